@@ -1,0 +1,17 @@
+#!/usr/bin/env node
+import { Command } from 'commander';
+import { VERSION } from '../config/version.js';
+import { UserError } from '../errors/user-error.js';
+
+const program = new Command('ostiary')
+  .description('An API gateway that offers internal skills to outside agents over A2A and MCP.')
+  .version(VERSION)
+  .showHelpAfterError('Run with --help to see the options.');
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof UserError)) throw error;
+  console.error(error.message);
+  process.exit(1);
+}
