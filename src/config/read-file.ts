@@ -1,0 +1,59 @@
+import { readFileSync } from 'node:fs';
+import { isPair, isScalar, LineCounter, parseDocument, visit } from 'yaml';
+import { UserError } from '../errors/user-error.js';
+import { invalidSettings, type Problem } from './problems.js';
+
+const VARIABLE = /\$(\$?)\{([^}]*)\}/g;
+
+function readText(path: string): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    if (code === 'ENOENT') {
+      throw new UserError(`${path} does not exist. Run "ostiary init", or set OSTIARY_CONFIG.`);
+    }
+    if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA') {
+      throw new UserError(`${path} is not UTF-8 text. Save it with the UTF-8 encoding.`);
+    }
+    throw new UserError(`${path} cannot be read: ${message}`);
+  }
+}
+
+/** The file's YAML, with `${VAR}` filled in and every scalar as the text that was typed. */
+export function readConfigFile(path: string, env: NodeJS.ProcessEnv): unknown {
+  const lineCounter = new LineCounter();
+  // Pretty errors quote the line, which may hold a secret.
+  const document = parseDocument(readText(path), { lineCounter, prettyErrors: false, merge: true });
+  const [error] = document.errors;
+  if (error) {
+    const { line, col } = lineCounter.linePos(error.pos[0]);
+    throw new UserError(`${path} is not valid YAML. Line ${line}, column ${col}: ${error.message}`);
+  }
+
+  const problems: Problem[] = [];
+  visit(document, {
+    Scalar(position, scalar, ancestors) {
+      if (position === 'key' || scalar.value === null) return;
+      const keys = ancestors.filter(isPair).map(({ key }) => String(isScalar(key) && key.value));
+      // A JSON Schema needs real numbers; elsewhere a secret such as 0123 must stay as typed.
+      if (typeof scalar.value !== 'string' && keys[2] === 'inputSchema') return;
+      const typed = typeof scalar.value === 'string' ? scalar.value : (scalar.source ?? '');
+      scalar.value = typed.replace(VARIABLE, (whole, escaped: string, variable: string) => {
+        if (escaped) return whole.slice(1);
+        const value = env[variable.trim()];
+        if (value === undefined) {
+          problems.push({ path: keys, message: `the environment variable ${variable} is not set` });
+        }
+        return value ?? '';
+      });
+    },
+  });
+  if (problems.length > 0) throw invalidSettings(path, problems);
+
+  try {
+    return document.toJS() ?? {};
+  } catch (error) {
+    throw new UserError(`${path} is not valid YAML: ${(error as Error).message}`);
+  }
+}

@@ -1,0 +1,85 @@
+import ms, { type StringValue } from 'ms';
+import { z } from 'zod';
+import { LimitError, parseLimits } from './limits.js';
+
+// Schemas for single values. Every scalar arrives as text, as it was typed.
+
+export const text = z.string().trim().min(1, 'expected some text');
+
+export const name = text
+  .normalize('NFC')
+  .max(128, 'expected a name of at most 128 characters')
+  .regex(/^\P{C}*$/u, 'expected a name without control or invisible characters');
+
+export const flag = z.stringbool({ error: 'expected true or false' });
+
+export const count = text
+  .regex(/^[1-9]\d{0,14}$/, 'expected a whole number of at least 1, in digits only')
+  .transform(Number);
+
+export const httpUrl = text.refine(
+  (url) => /^https?:\/\/\S+$/i.test(url) && URL.canParse(url),
+  'expected a URL that starts with http:// or https:// and has no spaces',
+);
+
+/** Milliseconds in a duration such as `90s` or `14 days`. A bare number is not one. */
+export function parseDuration(written: string): number | undefined {
+  const trimmed = written.trim();
+  const milliseconds: number | undefined = /[a-z]$/i.test(trimmed)
+    ? ms(trimmed as StringValue)
+    : undefined;
+  return milliseconds !== undefined && milliseconds >= 0 ? Math.round(milliseconds) : undefined;
+}
+
+export function duration(least: StringValue, most: StringValue) {
+  return text.transform((written, context) => {
+    const milliseconds = parseDuration(written);
+    if (milliseconds !== undefined && milliseconds >= ms(least) && milliseconds <= ms(most)) {
+      return milliseconds;
+    }
+    const expected = `a duration with its unit, such as 30s or 24h, from ${least} to ${most}`;
+    context.addIssue(`expected ${expected}; got ${JSON.stringify(written)}`);
+    return z.NEVER;
+  });
+}
+
+/** One value, or a list of them. */
+export function oneOrMore<T extends z.ZodType>(item: T) {
+  const asList = (value: unknown): unknown => (typeof value === 'string' ? [value] : value);
+  return z.preprocess(asList, z.array(item));
+}
+
+export const limits = oneOrMore(z.string()).transform((written, context) => {
+  try {
+    return parseLimits(written);
+  } catch (error) {
+    if (!(error instanceof LimitError)) throw error;
+    context.addIssue(error.message);
+    return z.NEVER;
+  }
+});
+
+/** Entries under names that the user chose. A Map, so that no name means anything to JavaScript. */
+export function named<T extends z.ZodType>(value: T) {
+  return z
+    .record(name, value)
+    .transform((entries) => new Map<string, z.output<T>>(Object.entries(entries)));
+}
+
+/** A group of known keys. A key left empty counts as absent. */
+export function section<Shape extends z.ZodRawShape>(shape: Shape) {
+  const known = Object.keys(shape);
+  const withoutEmpty = (value: unknown): unknown => {
+    if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+    const isEmpty = ([key, item]: [string, unknown]): boolean =>
+      item === null && known.includes(key);
+    return Object.fromEntries(Object.entries(value).filter((entry) => !isEmpty(entry)));
+  };
+  const strict = z.strictObject(shape, {
+    error: (issue) =>
+      issue.code === 'unrecognized_keys'
+        ? `unknown key; expected one of ${known.join(', ')}`
+        : undefined,
+  });
+  return z.preprocess(withoutEmpty, strict);
+}

@@ -1,0 +1,74 @@
+import { isSafeNumber } from 'lossless-json';
+import { ExactNumber, restoreExactNumbers, reviveExactNumber } from './exact-number.js';
+
+export const MAX_JSON_DEPTH = 64;
+
+export type JsonObject = Record<string, unknown>;
+
+export class JsonTooDeepError extends Error {
+  constructor(maxDepth: number) {
+    super(`the JSON is nested over ${maxDepth} deep`);
+  }
+}
+
+const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
+const code = (character: string): number => character.charCodeAt(0);
+const [QUOTE, BACKSLASH, MINUS, ZERO, NINE] = [0x22, 0x5c, code('-'), code('0'), code('9')];
+const [OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = [code('['), code(']'), code('{'), code('}')];
+
+function closingQuote(text: string, opening: number): number {
+  for (let at = text.indexOf('"', opening + 1); at !== -1; at = text.indexOf('"', at + 1)) {
+    let backslashes = 0;
+    while (text.charCodeAt(at - 1 - backslashes) === BACKSLASH) backslashes++;
+    if (backslashes % 2 === 0) return at;
+  }
+  return text.length;
+}
+
+/**
+ * Checks the depth, and rewrites each number that a double would change as the string that
+ * ExactNumber writes. Returns `text` itself when it has none.
+ */
+export function protectExactNumbers(text: string, maxDepth = MAX_JSON_DEPTH): string {
+  let rewritten = '';
+  let copiedTo = 0;
+  let depth = 0;
+  for (let at = 0; at < text.length; at++) {
+    const next = text.charCodeAt(at);
+    if (next === QUOTE) {
+      at = closingQuote(text, at);
+    } else if (next === OPEN_LIST || next === OPEN_MAP) {
+      if (++depth > maxDepth) throw new JsonTooDeepError(maxDepth);
+    } else if (next === CLOSE_LIST || next === CLOSE_MAP) {
+      depth--;
+    } else if (next === MINUS || (next >= ZERO && next <= NINE)) {
+      NUMBER.lastIndex = at;
+      const literal = NUMBER.exec(text)?.[0];
+      if (literal === undefined) continue;
+      if (!isSafeNumber(literal)) {
+        rewritten += text.slice(copiedTo, at) + JSON.stringify(new ExactNumber(literal));
+        copiedTo = at + literal.length;
+      }
+      at += literal.length - 1;
+    }
+  }
+  return copiedTo === 0 ? text : rewritten + text.slice(copiedTo);
+}
+
+/** JSON.parse that keeps every number's value. Throws SyntaxError or JsonTooDeepError. */
+export function parseJson(text: string, maxDepth = MAX_JSON_DEPTH): unknown {
+  const protectedText = protectExactNumbers(text, maxDepth);
+  // The original decides what is valid: quoting a number could make a key of it.
+  const plain: unknown = JSON.parse(text);
+  return protectedText === text ? plain : JSON.parse(protectedText, reviveExactNumber);
+}
+
+/** JSON.stringify for values from parseJson. */
+export function stringifyJson(value: unknown, indent?: number): string {
+  return restoreExactNumbers(JSON.stringify(value, null, indent));
+}
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  if (typeof value !== 'object' || value === null) return false;
+  return !Array.isArray(value) && !(value instanceof ExactNumber);
+}
