@@ -1,0 +1,24 @@
+import type { Task as TaskRow } from '../database/generated/client.js';
+import { fromStored } from '../database/stored-text.js';
+import { parseJson, stringifyJson } from '../json/json.js';
+import type { Task, TaskBody, TaskState } from './task.js';
+
+export function serializeBody({ message, artifacts }: TaskBody): string {
+  return stringifyJson({ message, artifacts });
+}
+
+export function taskFromRow(row: TaskRow): Task {
+  // The depth was checked on the way in, before the body added levels of its own.
+  const { message, artifacts } = parseJson(row.body, Infinity) as TaskBody;
+  return {
+    id: row.id,
+    contextId: fromStored(row.contextId),
+    skillId: row.skill,
+    state: row.state as TaskState,
+    reason: row.reason === null ? undefined : fromStored(row.reason),
+    createdAt: row.createdAt.getTime(),
+    updatedAt: row.updatedAt.getTime(),
+    message,
+    artifacts,
+  };
+}

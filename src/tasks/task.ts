@@ -1,0 +1,45 @@
+import type { JsonObject } from '../json/json.js';
+
+// The shapes that every protocol translates to and from.
+
+export type Part =
+  | { kind: 'text'; text: string; metadata?: JsonObject }
+  | { kind: 'data'; data: JsonObject; metadata?: JsonObject };
+
+export interface Message {
+  messageId: string;
+  parts: Part[];
+  metadata?: JsonObject;
+}
+
+export interface Artifact {
+  name?: string;
+  parts: Part[];
+}
+
+export const TASK_STATES = ['working', 'completed', 'failed', 'canceled'] as const;
+export type TaskState = (typeof TASK_STATES)[number];
+
+export interface Owner {
+  account: string;
+  subject: string;
+}
+
+/** What a task stores as JSON text. */
+export interface TaskBody {
+  message: Message;
+  artifacts: Artifact[];
+}
+
+export interface Task extends TaskBody {
+  id: string;
+  contextId: string;
+  skillId: string;
+  state: TaskState;
+  /** Why it failed, in words for the caller. */
+  reason?: string;
+  /** When its call was admitted, in milliseconds on the database's clock. */
+  createdAt: number;
+  /** When it reached its state. */
+  updatedAt: number;
+}

@@ -1,0 +1,142 @@
+import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { signCallerToken, signOperatorToken } from '../../src/auth/local-tokens.js';
+import { eventually, freePort } from './servers.js';
+
+export const EXECUTABLE = resolve('dist/cli/main.js');
+export const SECRET = 'a secret that only the tests sign with';
+
+export const textParts = (content) => [{ kind: 'text', text: content }];
+
+/** The params of a message/send. */
+export function messageTo(skillId, fields = {}) {
+  const message = { role: 'user', kind: 'message', messageId: randomUUID() };
+  return { message: { ...message, parts: textParts('hello'), metadata: { skillId }, ...fields } };
+}
+
+/** A caller with a local token, on a new account unless one is named. */
+export async function newCaller(plan, { account = randomUUID(), subject = account } = {}) {
+  const token = await signCallerToken(SECRET, { account, subject, plan }, 3_600_000);
+  return { account, subject, token };
+}
+
+export async function newOperator(role, name = `the-${role}`) {
+  return { name, token: await signOperatorToken(SECRET, { name, role }, 3_600_000) };
+}
+
+async function request(url, caller, { headers, body, ...options }) {
+  const isRaw = body === undefined || typeof body === 'string' || body instanceof Uint8Array;
+  const response = await fetch(url, {
+    ...options,
+    headers: {
+      ...(body !== undefined && { 'content-type': 'application/json' }),
+      ...(caller && { authorization: `Bearer ${caller.token}` }),
+      ...headers,
+    },
+    body: isRaw ? body : JSON.stringify(body),
+  });
+  const raw = await response.text();
+  const isJson = /[/+]json/.test(response.headers.get('content-type') ?? '');
+  const parsed = isJson && raw ? JSON.parse(raw) : undefined;
+  const { result, error } = parsed ?? {};
+  return { status: response.status, headers: response.headers, raw, body: parsed, result, error };
+}
+
+/** The built executable, run as a process in a folder of its own. */
+export class Gateway {
+  log = '';
+
+  /** `config` is an object, or the file's content. Pass DATABASE_URL in `env` for a server. */
+  static async create(config, env = {}) {
+    const gateway = new Gateway();
+    gateway.folder = mkdtempSync(join(tmpdir(), 'ostiary-test-'));
+    gateway.env = {
+      PATH: process.env.PATH,
+      PORT: String(await freePort()),
+      OSTIARY_ADMIN_PORT: String(await freePort()),
+      OSTIARY_SECRET: SECRET,
+      ...env,
+    };
+    gateway.url = `http://127.0.0.1:${gateway.env.PORT}`;
+    gateway.adminUrl = `http://127.0.0.1:${gateway.env.OSTIARY_ADMIN_PORT}`;
+    if (config !== undefined) gateway.configure(config);
+    return gateway;
+  }
+
+  static async start(config, env) {
+    const gateway = await Gateway.create(config, env);
+    return gateway.serve();
+  }
+
+  configure(config) {
+    const isContent = typeof config === 'string' || config instanceof Uint8Array;
+    writeFileSync(join(this.folder, 'ostiary.yaml'), isContent ? config : JSON.stringify(config));
+  }
+
+  spawn(args, env = {}) {
+    const options = { cwd: this.folder, env: { ...this.env, ...env } };
+    return spawn(process.execPath, [EXECUTABLE, ...args], options);
+  }
+
+  async serve() {
+    this.process = this.spawn(['serve']);
+    this.exited = once(this.process, 'close');
+    for (const output of [this.process.stdout, this.process.stderr]) {
+      output.setEncoding('utf8').on('data', (chunk) => (this.log += chunk));
+    }
+    await eventually(() => {
+      if (this.process.exitCode !== null) throw new Error(`The gateway exited:\n${this.log}`);
+      return this.isReady();
+    }, 100_000);
+    return this;
+  }
+
+  async isReady() {
+    const reply = await request(`${this.url}/readyz`, null, {}).catch(() => null);
+    return reply?.status === 200;
+  }
+
+  /** Resolves to the exit code. */
+  async stop(signal = 'SIGTERM') {
+    this.process?.kill(signal);
+    return (await this.exited)?.[0];
+  }
+
+  async destroy() {
+    await this.stop('SIGKILL');
+    rmSync(this.folder, { recursive: true, force: true, maxRetries: 5 });
+  }
+
+  async cli(args, { env, input = '' } = {}) {
+    const child = this.spawn(args, env);
+    child.stdin.on('error', () => {}).end(input);
+    const results = [text(child.stdout), text(child.stderr), once(child, 'close')];
+    const [stdout, stderr, [code]] = await Promise.all(results);
+    return { code, stdout, stderr };
+  }
+
+  get(path, options = {}) {
+    return request(this.url + path, null, options);
+  }
+
+  post(caller, body, { path = '/api/v1/a2a', ...options } = {}) {
+    return request(this.url + path, caller, { method: 'POST', body, ...options });
+  }
+
+  rpc(caller, method, params, options) {
+    return this.post(caller, { jsonrpc: '2.0', id: 1, method, params }, options);
+  }
+
+  send(caller, skillId, fields) {
+    return this.rpc(caller, 'message/send', messageTo(skillId, fields));
+  }
+
+  admin(operator, method, path, body) {
+    return request(`${this.adminUrl}/admin/v1${path}`, operator, { method, body });
+  }
+}

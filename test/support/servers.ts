@@ -1,0 +1,49 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+export { sleep };
+
+/** An HTTP server on loopback. */
+export async function listen(handler, port = 0) {
+  const server = createServer(handler);
+  await once(server.listen(port, '127.0.0.1'), 'listening');
+  const bound = server.address().port;
+  return {
+    server,
+    port: bound,
+    url: `http://127.0.0.1:${bound}`,
+    async close() {
+      const closed = new Promise((resolve) => server.close(resolve));
+      server.closeAllConnections();
+      await closed;
+    },
+  };
+}
+
+/** A free port from below the ephemeral range, where no outgoing connection will take it. */
+export async function freePort() {
+  for (;;) {
+    const probe = await listen(undefined, 10_000 + Math.floor(Math.random() * 22_000)).catch(
+      () => null,
+    );
+    if (!probe) continue;
+    await probe.close();
+    return probe.port;
+  }
+}
+
+/** Resolves to the first truthy value of `probe`. */
+export async function eventually(probe, timeoutMs = 30_000) {
+  const deadline = Date.now() + timeoutMs;
+  while (Date.now() < deadline) {
+    const value = await probe();
+    if (value) return value;
+    await sleep(25);
+  }
+  throw new Error(`Still not true after ${timeoutMs} ms: ${probe}`);
+}
+
+export function inParallel(count, work) {
+  return Promise.all(Array.from({ length: count }, (_, index) => work(index)));
+}
