@@ -1,0 +1,25 @@
+import { z } from 'zod';
+import { count, timestamp } from './common.js';
+
+export const ROLES = ['admin', 'auditor'] as const;
+
+export const me = z.object({ name: z.string(), role: z.enum(ROLES), tokenId: z.string() });
+export type Me = z.infer<typeof me>;
+
+export const gatewayInfo = z.object({
+  name: z.string(),
+  version: z.string(),
+  publicUrl: z.string(),
+  now: timestamp,
+  auth: z.enum(['local', 'issuer']).describe('Where callers get their tokens.'),
+  database: z.enum(['embedded', 'postgresql']),
+  defaultPlan: z.string().nullable(),
+  defaultSkill: z.string().nullable(),
+  plans: z.array(z.string()),
+  pools: z.array(z.string()),
+  skills: z.array(
+    z.object({ id: z.string(), pool: z.string(), description: z.string().nullable() }),
+  ),
+  retention: z.object({ tasksMs: count, callsMs: count }),
+});
+export type GatewayInfo = z.infer<typeof gatewayInfo>;

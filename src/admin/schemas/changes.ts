@@ -1,0 +1,58 @@
+import { z } from 'zod';
+import { ROLES } from './about.js';
+import { checkRange, id, listOf, pageOf, paging, timeRange, timestamp } from './common.js';
+
+export const WRITE_ACTIONS = [
+  'plan.override.set',
+  'plan.override.delete',
+  'account.update',
+  'account.override.set',
+  'account.override.delete',
+  'tasks.erase',
+] as const;
+export const READ_ACTIONS = [
+  'tasks.read',
+  'tasks.list',
+  'tasks.search',
+  'tasks.export',
+  'calls.list',
+  'calls.export',
+  'usage.export',
+  'accounts.export',
+  'changes.export',
+] as const;
+export const ACTIONS = [...WRITE_ACTIONS, ...READ_ACTIONS] as const;
+export type Action = (typeof ACTIONS)[number];
+
+const state = z.record(z.string(), z.unknown()).nullable();
+
+export const change = z.object({
+  id: z.string(),
+  at: timestamp,
+  operator: z.string(),
+  role: z.enum(ROLES),
+  tokenId: z.string(),
+  kind: z.enum(['write', 'read']),
+  action: z.enum(ACTIONS),
+  account: z.string().nullable(),
+  target: z.string().nullable().describe('plan/pool, a pool, or the subject that was erased.'),
+  before: state,
+  after: state.describe('For a read: its filters. A search phrase is never kept.'),
+  reason: z.string().nullable(),
+  taskIds: z.array(z.string()).describe('The tasks whose content was shown.'),
+});
+export type ChangeView = z.infer<typeof change>;
+
+export const changesQuery = z
+  .strictObject({
+    kind: z.enum(['write', 'read']).optional(),
+    action: listOf(ACTIONS).optional(),
+    operator: id.optional(),
+    account: id.optional(),
+    task: z.guid().optional().describe('Reads, lists, searches and exports that showed this task.'),
+    ...timeRange,
+    ...paging,
+  })
+  .superRefine(checkRange);
+export type ChangesQuery = z.input<typeof changesQuery>;
+export const changePage = pageOf(change);

@@ -1,0 +1,166 @@
+import type { z } from 'zod';
+import { gatewayInfo, me } from './about.js';
+import * as accounts from './accounts.js';
+import { callPage, callsQuery } from './calls.js';
+import { changePage, changesQuery } from './changes.js';
+import { noParameters, reasonQuery } from './common.js';
+import { overrideBody, plan, planPage, planPoolParams, plansQuery } from './plans.js';
+import { replayBody, replayQuery, replayResult } from './replay.js';
+import { taskDetail, taskPage, taskParams, tasksQuery } from './tasks.js';
+import { usagePage, usageQuery } from './usage.js';
+
+export const ADMIN_BASE_PATH = '/admin/v1';
+
+/** Routing, the role check, validation and the OpenAPI document all read this. */
+export interface Route {
+  method: 'GET' | 'PUT' | 'PATCH' | 'POST' | 'DELETE';
+  path: string;
+  summary: string;
+  adminOnly?: true;
+  params?: z.ZodObject;
+  query: z.ZodObject;
+  body?: z.ZodType;
+  response: z.ZodType;
+}
+
+const planOverride = {
+  path: '/plans/{plan}/pools/{pool}',
+  adminOnly: true,
+  params: planPoolParams,
+  response: plan,
+} as const;
+
+const accountOverride = {
+  path: '/accounts/{id}/pools/{pool}',
+  adminOnly: true,
+  params: accounts.accountPoolParams,
+  response: accounts.account,
+} as const;
+
+export const ROUTES = {
+  getMe: {
+    method: 'GET',
+    path: '/me',
+    summary: 'The operator that the token speaks for',
+    query: noParameters,
+    response: me,
+  },
+  getGateway: {
+    method: 'GET',
+    path: '/gateway',
+    summary: 'The configured plans, pools, skills and retention',
+    query: noParameters,
+    response: gatewayInfo,
+  },
+  listPlans: {
+    method: 'GET',
+    path: '/plans',
+    summary: "Each plan's limits in force, and where each comes from",
+    query: plansQuery,
+    response: planPage,
+  },
+  setPlanOverride: {
+    ...planOverride,
+    method: 'PUT',
+    summary: "Set a plan's override",
+    query: noParameters,
+    body: overrideBody,
+  },
+  deletePlanOverride: {
+    ...planOverride,
+    method: 'DELETE',
+    summary: "Drop a plan's override",
+    query: reasonQuery,
+  },
+  listAccounts: {
+    method: 'GET',
+    path: '/accounts',
+    summary: 'Accounts, with their plans, overrides and use',
+    query: accounts.accountsQuery,
+    response: accounts.accountPage,
+  },
+  getAccount: {
+    method: 'GET',
+    path: '/accounts/{id}',
+    summary: "An account's plan, overrides and use of each limit",
+    params: accounts.accountParams,
+    query: noParameters,
+    response: accounts.account,
+  },
+  updateAccount: {
+    method: 'PATCH',
+    path: '/accounts/{id}',
+    summary: 'Assign a plan, suspend or resume',
+    adminOnly: true,
+    params: accounts.accountParams,
+    query: noParameters,
+    body: accounts.accountPatch,
+    response: accounts.account,
+  },
+  setAccountOverride: {
+    ...accountOverride,
+    method: 'PUT',
+    summary: "Set an account's override",
+    query: noParameters,
+    body: overrideBody,
+  },
+  deleteAccountOverride: {
+    ...accountOverride,
+    method: 'DELETE',
+    summary: "Drop an account's override",
+    query: reasonQuery,
+  },
+  eraseTasks: {
+    method: 'DELETE',
+    path: '/accounts/{id}/tasks',
+    summary: "Erase an account's or a subject's content",
+    adminOnly: true,
+    params: accounts.accountParams,
+    query: accounts.eraseQuery,
+    response: accounts.erasure,
+  },
+  listCalls: {
+    method: 'GET',
+    path: '/calls',
+    summary: 'The ledger',
+    query: callsQuery,
+    response: callPage,
+  },
+  listTasks: {
+    method: 'GET',
+    path: '/tasks',
+    summary: 'List or search the stored tasks',
+    query: tasksQuery,
+    response: taskPage,
+  },
+  getTask: {
+    method: 'GET',
+    path: '/tasks/{id}',
+    summary: 'A stored task, whole',
+    params: taskParams,
+    query: noParameters,
+    response: taskDetail,
+  },
+  getUsage: {
+    method: 'GET',
+    path: '/usage',
+    summary: 'Calls, billable calls, refusals and latency',
+    query: usageQuery,
+    response: usagePage,
+  },
+  listChanges: {
+    method: 'GET',
+    path: '/changes',
+    summary: 'Who changed, read, searched or exported what',
+    query: changesQuery,
+    response: changePage,
+  },
+  replay: {
+    method: 'POST',
+    path: '/replay',
+    summary: 'Estimate from the ledger what an override would have done',
+    query: replayQuery,
+    body: replayBody,
+    response: replayResult,
+  },
+} as const satisfies Record<string, Route>;
