@@ -1,3 +1,5 @@
+import type { SkillConfig } from '../config/skill-schema.js';
+import type { JsonObject } from '../json/json.js';
 import type { Artifact, Message, Part } from '../tasks/task.js';
 
 export interface SkillRequest {
@@ -31,4 +33,15 @@ export interface SkillRun {
   result: Promise<SkillResult>;
   /** Ends the exchange now and tells the service, if its protocol can. `result` then fails. */
   stop(): void;
+}
+
+export interface Skill {
+  readonly config: SkillConfig;
+  readonly inFlight: number;
+  readonly isCircuitOpen: boolean;
+  /** What an MCP caller's arguments must match. Without one, the tool takes `{ text }`. */
+  readonly inputSchema: JsonObject | undefined;
+  /** Throws an invalidParams GatewayError, naming the field, if the skill cannot take these. */
+  checkInput(parts: Part[]): void;
+  run(request: SkillRequest, onPiece?: PieceListener): SkillRun;
 }

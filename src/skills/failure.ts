@@ -1,0 +1,29 @@
+/** Why an exchange ended without an answer. `message` is for the log, so it holds no content. */
+export class SkillFailure extends Error {
+  constructor(
+    detail: string,
+    /** For the caller. */
+    readonly reason = 'The skill failed.',
+  ) {
+    super(detail);
+  }
+}
+
+/** The service refused the caller's input, in its own words if it gave any. */
+export class SkillRejection extends SkillFailure {
+  constructor(detail: string, words?: unknown) {
+    const hasWords = typeof words === 'string' && words !== '';
+    super(detail, hasWords ? words : 'The skill rejected the input.');
+  }
+}
+
+export function malformed(detail: string): SkillFailure {
+  return new SkillFailure(detail, 'The skill sent a reply that the gateway cannot read.');
+}
+
+/** Keeps only the code or class of someone else's error, because its message may quote content. */
+export function asFailure(error: unknown): SkillFailure {
+  if (error instanceof SkillFailure) return error;
+  const { code, name } = error as NodeJS.ErrnoException;
+  return new SkillFailure(`the exchange broke: ${code ?? name}`);
+}

@@ -1,0 +1,46 @@
+import type { ErrorObject } from 'ajv';
+import { compileInputSchema } from '../config/input-schema.js';
+import { GatewayError } from '../errors/gateway-error.js';
+import { stringifyJson, type JsonObject } from '../json/json.js';
+import type { Part } from '../tasks/task.js';
+
+export function invalidInput(field: string, problem: string): GatewayError {
+  return new GatewayError('invalidParams', `${field}: ${problem}`);
+}
+
+/** The message's data part. A second one is refused: it would pass unchecked, or be lost. */
+export function soleData(parts: Part[]): JsonObject | undefined {
+  const [first, second] = parts.filter((part) => part.kind === 'data');
+  if (second) throw invalidInput('message.parts', 'expected one data part; got several');
+  return first?.data;
+}
+
+function schemaViolation({ instancePath, params, message }: ErrorObject): GatewayError {
+  const path = instancePath
+    .split('/')
+    .slice(1)
+    .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
+  const { missingProperty, additionalProperty, unevaluatedProperty, allowedValues } =
+    params as JsonObject;
+  const field = (...rest: string[]): string => ['data', ...path, ...rest].join('.');
+  const extra = additionalProperty ?? unevaluatedProperty;
+  if (typeof missingProperty === 'string') return invalidInput(field(missingProperty), 'required');
+  if (typeof extra === 'string') return invalidInput(field(extra), 'unknown field');
+  const choices = allowedValues ? ` ${JSON.stringify(allowedValues)}` : '';
+  return invalidInput(field(), `${message}${choices}`);
+}
+
+/** A check of a message's data part against a skill's `inputSchema`. */
+export function inputChecker(schema: JsonObject): (parts: Part[]) => void {
+  const validate = compileInputSchema(schema);
+  return (parts) => {
+    const data = soleData(parts);
+    if (!data) {
+      throw invalidInput('message.parts', "expected a data part that fits the skill's inputSchema");
+    }
+    // The validator knows only doubles, so it gets a copy.
+    validate(JSON.parse(stringifyJson(data)));
+    const [error] = validate.errors ?? [];
+    if (error) throw schemaViolation(error);
+  };
+}

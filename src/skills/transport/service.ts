@@ -1,0 +1,41 @@
+import { Pool } from 'undici';
+import type { SkillConfig } from '../../config/skill-schema.js';
+import { VERSION } from '../../config/version.js';
+import type { Circuit } from './circuit.js';
+
+const CONNECT_TIMEOUT_MS = 5000;
+// A request sent just as the service closes an idle connection is lost, and may not be sent again.
+// So unless the service announces its limit, leave before the shortest common one (Gunicorn's 2 s).
+const IDLE_MS = 1500;
+
+/** The connections of one skill. They are its own, and reach only the origin of its `url`. */
+export class Service {
+  readonly url: URL;
+  readonly pool: Pool;
+
+  constructor(
+    readonly config: SkillConfig,
+    readonly replyBytes: number,
+    readonly circuit: Circuit,
+  ) {
+    this.url = new URL(config.url);
+    this.pool = new Pool(this.url.origin, {
+      connectTimeout: Math.min(config.timeout, CONNECT_TIMEOUT_MS),
+      keepAliveTimeout: IDLE_MS,
+      // An exchange has one timer for all of its steps.
+      headersTimeout: 0,
+      bodyTimeout: 0,
+    });
+    this.pool.on('connectionError', () => circuit.failedToConnect());
+  }
+
+  /** A flat list of names and values: the configured headers over these defaults. */
+  headers(defaults: Record<string, string>): string[] {
+    const headers = { 'user-agent': `ostiary/${VERSION}`, ...defaults, ...this.config.headers };
+    return Object.entries(headers).flat();
+  }
+}
+
+export function pathOf(url: URL): string {
+  return url.pathname + url.search;
+}
