@@ -12,6 +12,7 @@ export default {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
   testTimeout: 120_000,
+  reporters: ['default', '<rootDir>/test/support/skip-reporter.cjs'],
   // Each test file starts its own gateways and databases.
   maxWorkers: 2,
   // Before Node 24.9 Jest cannot require an ES module, so dependencies are compiled too.

@@ -1,0 +1,45 @@
+import { closeSync, fsyncSync, openSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import type { PGlite } from '@electric-sql/pglite';
+import { NodeFS } from '@electric-sql/pglite/nodefs';
+
+type ModuleOptions = Parameters<NodeFS['init']>[1];
+
+/** The part of Emscripten's file layer that reaches Node's. */
+interface HostFiles {
+  stream_ops: { fsync?: (stream: { nfd: number }) => number };
+  tryFSOperation(operation: () => void): void;
+}
+
+/** PGlite's own file layer answers fsync with success and does nothing. */
+export class DurableFs extends NodeFS {
+  override async init(engine: PGlite, options: ModuleOptions) {
+    const preRun = [...(options.preRun ?? []), addFsync];
+    return super.init(engine, { ...options, preRun });
+  }
+}
+
+function addFsync(module: unknown): void {
+  const files = (module as { NODEFS: HostFiles }).NODEFS;
+  files.stream_ops.fsync = ({ nfd }) => {
+    // This turns Node's error into the errno that PostgreSQL expects.
+    files.tryFSOperation(() => fsyncSync(nfd));
+    return 0;
+  };
+}
+
+export function syncPath(path: string): void {
+  const descriptor = openSync(path, 'r');
+  try {
+    fsyncSync(descriptor);
+  } finally {
+    closeSync(descriptor);
+  }
+}
+
+export function syncTree(folder: string): void {
+  for (const name of readdirSync(folder, { recursive: true, encoding: 'utf8' })) {
+    syncPath(join(folder, name));
+  }
+  syncPath(folder);
+}

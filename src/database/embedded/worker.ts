@@ -1,0 +1,36 @@
+// The entry point of the embedded database's thread.
+import { once } from 'node:events';
+import { parentPort, workerData } from 'node:worker_threads';
+import { Bridge } from './bridge.js';
+import { checkpointer } from './checkpoints.js';
+import { Engine } from './engine.js';
+
+export interface EngineData {
+  folder: string;
+  socketPath: string;
+}
+
+export type EngineReport = { type: 'ready' } | { type: 'failed'; reason: string };
+
+const { folder, socketPath } = workerData as EngineData;
+const gateway = parentPort!;
+
+function report(message: EngineReport): void {
+  gateway.postMessage(message);
+}
+
+// In a thread, process.exit ends the thread alone, and no `catch` can stop it.
+function fail(reason: string): never {
+  report({ type: 'failed', reason });
+  process.exit(1);
+}
+
+const engine = await Engine.open(folder, fail);
+const bridge = new Bridge(engine, checkpointer(engine));
+await bridge.listen(socketPath);
+report({ type: 'ready' });
+
+await once(gateway, 'message');
+bridge.close();
+await engine.close();
+process.exit(0);
