@@ -1,0 +1,100 @@
+import { existsSync } from 'node:fs';
+import { Option, type Command } from 'commander';
+import { storedBytes } from '../auth/identify.js';
+import { MAX_ID_BYTES, type OperatorRole } from '../auth/identity.js';
+import { signCallerToken, signOperatorToken } from '../auth/local-tokens.js';
+import { findSecret, loadSecret } from '../auth/secret.js';
+import { loadEnvironment, type Environment } from '../config/environment.js';
+import { loadSettings } from '../config/settings.js';
+import { parseDuration } from '../config/values.js';
+import { UserError } from '../errors/user-error.js';
+
+interface TokenOptions {
+  account: string;
+  subject?: string;
+  plan?: string;
+  role?: OperatorRole;
+  ttl: string;
+}
+
+const EXAMPLES = `
+Examples:
+  ostiary token --account acme --plan pro                a caller
+  ostiary token --account acme --subject bot --ttl 90d   one of several that share a quota
+  ostiary token --account on-call --role admin           an operator, for the admin API
+
+The token is signed with OSTIARY_SECRET, or else with the secret in OSTIARY_DATA_DIR,
+so run this with the gateway's environment. The gateway need not be running.`;
+
+function readId(option: string, written: string): string {
+  const id = written.trim();
+  if (id === '') throw new UserError(`${option} is empty.`);
+  if (storedBytes(id) > MAX_ID_BYTES) {
+    throw new UserError(`${option} is too long: expected at most ${MAX_ID_BYTES} bytes.`);
+  }
+  return id;
+}
+
+function readTtl(written: string): number {
+  const ttlMs = written.trim() === '' ? undefined : parseDuration(written);
+  if (ttlMs !== undefined && ttlMs >= 1000) return ttlMs;
+  const expected = 'a duration with its unit, such as 30m, 12h or 90d, of at least 1s';
+  throw new UserError(`--ttl: expected ${expected}; got ${JSON.stringify(written)}.`);
+}
+
+/** Why the gateway configured here would not treat a caller token as its maker expects. */
+function callerWarning(env: Environment, plan: string | undefined): string | undefined {
+  if (!existsSync(env.configPath)) return undefined;
+  let file;
+  try {
+    ({ file } = loadSettings());
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    return `the token was not compared with ${env.configPath}; "ostiary check" says why.`;
+  }
+  if (file.auth) {
+    return `${env.configPath} sets auth, so the gateway takes callers' tokens from ${file.auth.issuer} and will refuse this one.`;
+  }
+  if (plan === undefined || file.plans.has(plan)) return undefined;
+  const known = [...file.plans.keys()].join(', ');
+  const outcome = file.defaultPlan === undefined ? 'no plan' : `the plan ${file.defaultPlan}`;
+  return `${env.configPath} has no plan ${JSON.stringify(plan)} (it has ${known}), so this token gets ${outcome}.`;
+}
+
+async function printToken(options: TokenOptions): Promise<void> {
+  const account = readId('--account', options.account);
+  const subject = readId('--subject', options.subject ?? account);
+  const plan = options.plan === undefined ? undefined : readId('--plan', options.plan).normalize();
+  const ttlMs = readTtl(options.ttl);
+  const { role } = options;
+  const env = loadEnvironment();
+
+  // In the wrong folder this would otherwise sign, without a word, with a secret no gateway has.
+  if (findSecret(env) === undefined && !existsSync(env.configPath)) {
+    console.error(
+      `Warning: generating a new secret in ${env.dataDir}. Only a gateway with that data folder will accept this token.`,
+    );
+  }
+  const secret = loadSecret(env);
+  if (role) return console.log(await signOperatorToken(secret, { name: account, role }, ttlMs));
+
+  const warning = callerWarning(env, plan);
+  if (warning) console.error(`Warning: ${warning}`);
+  console.log(await signCallerToken(secret, { account, subject, plan }, ttlMs));
+}
+
+export function addTokenCommand(program: Command): void {
+  const role = new Option('--role <role>', 'make an operator token, for the admin listener')
+    .choices(['admin', 'auditor'])
+    .conflicts(['subject', 'plan']);
+  program
+    .command('token')
+    .description('Print a local token for a caller or an operator.')
+    .requiredOption('--account <id>', "who holds the plan and the quota, or the operator's name")
+    .option('--subject <id>', 'who owns the tasks (default: the account)')
+    .option('--plan <plan>', "the caller's plan (default: defaultPlan)")
+    .addOption(role)
+    .option('--ttl <duration>', 'how long the token works', '12h')
+    .addHelpText('after', EXAMPLES)
+    .action(printToken);
+}
