@@ -1,0 +1,76 @@
+import { createServer } from 'node:http';
+import { pipeline } from 'node:stream/promises';
+import { z } from 'zod';
+import { messageOf } from '../setup-error.mjs';
+import { Rejection } from './skill.mjs';
+
+/** @import { IncomingMessage, ServerResponse } from 'node:http' */
+/** @import { Part, Skill } from './skill.mjs' */
+
+// Above the gateway's own limit on a request, with room for its envelope.
+const MAX_BODY_BYTES = 4 * 1024 * 1024;
+
+const part = z.discriminatedUnion('kind', [
+  z.object({ kind: z.literal('text'), text: z.string() }),
+  z.object({ kind: z.literal('data'), data: z.record(z.string(), z.unknown()) }),
+]);
+const envelope = z.object({ message: z.object({ parts: z.array(part) }) });
+
+/** @param {IncomingMessage} request */
+async function readParts(request) {
+  const chunks = [];
+  let size = 0;
+  for await (const chunk of request) {
+    size += chunk.length;
+    if (size <= MAX_BODY_BYTES) chunks.push(chunk);
+  }
+  if (size > MAX_BODY_BYTES) throw new Rejection(`Send at most ${MAX_BODY_BYTES} bytes.`, 413);
+  try {
+    const body = new TextDecoder().decode(Buffer.concat(chunks));
+    return envelope.parse(JSON.parse(body)).message.parts;
+  } catch {
+    throw new Rejection('Send JSON with text or data parts in message.parts.', 400);
+  }
+}
+
+/** @type {(response: ServerResponse, status: number, body: object) => void} */
+function sendJson(response, status, body) {
+  response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
+}
+
+/** @param {AsyncIterable<Part[]>} pieces */
+async function* asEvents(pieces) {
+  for await (const parts of pieces) yield `data: ${JSON.stringify({ parts })}\n\n`;
+}
+
+/** @type {(skill: Skill, request: IncomingMessage, response: ServerResponse) => Promise<void>} */
+async function run(skill, request, response) {
+  const hangUp = new AbortController();
+  response.once('close', () => hangUp.abort());
+  try {
+    const answer = await skill(await readParts(request), hangUp.signal);
+    if (Array.isArray(answer)) return sendJson(response, 200, { parts: answer });
+    response.writeHead(200, { 'content-type': 'text/event-stream' });
+    await pipeline(asEvents(answer), response);
+  } catch (error) {
+    if (error instanceof Rejection) {
+      return sendJson(response, error.status, { error: { message: error.message } });
+    }
+    if (hangUp.signal.aborted) return console.log(`${request.url} stopped: its connection closed.`);
+    console.error(`${request.url} failed: ${messageOf(error)}`);
+    if (!response.headersSent) sendJson(response, 500, { error: { message: 'The skill failed.' } });
+  }
+}
+
+/** @param {Record<string, Skill>} skillsByPath */
+export function createSkillServer(skillsByPath) {
+  const skills = new Map(Object.entries(skillsByPath));
+  return createServer((request, response) => {
+    if (request.url === '/healthz') return sendJson(response, 200, { status: 'ok' });
+    const skill = skills.get(request.url ?? '');
+    // No error.message here: the gateway would bill a wrong URL as the caller's bad input.
+    if (!skill) return sendJson(response, 404, { paths: [...skills.keys()] });
+    if (request.method !== 'POST') return response.writeHead(405, { allow: 'POST' }).end();
+    return run(skill, request, response);
+  });
+}

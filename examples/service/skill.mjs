@@ -1,0 +1,49 @@
+// What a skill is given and what it gives back.
+
+/** @typedef {{ kind: 'text', text: string } | { kind: 'data', data: Record<string, unknown> }} Part */
+
+/**
+ * Answers a message's parts, at once or piece by piece. `signal` aborts when the gateway hangs up.
+ * @typedef {(parts: Part[], signal: AbortSignal) => Promise<Part[] | AsyncIterable<Part[]>>} Skill
+ */
+
+const MAX_INPUT_LENGTH = 4000;
+
+/** The input is at fault. The gateway shows the message to the caller. */
+export class Rejection extends Error {
+  /** @param {string} message */
+  constructor(message, status = 422) {
+    super(message);
+    this.status = status;
+  }
+}
+
+/** @type {(text: string) => Part} */
+export const textPart = (text) => ({ kind: 'text', text });
+
+/** @type {(data: Record<string, unknown>) => Part} */
+export const dataPart = (data) => ({ kind: 'data', data });
+
+/**
+ * A skill's one input: `field` of a data part if there is one, else the message's text.
+ * @param {Part[]} parts
+ * @param {string} field
+ * @param {string} example A valid value, for the message that says what to send.
+ */
+export function readInput(parts, field, example) {
+  const fromData = parts
+    .map((part) => (part.kind === 'data' ? part.data[field] : undefined))
+    .find((value) => value !== undefined && value !== null);
+  const fromText = parts.flatMap((part) => (part.kind === 'text' ? part.text : [])).join('\n');
+  const given = fromData ?? fromText;
+  const input = typeof given === 'string' || typeof given === 'number' ? String(given).trim() : '';
+
+  if (input === '') {
+    const data = JSON.stringify({ [field]: example });
+    throw new Rejection(`Send the ${field} as text, such as "${example}", or as data: ${data}.`);
+  }
+  if (input.length > MAX_INPUT_LENGTH) {
+    throw new Rejection(`Shorten the ${field} to at most ${MAX_INPUT_LENGTH} characters.`);
+  }
+  return input.normalize('NFC');
+}

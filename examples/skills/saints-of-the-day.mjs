@@ -1,0 +1,38 @@
+import { readDate } from '../calendar/dates.mjs';
+import { celebrationsOn, DEFINITIONS, summarize } from '../calendar/roman-calendar.mjs';
+import { dataPart, textPart } from '../service/skill.mjs';
+
+/** @typedef {{ id: string, martyrology: unknown[] }} Entry */
+
+// romcal files 1 January under the seasons, with no martyrology entry.
+/** @type {(entry: Entry) => boolean} */
+const honoursSaints = ({ id, martyrology }) =>
+  martyrology.length > 0 || id === 'mary_mother_of_god';
+
+/** @param {string} date */
+function assignedTo(date) {
+  const [, month, day] = date.split('-').map(Number);
+  return DEFINITIONS.filter(({ dateDef }) => dateDef.month === month && dateDef.date === day);
+}
+
+/** @type {import('../service/skill.mjs').Skill} */
+export async function saintsOfTheDay(parts) {
+  const date = readDate(parts);
+  const celebrations = await celebrationsOn(date);
+  const [main] = celebrations;
+  const saints = celebrations.filter(honoursSaints).map(summarize);
+  const displaced = assignedTo(date)
+    .filter((entry) => honoursSaints(entry) && !saints.some(({ id }) => id === entry.id))
+    .map(summarize);
+
+  const lines = [
+    ...saints.map(({ name, rank }) => `${name} (${rank})`),
+    ...displaced.map(({ name, rank }) => `${name} (${rank}; not kept on this date this year)`),
+  ];
+  const list = lines.join('\n') || 'The General Roman Calendar has no saint on this date.';
+  const heading = honoursSaints(main) ? date : `${date}, ${main.name}`;
+  return [
+    textPart(`${heading}:\n${list}`),
+    dataPart({ date, celebration: summarize(main), saints, displaced }),
+  ];
+}
