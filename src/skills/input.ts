@@ -1,7 +1,7 @@
 import type { ErrorObject } from 'ajv';
 import { compileInputSchema } from '../config/input-schema.js';
 import { GatewayError } from '../errors/gateway-error.js';
-import { stringifyJson, type JsonObject } from '../json/json.js';
+import { isJsonObject, parseJson, stringifyJson, type JsonObject } from '../json/json.js';
 import type { Part } from '../tasks/task.js';
 
 export function invalidInput(field: string, problem: string): GatewayError {
@@ -13,6 +13,31 @@ export function soleData(parts: Part[]): JsonObject | undefined {
   const [first, second] = parts.filter((part) => part.kind === 'data');
   if (second) throw invalidInput('message.parts', 'expected one data part; got several');
   return first?.data;
+}
+
+function objectIn(text: string): JsonObject | undefined {
+  try {
+    const value = parseJson(text.trim());
+    return isJsonObject(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * The named values of a message, for a service that takes nothing else. A caller that can send only
+ * text, as over MCP without an inputSchema, may write them as a JSON object. Any other text is
+ * the value of `text`.
+ */
+export function fieldsOf(parts: Part[]): JsonObject {
+  const data = soleData(parts);
+  if (data) return data;
+  const text = textOf(parts);
+  return objectIn(text) ?? { text };
+}
+
+export function textOf(parts: Part[]): string {
+  return parts.flatMap((part) => (part.kind === 'text' ? [part.text] : [])).join('\n');
 }
 
 function schemaViolation({ instancePath, params, message }: ErrorObject): GatewayError {

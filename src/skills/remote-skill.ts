@@ -51,7 +51,7 @@ export class RemoteSkill implements Skill {
       else log?.info({ skill: config.id }, 'Circuit closed: the skill takes connections again');
     });
     this.service = new Service(config, replyBytes, circuit);
-    this.protocol = new PROTOCOLS[config.protocol]!(this.service);
+    this.protocol = new PROTOCOLS[config.protocol](this.service);
     this.checkSchema = config.inputSchema && inputChecker(config.inputSchema);
   }
 
@@ -85,6 +85,8 @@ export class RemoteSkill implements Skill {
     this.inFlight++;
     const exchange: Exchange = new Exchange(this.service, timeout, request.traceparent, (why) => {
       this.inFlight--;
+      // A call that is cut short may still have to tell the service so.
+      if (!answer) this.service.closeAfter(call);
       settle(answer ? completed(answer, hasStreamed) : unanswered(why, exchange.wasDelivered));
     });
     const passOn = (parts: Part[]): void => {
@@ -92,7 +94,8 @@ export class RemoteSkill implements Skill {
       hasStreamed = true;
       onPiece?.(parts);
     };
-    this.protocol.call(exchange, request, onPiece && passOn).then(
+    const call = this.protocol.call(exchange, request, onPiece && passOn);
+    call.then(
       (artifacts) => {
         answer = artifacts;
         exchange.end();
@@ -109,6 +112,7 @@ export class RemoteSkill implements Skill {
   }
 
   close(): Promise<void> {
-    return this.service.pool.destroy();
+    this.protocol.close?.();
+    return this.service.close();
   }
 }

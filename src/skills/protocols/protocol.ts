@@ -10,4 +10,6 @@ export interface Protocol {
   call(exchange: Exchange, request: SkillRequest, onPiece?: PieceListener): Promise<Artifact[]>;
   /** Reaches the service without running it, and says what is there. Throws a SkillFailure. */
   probe(exchange: Exchange): Promise<string>;
+  /** Gives up what it holds at the service. */
+  close?(): void;
 }

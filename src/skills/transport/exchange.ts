@@ -4,6 +4,8 @@ import { RoundTrip, type HttpRequest } from './round-trip.js';
 import type { Service } from './service.js';
 
 const FINISHED = new SkillFailure('the exchange is over');
+// A low replyBytes is meant for answers, and must not shut out an agent's card or a list of tools.
+const SET_UP_BYTES = 8 * 2 ** 20;
 
 /** A series of requests to a service, one at a time, under one timeout. */
 export class Exchange {
@@ -42,7 +44,10 @@ export class Exchange {
       if (this.ending) throw this.ending;
       // A stream whose reader has had enough may still be open.
       this.current?.abort(FINISHED);
-      const trip = new RoundTrip(this.service, onEvent, resolve, reject);
+      const { replyBytes } = this.service;
+      const isSetUp = !isDelivery && !this.delivery;
+      const maxBytes = isSetUp ? Math.max(replyBytes, SET_UP_BYTES) : replyBytes;
+      const trip = new RoundTrip(this.service, maxBytes, onEvent, resolve, reject);
       this.current = trip;
       if (isDelivery) this.delivery = trip;
       const traced = this.traceparent ? [...headers, 'traceparent', this.traceparent] : headers;

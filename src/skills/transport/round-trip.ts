@@ -28,6 +28,7 @@ export class RoundTrip implements Dispatcher.DispatchHandler {
 
   constructor(
     private readonly service: Service,
+    private readonly maxBytes: number,
     private readonly onEvent: EventListener | undefined,
     private readonly resolve: (reply: Reply) => void,
     private readonly reject: (failure: SkillFailure) => void,
@@ -56,10 +57,9 @@ export class RoundTrip implements Dispatcher.DispatchHandler {
   }
 
   onResponseData(_controller: Controller, chunk: Buffer): void {
-    const { replyBytes } = this.service;
     this.bytes += chunk.length;
-    if (this.bytes > replyBytes) {
-      const detail = `the reply is over limits.replyBytes (${replyBytes})`;
+    if (this.bytes > this.maxBytes) {
+      const detail = `the reply is over the limit of ${this.maxBytes} bytes`;
       this.abort(new SkillFailure(detail, "The skill's reply is too large."));
     } else if (this.events) {
       this.readEvents(this.events, chunk);

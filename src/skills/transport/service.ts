@@ -2,8 +2,11 @@ import { Pool } from 'undici';
 import type { SkillConfig } from '../../config/skill-schema.js';
 import { VERSION } from '../../config/version.js';
 import type { Circuit } from './circuit.js';
+import { Exchange } from './exchange.js';
+import type { HttpRequest } from './round-trip.js';
 
 const CONNECT_TIMEOUT_MS = 5000;
+const NOTIFY_TIMEOUT_MS = 2000;
 // A request sent just as the service closes an idle connection is lost, and may not be sent again.
 // So unless the service announces its limit, leave before the shortest common one (Gunicorn's 2 s).
 const IDLE_MS = 1500;
@@ -12,6 +15,7 @@ const IDLE_MS = 1500;
 export class Service {
   readonly url: URL;
   readonly pool: Pool;
+  private readonly looseEnds = new Set<Promise<unknown>>();
 
   constructor(
     readonly config: SkillConfig,
@@ -33,6 +37,24 @@ export class Service {
   headers(defaults: Record<string, string>): string[] {
     const headers = { 'user-agent': `ostiary/${VERSION}`, ...defaults, ...this.config.headers };
     return Object.entries(headers).flat();
+  }
+
+  /** Sends a request whose answer changes nothing, such as a cancel. */
+  notify(request: HttpRequest): void {
+    const exchange = new Exchange(this, NOTIFY_TIMEOUT_MS);
+    this.closeAfter(exchange.send(request).finally(() => exchange.end()));
+  }
+
+  /** Makes `close` wait for work that no call waits for. */
+  closeAfter(work: Promise<unknown>): void {
+    const forget = (): void => void this.looseEnds.delete(done);
+    const done: Promise<void> = work.then(forget, forget);
+    this.looseEnds.add(done);
+  }
+
+  async close(): Promise<void> {
+    while (this.looseEnds.size > 0) await Promise.all(this.looseEnds);
+    await this.pool.destroy();
   }
 }
 

@@ -1,0 +1,71 @@
+import { z } from 'zod';
+import { isJsonObject, type JsonObject } from '../../../json/json.js';
+import { jsonObject, optional } from '../../../tasks/part-schema.js';
+import type { Part } from '../../../tasks/task.js';
+import { SkillFailure, SkillRejection } from '../../failure.js';
+import { fieldsOf, soleData, textOf } from '../../input.js';
+import { readShape } from '../../shape.js';
+import type { Exchange } from '../../transport/exchange.js';
+import { dataPart } from '../plain-http.js';
+import type { Session } from './session.js';
+
+const toolList = z.object({
+  tools: z.array(z.object({ name: z.string(), inputSchema: optional(jsonObject) })),
+  nextCursor: optional(z.string()),
+});
+
+const toolResult = z.object({
+  resultType: optional(z.string()),
+  content: optional(z.array(jsonObject)),
+  structuredContent: z.unknown().optional(),
+  isError: optional(z.boolean()),
+});
+
+/**
+ * The schema of a tool's arguments. It also shows that the tool exists: some servers report an
+ * unknown tool as `isError`, which the caller would pay for.
+ */
+export async function findTool(session: Session, exchange: Exchange, name: string) {
+  let cursor: string | undefined;
+  do {
+    const response = await session.request(exchange, 'tools/list', { cursor });
+    const { tools, nextCursor } = readShape(toolList, response.result());
+    const tool = tools.find((each) => each.name === name);
+    if (tool) return tool.inputSchema ?? {};
+    cursor = nextCursor;
+  } while (cursor);
+  throw new SkillFailure(`the server lists no tool named ${name}`);
+}
+
+/** The name of the tool's one required argument, or of its only one, if that is a string. */
+function textArgument({ properties, required }: JsonObject): string | undefined {
+  if (!isJsonObject(properties)) return undefined;
+  const hasRequired = Array.isArray(required) && required.length > 0;
+  const [name, another] = hasRequired ? required.map(String) : Object.keys(properties);
+  if (name === undefined || another !== undefined) return undefined;
+  return isJsonObject(properties[name]) && properties[name].type === 'string' ? name : undefined;
+}
+
+export function argumentsFor(schema: JsonObject, parts: Part[]): JsonObject {
+  const fields = fieldsOf(parts);
+  const name = textArgument(schema);
+  if (soleData(parts) || name === undefined || Object.hasOwn(fields, name)) return fields;
+  return { [name]: textOf(parts) };
+}
+
+/** Images, sounds and resources are passed on as data, as the server wrote them. */
+function partOf(block: JsonObject): Part {
+  const { type, text } = block;
+  return type === 'text' && typeof text === 'string' ? { kind: 'text', text } : dataPart(block);
+}
+
+export function partsOfResult(result: JsonObject): Part[] {
+  const { resultType, content = [], structuredContent, isError } = readShape(toolResult, result);
+  if (resultType !== undefined && resultType !== 'complete') {
+    const reason = 'The skill asked for more input, which cannot be passed on.';
+    throw new SkillFailure('the result of the tool is not complete', reason);
+  }
+  const parts = content.map(partOf);
+  if (isError) throw new SkillRejection('the tool answered with isError', textOf(parts));
+  return structuredContent == null ? parts : [...parts, dataPart(structuredContent)];
+}
