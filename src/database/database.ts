@@ -83,7 +83,7 @@ export async function openDatabase(
 ): Promise<Database> {
   const target = await openTarget(env, log);
   try {
-    await prepare(target, log);
+    await prepareDatabase(target, log);
   } catch (error) {
     await target.stop?.();
     throw error;
@@ -102,7 +102,7 @@ async function openTarget(
 }
 
 /** Checks that the database suits Ostiary, and migrates it. */
-export async function prepare(target: Target, log: Log): Promise<void> {
+export async function prepareDatabase(target: Target, log: Log): Promise<void> {
   const pool = createPool(target, MIGRATION, log);
   try {
     await checkServer(pool, log);

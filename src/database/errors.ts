@@ -36,6 +36,7 @@ const MESSAGES = [
 interface DriverError {
   code?: unknown;
   originalCode?: unknown;
+  syscall?: unknown;
   kind?: unknown;
   message?: unknown;
   cause?: unknown;
@@ -45,8 +46,9 @@ interface DriverError {
 /** Whether a pg or Prisma error says that the database cannot serve now, whatever the query. */
 export function isDatabaseDown(error: unknown): boolean {
   if (typeof error !== 'object' || error === null) return false;
-  const { code, originalCode, kind, message, cause, meta } = error as DriverError;
+  const { code, originalCode, syscall, kind, message, cause, meta } = error as DriverError;
   return (
+    syscall === 'connect' ||
     [code, originalCode].some(isOutageCode) ||
     (typeof kind === 'string' && ADAPTER_KINDS.has(kind)) ||
     (typeof message === 'string' && MESSAGES.some((pattern) => pattern.test(message))) ||

@@ -58,11 +58,22 @@ export async function migrate(pool: pg.Pool, log: Log): Promise<void> {
   }
 }
 
+/** Whether the database has exactly this release's migrations. Changes nothing. */
+export async function isUpToDate(client: pg.ClientBase): Promise<boolean> {
+  const names = (list: { name: string }[]) => list.map(({ name }) => name).join();
+  return names(await readHistory(client)) === names(readMigrations());
+}
+
+async function readHistory(client: pg.ClientBase): Promise<Applied[]> {
+  const { rows } = await client.query<Applied>(`
+    SELECT migration_name AS name, checksum, finished_at IS NOT NULL AS "isFinished"
+    FROM _prisma_migrations WHERE rolled_back_at IS NULL ORDER BY migration_name COLLATE "C"`);
+  return rows;
+}
+
 async function applyPending(client: pg.ClientBase, log: Log): Promise<string[]> {
   await client.query(CREATE_HISTORY);
-  const { rows: history } = await client.query<Applied>(`
-    SELECT migration_name AS name, checksum, finished_at IS NOT NULL AS "isFinished"
-    FROM _prisma_migrations WHERE rolled_back_at IS NULL ORDER BY migration_name`);
+  const history = await readHistory(client);
   const migrations = readMigrations();
   for (const applied of history) checkApplied(applied, migrations, log);
 

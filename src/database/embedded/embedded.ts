@@ -11,6 +11,9 @@ import type { EngineData, EngineReport } from './worker.js';
 // Named from the package's root, because tests load this file from src/ and a thread needs JavaScript.
 const WORKER = new URL('../../../dist/database/embedded/worker.js', import.meta.url);
 
+// Enough that PostgreSQL's own depth check raises an error before the thread's stack overflows.
+const STACK_MB = 64;
+
 export interface Embedded extends Target {
   stop: () => Promise<void>;
 }
@@ -61,7 +64,7 @@ function claim(dataDir: string): () => void {
 
 /** Resolves, once the engine serves, to the function that stops it. */
 function startEngine(workerData: EngineData, log: Log): Promise<() => Promise<void>> {
-  const worker = new Worker(WORKER, { workerData });
+  const worker = new Worker(WORKER, { workerData, resourceLimits: { stackSizeMb: STACK_MB } });
   const exited = new Promise((resolve) => worker.once('exit', resolve));
   let state: 'starting' | 'serving' | 'stopping' = 'starting';
   let failure: string | undefined;

@@ -1,13 +1,13 @@
-import { existsSync, renameSync, rmSync } from 'node:fs';
-import { dirname } from 'node:path';
 import { PGlite } from '@electric-sql/pglite';
-import { DurableFs, syncPath, syncTree } from './durable-fs.js';
+import { DurableFs } from './durable-fs.js';
 
 const SETTINGS = {
   fsync: 'on',
   // The file layer ignores fdatasync, which is the default.
   wal_sync_method: 'fsync',
   synchronous_commit: 'on',
+  // The operating system caches the files too.
+  shared_buffers: '32MB',
   search_path: 'public,bullmq',
   TimeZone: 'UTC',
   // Only the reason for a failure is read from the log.
@@ -24,8 +24,6 @@ export class Engine {
 
   /** `fail` must end the thread: after a PANIC, no further statement may run. */
   static async open(folder: string, fail: (reason: string) => never): Promise<Engine> {
-    if (!existsSync(folder)) await initialise(folder);
-
     const settings = Object.entries(SETTINGS).flatMap(([key, value]) => ['-c', `${key}=${value}`]);
     const pglite = await PGlite.create({
       fs: new DurableFs(folder),
@@ -53,17 +51,6 @@ export class Engine {
   close(): Promise<void> {
     return this.pglite.close();
   }
-}
-
-/** Builds a new database beside its place, so that it appears there whole or not at all. */
-async function initialise(folder: string): Promise<void> {
-  const draft = `${folder}.new`;
-  rmSync(draft, { recursive: true, force: true });
-  const pglite = await PGlite.create(draft);
-  await pglite.close();
-  syncTree(draft);
-  renameSync(draft, folder);
-  syncPath(dirname(folder));
 }
 
 // PGlite swallows a trap or an abort, and would carry on with memory in an unknown state.

@@ -1,6 +1,7 @@
 // The entry point of the embedded database's thread.
 import { once } from 'node:events';
-import { parentPort, workerData } from 'node:worker_threads';
+import { existsSync } from 'node:fs';
+import { parentPort, Worker, workerData } from 'node:worker_threads';
 import { Bridge } from './bridge.js';
 import { checkpointer } from './checkpoints.js';
 import { Engine } from './engine.js';
@@ -23,6 +24,12 @@ function report(message: EngineReport): void {
 function fail(reason: string): never {
   report({ type: 'failed', reason });
   process.exit(1);
+}
+
+if (!existsSync(folder)) {
+  // In a thread of its own, whose end gives back the hundreds of megabytes that this takes.
+  const script = new URL('initialise.js', import.meta.url);
+  await once(new Worker(script, { workerData: folder }), 'exit');
 }
 
 const engine = await Engine.open(folder, fail);
