@@ -1,0 +1,116 @@
+import { createHash, randomBytes } from 'node:crypto';
+import { isDatabaseDown } from '../../src/database/errors.js';
+import { describeEachDatabase } from '../support/databases.js';
+import { inParallel } from '../support/servers.js';
+
+describeEachDatabase('connections', (databases) => {
+  let database, pool;
+
+  beforeAll(async () => {
+    database = await databases.open();
+    pool = database.hotPool;
+  });
+
+  const accountsLike = (prefix) =>
+    database.prisma.account.findMany({ where: { id: { startsWith: prefix } } });
+
+  test("concurrent connections never get each other's rows, errors or transactions", async () => {
+    const { prisma, adminPrisma } = database;
+    const users = {
+      async pg(tag) {
+        const { rows } = await pool.query('SELECT $1::text AS tag FROM generate_series(1, 9)', [
+          tag,
+        ]);
+        expect(rows).toEqual(Array(9).fill({ tag }));
+      },
+      async simple(tag) {
+        expect((await pool.query(`SELECT '${tag}' AS tag`)).rows).toEqual([{ tag }]);
+      },
+      async failing(tag) {
+        await expect(pool.query('SELECT $1::int', [tag])).rejects.toThrow(`"${tag}"`);
+      },
+      async prisma(id) {
+        expect(await prisma.account.create({ data: { id } })).toMatchObject({ id });
+        expect(await prisma.account.findUnique({ where: { id } })).toMatchObject({ id });
+      },
+      async committed(id) {
+        await adminPrisma.$transaction(async (transaction) => {
+          await transaction.account.create({ data: { id } });
+          await transaction.account.update({ where: { id }, data: { plan: id } });
+        });
+        expect(await prisma.account.findUnique({ where: { id } })).toMatchObject({ plan: id });
+      },
+      async undone(id) {
+        const work = adminPrisma.$transaction(async (transaction) => {
+          await transaction.account.create({ data: { id } });
+          await transaction.account.create({ data: { id } });
+        });
+        await expect(work).rejects.toMatchObject({ code: 'P2002' });
+      },
+      async watching() {
+        expect(await accountsLike('undone')).toEqual([]);
+      },
+    };
+    const loops = Object.entries(users).map(([name, use]) =>
+      inParallel(2, async (user) => {
+        for (let turn = 0; turn < 40; turn++) await use(`${name}-${user}-${turn}`);
+      }),
+    );
+    await Promise.all(loops);
+
+    expect(await accountsLike('prisma')).toHaveLength(80);
+    expect(await accountsLike('committed')).toHaveLength(80);
+  });
+
+  test.each([
+    ['dropped', (client) => client.connection.stream.destroy()],
+    ['handed back', () => {}],
+  ])('a transaction whose connection is %s is rolled back', async (id, abandon) => {
+    const client = await pool.connect();
+    await client.query('BEGIN');
+    await client.query('INSERT INTO accounts (id) VALUES ($1)', [id]);
+    const bystander = database.prisma.account.create({ data: { id: `beside ${id}` } }).then();
+    abandon(client);
+    if (id === 'dropped') await client.query('SELECT 1').catch(() => {});
+    client.release();
+
+    await bystander;
+    expect((await pool.query('SELECT FROM accounts WHERE id = $1', [id])).rowCount).toBe(0);
+    expect(await accountsLike(`beside ${id}`)).toHaveLength(1);
+  });
+
+  test('large binary values pass both ways intact', async () => {
+    const bytes = randomBytes(9_000_000);
+    const { rows } = await pool.query('SELECT $1::bytea AS back, md5($1::bytea)', [bytes]);
+    expect(rows[0].md5).toBe(createHash('md5').update(bytes).digest('hex'));
+    expect(bytes.equals(rows[0].back)).toBe(true);
+  });
+
+  test.each([
+    ['too deep a value', "SELECT (repeat('[', 200000) || repeat(']', 200000))::jsonb IS NULL"],
+    ['a syntax error', 'SELEC 1'],
+    ['a duplicate key', 'INSERT INTO gateway_state TABLE gateway_state'],
+  ])('%s is an ordinary error, not an outage', async (_name, sql) => {
+    for (const query of [() => pool.query(sql), () => database.prisma.$queryRawUnsafe(sql)]) {
+      const error = await query().catch((thrown) => thrown);
+      expect(error.code).toBeDefined();
+      expect(isDatabaseDown(error)).toBe(false);
+    }
+    expect(await database.isReachable()).toBe(true);
+  });
+
+  test('times are read and written as UTC', async () => {
+    const planUntil = new Date('2027-03-31T23:30:00.123Z');
+    await database.prisma.account.create({ data: { id: 'timed', planUntil } });
+    const { rows } = await pool.query("SELECT plan_until::text FROM accounts WHERE id = 'timed'");
+    expect(rows).toEqual([{ plan_until: '2027-03-31 23:30:00.123+00' }]);
+    expect(await accountsLike('timed')).toMatchObject([{ planUntil }]);
+  });
+
+  test('concurrent probes share one query', async () => {
+    const probe = database.isReachable();
+    expect(database.isReachable()).toBe(probe);
+    expect(await probe).toBe(true);
+    expect(database.isReachable()).not.toBe(probe);
+  });
+});

@@ -1,0 +1,104 @@
+import { createHash } from 'node:crypto';
+import { readdirSync, readFileSync } from 'node:fs';
+import { describeEachDatabase, describeOnPostgres, open } from '../support/databases.js';
+import { queryOnce } from '../support/postgres.js';
+import { inParallel } from '../support/servers.js';
+import { Host, killHosts } from './support/host.js';
+
+const SQL_TYPES = {
+  String: 'text',
+  'String[]': 'text[]',
+  Int: 'integer',
+  BigInt: 'bigint',
+  Boolean: 'boolean',
+  Uuid: 'uuid',
+  Date: 'date',
+  'Timestamptz(3)': 'timestamp(3) with time zone',
+};
+
+/** Each column of schema.prisma, described as the query below describes the database's. */
+function declaredColumns() {
+  const schema = readFileSync('prisma/schema.prisma', 'utf8');
+  return [...schema.matchAll(/^model \w+ \{(.*?)^\}/gms)].flatMap(([, model]) => {
+    const key = /@@id\(\[(.*?)\]/.exec(model)?.[1].split(', ') ?? [];
+    const fields = [...model.matchAll(/^ +(\w+) +([\w[\]]+)(\??)(.*)$/gm)];
+    return fields.map(([, field, type, optional, attributes]) => ({
+      table: /@@map\("(\w+)"/.exec(model)[1],
+      column: /@map\("(\w+)"/.exec(attributes)?.[1] ?? field,
+      type: SQL_TYPES[/@db\.(\S+)/.exec(attributes)?.[1] ?? type],
+      isRequired: !optional,
+      hasDefault: attributes.includes('@default'),
+      placeInKey: attributes.includes('@id') ? 1 : key.indexOf(field) + 1,
+    }));
+  });
+}
+
+const ACTUAL_COLUMNS = `
+  SELECT relname AS table, attname AS column, format_type(atttypid, atttypmod) AS type,
+         attnotnull AS "isRequired", atthasdef OR attidentity <> '' AS "hasDefault",
+         coalesce(array_position(conkey, attnum), 0) AS "placeInKey"
+  FROM pg_class JOIN pg_attribute ON attrelid = pg_class.oid
+  LEFT JOIN pg_constraint ON conrelid = pg_class.oid AND contype = 'p'
+  WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' AND attnum > 0
+    AND NOT attisdropped AND relname <> '_prisma_migrations'`;
+
+const byName = (columns) => Object.fromEntries(columns.map((c) => [`${c.table}.${c.column}`, c]));
+
+describeEachDatabase('the schema', (databases) => {
+  test('schema.prisma has the columns, types and keys that the migrations make', async () => {
+    const { rows } = await (await databases.open()).hotPool.query(ACTUAL_COLUMNS);
+    expect(byName(declaredColumns())).toEqual(byName(rows));
+  });
+});
+
+describeOnPostgres('migrations', (postgres) => {
+  afterEach(killHosts);
+
+  test('three replicas that start at once on an empty database run them once', async () => {
+    const databaseUrl = await postgres.createDatabase();
+    const hosts = await inParallel(3, () => Host.start({ databaseUrl }));
+    expect(hosts.filter(({ log }) => log.includes('Migrated the database'))).toHaveLength(1);
+
+    const names = readdirSync('prisma/migrations').filter((name) => /^\d/.test(name));
+    const sql = (name) => readFileSync(`prisma/migrations/${name}/migration.sql`);
+    const history = await hosts[0].query(`
+      SELECT migration_name AS name, checksum FROM _prisma_migrations
+      WHERE finished_at IS NOT NULL ORDER BY migration_name`);
+    expect(history).toEqual(
+      names.map((name) => ({
+        name,
+        checksum: createHash('sha256').update(sql(name)).digest('hex'),
+      })),
+    );
+  });
+
+  test('eight that start in the same instant all succeed', async () => {
+    const databaseUrl = await postgres.createDatabase();
+    const databases = await inParallel(8, () => open({ databaseUrl }));
+    expect(await databases[0].prisma.gatewayState.count()).toBe(1);
+    await Promise.all(databases.map((database) => database.close()));
+  });
+
+  test.each([
+    [
+      /newer release.*9999_later/,
+      `INSERT INTO _prisma_migrations (id, checksum, migration_name, finished_at)
+       VALUES ('id', '', '9999_later', now())`,
+    ],
+    [/newer release.*job queue/, 'UPDATE bullmq.migration SET min_client_version = 99'],
+    [/did not finish/, 'UPDATE _prisma_migrations SET finished_at = NULL'],
+  ])('a database is refused with %s', async (message, change) => {
+    const databaseUrl = await postgres.createDatabase();
+    await (await open({ databaseUrl })).close();
+    await queryOnce(databaseUrl, change);
+    await expect(open({ databaseUrl })).rejects.toThrow(message);
+  });
+
+  test("a migration that fails leaves another program's database as it was", async () => {
+    const databaseUrl = await postgres.createDatabase();
+    await queryOnce(databaseUrl, 'CREATE TABLE accounts (name text)');
+    await expect(open({ databaseUrl })).rejects.toThrow('"accounts" already exists');
+    const tables = "SELECT tablename FROM pg_tables WHERE schemaname IN ('public', 'bullmq')";
+    expect(await queryOnce(databaseUrl, tables)).toEqual([{ tablename: 'accounts' }]);
+  });
+});
