@@ -2,7 +2,7 @@ import { mkdirSync, chmodSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { validate } from './problems.js';
+import { invalidSettings, validate } from './problems.js';
 
 const port = z
   .string()
@@ -25,11 +25,36 @@ const variables = z
     OSTIARY_ADMIN_HOST: z.string().default('127.0.0.1'),
     OSTIARY_ADMIN_PORT: port.default(8081),
     OSTIARY_LOG_LEVEL: z.enum(['debug', 'info', 'warn', 'error', 'silent']).default('info'),
+    OTEL_SDK_DISABLED: z.string().toLowerCase().optional(),
+    OTEL_TRACES_EXPORTER: z.string().optional(),
+    OTEL_EXPORTER_OTLP_ENDPOINT: z.string().optional(),
+    OTEL_EXPORTER_OTLP_TRACES_ENDPOINT: z.string().optional(),
+    OTEL_EXPORTER_OTLP_PROTOCOL: z.string().default('http/protobuf'),
+    OTEL_EXPORTER_OTLP_TRACES_PROTOCOL: z.string().optional(),
   })
   .refine((env) => env.OSTIARY_SECRET !== undefined || env.DATABASE_URL === undefined, {
     path: ['OSTIARY_SECRET'],
     message: 'is required with DATABASE_URL, so that every replica accepts the same tokens',
   });
+
+export type TraceExport = 'http/protobuf' | 'http/json' | 'console';
+
+function traceExport(env: z.output<typeof variables>): TraceExport | undefined {
+  const endpoint = env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT ?? env.OTEL_EXPORTER_OTLP_ENDPOINT;
+  const exporter = env.OTEL_TRACES_EXPORTER ?? (endpoint ? 'otlp' : 'none');
+  if (env.OTEL_SDK_DISABLED === 'true' || exporter === 'none') return undefined;
+  if (exporter === 'console') return exporter;
+
+  const protocol = env.OTEL_EXPORTER_OTLP_TRACES_PROTOCOL ?? env.OTEL_EXPORTER_OTLP_PROTOCOL;
+  if (exporter === 'otlp' && (protocol === 'http/protobuf' || protocol === 'http/json')) {
+    return protocol;
+  }
+  throw invalidSettings('The environment', [
+    exporter === 'otlp'
+      ? { path: ['OTEL_EXPORTER_OTLP_PROTOCOL'], message: 'expected http/protobuf or http/json' }
+      : { path: ['OTEL_TRACES_EXPORTER'], message: 'expected otlp, console or none' },
+  ]);
+}
 
 export interface Address {
   host: string;
@@ -50,6 +75,7 @@ export function loadEnvironment(source: NodeJS.ProcessEnv = process.env) {
     publicAddress: { host: env.HOST, port: env.PORT },
     adminAddress: { host: env.OSTIARY_ADMIN_HOST, port: env.OSTIARY_ADMIN_PORT },
     logLevel: env.OSTIARY_LOG_LEVEL,
+    tracing: traceExport(env),
   };
 }
 
