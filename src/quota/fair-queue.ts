@@ -1,0 +1,30 @@
+/** A bounded queue that serves its accounts in turn, so that a flood delays only its sender. */
+export class FairQueue<Item> {
+  private readonly lines = new Map<string, Item[]>();
+  size = 0;
+
+  constructor(
+    private readonly capacity: number,
+    private readonly capacityPerAccount: number,
+  ) {}
+
+  /** False if there is no room. */
+  add(account: string, item: Item): boolean {
+    const line = this.lines.get(account) ?? [];
+    if (line.length >= this.capacityPerAccount || this.size >= this.capacity) return false;
+    if (line.push(item) === 1) this.lines.set(account, line);
+    this.size++;
+    return true;
+  }
+
+  take(): Item | undefined {
+    for (const [account, line] of this.lines) {
+      // A Map keeps insertion order, so this moves the account to the back.
+      this.lines.delete(account);
+      if (line.length > 1) this.lines.set(account, line);
+      this.size--;
+      return line.shift();
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,133 @@
+import { Injectable } from '@nestjs/common';
+import pg from 'pg';
+import { Settings } from '../config/settings.js';
+import { Database } from '../database/database.js';
+import { isDatabaseDown } from '../database/errors.js';
+import { temporarilyUnavailable } from '../errors/gateway-error.js';
+import { Metrics } from '../observability/metrics.js';
+import { exchange } from './exchange.js';
+import { FairQueue } from './fair-queue.js';
+import type { Attempt, Decision, Settlement, StoredContent } from './ledger-records.js';
+
+const MAX_BATCH_ROWS = 256;
+const MAX_BATCH_CHARACTERS = 2_000_000;
+const MAX_WAITING_ATTEMPTS = 8192;
+const MAX_WAITING_ATTEMPTS_PER_ACCOUNT = 2048;
+
+/** The statement was sent and no answer came, so it may have committed, or may yet. */
+export class LostAnswerError extends Error {}
+
+interface Waiting<Row, Answer> {
+  row: Row;
+  resolve(answer: Answer): void;
+  reject(error: unknown): void;
+}
+
+type WaitingAttempt = Waiting<Attempt, Decision>;
+type WaitingSettlement = Waiting<Settlement, number | null>;
+
+function takeBatch<Item extends { row: { content?: StoredContent } }>(
+  take: () => Item | undefined,
+): Item[] {
+  const batch: Item[] = [];
+  let characters = 0;
+  while (batch.length < MAX_BATCH_ROWS && characters < MAX_BATCH_CHARACTERS) {
+    const item = take();
+    if (!item) break;
+    batch.push(item);
+    characters += item.row.content?.body.length ?? 0;
+  }
+  return batch;
+}
+
+/**
+ * Admits and settles calls. One statement is out at a time, and whatever arrives meanwhile goes
+ * in the next, so batches grow with the load and an idle gateway waits for nothing.
+ */
+@Injectable()
+export class Ledger {
+  private readonly attempts = new FairQueue<WaitingAttempt>(
+    MAX_WAITING_ATTEMPTS,
+    MAX_WAITING_ATTEMPTS_PER_ACCOUNT,
+  );
+  // Each belongs to an admitted call, so admission bounds these too.
+  private readonly settlements: WaitingSettlement[] = [];
+  private isSending = false;
+
+  constructor(
+    private readonly database: Database,
+    private readonly settings: Settings,
+    private readonly metrics: Metrics,
+  ) {}
+
+  admit(row: Attempt): Promise<Decision> {
+    return new Promise((resolve, reject) => {
+      if (this.attempts.add(row.account, { row, resolve, reject })) this.wake();
+      else reject(temporarilyUnavailable('the gateway is overloaded'));
+    });
+  }
+
+  /** Resolves to the time at which the call ended, or to null if it had ended already. */
+  settle(row: Settlement): Promise<number | null> {
+    return new Promise((resolve, reject) => {
+      this.settlements.push({ row, resolve, reject });
+      this.wake();
+    });
+  }
+
+  private wake(): void {
+    if (this.isSending) return;
+    this.isSending = true;
+    // The other sockets that are ready in this turn of the event loop join the batch.
+    setImmediate(() => void this.sendAll());
+  }
+
+  private async sendAll(): Promise<void> {
+    while (this.attempts.size > 0 || this.settlements.length > 0) {
+      const settlements = takeBatch(() => this.settlements.shift());
+      const attempts = takeBatch(() => this.attempts.take());
+      await this.send(settlements, attempts);
+    }
+    this.isSending = false;
+  }
+
+  private async send(settlements: WaitingSettlement[], attempts: WaitingAttempt[]): Promise<void> {
+    let client: pg.PoolClient | undefined;
+    try {
+      client = await this.database.hotPool.connect();
+      const batch = {
+        settlements: settlements.map(({ row }) => row),
+        attempts: attempts.map(({ row }) => row),
+      };
+      const decisions = await exchange(client, batch, this.settings.file.retention.tasks);
+      client.release();
+      this.metrics.countBatch(attempts.length, settlements.length);
+      for (const decision of decisions) {
+        if (decision.verdict === 'settled') settlements[decision.slot - 1]?.resolve(decision.clock);
+        else attempts[decision.slot - 1]?.resolve(decision);
+      }
+      for (const settlement of settlements) settlement.resolve(null);
+    } catch (error) {
+      client?.release(true);
+      const isRefusal = error instanceof pg.DatabaseError && !isDatabaseDown(error);
+      if (client && isRefusal) return this.isolate(settlements, attempts, error);
+
+      const failure = client ? new LostAnswerError('no answer', { cause: error }) : error;
+      for (const waiting of [...settlements, ...attempts]) waiting.reject(failure);
+      // Those behind would each wait out the same timeout.
+      for (let next; (next = this.attempts.take());) next.reject(error);
+    }
+  }
+
+  /** The server refused the statement. Sends its rows one by one, so that only a bad one fails. */
+  private async isolate(
+    settlements: WaitingSettlement[],
+    attempts: WaitingAttempt[],
+    error: unknown,
+  ): Promise<void> {
+    const [only, second] = [...settlements, ...attempts];
+    if (!second) return only?.reject(error);
+    for (const settlement of settlements) await this.send([settlement], []);
+    for (const attempt of attempts) await this.send([], [attempt]);
+  }
+}

@@ -1,0 +1,66 @@
+// PostgreSQL's binary format for an array of records. Neither side escapes or parses anything,
+// which matters most for task bodies: as text they are escaped twice over.
+
+const OID = { bool: 16, int8: 20, int4: 23, text: 25, timestamptz: 1184, uuid: 2950 };
+// The server checks the OIDs of built-in types only, so this stands for any of our record types.
+const ANY_USER_TYPE = 16_384;
+const POSTGRES_EPOCH = Date.UTC(2000, 0, 1);
+
+export type Field<Row> =
+  | [type: 'text' | 'uuid', read: (row: Row) => string | null | undefined]
+  | [type: 'int4' | 'int8' | 'timestamptz', read: (row: Row) => number | null | undefined]
+  | [type: 'bool', read: (row: Row) => boolean];
+
+type Value = string | number | boolean | null | undefined;
+
+/** Writes the value at `at` and returns its length in bytes. */
+function writeValue(out: Buffer, at: number, type: keyof typeof OID, value: Value): number {
+  switch (type) {
+    case 'text':
+      return out.write(value as string, at);
+    case 'uuid':
+      return out.write((value as string).replaceAll('-', ''), at, 'hex');
+    case 'bool':
+      return out.writeUInt8(Number(value), at) - at;
+    case 'int4':
+      return out.writeInt32BE(value as number, at) - at;
+    case 'int8':
+      return out.writeBigInt64BE(BigInt(value as number), at) - at;
+    case 'timestamptz':
+      return out.writeBigInt64BE(BigInt((value as number) - POSTGRES_EPOCH) * 1000n, at) - at;
+  }
+}
+
+export function encodeRecords<Row>(fields: Field<Row>[], rows: Row[]): Buffer {
+  const values: Value[] = [];
+  let size = 20 + rows.length * (8 + fields.length * 16);
+  for (const row of rows) {
+    for (const [, read] of fields) {
+      const value = read(row);
+      values.push(value);
+      // Counting the bytes of a short string costs more than allowing for the worst case.
+      if (typeof value === 'string') {
+        size += value.length < 256 ? value.length * 3 : Buffer.byteLength(value);
+      }
+    }
+  }
+
+  const out = Buffer.allocUnsafe(size);
+  let at = 0;
+  // Dimensions, whether an element is null, element type, length, and first index.
+  for (const word of [1, 0, ANY_USER_TYPE, rows.length, 1]) at = out.writeInt32BE(word, at);
+
+  for (let next = 0; next < values.length;) {
+    const recordStart = at;
+    at = out.writeInt32BE(fields.length, at + 4);
+    for (const [type] of fields) {
+      const value = values[next++];
+      const isNull = value === null || value === undefined;
+      const length = isNull ? -1 : writeValue(out, at + 8, type, value);
+      out.writeInt32BE(OID[type], at);
+      at = out.writeInt32BE(length, at + 4) + Math.max(length, 0);
+    }
+    out.writeInt32BE(at - recordStart - 4, recordStart);
+  }
+  return out.subarray(0, at);
+}

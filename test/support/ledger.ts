@@ -1,0 +1,50 @@
+import { randomUUID } from 'node:crypto';
+import { exchange } from '../../src/quota/exchange.js';
+
+/** The limiter's SQL, driven directly at times that the test chooses. */
+export function ledgerOn(database, taskRetentionMs = 86_400_000) {
+  const commit = (batch, at) =>
+    exchange(
+      database.hotPool,
+      { settlements: [], attempts: [], ...batch },
+      taskRetentionMs,
+      new Date(at),
+    );
+  return {
+    commit,
+    /** Resolves to the decision, with the key that `settle` takes. */
+    async admit(fields, at) {
+      const attempt = attemptOf(fields, at);
+      const [decision] = await commit({ attempts: [attempt] }, at);
+      return {
+        ...decision,
+        key: { id: attempt.id, at: decision.call_at, account: attempt.account },
+      };
+    },
+    /** Resolves to whether this ended the call. */
+    async settle(key, outcome, at) {
+      const content = { contextId: 'context', body: '{}' };
+      const decisions = await commit({ settlements: [{ ...key, outcome, content }] }, at);
+      return decisions.length === 1;
+    },
+  };
+}
+
+export function attemptOf(fields, at) {
+  const time = at.toString(16).padStart(12, '0');
+  return {
+    id: `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`,
+    account: 'account',
+    subject: fields.account ?? 'account',
+    client: null,
+    skill: 'skill',
+    pool: 'default',
+    plan: 'pro',
+    tokenPlan: 'pro',
+    protocol: 'a2a-0.3',
+    limits: {},
+    lifetimeMs: 64_000,
+    retryKey: null,
+    ...fields,
+  };
+}
