@@ -43,3 +43,13 @@ export interface Task extends TaskBody {
   /** When it reached its state. */
   updatedAt: number;
 }
+
+/** How a call ends when it is still running past its deadline. */
+export const ABANDONED = {
+  outcome: 'failed',
+  reason: 'The gateway was interrupted before it could store an answer.',
+} as const;
+
+export function stateOf(outcome: string): TaskState {
+  return outcome === 'completed' || outcome === 'canceled' ? outcome : 'failed';
+}

@@ -1,0 +1,66 @@
+import { Injectable } from '@nestjs/common';
+import { describeError } from '../observability/describe-error.js';
+import { Log } from '../observability/log.js';
+import { Metrics } from '../observability/metrics.js';
+import type { CallTrace } from '../observability/tracer.js';
+import type { Attempt } from '../quota/ledger-records.js';
+import type { Outcome } from '../quota/outcome.js';
+import type { Caller } from './command.js';
+
+/** An attempt to run a skill, with what is needed to report on it. */
+export interface Call {
+  caller: Caller;
+  attempt: Attempt;
+  trace: CallTrace;
+}
+
+const tenths = (milliseconds: number): number => Math.round(milliseconds * 10) / 10;
+
+/** Tells the log, the metrics and the trace how a call ended. */
+@Injectable()
+export class CallReport {
+  constructor(
+    private readonly log: Log,
+    private readonly metrics: Metrics,
+  ) {}
+
+  refused(call: Call, outcome: Outcome): void {
+    const { account, skill } = call.attempt;
+    this.count(call, outcome);
+    // The ledger has them all, and a flood of them must not flood the log.
+    this.log.debug({ requestId: call.caller.requestId, account, skill, outcome }, 'call refused');
+  }
+
+  finished(call: Call, outcome: Outcome, skillMs: number, detail?: string): void {
+    const { id, account, skill, protocol } = call.attempt;
+    const gatewayMs = performance.now() - call.caller.receivedAt - skillMs;
+    this.count(call, outcome);
+    this.metrics.timeCall(skill, gatewayMs, skillMs);
+    const fields = {
+      requestId: call.caller.requestId,
+      taskId: id,
+      account,
+      skill,
+      protocol,
+      outcome,
+      gatewayMs: tenths(gatewayMs),
+      skillMs: tenths(skillMs),
+      detail,
+    };
+    if (outcome === 'failed' || outcome === 'unavailable') this.log.warn(fields, 'call finished');
+    else this.log.info(fields, 'call finished');
+  }
+
+  unsaved({ caller, attempt, trace }: Call, error: unknown): void {
+    trace.end({ outcome: 'error' });
+    const fields = { requestId: caller.requestId, taskId: attempt.id, ...describeError(error) };
+    this.log.error(fields, 'the outcome of a call could not be saved');
+  }
+
+  private count({ attempt, trace }: Call, outcome: Outcome): void {
+    const { skill, plan, protocol } = attempt;
+    const labels = { skill, plan: plan ?? '', protocol, outcome };
+    this.metrics.countCall(labels);
+    trace.end(labels);
+  }
+}

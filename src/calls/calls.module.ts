@@ -1,0 +1,20 @@
+import { Global, Module } from '@nestjs/common';
+import { SkillRegistry } from '../skills/skill-registry.js';
+import { TaskEraser } from '../tasks/task-eraser.js';
+import { TaskStore } from '../tasks/task-store.js';
+import { CallReport } from './call-report.js';
+import { CallWatcher } from './call-watcher.js';
+import { CallerTasks } from './caller-tasks.js';
+import { Calls } from './calls.js';
+import { Follower } from './follower.js';
+import { LostAdmissions } from './lost-admissions.js';
+import { Runner } from './runner.js';
+
+const exported = [Calls, CallerTasks, Follower, Runner, SkillRegistry, TaskEraser];
+
+@Global()
+@Module({
+  providers: [...exported, CallReport, CallWatcher, LostAdmissions, TaskStore],
+  exports: exported,
+})
+export class CallsModule {}

@@ -1,0 +1,148 @@
+import { Injectable } from '@nestjs/common';
+import { randomUUID } from 'node:crypto';
+import { Settings } from '../config/settings.js';
+import { GatewayError } from '../errors/gateway-error.js';
+import { Tracer } from '../observability/tracer.js';
+import type { Attempt, Decision } from '../quota/ledger-records.js';
+import { Ledger, LostAnswerError } from '../quota/ledger.js';
+import { rateHeaders } from '../quota/rate-headers.js';
+import { windowUses } from '../quota/window-use.js';
+import { SkillRegistry } from '../skills/skill-registry.js';
+import type { Skill } from '../skills/skill.js';
+import { serializeBody } from '../tasks/task-row.js';
+import { TaskStore } from '../tasks/task-store.js';
+import type { Task } from '../tasks/task.js';
+import { CallReport, type Call } from './call-report.js';
+import type { Caller, RunCommand } from './command.js';
+import { Follower } from './follower.js';
+import { LostAdmissions } from './lost-admissions.js';
+import { newCallId } from './new-call-id.js';
+import { Progress } from './progress.js';
+import { planRequired, rateLimited } from './refusals.js';
+import { retryKey } from './retry-key.js';
+import { Runner } from './runner.js';
+
+/** How long after its skill's timeout a call is taken to have lost its gateway. */
+const DEADLINE_MARGIN_MS = 4000;
+
+export interface Started {
+  progress: Progress;
+  isRetry: boolean;
+  rateHeaders: Record<string, string>;
+}
+
+/** Admits a call and sets it running, for every protocol. */
+@Injectable()
+export class Calls {
+  constructor(
+    private readonly settings: Settings,
+    private readonly skills: SkillRegistry,
+    private readonly ledger: Ledger,
+    private readonly runner: Runner,
+    private readonly follower: Follower,
+    private readonly tasks: TaskStore,
+    private readonly lostAdmissions: LostAdmissions,
+    private readonly report: CallReport,
+    private readonly tracer: Tracer,
+  ) {}
+
+  /** The skill that a command may be run on. Throws if there is none, or it would refuse the input. */
+  skillFor({ skillId = this.settings.file.defaultSkill, message }: RunCommand): Skill {
+    if (skillId === undefined) {
+      const detail = 'message.metadata.skillId is required, as there is no default skill';
+      throw new GatewayError('invalidParams', detail);
+    }
+    // Names in the configuration are trimmed and normalised too.
+    const skill = this.skills.get(skillId) ?? this.skills.get(skillId.trim().normalize());
+    if (!skill) throw new GatewayError('skillNotFound', JSON.stringify(skillId.slice(0, 128)));
+    skill.checkInput(message.parts);
+    return skill;
+  }
+
+  /** Resolves once the call is in the ledger, and throws if it was refused. */
+  async start(caller: Caller, skill: Skill, command: RunCommand): Promise<Started> {
+    const { id: skillId, pool, background } = skill.config;
+    const contextId = command.contextId ?? randomUUID();
+    const attempt = this.attemptFor(caller, skill, command);
+    const body = { message: command.message, artifacts: [] };
+    if (background) attempt.content = { contextId, body: serializeBody(body) };
+    const trace = this.tracer.startCall(skillId, attempt.id, caller.traceparent);
+    const call: Call = { caller, attempt, trace };
+
+    const decision = await this.admit(call);
+    const uses = windowUses(attempt.limits ?? {}, decision);
+    if (decision.verdict === 'plan_required' || decision.verdict === 'rate_limited') {
+      this.report.refused(call, decision.verdict);
+      throw attempt.limits ? rateLimited(pool, uses) : planRequired(caller.entitlement, pool);
+    }
+
+    const at = decision.call_at ?? decision.clock;
+    const working: Task = {
+      id: decision.call_id ?? attempt.id,
+      contextId,
+      skillId,
+      state: 'working',
+      createdAt: at,
+      updatedAt: at,
+      ...body,
+    };
+    const isRetry = decision.verdict === 'retry';
+    let progress: Progress;
+    if (isRetry) {
+      trace.end({ outcome: 'retry' });
+      progress = await this.join(call, working, () => this.start(caller, skill, command));
+    } else {
+      progress = new Progress(working, background);
+      void this.runner.run(call, skill, progress);
+    }
+    return { progress, isRetry, rateHeaders: rateHeaders(pool, uses) };
+  }
+
+  private attemptFor(caller: Caller, { config }: Skill, command: RunCommand): Attempt {
+    const { identity, entitlement } = caller;
+    const limits = entitlement.limitsOf(config.pool);
+    return {
+      id: newCallId(),
+      account: identity.account,
+      subject: identity.subject,
+      client: identity.client,
+      skill: config.id,
+      pool: config.pool,
+      plan: entitlement.plan,
+      tokenPlan: entitlement.tokenPlan,
+      protocol: command.protocol,
+      limits,
+      lifetimeMs: config.timeout + DEADLINE_MARGIN_MS,
+      retryKey: limits && command.isRepeatable ? retryKey(identity, config.id, command) : null,
+      content: undefined,
+    };
+  }
+
+  private async admit({ attempt, trace }: Call): Promise<Decision> {
+    try {
+      return await this.ledger.admit(attempt);
+    } catch (error) {
+      if (error instanceof LostAnswerError) this.lostAdmissions.add(attempt);
+      trace.end({ outcome: 'error' });
+      throw error;
+    }
+  }
+
+  /** Joins a retry to the call that it repeats, wherever that runs or ran. */
+  private async join(
+    { attempt }: Call,
+    draft: Task,
+    startAgain: () => Promise<Started>,
+  ): Promise<Progress> {
+    const local = this.runner.progressOf(draft.id);
+    if (local) return local;
+    const stored = await this.tasks.findStored(attempt, draft.id);
+    if (stored && stored.task.state !== 'working') return Progress.ofFinished(stored.task);
+
+    const ifNoTask = async (): Promise<Task> => {
+      await this.tasks.forgetRetry(attempt, draft.id);
+      return (await startAgain()).progress.finished();
+    };
+    return this.follower.follow(attempt, stored?.task ?? draft, stored !== null, ifNoTask);
+  }
+}

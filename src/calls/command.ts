@@ -1,0 +1,25 @@
+import type { Identity } from '../auth/identity.js';
+import type { Entitlement } from '../quota/entitlements.js';
+import type { Protocol } from '../quota/outcome.js';
+import type { Message } from '../tasks/task.js';
+
+/** Who is asking, and in which request. */
+export interface Caller {
+  identity: Identity;
+  entitlement: Entitlement;
+  requestId: string;
+  /** On the clock of performance.now(). */
+  receivedAt: number;
+  traceparent: string | undefined;
+}
+
+/** A request to run a skill, in no protocol's shape. */
+export interface RunCommand {
+  protocol: Protocol;
+  /** Absent for the default skill. */
+  skillId?: string;
+  contextId?: string;
+  message: Message;
+  /** Whether the caller chose the message's id, so that sending it again is a retry. */
+  isRepeatable: boolean;
+}

@@ -1,0 +1,112 @@
+import { EventEmitter, once } from 'node:events';
+import type { Artifact, Part, Task } from '../tasks/task.js';
+
+export type TaskUpdate =
+  | { type: 'task'; task: Task }
+  | { type: 'status'; task: Task }
+  | {
+      type: 'artifact';
+      task: Task;
+      index: number;
+      artifact: Artifact;
+      append: boolean;
+      isLast: boolean;
+    };
+
+function joinText(pieces: Part[][]): Part[] {
+  const joined: Part[] = [];
+  for (const part of pieces.flat()) {
+    const last = joined.at(-1);
+    // A piece with metadata of its own stays apart, or the metadata would be lost.
+    if (part.kind === 'text' && last?.kind === 'text' && !part.metadata && !last.metadata) {
+      joined[joined.length - 1] = { kind: 'text', text: last.text + part.text };
+    } else {
+      joined.push(part);
+    }
+  }
+  return joined;
+}
+
+/**
+ * One call as this replica knows it. Readers keep only their place in the pieces, so a slow one
+ * costs no copy of them and holds up nobody.
+ */
+export class Progress {
+  private readonly pieces: Part[][] = [];
+  private readonly changes = new EventEmitter().setMaxListeners(0);
+  private end?: { task: Task } | { error: unknown };
+
+  constructor(
+    readonly working: Task,
+    /** Only long work is ever shown unfinished. */
+    readonly isLongWork: boolean,
+  ) {}
+
+  static ofFinished(task: Task): Progress {
+    const progress = new Progress(task, false);
+    progress.finish(task);
+    return progress;
+  }
+
+  append(parts: Part[]): void {
+    if (parts.length === 0) return;
+    this.pieces.push(parts);
+    this.changes.emit('change');
+  }
+
+  finish(task: Task): void {
+    this.end ??= { task };
+    this.changes.emit('change');
+  }
+
+  fail(error: unknown): void {
+    this.end ??= { error };
+    this.changes.emit('change');
+  }
+
+  /** The pieces so far as one artifact, or none. */
+  streamed(): Artifact[] {
+    return this.pieces.length === 0 ? [] : [{ parts: joinText(this.pieces) }];
+  }
+
+  snapshot(): Task {
+    return { ...this.working, artifacts: this.streamed() };
+  }
+
+  /** `signal` ends the wait, not the call. */
+  async finished(signal?: AbortSignal): Promise<Task> {
+    while (!this.end) await once(this.changes, 'change', { signal });
+    if ('error' in this.end) throw this.end.error;
+    return this.end.task;
+  }
+
+  /** The task as it stands, then every change to it until it ends. */
+  async *updates(signal: AbortSignal): AsyncGenerator<TaskUpdate> {
+    if (!this.isLongWork) {
+      yield { type: 'task', task: await this.finished(signal) };
+      return;
+    }
+
+    let seen = this.pieces.length;
+    yield { type: 'task', task: this.snapshot() };
+    for (;;) {
+      const parts = this.pieces[seen];
+      if (parts) {
+        const piece = { index: 0, artifact: { parts }, append: seen++ > 0, isLast: false };
+        yield { type: 'artifact', task: this.working, ...piece };
+      } else if (this.end) {
+        break;
+      } else {
+        await once(this.changes, 'change', { signal });
+      }
+    }
+
+    const task = await this.finished();
+    for (const [index, artifact] of task.artifacts.entries()) {
+      const wasStreamed = index === 0 && seen > 0;
+      if (!wasStreamed)
+        yield { type: 'artifact', task, index, artifact, append: false, isLast: true };
+    }
+    yield { type: 'status', task };
+  }
+}

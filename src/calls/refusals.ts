@@ -1,0 +1,22 @@
+import { GatewayError } from '../errors/gateway-error.js';
+import type { Entitlement } from '../quota/entitlements.js';
+import { rateHeaders } from '../quota/rate-headers.js';
+import { bindingWindow, type WindowUse } from '../quota/window-use.js';
+
+/** Without a pool: the account may use none. */
+export function planRequired({ plan, suspended }: Entitlement, pool?: string): GatewayError {
+  if (suspended) return new GatewayError('planRequired', 'the account is suspended');
+  if (plan === null) return new GatewayError('planRequired', 'the account has no plan');
+  const missing = pool === undefined ? 'any skill' : `the pool "${pool}"`;
+  return new GatewayError('planRequired', `the plan "${plan}" does not include ${missing}`);
+}
+
+export function rateLimited(pool: string, uses: WindowUse[]): GatewayError {
+  const binding = bindingWindow(uses);
+  const retryAfter = Math.max(1, Math.ceil((binding?.freesInMs ?? 0) / 1000));
+  const allowance = `the pool "${pool}" allows ${binding?.limit} per ${binding?.window}`;
+  return new GatewayError('rateLimited', allowance, {
+    retryAfter,
+    headers: rateHeaders(pool, uses),
+  });
+}

@@ -1,0 +1,26 @@
+import { hash } from 'node:crypto';
+import { ExactNumber } from '../json/exact-number.js';
+import { isJsonObject } from '../json/json.js';
+import type { Owner, Part } from '../tasks/task.js';
+import type { RunCommand } from './command.js';
+
+/** The same text for values that differ only in key order. Objects become tagged lists. */
+function ordered(value: unknown): unknown {
+  if (Array.isArray(value)) return ['list', ...(value as unknown[]).map(ordered)];
+  // An exact number's own JSON form differs between processes.
+  if (value instanceof ExactNumber) return ['number', value.literal];
+  if (!isJsonObject(value)) return value;
+  const keys = Object.keys(value).sort();
+  return ['map', ...keys.map((key) => [key, ordered(value[key])])];
+}
+
+function orderedPart(part: Part): unknown {
+  return [part.kind === 'text' ? part.text : ordered(part.data), ordered(part.metadata)];
+}
+
+/** 128 bits, in hex, that two messages share only if one is a retry of the other. */
+export function retryKey(owner: Owner, skillId: string, command: RunCommand): string {
+  const { messageId, parts } = command.message;
+  const identity = [owner.account, owner.subject, skillId, messageId, command.contextId];
+  return hash('sha256', JSON.stringify([identity, parts.map(orderedPart)])).slice(0, 32);
+}
