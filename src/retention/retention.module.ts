@@ -1,0 +1,14 @@
+import { BullModule } from '@nestjs/bullmq';
+import { Module } from '@nestjs/common';
+import { Database } from '../database/database.js';
+import { queueOptions } from '../database/queue-connection.js';
+import { RETENTION_QUEUE, RetentionProcessor } from './retention.processor.js';
+
+@Module({
+  imports: [
+    BullModule.forRootAsync({ inject: [Database], useFactory: queueOptions }),
+    BullModule.registerQueue({ name: RETENTION_QUEUE }),
+  ],
+  providers: [RetentionProcessor],
+})
+export class RetentionModule {}
