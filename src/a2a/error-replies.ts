@@ -1,0 +1,61 @@
+import {
+  Catch,
+  Injectable,
+  type ArgumentsHost,
+  type CallHandler,
+  type ExceptionFilter,
+  type ExecutionContext,
+  type NestInterceptor,
+} from '@nestjs/common';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { catchError, of, type Observable } from 'rxjs';
+import type { GatewayError } from '../errors/gateway-error.js';
+import { errorMessage, ErrorTranslator, setErrorHeaders } from '../http/error-translator.js';
+import { EventStream } from '../http/event-stream.js';
+import { sendJson } from '../http/reply.js';
+import { envelopeOf, type Envelope } from './envelope.js';
+
+export function errorBody({ id, dialect }: Envelope, error: GatewayError): unknown {
+  const entry = dialect.errors[error.kind];
+  const message = errorMessage(entry, error);
+  return {
+    jsonrpc: '2.0',
+    id,
+    error: { code: entry.code, message, data: dialect.errorData(error) },
+  };
+}
+
+function sendError(host: ArgumentsHost, translator: ErrorTranslator, thrown: unknown): void {
+  const [request, reply] = host.getArgs<[FastifyRequest, FastifyReply]>();
+  if (reply.raw.destroyed) return;
+  const envelope = envelopeOf(request);
+  const { dialect, method = '' } = envelope;
+  const error = translator.translate(thrown, request.id);
+  const { status } = dialect.errors[error.kind];
+  setErrorHeaders(reply, error);
+  const isEvent =
+    status === 200 && dialect.streamsErrors && dialect.streamingMethods.includes(method);
+  if (isEvent) new EventStream(reply).end(errorBody(envelope, error));
+  else sendJson(reply, status, errorBody(envelope, error));
+}
+
+/** Maps what the controller throws to the dialect's code and to HTTP 401, 403, 429 or 200. */
+@Injectable()
+export class A2aErrorInterceptor implements NestInterceptor {
+  constructor(private readonly translator: ErrorTranslator) {}
+
+  intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
+    const answer = (thrown: unknown) => of(sendError(context, this.translator, thrown));
+    return next.handle().pipe(catchError(answer));
+  }
+}
+
+/** The same for what guards throw, which interceptors never see. */
+@Catch()
+export class A2aErrorFilter implements ExceptionFilter {
+  constructor(private readonly translator: ErrorTranslator) {}
+
+  catch(thrown: unknown, host: ArgumentsHost): void {
+    sendError(host, this.translator, thrown);
+  }
+}

@@ -1,0 +1,66 @@
+import { z } from 'zod';
+import { GatewayError } from '../../errors/gateway-error.js';
+import { isJsonObject } from '../../json/json.js';
+import { jsonObject, optional } from '../../tasks/part-schema.js';
+import type { Part } from '../../tasks/task.js';
+import type { SendCommand } from '../dialect.js';
+import { historyLength, optionalId, parseParams, skillIdOf } from '../params.js';
+import { encodeTask } from './encode.js';
+
+const part = z.object({
+  text: optional(z.string()),
+  data: z.unknown().optional(),
+  raw: optional(z.string()),
+  url: optional(z.string()),
+  metadata: optional(jsonObject),
+});
+
+const sendParams = z.object({
+  message: z.object({
+    // ProtoJSON may write an enum as its number.
+    role: z.literal(['ROLE_USER', 1], 'expected "ROLE_USER"'),
+    messageId: z.string().min(1),
+    parts: z.array(part).min(1),
+    contextId: optionalId,
+    taskId: optionalId,
+    metadata: optional(jsonObject),
+  }),
+  configuration: optional(
+    z.object({
+      historyLength,
+      returnImmediately: optional(z.boolean()),
+      taskPushNotificationConfig: optional(jsonObject),
+    }),
+  ),
+});
+
+function decodePart({ text, data, raw, url, metadata }: z.output<typeof part>, at: number): Part {
+  if (raw !== undefined || url !== undefined) {
+    const detail = `message.parts[${at}] is a file; send text or data`;
+    throw new GatewayError('contentTypeNotSupported', detail);
+  }
+  if (text !== undefined && (data ?? null) === null) return { kind: 'text', text, metadata };
+  if (text === undefined && data !== undefined) {
+    return { kind: 'data', data: isJsonObject(data) ? data : { value: data }, metadata };
+  }
+  throw new GatewayError('invalidParams', `message.parts[${at}]: expected either text or data`);
+}
+
+export function send(params: unknown): SendCommand {
+  const { message, configuration } = parseParams(sendParams, params);
+  if (configuration?.taskPushNotificationConfig) throw new GatewayError('pushNotSupported');
+  const { messageId, parts, metadata, contextId, taskId } = message;
+  return {
+    type: 'send',
+    run: {
+      protocol: 'a2a-1.0',
+      skillId: skillIdOf(metadata),
+      contextId,
+      message: { messageId, parts: parts.map(decodePart), metadata },
+      isRepeatable: true,
+    },
+    reply: configuration?.returnImmediately ? 'at once' : 'finished',
+    taskId,
+    encode: (task) => ({ task: encodeTask(task, configuration?.historyLength) }),
+  };
+}

@@ -1,0 +1,42 @@
+import type { FastifyReply } from 'fastify';
+import { once } from 'node:events';
+import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { stringifyJson } from '../json/json.js';
+import { hangUpSignal, STALLED_READER_MS } from './reply.js';
+
+const KEEP_ALIVE_MS = 10_000;
+
+/** A reply in server-sent events. */
+export class EventStream {
+  readonly hungUp: AbortSignal;
+  private readonly response: ServerResponse;
+  private readonly keepAlive: NodeJS.Timeout;
+
+  constructor(reply: FastifyReply) {
+    this.hungUp = hangUpSignal(reply);
+    this.response = reply.hijack().raw;
+    this.response.setTimeout(STALLED_READER_MS);
+    this.response.writeHead(200, {
+      ...(reply.getHeaders() as OutgoingHttpHeaders),
+      'content-type': 'text/event-stream',
+      'cache-control': 'no-cache, no-transform',
+      // Asks nginx to pass each event on as it comes.
+      'x-accel-buffering': 'no',
+    });
+    this.response.flushHeaders();
+    this.keepAlive = setInterval(() => {
+      if (!this.response.writableNeedDrain) this.response.write(': keep-alive\n\n');
+    }, KEEP_ALIVE_MS);
+  }
+
+  /** Resolves when the client is ready for more, and rejects if it hangs up first. */
+  async send(data: unknown): Promise<void> {
+    const hasRoom = this.response.write(`data: ${stringifyJson(data)}\n\n`);
+    if (!hasRoom) await once(this.response, 'drain', { signal: this.hungUp });
+  }
+
+  end(last?: unknown): void {
+    clearInterval(this.keepAlive);
+    this.response.end(last === undefined ? undefined : `data: ${stringifyJson(last)}\n\n`);
+  }
+}
