@@ -2,11 +2,22 @@
 import { Command } from 'commander';
 import { VERSION } from '../config/version.js';
 import { UserError } from '../errors/user-error.js';
+import { addCheckCommand } from './check.js';
+import { addInitCommand } from './init.js';
+import { addMoveCommand } from './move.js';
+import { addServeCommand } from './serve.js';
+import { addTokenCommand } from './token.js';
 
 const program = new Command('ostiary')
   .description('An API gateway that offers internal skills to outside agents over A2A and MCP.')
   .version(VERSION)
   .showHelpAfterError('Run with --help to see the options.');
+
+addServeCommand(program);
+addInitCommand(program);
+addCheckCommand(program);
+addTokenCommand(program);
+addMoveCommand(program);
 
 try {
   await program.parseAsync();

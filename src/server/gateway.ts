@@ -1,0 +1,75 @@
+import { NestFactory } from '@nestjs/core';
+import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
+import type { FastifyReply } from 'fastify';
+import { randomBytes } from 'node:crypto';
+import { Follower } from '../calls/follower.js';
+import { Runner } from '../calls/runner.js';
+import { urlOf } from '../config/environment.js';
+import type { Settings } from '../config/settings.js';
+import { VERSION } from '../config/version.js';
+import { openDatabase } from '../database/database.js';
+import type { Log } from '../observability/log.js';
+import { createTracer } from '../observability/tracer.js';
+import { SkillRegistry } from '../skills/skill-registry.js';
+import { AppModule, type Resources } from './app.module.js';
+import { drain } from './drain.js';
+import { sendProblem } from './fallback.filter.js';
+import { Listeners } from './listeners.js';
+import { addRequestHooks } from './request-hooks.js';
+
+export interface Gateway {
+  /** Resolves when no call is running any more. */
+  drain(): Promise<void>;
+  close(): Promise<void>;
+}
+
+async function createApp(resources: Resources): Promise<NestFastifyApplication> {
+  const replica = randomBytes(4).toString('hex');
+  let requests = 0;
+  const adapter = new FastifyAdapter({
+    genReqId: () => `${replica}-${(++requests).toString(36)}`,
+    // An account id in a path may be long, and three times longer once escaped.
+    routerOptions: { ignoreTrailingSlash: true, maxParamLength: 4096 },
+    frameworkErrors: (_error: Error, _request: unknown, reply: FastifyReply) =>
+      sendProblem(reply, 400, 'The URL is too long, or has a bad % escape.'),
+  });
+  addRequestHooks(adapter.getInstance(), resources.settings, resources.listeners);
+  const app = await NestFactory.create<NestFastifyApplication>(AppModule.with(resources), adapter, {
+    bodyParser: false,
+    logger: false,
+    abortOnError: false,
+  });
+  await app.init();
+  await adapter.getInstance().ready();
+  return app;
+}
+
+export async function startGateway(settings: Settings, log: Log): Promise<Gateway> {
+  const { env, file, publicUrl } = settings;
+  const tracer = await createTracer(env);
+  const database = await openDatabase(env, log);
+  const listeners = new Listeners();
+
+  let app: NestFastifyApplication;
+  try {
+    app = await createApp({ settings, log, tracer, database, listeners });
+    const fastify = app.getHttpAdapter().getInstance();
+    await listeners.open((request, response) => fastify.routing(request, response), env);
+  } catch (error) {
+    await database.close();
+    throw error;
+  }
+  const where = { publicUrl, adminUrl: urlOf(env.adminAddress) };
+  const storage = database.isEmbedded ? 'embedded' : 'server';
+  log.info({ version: VERSION, ...where, database: storage }, 'ready');
+
+  return {
+    drain: () => drain(listeners, app.get(Runner), app.get(Follower), file.shutdownGrace),
+    async close() {
+      listeners.close();
+      // A collector that is down must not keep the database open.
+      await Promise.allSettled([app.get(SkillRegistry).close(), app.close(), tracer.close()]);
+      await database.close();
+    },
+  };
+}

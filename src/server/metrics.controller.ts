@@ -1,0 +1,62 @@
+import { Controller, Get, Header } from '@nestjs/common';
+import { Registry, type Gauge } from 'prom-client';
+import { Settings } from '../config/settings.js';
+import { Database } from '../database/database.js';
+import { Metrics } from '../observability/metrics.js';
+import { SkillRegistry } from '../skills/skill-registry.js';
+import type { Skill } from '../skills/skill.js';
+import { Listeners } from './listeners.js';
+
+@Controller('metrics')
+export class MetricsController {
+  constructor(
+    private readonly metrics: Metrics,
+    private readonly database: Database,
+    { file }: Settings,
+    skills: SkillRegistry,
+    listeners: Listeners,
+  ) {
+    const perSkill = (name: string, help: string, read: (skill: Skill) => number): void => {
+      const readAll = (gauge: Gauge): void => {
+        for (const skill of skills.all()) gauge.set({ skill: skill.config.id }, read(skill));
+      };
+      metrics.addGauge(name, help, readAll, ['skill']);
+    };
+    const single = (name: string, help: string, read: () => number | Promise<number>): void =>
+      metrics.addGauge(name, help, async (gauge) => gauge.set(await read()));
+
+    perSkill('ostiary_skill_in_flight', 'Calls waiting for the skill.', (skill) => skill.inFlight);
+    perSkill('ostiary_skill_max_in_flight', 'Its maxInFlight.', ({ config }) => config.maxInFlight);
+    perSkill('ostiary_skill_circuit_open', '1 while calls are not sent.', (skill) =>
+      Number(skill.isCircuitOpen),
+    );
+    single('ostiary_open_requests', 'Public requests and streams.', () => listeners.openRequests);
+    single('ostiary_database_up', '1 if the database takes writes.', async () =>
+      Number(await database.isReachable()),
+    );
+    single('ostiary_task_retention_seconds', 'retention.tasks.', () => file.retention.tasks / 1000);
+    single('ostiary_oldest_task_seconds', 'Age of the oldest unpurged task.', () =>
+      this.oldestTaskSeconds(),
+    );
+  }
+
+  @Get()
+  @Header('content-type', Registry.PROMETHEUS_CONTENT_TYPE)
+  scrape(): Promise<string> {
+    return this.metrics.registry.metrics();
+  }
+
+  private async oldestTaskSeconds(): Promise<number> {
+    try {
+      const oldest = await this.database.prisma.task.findFirst({
+        where: { state: { not: 'working' } },
+        orderBy: { id: 'asc' },
+        select: { updatedAt: true },
+      });
+      return oldest ? (Date.now() - oldest.updatedAt.getTime()) / 1000 : 0;
+    } catch {
+      // The other metrics matter most when the database is down.
+      return NaN;
+    }
+  }
+}

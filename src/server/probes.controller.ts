@@ -1,0 +1,27 @@
+import { Controller, Get, Header, Res } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { Database } from '../database/database.js';
+import { sendJson } from '../http/reply.js';
+import { Listeners } from './listeners.js';
+
+@Controller()
+export class ProbesController {
+  constructor(
+    private readonly database: Database,
+    private readonly listeners: Listeners,
+  ) {}
+
+  @Get('healthz')
+  @Header('cache-control', 'no-store')
+  health(): object {
+    return { status: 'alive' };
+  }
+
+  @Get('readyz')
+  @Header('cache-control', 'no-store')
+  async readiness(@Res() reply: FastifyReply): Promise<void> {
+    if (this.listeners.isDraining) return sendJson(reply, 503, { status: 'shutting down' });
+    if (await this.database.isReachable()) return sendJson(reply, 200, { status: 'ready' });
+    sendJson(reply, 503, { status: 'database unavailable' });
+  }
+}

@@ -1,0 +1,52 @@
+import type { FastifyInstance } from 'fastify';
+import type { Settings } from '../config/settings.js';
+import { BodyReader } from '../http/body-reader.js';
+import { CORS_HEADERS, preflightHeaders } from '../http/cors.js';
+import { sendProblem } from './fallback.filter.js';
+import type { Listeners } from './listeners.js';
+
+const BODY_METHODS = ['POST', 'PUT', 'PATCH', 'DELETE'];
+const PROBES = ['/healthz', '/readyz'];
+// Any other route is the admin listener's, so a new one is private until it is named here.
+const PUBLIC_ROUTE = /^\/(api|mcp|\.well-known)(\/|$)/;
+const ADMIN_BODY_BYTES = 65_536;
+const DISCOVERY_PREFLIGHT = preflightHeaders('GET, OPTIONS', 'A2A-Version, Mcp-Protocol-Version');
+
+/** What happens to every request before Nest sees it, and to every reply while draining. */
+export function addRequestHooks(
+  fastify: FastifyInstance,
+  { file }: Settings,
+  listeners: Listeners,
+): void {
+  const publicBodies = new BodyReader(file.limits.requestBytes);
+  const adminBodies = new BodyReader(ADMIN_BODY_BYTES);
+  // Fastify would answer a bad body or content type itself, ahead of the 401.
+  for (const method of [...BODY_METHODS, 'OPTIONS']) {
+    fastify.addHttpMethod(method, { hasBody: false, overrideExisting: true });
+  }
+
+  fastify.addHook('onRequest', (request, reply, next) => {
+    const isAdmin = listeners.isAdmin(request.raw);
+    reply.header('x-request-id', request.id);
+    if (!isAdmin) reply.headers(CORS_HEADERS);
+    if (!isAdmin && request.method === 'OPTIONS' && request.url.startsWith('/.well-known/')) {
+      return void reply.code(204).headers(DISCOVERY_PREFLIGHT).send();
+    }
+
+    const route = request.routeOptions.url;
+    const isHere = route && (PROBES.includes(route) || PUBLIC_ROUTE.test(route) !== isAdmin);
+    if (!isHere) return sendProblem(reply, 404, 'There is no such route on this listener.');
+    if (!BODY_METHODS.includes(request.method)) return next();
+
+    (isAdmin ? adminBodies : publicBodies).read(request.raw, (body) => {
+      request.rawBody = body;
+      request.receivedAt = performance.now();
+      next();
+    });
+  });
+
+  fastify.addHook('onSend', (_request, reply, payload, next) => {
+    if (listeners.isDraining) reply.header('connection', 'close');
+    next(null, payload);
+  });
+}
