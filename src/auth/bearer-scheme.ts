@@ -1,30 +1,36 @@
+import type { FastifyRequest } from 'fastify';
 import passport from 'passport';
-import { Strategy } from 'passport-http-bearer';
+import { Strategy, type VerifyFunctionWithRequest } from 'passport-http-bearer';
 import { GatewayError } from '../errors/gateway-error.js';
 import { Refusal } from './refusal.js';
 
 type Middleware = (request: object, response: object, next: (error: Error) => void) => void;
 
-/** Runs `verify` on the token in an Authorization header. Rejects with Refusal if it has none. */
-export function bearerScheme<Verified extends object>(
-  verify: (token: string) => Promise<Verified>,
-): (authorization: string | undefined) => Promise<Verified> {
-  // Registered by name: given the strategy itself, passport would share it between requests.
-  const authenticator = new passport.Passport().use(
-    new Strategy((token, done) => void verify(token).then((result) => done(null, result), done)),
-  );
+/** What a token check may know of a request. */
+export type Presentation = Pick<FastifyRequest, 'headers' | 'ip'>;
 
-  return (authorization) =>
+/** Runs `verify` on the token in the Authorization header. Rejects with Refusal if it has none. */
+export function bearerScheme<Verified extends object>(
+  verify: (token: string, request: Presentation) => Promise<Verified>,
+): (request: Presentation) => Promise<Verified> {
+  const check: VerifyFunctionWithRequest = (request, token, done) => {
+    verify(token, request as Presentation).then((result) => done(null, result), done);
+  };
+  const strategy = new Strategy({ passReqToCallback: true }, check);
+  // Registered by name: given the strategy itself, passport would share it between requests.
+  const authenticator = new passport.Passport().use(strategy);
+
+  return ({ headers, ip }) =>
     new Promise((resolve, reject) => {
       const finish = (error: Error | null, result?: Verified, _?: unknown, status?: number) => {
         if (result) resolve(result);
         else reject(error ?? new Refusal(status === 400 ? 'malformed header' : 'no token'));
       };
-      // The strategy would also take a token from the query or the body, so it is shown neither.
-      // It knows one space after the scheme; RFC 6750 allows several.
-      const request = { headers: { authorization: authorization?.replace(/ +/, ' ') } };
+      // The strategy knows one space after the scheme; RFC 6750 allows several.
+      const authorization = headers.authorization?.replace(/ +/, ' ');
       const middleware = authenticator.authenticate('bearer', finish) as Middleware;
-      middleware(request, {}, reject);
+      // It would also take a token from the query or the body, so it is shown neither.
+      middleware({ headers: { ...headers, authorization }, ip }, {}, reject);
     });
 }
 

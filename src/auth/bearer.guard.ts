@@ -24,7 +24,7 @@ export class BearerGuard implements CanActivate {
 
   canActivate(context: ExecutionContext): true | Promise<true> {
     const request = context.getArgByIndex<FastifyRequest>(0);
-    const grant = this.tokens.grantFor(request.headers.authorization);
+    const grant = this.tokens.grantFor(request);
     if (!(grant instanceof Promise)) return this.admit(request, grant);
     return grant.then(
       (checked) => this.admit(request, checked),

@@ -1,7 +1,7 @@
 import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { Settings } from '../config/settings.js';
 import { AuthLog } from './auth-log.js';
-import { bearerScheme } from './bearer-scheme.js';
+import { bearerScheme, type Presentation } from './bearer-scheme.js';
 import type { Grant } from './grant.js';
 import { createGrantCache, digest } from './grant-cache.js';
 import { identifyLocal } from './identify.js';
@@ -10,6 +10,8 @@ import { verifyCallerToken } from './local-tokens.js';
 import { Refusal } from './refusal.js';
 import { loadSecret } from './secret.js';
 
+const BEARER = /^bearer +/i;
+
 /** Turns Authorization headers into grants, checking each token once. */
 @Injectable()
 export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
@@ -17,7 +19,7 @@ export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
   private readonly checks = new Map<string, Promise<Grant>>();
   private readonly issuer?: Issuer;
   private readonly secret: string;
-  private readonly authenticate = bearerScheme((token) => this.checkOnce(token));
+  private readonly authenticate = bearerScheme((token, request) => this.checkOnce(token, request));
 
   constructor(
     private readonly settings: Settings,
@@ -42,28 +44,35 @@ export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
     await this.issuer?.stop();
   }
 
-  /** A known token's grant, at once. Otherwise a promise that may reject with Refusal or IssuerError. */
-  grantFor(authorization: string | undefined): Grant | Promise<Grant> {
-    const scheme = authorization && /^bearer +/i.exec(authorization);
-    const known = scheme ? this.grants.get(digest(authorization.slice(scheme[0].length))) : null;
-    return known && Date.now() < known.until ? known : this.authenticate(authorization);
+  /** A known token's grant at once; else a promise, which rejects with Refusal or IssuerError. */
+  grantFor(request: Presentation): Grant | Promise<Grant> {
+    const { authorization = '' } = request.headers;
+    const scheme = BEARER.exec(authorization);
+    const known = scheme && this.grants.get(digest(authorization.slice(scheme[0].length)));
+    return known && Date.now() < known.until ? known : this.authenticate(request);
   }
 
-  private checkOnce(token: string): Promise<Grant> {
+  private checkOnce(token: string, request: Presentation): Promise<Grant> {
     const key = digest(token);
     let check = this.checks.get(key);
     if (!check) {
-      check = this.checkAndRemember(token, key).finally(() => this.checks.delete(key));
+      check = this.checkAndRemember(token, key, request).finally(() => this.checks.delete(key));
       this.checks.set(key, check);
     }
     return check;
   }
 
-  private async checkAndRemember(token: string, key: string): Promise<Grant> {
+  private async checkAndRemember(
+    token: string,
+    key: string,
+    request: Presentation,
+  ): Promise<Grant> {
     // If a key is withdrawn meanwhile, this grant goes into the cache that was dropped.
     const { grants } = this;
     try {
-      const grant = await (this.issuer?.verify(token, grants.has(key)) ?? this.verifyLocal(token));
+      const grant = this.issuer
+        ? await this.issuer.verify(token, { request, wasAccepted: grants.has(key) })
+        : await this.verifyLocal(token);
       grants.set(key, grant);
       return grant;
     } catch (error) {

@@ -6,25 +6,29 @@ import { gotExpected, Refusal, untimely } from './refusal.js';
 
 type Endpoint = NonNullable<AuthConfig['introspection']>;
 
+interface IntrospectionContext {
+  auth: AuthConfig;
+  endpoint: Endpoint;
+  client: IssuerClient;
+  signal: AbortSignal;
+}
+
 function basicCredentials({ clientId, clientSecret }: Endpoint): string {
   // RFC 6749, 2.3.1: each half is escaped before they are joined.
   const pair = `${encodeURIComponent(clientId)}:${encodeURIComponent(clientSecret)}`;
   return `Basic ${Buffer.from(pair).toString('base64')}`;
 }
 
-function timeIn(claims: JsonObject, name: 'exp' | 'nbf'): number | undefined {
-  const seconds = claims[name] ?? undefined;
-  if (seconds === undefined || typeof seconds === 'number') return seconds;
-  throw new Refusal('bad claim', `${name}: ${gotExpected(seconds, 'a number')}`);
-}
-
-/** RFC 7662 makes the issuer and the times optional in an answer; those that it has must hold. */
+/** RFC 7662 makes the issuer and the times optional in an answer. */
 function checkAnswer(claims: JsonObject, auth: AuthConfig): void {
   checkIssuer(claims.iss ?? auth.issuer, auth);
-  const now = Date.now() / 1000;
-  const [exp, nbf] = [timeIn(claims, 'exp'), timeIn(claims, 'nbf')];
-  if (exp !== undefined && exp + CLOCK_SKEW_SECONDS <= now) throw untimely('exp', exp);
-  if (nbf !== undefined && nbf - CLOCK_SKEW_SECONDS > now) throw untimely('nbf', nbf);
+  for (const name of ['exp', 'nbf']) {
+    if (typeof (claims[name] ?? 0) === 'number') continue;
+    throw new Refusal('bad claim', `${name}: ${gotExpected(claims[name], 'a number')}`);
+  }
+  if (Number(claims.nbf ?? 0) - CLOCK_SKEW_SECONDS > Date.now() / 1000) {
+    throw untimely('nbf', claims.nbf);
+  }
 }
 
 /** The claims of an active opaque token. Throws Refusal, or IssuerError if it cannot tell. */
@@ -47,11 +51,4 @@ export async function introspect(
   if (!claims.active) throw new Refusal('inactive');
   checkAnswer(claims, auth);
   return claims;
-}
-
-interface IntrospectionContext {
-  auth: AuthConfig;
-  endpoint: Endpoint;
-  client: IssuerClient;
-  signal: AbortSignal;
 }

@@ -6,7 +6,7 @@ import { issuerDeadline, IssuerError, place, type IssuerClient } from './issuer-
 
 const REFRESH_EVERY_MS = 60_000;
 /** Tokens, which anyone can make up, cause at most one fetch in this time. */
-const COOLDOWN_MS = 3000;
+const COOLDOWN_MS = 2000;
 
 export interface KeyEvents {
   /** A key that was in use is no longer published. */
@@ -27,6 +27,7 @@ export class IssuerKeys {
   private failure?: IssuerError;
   private askedAt = -Infinity;
   private timer?: NodeJS.Timeout;
+  private isStopped = false;
 
   constructor(
     private readonly auth: AuthConfig,
@@ -36,13 +37,13 @@ export class IssuerKeys {
 
   /** Fetches in the background, so an issuer that is down delays nothing. */
   start(): void {
-    this.timer = setInterval(() => void this.refresh(), REFRESH_EVERY_MS).unref();
-    void this.refresh();
+    // An issuer of opaque tokens may have no keys, so there the first JWT starts the fetching.
+    if (!this.auth.introspection) void this.refresh();
   }
 
   stop(): void {
     clearInterval(this.timer);
-    this.timer = undefined;
+    this.isStopped = true;
   }
 
   /** Looks for keys newer than `current`. Resolves to the failure, if the last look failed. */
@@ -56,6 +57,7 @@ export class IssuerKeys {
   }
 
   private refresh(): Promise<void> {
+    this.timer ??= setInterval(() => void this.refresh(), REFRESH_EVERY_MS).unref();
     this.fetching ??= this.fetchAndRecord().finally(() => (this.fetching = undefined));
     return this.fetching;
   }
@@ -69,7 +71,7 @@ export class IssuerKeys {
       // The keys may have moved.
       this.discoveredUrl = undefined;
       this.failure = error instanceof IssuerError ? error : new IssuerError(String(error));
-      if (this.timer) this.events.failed(this.failure);
+      if (!this.isStopped) this.events.failed(this.failure);
     }
   }
 

@@ -2,8 +2,8 @@ import { IssuerError } from './issuer-client.js';
 
 const MAX_RUNNING = 32;
 const MAX_WAITING = 4096;
-const WASTE_PER_SECOND = 10;
-const WASTE_BURST = 50;
+const WASTE_PER_SECOND = 20;
+const WASTE_BURST = 100;
 
 /**
  * Protects the issuer from lookups. Those that find a good token are only queued; those that fail

@@ -11,7 +11,7 @@ import { loadSecret } from './secret.js';
 /** Lets in admins and auditors alike, and sets `request.operator`. */
 @Injectable()
 export class OperatorGuard implements CanActivate {
-  private readonly authenticate: (authorization: string | undefined) => Promise<Operator>;
+  private readonly authenticate: (request: FastifyRequest) => Promise<Operator>;
 
   constructor(
     settings: Settings,
@@ -24,7 +24,7 @@ export class OperatorGuard implements CanActivate {
   async canActivate(context: ExecutionContext): Promise<true> {
     const request = context.getArgByIndex<FastifyRequest>(0);
     try {
-      request.operator = await this.authenticate(request.headers.authorization);
+      request.operator = await this.authenticate(request);
       return true;
     } catch (error) {
       if (!(error instanceof Refusal)) throw error;

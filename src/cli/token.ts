@@ -36,7 +36,7 @@ function readId(option: string, written: string): string {
 }
 
 function readTtl(written: string): number {
-  const ttlMs = written.trim() === '' ? undefined : parseDuration(written);
+  const ttlMs = parseDuration(written);
   if (ttlMs !== undefined && ttlMs >= 1000) return ttlMs;
   const expected = 'a duration with its unit, such as 30m, 12h or 90d, of at least 1s';
   throw new UserError(`--ttl: expected ${expected}; got ${JSON.stringify(written)}.`);
