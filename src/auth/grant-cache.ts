@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { Grant } from './grant.js';
 
-const MAX_GRANTS = 150_000;
+const MAX_GRANTS = 120_000;
 const MAX_BYTES = 64 * 2 ** 20;
 /** The key, the two objects and the cache's own slots. */
 const BYTES_BESIDE_IDS = 280;

@@ -1,0 +1,76 @@
+import 'reflect-metadata';
+import { Global, Module } from '@nestjs/common';
+import { NestFactory } from '@nestjs/core';
+import { ExecutionContextHost } from '@nestjs/core/helpers/execution-context-host.js';
+import { AuthModule } from '../../src/auth/auth.module.js';
+import { BearerGuard, McpBearerGuard } from '../../src/auth/bearer.guard.js';
+import { OperatorGuard } from '../../src/auth/operator.guard.js';
+import { loadEnvironment } from '../../src/config/environment.js';
+import { fileSchema } from '../../src/config/file-schema.js';
+import { Settings } from '../../src/config/settings.js';
+import { GatewayError } from '../../src/errors/gateway-error.js';
+import { Log } from '../../src/observability/log.js';
+import { SECRET } from '../support/gateway.js';
+
+export const PUBLIC_URL = 'https://gateway.test';
+
+const LIMITS = { default: 'unlimited' };
+const GUARDS = { a2a: BearerGuard, mcp: McpBearerGuard, admin: OperatorGuard };
+
+/** The guards as Nest builds them, in this process, so that a test can move their clock. */
+export async function openDoors(auth) {
+  const file = fileSchema.parse({
+    auth,
+    plans: { free: {}, pro: LIMITS, enterprise: LIMITS, café: LIMITS },
+    skills: { search: { url: 'http://127.0.0.1/never-called' } },
+  });
+  const settings = {
+    env: loadEnvironment({ OSTIARY_SECRET: SECRET }),
+    file,
+    publicUrl: PUBLIC_URL,
+  };
+  const lines = [];
+  const write = (fields, message) => lines.push({ ...fields, message });
+  const providers = [
+    { provide: Settings, useValue: settings },
+    { provide: Log, useValue: { debug: write, info: write, warn: write, error: write } },
+  ];
+
+  @Global()
+  @Module({ imports: [AuthModule], providers, exports: [Settings, Log] })
+  class Doors {}
+  const app = await NestFactory.createApplicationContext(Doors, {
+    logger: false,
+    abortOnError: false,
+  });
+
+  const activate = (request, door = 'a2a') =>
+    app.get(GUARDS[door]).canActivate(new ExecutionContextHost([request]));
+
+  /** Resolves to the identity or operator, or to what the refusal said. */
+  async function knockWith(request, door) {
+    try {
+      await activate(request, door);
+      return { outcome: 'admitted', ...request.identity, ...request.operator };
+    } catch (error) {
+      if (!(error instanceof GatewayError)) throw error;
+      const { kind, detail, retryAfter, headers } = error;
+      const challenge = headers?.['www-authenticate'];
+      return { outcome: kind, detail, retryAfter, challenge, logged: lines.at(-1)?.message };
+    }
+  }
+
+  const knock = (token, door) => knockWith(bearing(token), door);
+  const outcome = async (token, door) => (await knock(token, door)).outcome;
+  return { lines, activate, knockWith, knock, outcome, close: () => app.close() };
+}
+
+export function bearing(token) {
+  return { headers: { authorization: `Bearer ${token}` } };
+}
+
+/** Replaces the clocks and intervals only; sockets and timeouts keep real time. */
+export function useMovableClock() {
+  const doNotFake = ['nextTick', 'queueMicrotask', 'hrtime', 'setImmediate', 'clearImmediate'];
+  jest.useFakeTimers({ doNotFake: [...doNotFake, 'setTimeout', 'clearTimeout'] });
+}

@@ -1,0 +1,95 @@
+import fc from 'fast-check';
+import { identify } from '../../src/auth/identify.js';
+import { parseJson } from '../../src/json/json.js';
+
+const plans = new Set(['free', 'pro', 'enterprise', 'café']);
+const read = (claims, rules = {}) => identify(claims, { subjectClaim: 'sub', ...rules }, plans);
+
+describe('the plan', () => {
+  const planOf = (claims, planClaim, planMap?) =>
+    read({ sub: 'ann', ...claims }, { planClaim, planMap }).claimedPlan;
+
+  test.each([
+    [{ plan: 'pro' }, undefined, null],
+    [{ plan: 'gold' }, 'plan', null],
+    [{ plan: 'not pro' }, 'plan', null],
+    [{ plan: ['gold', {}, 'pro', 'enterprise'] }, 'plan', 'pro'],
+    [{ plan: 'cafe\u0301' }, 'plan', 'café'],
+    [{ scope: 'openid pro' }, 'scope', 'pro'],
+    [{ 'https://example.com/plan': 'pro' }, 'https://example.com/plan', 'pro'],
+    [{ 'a.b': 'pro', a: { b: 'enterprise' } }, 'a.b', 'pro'],
+    [{ access: { 'api.example.com': { roles: ['pro'] } } }, 'access.api.example.com.roles', 'pro'],
+    [{ a: null }, 'a.b', null],
+  ])('of %j by %s is %s', (claims, planClaim, plan) => {
+    expect(planOf(claims, planClaim)).toBe(plan);
+  });
+
+  test.each([
+    [['trial', 'corp'], 'enterprise'],
+    ['paying', 'pro'],
+    [true, 'pro'],
+    [2, 'enterprise'],
+    ['enterprise', null],
+  ])('of %j through a map is %s', (tier, plan) => {
+    const planMap = new Map([
+      ['enterprise', ['corp', '2']],
+      ['pro', ['paying', 'trial', 'true']],
+    ]);
+    expect(planOf({ tier }, 'tier', planMap)).toBe(plan);
+  });
+});
+
+describe('the account', () => {
+  const accountOf = (org, sub = 'ann') => read({ sub, org }, { accountClaim: 'org' }).account;
+
+  test.each([
+    ['acme', 'acme'],
+    [['acme', 'other'], 'acme'],
+    [0, '0'],
+    [undefined, 'user:ann'],
+    [null, 'user:ann'],
+    ['', 'user:ann'],
+    [[], 'user:ann'],
+    ['user:ann', 'user:ann'],
+    ['user:bob', 'account:user:bob'],
+  ])('for %j is %s', (org, account) => expect(accountOf(org)).toBe(account));
+
+  test('is never shared by two organisations, or by one and a stranger', () => {
+    const piece = fc.constantFrom('user:', 'account:', 'bob');
+    const id = fc.string({ unit: piece, minLength: 1, maxLength: 3 });
+    const property = fc.property(id, id, (one, other) => {
+      expect(accountOf(one) === accountOf(other)).toBe(one === other);
+      expect(accountOf(one)).not.toBe(accountOf(undefined, other));
+    });
+    fc.assert(property, { seed: 3, numRuns: 3000 });
+  });
+
+  test('is not guessed from an object', () => {
+    expect(() => accountOf({ acme: {} })).toThrow('"org": got {"acme":{}}, expected a string');
+  });
+
+  test('is not read from what every object inherits', () => {
+    expect(read({ sub: 'ann' }, { accountClaim: 'constructor' }).account).toBe('user:ann');
+  });
+});
+
+describe('ids', () => {
+  test('that are numbers keep every digit', () => {
+    const claims = parseJson('{"sub":9007199254740993,"org":42}');
+    expect(read(claims, { accountClaim: 'org' })).toMatchObject({
+      subject: '9007199254740993',
+      account: '42',
+    });
+  });
+
+  test('are limited by their stored size', () => {
+    expect(read({ sub: 'x'.repeat(1200) }).subject).toHaveLength(1200);
+    expect(() => read({ sub: '\0'.repeat(172) })).toThrow('the subject has 1204 bytes');
+    expect(() => read({ sub: 'ann', azp: 'x'.repeat(1201) })).toThrow('the client has 1201');
+    expect(() => read({ sub: 'x'.repeat(1200) }, { accountClaim: 'org' })).toThrow('account has');
+  });
+
+  test('of a subject are not picked from a list', () => {
+    expect(() => read({ sub: ['staff', 'ann'] })).toThrow('bad claim');
+  });
+});
