@@ -5,7 +5,7 @@ import { Children } from './launch/children.mjs';
 import { EXECUTABLE, gatewayEnvironment, isReady, ostiary } from './launch/gateway-command.mjs';
 import { requireFreePort } from './launch/ports.mjs';
 import { welcome } from './launch/welcome.mjs';
-import { runCommand, SetupError } from './setup-error.mjs';
+import { messageOf, runCommand, SetupError } from './setup-error.mjs';
 
 const SERVICE = new URL('service.mjs', import.meta.url);
 
@@ -43,7 +43,8 @@ async function serve(children) {
 
   const [token, consoleLink] = await Promise.all([
     ostiary(['token', '--account', 'demo', '--plan', 'pro'], gatewayEnv),
-    ostiary(['console'], gatewayEnv),
+    // The gateway is useful without its console, so show the reason and go on.
+    ostiary(['console'], gatewayEnv).catch(messageOf),
   ]);
   signal.throwIfAborted();
   console.log(welcome({ url, token, consoleLink }));
