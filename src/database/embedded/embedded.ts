@@ -6,6 +6,7 @@ import type { Target } from '../pools.js';
 import { lockFolder } from './folder-lock.js';
 import { checkFormat, clusterFolder } from './layout.js';
 import { createSocketFolder, SOCKET_PORT } from './socket-folder.js';
+import { vacuumRegularly } from './vacuum.js';
 import type { EngineData, EngineReport } from './worker.js';
 
 // Named from the package's root, because tests load this file from src/ and a thread needs JavaScript.
@@ -32,10 +33,13 @@ export async function startEmbedded(dataDir: string, log: Log): Promise<Embedded
       socket.remove();
       throw new UserError(`Cannot start the embedded database in ${dataDir}: ${error.message}`);
     });
+    const address = { host: socket.folder, port: SOCKET_PORT, user: 'postgres', ssl: false };
+    const target = { address, isEmbedded: true };
+    const stopVacuuming = vacuumRegularly(target, log);
     return {
-      isEmbedded: true,
-      address: { host: socket.folder, port: SOCKET_PORT, user: 'postgres', ssl: false },
+      ...target,
       async stop() {
+        await stopVacuuming();
         await stopEngine();
         socket.remove();
         unlock();
