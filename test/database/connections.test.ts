@@ -1,4 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto';
+import { vacuumNeglected } from '../../src/database/embedded/vacuum.js';
 import { isDatabaseDown } from '../../src/database/errors.js';
 import { describeEachDatabase } from '../support/databases.js';
 import { inParallel } from '../support/servers.js';
@@ -112,5 +113,15 @@ describeEachDatabase('connections', (databases) => {
     expect(database.isReachable()).toBe(probe);
     expect(await probe).toBe(true);
     expect(database.isReachable()).not.toBe(probe);
+  });
+
+  if (!databases.isEmbedded) return;
+
+  test('vacuuming keeps every table, catalogs too, from transaction wraparound', async () => {
+    const ageOfOldest =
+      'SELECT age(datfrozenxid) FROM pg_database WHERE datname = current_database()';
+    expect((await pool.query(ageOfOldest)).rows[0].age).toBeGreaterThan(200);
+    await vacuumNeglected(pool, 0);
+    expect((await pool.query(ageOfOldest)).rows[0].age).toBeLessThan(200);
   });
 });

@@ -3,6 +3,8 @@ import { queueOptions } from '../../src/database/queue-connection.js';
 import { describeEachDatabase } from '../support/databases.js';
 import { eventually } from '../support/servers.js';
 
+const QUICK_RECOVERY = { runRetryDelay: 200, lockDuration: 4000, stalledInterval: 1000 };
+
 describeEachDatabase('BullMQ', (databases) => {
   let queue, worker;
   const runs = [];
@@ -12,7 +14,11 @@ describeEachDatabase('BullMQ', (databases) => {
     const options = queueOptions(await databases.open());
     queue = new Queue('chores', { ...options, defaultJobOptions: { removeOnComplete: true } });
     // Longer than any wait below, so that only a notification can wake the worker.
-    worker = new Worker('chores', async (job) => runs.push(job), { ...options, drainDelay: 600 });
+    worker = new Worker('chores', async (job) => runs.push(job), {
+      ...options,
+      ...QUICK_RECOVERY,
+      drainDelay: 600,
+    });
     for (const emitter of [queue, worker]) emitter.on('error', (error) => errors.push(error));
     await worker.waitUntilReady();
   });
