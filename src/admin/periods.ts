@@ -1,0 +1,15 @@
+export const PERIOD_MS = {
+  second: 1000,
+  minute: 60_000,
+  hour: 3_600_000,
+  day: 86_400_000,
+} as const;
+export type Period = keyof typeof PERIOD_MS | 'month';
+
+/** The start of the period in UTC that holds `moment`, or of one that many periods `later`. */
+export function startOf(period: Period, moment: number, later = 0): number {
+  if (period !== 'month')
+    return (Math.floor(moment / PERIOD_MS[period]) + later) * PERIOD_MS[period];
+  const date = new Date(moment);
+  return Date.UTC(date.getUTCFullYear(), date.getUTCMonth() + later);
+}

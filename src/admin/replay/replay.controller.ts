@@ -1,0 +1,46 @@
+import { Readable } from 'node:stream';
+import { Controller, Res } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import { Log } from '../../observability/log.js';
+import { Endpoint, Validated, type Input } from '../http/endpoint.js';
+import { NDJSON, ndjsonLine } from '../http/exporter.js';
+import { toProblem } from '../http/problem.js';
+import type { ReplayLine, ReplayResult } from '../schemas/index.js';
+import { Replayer, type ReplayWork } from './replayer.js';
+
+async function resultOf(work: ReplayWork): Promise<ReplayResult> {
+  for (;;) {
+    const step = await work.next();
+    if (step.done) return step.value;
+  }
+}
+
+@Controller()
+export class ReplayController {
+  constructor(
+    private readonly replayer: Replayer,
+    private readonly log: Log,
+  ) {}
+
+  @Endpoint('replay')
+  async replay(
+    @Validated() { query, body, signal }: Input<'replay'>,
+    @Res({ passthrough: true }) reply: FastifyReply,
+  ): Promise<ReplayResult | Readable> {
+    const work = await this.replayer.start(body, signal);
+    if (query.format === 'json') return resultOf(work);
+    reply.type(NDJSON);
+    return Readable.from(this.linesOf(work, signal), { objectMode: false });
+  }
+
+  private async *linesOf(work: ReplayWork, signal: AbortSignal): AsyncGenerator<string> {
+    const line: (content: ReplayLine) => string = ndjsonLine;
+    try {
+      let step = await work.next();
+      for (; !step.done; step = await work.next()) yield line({ progress: step.value });
+      yield line({ result: step.value });
+    } catch (error) {
+      if (!signal.aborted) yield line({ problem: toProblem(error, this.log) });
+    }
+  }
+}

@@ -1,0 +1,148 @@
+import { Injectable } from '@nestjs/common';
+import { z } from 'zod';
+import { Database } from '../../database/database.js';
+import { BILLABLE_OUTCOMES } from '../../quota/outcome.js';
+import { matching, rowsOf, type CallFilter, type Lane, type Span } from '../calls/lanes.js';
+import { LedgerSlicer } from '../calls/ledger-slicer.js';
+import { cursorTime, decodeCursor, toPage } from '../http/cursor.js';
+import type { Input } from '../http/endpoint.js';
+import { invalidField } from '../http/problem.js';
+import { PERIOD_MS, startOf } from '../periods.js';
+import type { UsagePage, UsageRow } from '../schemas/index.js';
+import { join, raw, sql, textOrNull, type Sql } from '../sql.js';
+import { LATENCY_BIN, UsageTally, type SliceTotals } from './usage-tally.js';
+
+type Query = Input<'getUsage'>['query'];
+
+/** A row's place: the span that the first page had, the row's bucket, and its rank in that. */
+type Place = [from: number, to: number, bucket: number, rank: number];
+const placeSchema = z.tuple([cursorTime, cursorTime, cursorTime, z.int().nonnegative()]);
+
+interface SliceRow extends SliceTotals {
+  bucket: number;
+  /** The values of the `groupBy` columns, as a JSON list. */
+  key: string;
+}
+
+const ROWS_PER_SLICE = 25_000;
+const ROWS_PER_BATCH = 1000;
+const MAX_GROUPS = 500_000;
+
+function bucketOf({ bucket }: Query): Sql {
+  if (bucket === undefined) return sql`TIMESTAMPTZ 'epoch'`;
+  if (bucket === 'month') return sql`date_trunc('month', at, 'UTC')`;
+  return sql`date_bin(${`1 ${bucket}`}::interval, at, TIMESTAMPTZ 'epoch')`;
+}
+
+function labelsOf({ bucket, groupBy = [] }: Query, start: number, key: string) {
+  const values = (JSON.parse(key) as (string | null)[]).map(textOrNull);
+  return {
+    ...(bucket && { bucket: new Date(start).toISOString() }),
+    ...Object.fromEntries(groupBy.map((group, index) => [group, values[index]])),
+  };
+}
+
+/** Adds up the ledger a slice at a time, and holds only the buckets that are not yet complete. */
+@Injectable()
+export class UsageReport {
+  constructor(
+    private readonly database: Database,
+    private readonly slicer: LedgerSlicer,
+  ) {}
+
+  async page(query: Query, signal: AbortSignal): Promise<UsagePage> {
+    const span = await this.spanOf(query);
+    const found: { row: UsageRow; place: Place }[] = [];
+    for await (const batch of this.placedRows(query, span, signal)) {
+      found.push(...batch);
+      if (found.length > query.limit) break;
+    }
+    const { items, next } = toPage(found, query.limit, ({ place }) => place);
+    const [from, to] = [new Date(span.from).toISOString(), new Date(span.to).toISOString()];
+    return { items: items.map(({ row }) => row), next, from, to };
+  }
+
+  async *batches(query: Query, signal: AbortSignal): AsyncGenerator<UsageRow[]> {
+    const span = await this.spanOf(query);
+    for await (const batch of this.placedRows(query, span, signal)) {
+      yield batch.map(({ row }) => row);
+    }
+  }
+
+  private async spanOf(query: Query): Promise<Span> {
+    const after = decodeCursor(placeSchema, query.cursor);
+    if (after) return { from: after[0], to: after[1] };
+    const to = query.to?.getTime() ?? (await this.slicer.extent()).to;
+    return { from: query.from?.getTime() ?? Math.max(0, to - PERIOD_MS.day), to };
+  }
+
+  private async *placedRows(query: Query, span: Span, signal: AbortSignal) {
+    const [, , lastBucket, lastRank = -1] = decodeCursor(placeSchema, query.cursor) ?? [];
+    const resumeAt =
+      query.bucket && lastBucket !== undefined && startOf(query.bucket, lastBucket, 1);
+    const filter = { ...query, from: span.from, to: Math.min(span.to, resumeAt || Infinity) };
+
+    for await (const [bucket, groups] of this.buckets(query, filter, signal)) {
+      const ranked = [...groups].sort(
+        ([key, one], [otherKey, other]) =>
+          other[query.sort] - one[query.sort] || (key < otherKey ? -1 : 1),
+      );
+      const first = bucket === lastBucket ? lastRank + 1 : 0;
+      for (let start = first; start < ranked.length; start += ROWS_PER_BATCH) {
+        yield ranked.slice(start, start + ROWS_PER_BATCH).map(([key, tally], index) => {
+          const place: Place = [span.from, span.to, bucket, start + index];
+          return { row: { ...labelsOf(query, bucket, key), ...tally.toRow() }, place };
+        });
+      }
+    }
+  }
+
+  /** Each bucket's groups, newest bucket first. */
+  private async *buckets(query: Query, filter: CallFilter, signal: AbortSignal) {
+    const open = new Map<number, Map<string, UsageTally>>();
+    // A plain total has its row even if it is zero.
+    if (!query.bucket && !query.groupBy) open.set(0, new Map([['[]', new UsageTally()]]));
+
+    const lanes = await this.slicer.lanesOf(filter);
+    for await (const slice of this.slicer.slices(lanes, filter, ROWS_PER_SLICE, signal)) {
+      for (const row of await this.readSlice(query, lanes, { ...filter, ...slice })) {
+        const groups = open.get(row.bucket) ?? new Map<string, UsageTally>();
+        const tally = groups.get(row.key) ?? new UsageTally();
+        tally.add(row);
+        open.set(row.bucket, groups.set(row.key, tally));
+        if (groups.size <= MAX_GROUPS) continue;
+        const advice = 'add a filter, or use a shorter bucket';
+        throw invalidField('groupBy', `gives over ${MAX_GROUPS} groups in one bucket; ${advice}`);
+      }
+      for (const [bucket, groups] of open) {
+        if (!query.bucket || bucket < slice.from) break;
+        open.delete(bucket);
+        yield [bucket, groups] as const;
+      }
+    }
+    yield* open;
+  }
+
+  private async readSlice(query: Query, lanes: Lane[], filter: CallFilter): Promise<SliceRow[]> {
+    const groups = (query.groupBy ?? []).map((column) => raw(column));
+    const keys = join([sql`bucket`, ...groups]);
+    // One JSON value, because the driver takes far longer over each row than JSON.parse does.
+    const [{ rows }] = await this.database.adminPrisma.$queryRaw<[{ rows: string | null }]>`
+      SELECT json_agg(totals ORDER BY bucket DESC)::text AS rows FROM (
+        SELECT epoch_ms(bucket) AS bucket,
+               json_build_array(${groups.length > 0 ? join(groups) : sql``})::text AS key,
+               sum(calls) AS calls,
+               sum(calls * (ending = ANY (${BILLABLE_OUTCOMES}::text[]))::integer) AS billable,
+               sum(calls * (ending IN ('rate_limited', 'plan_required'))::integer) AS refused,
+               sum(calls * (ending IN ('failed', 'unavailable'))::integer) AS failed,
+               array_agg(ARRAY[bin, calls]) FILTER (WHERE bin IS NOT NULL) AS latencies
+        FROM (
+          SELECT ${keys}, ending, bin, sum(count)::integer AS calls FROM (
+            SELECT *, ${bucketOf(query)} AS bucket, outcome AS ending, ${LATENCY_BIN} AS bin
+            FROM ${rowsOf(lanes, filter)} WHERE ${matching(filter)}
+          ) matches GROUP BY ${keys}, ending, bin
+        ) bins GROUP BY ${keys}
+      ) totals`;
+    return JSON.parse(rows ?? '[]') as SliceRow[];
+  }
+}
