@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { VERSION } from '../config/version.js';
 import { UserError } from '../errors/user-error.js';
 import { addCheckCommand } from './check.js';
+import { addConsoleCommand } from './console.js';
 import { addInitCommand } from './init.js';
 import { addMoveCommand } from './move.js';
 import { addServeCommand } from './serve.js';
@@ -17,6 +18,7 @@ addServeCommand(program);
 addInitCommand(program);
 addCheckCommand(program);
 addTokenCommand(program);
+addConsoleCommand(program);
 addMoveCommand(program);
 
 try {
