@@ -26,6 +26,18 @@ function stopOnSignals(children) {
   for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, onSignal);
 }
 
+/**
+ * npm passes SIGTERM to the shell that runs this script, which may die without passing it on.
+ * @param {Children} children
+ */
+function stopWithNpm(children) {
+  if (process.env.npm_lifecycle_event !== 'start') return;
+  const shell = process.ppid;
+  setInterval(() => {
+    if (process.ppid !== shell) children.end();
+  }, 200).unref();
+}
+
 /** @param {Children} children */
 async function serve(children) {
   const signal = children.ending;
@@ -54,6 +66,7 @@ async function serve(children) {
 await runCommand(async () => {
   const children = new Children();
   stopOnSignals(children);
+  stopWithNpm(children);
   try {
     await serve(children);
   } catch (error) {

@@ -19,21 +19,26 @@ export function folderWith(files = {}) {
   return folder;
 }
 
-/** Runs one of the examples' scripts, in a process group of its own as a terminal would. */
+/** Runs one of the examples' scripts. */
 export function launch(script, env, args = []) {
-  const child = spawn(process.execPath, [resolve('examples', script), ...args], {
+  return launchProgram(process.execPath, [resolve('examples', script), ...args], env);
+}
+
+/** Runs a program in a process group of its own, as a terminal would. */
+export function launchProgram(program, args, env) {
+  const child = spawn(program, args, {
     env: { PATH: process.env.PATH, ...env },
     detached: true,
   });
   const run = {
     child,
     output: '',
-    /** Resolves once the script, and every process that shares its output, has ended. */
+    /** Resolves once the program, and every process that shares its output, has ended. */
     ended: once(child, 'close').then(([code]) => ({ code, output: run.output })),
     printed: (pattern) =>
       eventually(() => {
         const match = pattern.exec(run.output);
-        if (!match && child.exitCode !== null) throw new Error(`${script} exited:\n${run.output}`);
+        if (!match && child.exitCode !== null) throw new Error(`It exited:\n${run.output}`);
         return match;
       }, 100_000),
     stop(signal = 'SIGTERM') {
