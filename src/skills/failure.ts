@@ -21,6 +21,14 @@ export function malformed(detail: string): SkillFailure {
   return new SkillFailure(detail, 'The skill sent a reply that the gateway cannot read.');
 }
 
+export function noConnection({ code, name }: NodeJS.ErrnoException): SkillFailure {
+  return new SkillFailure(`no connection: ${code ?? name}`);
+}
+
+export function needsMoreInput(detail: string): SkillFailure {
+  return new SkillFailure(detail, 'The skill asked for more input, which cannot be passed on.');
+}
+
 /** Keeps only the code or class of someone else's error, because its message may quote content. */
 export function asFailure(error: unknown): SkillFailure {
   if (error instanceof SkillFailure) return error;

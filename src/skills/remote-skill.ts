@@ -106,7 +106,12 @@ export class RemoteSkill implements Skill {
   }
 
   /** Reaches the service without running it, and says what is there. Throws a SkillFailure. */
-  probe(timeoutMs: number): Promise<string> {
+  async probe(timeoutMs: number): Promise<string> {
+    if (!this.protocol.probe) {
+      // Any request might run it: many handlers look at neither the method nor the path.
+      await this.service.tryToConnect();
+      return 'takes connections';
+    }
     const exchange = new Exchange(this.service, timeoutMs);
     return this.protocol.probe(exchange).finally(() => exchange.end());
   }

@@ -7,7 +7,7 @@ import type { PieceListener, SkillRequest } from '../skill.js';
 import type { Exchange } from '../transport/exchange.js';
 import { parseReplyJson, type Reply } from '../transport/reply.js';
 import { pathOf, type Service } from '../transport/service.js';
-import { bodyAsPart, probeServer, refusal } from './plain-http.js';
+import { bodyAsPart, refusal } from './plain-http.js';
 import type { Protocol } from './protocol.js';
 
 const withParts = z.object({ parts: z.array(partSchema) });
@@ -51,9 +51,5 @@ export class HttpProtocol implements Protocol {
     });
     if (!reply.isOk) throw refusal(reply);
     return onPiece && reply.isEventStream ? [] : artifactsOf(reply);
-  }
-
-  probe(exchange: Exchange): Promise<string> {
-    return probeServer(exchange, this.headers);
   }
 }

@@ -1,7 +1,6 @@
 import { isJsonObject } from '../../json/json.js';
 import type { Part } from '../../tasks/task.js';
 import { SkillFailure, SkillRejection } from '../failure.js';
-import type { Exchange } from '../transport/exchange.js';
 import { parseReplyJson, type Reply } from '../transport/reply.js';
 
 // What the protocols share about statuses and bodies.
@@ -33,11 +32,4 @@ export function bodyAsPart(reply: Reply): Part {
   const undeclared = reply.type === '' ? reply.jsonIfAny() : undefined;
   const isStructured = isJsonObject(undeclared) || Array.isArray(undeclared);
   return isStructured ? dataPart(undeclared) : { kind: 'text', text };
-}
-
-/** Asks about the server as a whole, because a handler may run on any method at its own path. */
-export async function probeServer(exchange: Exchange, headers: string[]): Promise<string> {
-  const reply = await exchange.send({ method: 'OPTIONS', path: '/', headers });
-  if (reply.status >= 502 && reply.status <= 504) throw unexpectedStatus(reply);
-  return `the server answers (HTTP ${reply.status} to OPTIONS /)`;
 }

@@ -8,8 +8,8 @@ export interface Protocol {
   checkInput?(parts: Part[]): void;
   /** Resolves to the answer, less the pieces it passed on. Throws a SkillFailure. */
   call(exchange: Exchange, request: SkillRequest, onPiece?: PieceListener): Promise<Artifact[]>;
-  /** Reaches the service without running it, and says what is there. Throws a SkillFailure. */
-  probe(exchange: Exchange): Promise<string>;
+  /** Says what is there, if the service can be asked without running it. Throws a SkillFailure. */
+  probe?(exchange: Exchange): Promise<string>;
   /** Gives up what it holds at the service. */
   close?(): void;
 }

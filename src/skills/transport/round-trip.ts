@@ -1,5 +1,5 @@
 import type { Dispatcher } from 'undici';
-import { asFailure, SkillFailure } from '../failure.js';
+import { asFailure, noConnection, SkillFailure } from '../failure.js';
 import { EventReader, type EventListener } from './event-reader.js';
 import { Reply, type ReplyHeaders } from './reply.js';
 import type { Service } from './service.js';
@@ -75,10 +75,9 @@ export class RoundTrip implements Dispatcher.DispatchHandler {
     this.resolve(this.reply);
   }
 
-  onResponseError(_controller: Controller, error: NodeJS.ErrnoException): void {
+  onResponseError(_controller: Controller, error: Error): void {
     this.controller = undefined;
-    if (this.wasSent) this.abort(asFailure(error));
-    else this.abort(new SkillFailure(`no connection: ${error.code ?? error.name}`));
+    this.abort(this.wasSent ? asFailure(error) : noConnection(error));
   }
 
   private readEvents(events: EventReader, chunk?: Buffer): void {

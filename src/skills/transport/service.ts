@@ -1,6 +1,8 @@
-import { Pool } from 'undici';
+import { urlToHttpOptions } from 'node:url';
+import { buildConnector, Pool } from 'undici';
 import type { SkillConfig } from '../../config/skill-schema.js';
 import { VERSION } from '../../config/version.js';
+import { noConnection } from '../failure.js';
 import type { Circuit } from './circuit.js';
 import { Exchange } from './exchange.js';
 import type { HttpRequest } from './round-trip.js';
@@ -15,6 +17,7 @@ const IDLE_MS = 1500;
 export class Service {
   readonly url: URL;
   readonly pool: Pool;
+  private readonly connect: buildConnector.connector;
   private readonly looseEnds = new Set<Promise<unknown>>();
 
   constructor(
@@ -23,8 +26,9 @@ export class Service {
     readonly circuit: Circuit,
   ) {
     this.url = new URL(config.url);
+    this.connect = buildConnector({ timeout: Math.min(config.timeout, CONNECT_TIMEOUT_MS) });
     this.pool = new Pool(this.url.origin, {
-      connectTimeout: Math.min(config.timeout, CONNECT_TIMEOUT_MS),
+      connect: this.connect,
       keepAliveTimeout: IDLE_MS,
       // An exchange has one timer for all of its steps.
       headersTimeout: 0,
@@ -37,6 +41,19 @@ export class Service {
   headers(defaults: Record<string, string>): string[] {
     const headers = { 'user-agent': `ostiary/${VERSION}`, ...defaults, ...this.config.headers };
     return Object.entries(headers).flat();
+  }
+
+  /** Opens a connection, TLS included, and closes it without sending anything. */
+  tryToConnect(): Promise<void> {
+    const { host, protocol, port } = this.url;
+    const hostname = urlToHttpOptions(this.url).hostname ?? '';
+    return new Promise((resolve, reject) => {
+      this.connect({ host, hostname, protocol, port }, (error, socket) => {
+        socket?.destroy();
+        if (error) reject(noConnection(error));
+        else resolve();
+      });
+    });
   }
 
   /** Sends a request whose answer changes nothing, such as a cancel. */

@@ -17,6 +17,7 @@ import type { Dialect } from './dialects.js';
 
 const CARD_LIFETIME_MS = 300_000;
 const POLL_MS = { first: 10, growth: 1.5, longest: 1000 };
+const MISSED_POLLS_TO_FAIL = 3;
 // A call that is stopped before the agent has named its task waits this long for the name.
 const WAIT_FOR_TASK_ID_MS = 300;
 const CONTENT_TYPE_NOT_SUPPORTED = -32005;
@@ -121,10 +122,17 @@ export class A2aProtocol implements Protocol {
   }
 
   private async poll(exchange: Exchange, agent: Agent, task: AgentTask): Promise<void> {
+    let misses = 0;
     for (let wait = POLL_MS.first; task.isRunning; wait *= POLL_MS.growth) {
       await exchange.pause(Math.min(wait, POLL_MS.longest));
-      const reply = await exchange.send(this.rpc(agent, 'get', { id: task.id, historyLength: 1 }));
-      task.apply(readShape(agent.dialect.task, resultOfReply(reply)));
+      const request = this.rpc(agent, 'get', { id: task.id, historyLength: 1 });
+      try {
+        task.apply(readShape(agent.dialect.task, resultOfReply(await exchange.send(request))));
+        misses = 0;
+      } catch (error) {
+        // A poll changes nothing, so one that goes astray need not cost the caller the work.
+        if (++misses === MISSED_POLLS_TO_FAIL) throw error;
+      }
     }
   }
 

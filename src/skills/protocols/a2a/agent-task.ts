@@ -1,5 +1,5 @@
 import type { Artifact, Part } from '../../../tasks/task.js';
-import { SkillFailure, SkillRejection } from '../../failure.js';
+import { needsMoreInput, SkillFailure, SkillRejection } from '../../failure.js';
 import { textOf } from '../../input.js';
 import type { PieceListener } from '../../skill.js';
 import { StreamedAnswer } from './streamed-answer.js';
@@ -47,7 +47,6 @@ export class AgentTask {
     if (this.isRunning) throw new SkillFailure("the stream ended before the agent's task did");
     const detail = `the agent's task is ${this.state}`;
     if (this.state === 'rejected') throw new SkillRejection(detail, textOf(this.said));
-    if (this.isFinal) throw new SkillFailure(detail);
-    throw new SkillFailure(detail, 'The skill asked for more input, which cannot be passed on.');
+    throw this.isFinal ? new SkillFailure(detail) : needsMoreInput(detail);
   }
 }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { isJsonObject, type JsonObject } from '../../../json/json.js';
 import { jsonObject, optional } from '../../../tasks/part-schema.js';
 import type { Part } from '../../../tasks/task.js';
-import { SkillFailure, SkillRejection } from '../../failure.js';
+import { needsMoreInput, SkillFailure, SkillRejection } from '../../failure.js';
 import { fieldsOf, soleData, textOf } from '../../input.js';
 import { readShape } from '../../shape.js';
 import type { Exchange } from '../../transport/exchange.js';
@@ -62,8 +62,7 @@ function partOf(block: JsonObject): Part {
 export function partsOfResult(result: JsonObject): Part[] {
   const { resultType, content = [], structuredContent, isError } = readShape(toolResult, result);
   if (resultType !== undefined && resultType !== 'complete') {
-    const reason = 'The skill asked for more input, which cannot be passed on.';
-    throw new SkillFailure('the result of the tool is not complete', reason);
+    throw needsMoreInput('the result of the tool is not complete');
   }
   const parts = content.map(partOf);
   if (isError) throw new SkillRejection('the tool answered with isError', textOf(parts));

@@ -4,7 +4,7 @@ import { fieldsOf } from '../../input.js';
 import type { SkillRequest } from '../../skill.js';
 import type { Exchange } from '../../transport/exchange.js';
 import type { Service } from '../../transport/service.js';
-import { bodyAsPart, probeServer, refusal } from '../plain-http.js';
+import { bodyAsPart, refusal } from '../plain-http.js';
 import type { Protocol } from '../protocol.js';
 import { UrlTemplate } from './url-template.js';
 
@@ -34,10 +34,6 @@ export class RestProtocol implements Protocol {
     const reply = await exchange.deliver({ method, path: this.pathFor(fields), headers, body });
     if (!reply.isOk) throw refusal(reply, { namesResource: true });
     return [{ parts: [bodyAsPart(reply)] }];
-  }
-
-  probe(exchange: Exchange): Promise<string> {
-    return probeServer(exchange, this.headers);
   }
 
   private pathFor(fields: JsonObject): string {
