@@ -1,0 +1,126 @@
+import { parseJson, stringifyJson } from '../../src/json/json.js';
+import { answer, startSkill } from '../support/mock-skill.js';
+import { eventually } from '../support/servers.js';
+import { call, completedWith, data, DELICATE_JSON, forThisTest } from './harness.js';
+import { openEvents, requestWith, stream, text } from './harness.js';
+import { CARDS, rpcResult, scriptedAgent } from './scripted-rpc.js';
+
+const replying = (result) => (request, response) => answer(response, rpcResult(request, result));
+const task = (state, fields) => ({ kind: 'task', id: 't', status: { state }, ...fields });
+const artifact = (parts) => ({ artifactId: 'a', parts });
+const update = (parts, append) => {
+  return { kind: 'artifact-update', taskId: 't', artifact: artifact(parts), append };
+};
+
+function streaming(...results) {
+  return scriptedAgent(CARDS['0.3'], ({ id }, response) => {
+    const send = openEvents(response);
+    for (const result of results) send({ jsonrpc: '2.0', id, result });
+    response.end();
+  });
+}
+
+test.each([
+  ['0.3', `{"kind":"message","parts":[{"kind":"data","data":${DELICATE_JSON}}]}`],
+  ['1.0', `{"message":{"parts":[{"data":${DELICATE_JSON}}]}}`],
+])('content passes intact both ways in %s', async (version, result) => {
+  const { skill, calls } = await scriptedAgent(CARDS[version], replying(result));
+  const { artifacts } = await call(skill, data(parseJson(DELICATE_JSON)));
+  expect(calls[0].raw).toContain(DELICATE_JSON);
+  expect(stringifyJson(artifacts[0].parts[0].data)).toBe(DELICATE_JSON);
+});
+
+test.each([
+  ['0.3', { kind: 'message', parts: [{ kind: 'file', file: { name: 'a', bytes: 'AA==' } }] }],
+  ['1.0', { message: { parts: [{ filename: 'a', raw: 'AA==' }] } }],
+])('a file of %s is passed on as data', async (version, result) => {
+  const { skill } = await scriptedAgent(CARDS[version], replying(result));
+  expect(await call(skill)).toEqual(completedWith(data({ file: { name: 'a', bytes: 'AA==' } })));
+});
+
+test('a card cannot send the call, or its headers, to another origin', async () => {
+  const elsewhere = forThisTest(await startSkill());
+  const card = { url: `${elsewhere.url}/echo` };
+  const { skill, calls } = await scriptedAgent(card, replying(task('completed')));
+  expect((await call(skill)).outcome).toBe('completed');
+  expect([calls[0].url, elsewhere.calls]).toEqual(['/echo', []]);
+});
+
+test('the first JSON-RPC interface is used, with its tenant', async () => {
+  const [offer] = CARDS['1.0'].supportedInterfaces;
+  const grpc = { ...offer, url: '/grpc', protocolBinding: 'GRPC' };
+  const card = { supportedInterfaces: [grpc, { ...offer, tenant: 'ours' }] };
+  const { skill, calls } = await scriptedAgent(card, replying({ message: { parts: [] } }));
+  await call(skill);
+  expect(calls).toMatchObject([{ url: '/rpc', params: { tenant: 'ours' } }]);
+});
+
+test.each([
+  [-32602, { outcome: 'rejected', reason: 'its words' }],
+  [-32603, { outcome: 'failed', reason: 'The skill failed.' }],
+])('error %d is told apart', async (code, expected) => {
+  const { skill } = await scriptedAgent(CARDS['0.3'], ({ id }, response) => {
+    answer(response, { jsonrpc: '2.0', id, error: { code, message: 'its words' } });
+  });
+  expect(await call(skill)).toEqual({ ...expected, detail: `JSON-RPC error ${code}` });
+});
+
+test('replyBytes limits the answer, and not the card', async () => {
+  const long = 'x'.repeat(2000);
+  const script = replying({ kind: 'message', parts: text(long) });
+  const { skill } = await scriptedAgent({ url: '/rpc', name: long }, script, { replyBytes: 1000 });
+  expect(await call(skill)).toMatchObject({
+    outcome: 'failed',
+    reason: "The skill's reply is too large.",
+  });
+});
+
+test('a lost poll is made again, and the message is not', async () => {
+  const steps = [
+    replying(task('working')),
+    (_request, response) => response.socket.resetAndDestroy(),
+    (_request, response) => answer(response, {}, 502),
+    replying(task('completed', { artifacts: [artifact(text('done'))] })),
+  ];
+  const { skill, calls } = await scriptedAgent(CARDS['0.3'], (...both) => steps.shift()(...both));
+  expect(await call(skill)).toEqual(completedWith(text('done')));
+  expect(calls.filter(({ method }) => method === 'message/send')).toHaveLength(1);
+});
+
+test('a stream that ends before its task fails, and the task is canceled', async () => {
+  const { skill, calls } = await streaming(task('working'), update(text('one')));
+  const { result, pieces } = stream(skill);
+  expect([(await result).outcome, pieces]).toEqual(['failed', [text('one')]]);
+  await eventually(() => calls.length === 2);
+  expect(calls[1]).toMatchObject({ method: 'tasks/cancel', params: { id: 't' } });
+});
+
+test('an artifact that is sent again whole is not repeated', async () => {
+  const whole = [...text('one two three'), ...data({ n: 3 })];
+  const { skill } = await streaming(
+    update(text('one ')),
+    update(text('two'), true),
+    update(whole),
+    task('completed', { artifacts: [artifact(whole)] }),
+  );
+  const { result, pieces } = stream(skill);
+  expect(await result).toEqual({ outcome: 'completed', artifacts: [] });
+  expect(pieces.flat()).toEqual([...['one ', 'two', ' three'].flatMap(text), ...data({ n: 3 })]);
+});
+
+test('an artifact that is rewritten comes apart from its draft', async () => {
+  const { skill } = await streaming(update(text('draft')), update(text('new')), task('completed'));
+  const { result, pieces } = stream(skill);
+  expect([await result, pieces]).toEqual([completedWith(text('new')), [text('draft')]]);
+});
+
+test('a call stopped before its task is named still cancels it, before closing', async () => {
+  const { skill, calls } = await scriptedAgent(CARDS['0.3'], (request, response) => {
+    run.stop();
+    replying(task('working'))(request, response);
+  });
+  const run = skill.run(requestWith());
+  await run.result;
+  await skill.close();
+  expect(calls.map(({ method }) => method)).toEqual(['message/send', 'tasks/cancel']);
+});

@@ -1,0 +1,69 @@
+import { randomUUID } from 'node:crypto';
+import { skillSchema } from '../../src/config/skill-schema.js';
+import { RemoteSkill } from '../../src/skills/remote-skill.js';
+import { startSkill } from '../support/mock-skill.js';
+import { sleep } from '../support/servers.js';
+
+export const TRACEPARENT = '00-0af7651916cd43dd8448eb211c80319c-00f067aa0ba902b7-01';
+
+/** JSON that a careless step would change, written the way the gateway writes it. */
+export const DELICATE_JSON =
+  '{"id":9223372036854775807,"pi":3.14159265358979323846264,"odd":"\\u0000\\ud800é","__proto__":{"a":1}}';
+
+export const text = (content) => [{ kind: 'text', text: content }];
+export const data = (content) => [{ kind: 'data', data: content }];
+export const completedWith = (parts) => ({ outcome: 'completed', artifacts: [{ parts }] });
+
+const opened = [];
+afterEach(async () => {
+  for (const resource of opened.splice(0).reverse()) await resource.close();
+});
+
+/** Closes it when the test ends. */
+export function forThisTest(resource) {
+  opened.push(resource);
+  return resource;
+}
+
+/** `settings` are as in the configuration file. */
+export function skillAt(url, { replyBytes = 1_000_000, ...settings } = {}) {
+  const config = { id: 'the_skill', ...skillSchema.parse({ url, ...settings }) };
+  return forThisTest(new RemoteSkill(config, replyBytes));
+}
+
+/** A skill whose service answers with `route(call, response)`. */
+export async function skillAnswering(route, settings) {
+  const service = forThisTest(await startSkill({ route }));
+  return { service, skill: skillAt(`${service.url}/route`, settings) };
+}
+
+export function requestWith(parts = text('hello'), { message, ...fields } = {}) {
+  return {
+    taskId: randomUUID(),
+    contextId: 'context',
+    account: { id: 'acme', plan: 'pro' },
+    subject: 'ada',
+    client: null,
+    message: { messageId: 'message', parts, ...message },
+    traceparent: TRACEPARENT,
+    ...fields,
+  };
+}
+
+export function call(skill, parts, fields) {
+  return skill.run(requestWith(parts, fields)).result;
+}
+
+/** Starts a call whose pieces gather in `pieces`. */
+export function stream(skill, parts) {
+  const pieces = [];
+  return { ...skill.run(requestWith(parts), (piece) => pieces.push(piece)), pieces };
+}
+
+/** Services share this event loop, which must turn once for their closing to be seen. */
+export const noticeClosedConnections = () => sleep(5);
+
+export function openEvents(response) {
+  response.writeHead(200, { 'content-type': 'text/event-stream' });
+  return (event) => response.write(`data: ${JSON.stringify(event)}\n\n`);
+}

@@ -1,0 +1,135 @@
+import { parseJson, stringifyJson } from '../../src/json/json.js';
+import { answer } from '../support/mock-skill.js';
+import { eventually, inParallel } from '../support/servers.js';
+import { MCP_SERVER_KINDS, startMcpServer } from '../support/upstreams/mcp-server.js';
+import { call, completedWith, data, DELICATE_JSON, forThisTest, openEvents } from './harness.js';
+import { noticeClosedConnections, requestWith, skillAt, text } from './harness.js';
+import { rpcResult, scriptedMcpServer } from './scripted-rpc.js';
+
+const toolOf = ({ url }, tool) => skillAt(url, { protocol: 'mcp', tool });
+const start = async (kind, options) => forThisTest(await startMcpServer(kind, options));
+
+describe.each(MCP_SERVER_KINDS)('an official MCP server, %s', (kind) => {
+  let server;
+  beforeEach(async () => (server = await start(kind)));
+
+  test('takes the data part as arguments, from many callers at once', async () => {
+    const add = toolOf(server, 'add');
+    await inParallel(8, async (a) => {
+      const result = await call(add, data({ a, b: 1 }), { subject: `caller ${a % 2}` });
+      expect(result).toEqual(completedWith([...text(`${a + 1}`), ...data({ sum: a + 1 })]));
+    });
+    expect(server.runs).toHaveLength(8);
+  });
+
+  test('takes text as its one argument, or as a JSON object', async () => {
+    const shout = toolOf(server, 'shout');
+    expect(await call(shout, text('pax'))).toEqual(completedWith(text('PAX')));
+    expect(await call(shout, text('{"words":"pax"}'))).toEqual(completedWith(text('PAX')));
+    expect(await call(shout, text('{"a":1}'))).toEqual(completedWith(text('{"A":1}')));
+    expect((await call(toolOf(server, 'add'), text('{"a":1,"b":2}'))).outcome).toBe('completed');
+  });
+
+  test('rejects with isError, and for bad arguments', async () => {
+    const refusal = await call(toolOf(server, 'refuse'), data({}));
+    expect(refusal).toMatchObject({ outcome: 'rejected', reason: 'No such saint' });
+    expect((await call(toolOf(server, 'add'), data({ a: 'one' }))).outcome).toBe('rejected');
+  });
+
+  test('is unavailable if it lacks the tool', async () => {
+    const detail = 'the server lists no tool named typo';
+    expect(await call(toolOf(server, 'typo'))).toMatchObject({ outcome: 'unavailable', detail });
+  });
+
+  test('has its image passed on as data', async () => {
+    const image = { type: 'image', data: 'AAAA', mimeType: 'image/png' };
+    expect(await call(toolOf(server, 'draw'), data({}))).toEqual(completedWith(data(image)));
+  });
+
+  test.each(['west', ' é\r\n', '=?base64?x?=', ''])('gets %j in a header', async (region) => {
+    const result = await call(toolOf(server, 'route'), data({ region }));
+    expect(result).toEqual(completedWith(text(region)));
+  });
+
+  test.each(MCP_SERVER_KINDS)('is picked up again when it restarts as %s', async (nextKind) => {
+    const shout = toolOf(server, 'shout');
+    await call(shout);
+    await server.close();
+    await noticeClosedConnections();
+    const next = await start(nextKind, { port: server.port });
+    expect(await call(shout, text('again'))).toEqual(completedWith(text('AGAIN')));
+    expect(next.runs).toHaveLength(1);
+  });
+});
+
+test.each(['1.x with sessions', '2.x'])('stopping cancels the tool on %s', async (kind) => {
+  const server = await start(kind);
+  const run = toolOf(server, 'hang').run(requestWith(data({})));
+  await eventually(() => server.runs.length === 1);
+  run.stop();
+  expect((await run.result).outcome).toBe('failed');
+  await eventually(() => server.cancellations === 1);
+});
+
+test('a session that is lost with a 400 is opened again', async () => {
+  const server = await start('1.x with sessions', { lostSessionStatus: 400 });
+  const shout = toolOf(server, 'shout');
+  await call(shout);
+  server.sessions.clear();
+  expect((await call(shout)).outcome).toBe('completed');
+  expect(server.runs).toHaveLength(2);
+});
+
+test('each owner has a session of its own, which ends with the gateway', async () => {
+  const server = await start('1.x with sessions');
+  const shout = toolOf(server, 'shout');
+  for (const subject of ['ada', 'bob', 'ada']) await call(shout, undefined, { subject });
+  const [ada, bob, adaAgain] = server.runs.map(({ sessionId }) => sessionId);
+  expect([ada === adaAgain, ada === bob]).toEqual([true, false]);
+  await shout.close();
+  expect(server.sessions.size).toBe(0);
+});
+
+test('content passes intact both ways', async () => {
+  const { skill, calls } = await scriptedMcpServer((request, response) => {
+    answer(response, rpcResult(request, `{"content":[],"structuredContent":${DELICATE_JSON}}`));
+  });
+  const { artifacts } = await call(skill, data(parseJson(DELICATE_JSON)));
+  expect(calls[0].raw).toContain(DELICATE_JSON);
+  expect(stringifyJson(artifacts[0].parts[0].data)).toBe(DELICATE_JSON);
+});
+
+test.each([
+  ['a 400 in a live session', (_request, response) => answer(response, {}, 400)],
+  ['a 500', (_request, response) => answer(response, {}, 500)],
+  [
+    'a stream with no result',
+    (_request, response) => {
+      openEvents(response)({ jsonrpc: '2.0', method: 'notifications/progress' });
+      response.end();
+    },
+  ],
+  [
+    'a request for input',
+    (request, response) => answer(response, rpcResult(request, { resultType: 'input_required' })),
+  ],
+])('%s fails, and the tool is not called again', async (_name, script) => {
+  const { skill, calls } = await scriptedMcpServer(script);
+  const outcomes = [(await call(skill)).outcome, (await call(skill)).outcome];
+  expect([outcomes, calls.length]).toEqual([['failed', 'failed'], 2]);
+});
+
+test('a ping in the middle of a call is answered', async () => {
+  let finish;
+  const { skill, calls } = await scriptedMcpServer(({ id, method }, response) => {
+    if (method === 'tools/call') {
+      const send = openEvents(response);
+      send({ jsonrpc: '2.0', id: 7, method: 'ping' });
+      finish = () => send({ jsonrpc: '2.0', id, result: { content: [] } });
+    } else {
+      response.writeHead(202).end(finish);
+    }
+  });
+  expect((await call(skill)).outcome).toBe('completed');
+  expect(calls[1]).toMatchObject({ id: 7, result: {} });
+});

@@ -1,0 +1,140 @@
+import { randomUUID } from 'node:crypto';
+import { AgentCard, Message, Task, TaskArtifactUpdateEvent } from '@a2a-js/sdk';
+import { TaskStatusUpdateEvent } from '@a2a-js/sdk';
+import * as server10 from '@a2a-js/sdk/server';
+import * as express10 from '@a2a-js/sdk/server/express';
+import * as server03 from 'a2a-sdk-0.3/server';
+import * as express03 from 'a2a-sdk-0.3/server/express';
+import express from 'express';
+import { listen, sleep } from '../servers.js';
+
+const constantFor = (state) => `TASK_STATE_${state.toUpperCase().replace('-', '_')}`;
+
+const SDKS = {
+  0.3: {
+    ...server03,
+    ...express03,
+    card: (card, url) => ({ ...card, url, protocolVersion: '0.3.0' }),
+    partsOf: (message) => message.parts,
+    part: (part) => part,
+    role: 'agent',
+    state: (state) => state,
+    message: (message) => ({ kind: 'message', ...message }),
+    task: (task) => ({ kind: 'task', ...task }),
+    status: (update, final) => ({ kind: 'status-update', final, ...update }),
+    artifact: (update) => ({ kind: 'artifact-update', ...update }),
+  },
+  '1.0': {
+    ...server10,
+    ...express10,
+    card: (card, url) =>
+      AgentCard.fromJSON({
+        ...card,
+        supportedInterfaces: [{ url, protocolBinding: 'JSONRPC', protocolVersion: '1.0' }],
+      }),
+    partsOf: (message) => Message.toJSON(message).parts,
+    part: ({ kind, ...part }) => part,
+    role: 'ROLE_AGENT',
+    state: constantFor,
+    message: (message) => server10.AgentEvent.message(Message.fromJSON(message)),
+    task: (task) => server10.AgentEvent.task(Task.fromJSON(task)),
+    status: (update) => server10.AgentEvent.statusUpdate(TaskStatusUpdateEvent.fromJSON(update)),
+    artifact: (update) =>
+      server10.AgentEvent.artifactUpdate(TaskArtifactUpdateEvent.fromJSON(update)),
+  },
+};
+
+function publisher(sdk, bus, ids) {
+  const said = (text) => {
+    const parts = [sdk.part({ kind: 'text', text })];
+    return { messageId: randomUUID(), role: sdk.role, contextId: ids.contextId, parts };
+  };
+  return {
+    say: (text) => bus.publish(sdk.message(said(text))),
+    start() {
+      const status = { state: sdk.state('working') };
+      bus.publish(sdk.task({ id: ids.taskId, contextId: ids.contextId, status }));
+    },
+    write(parts, append = false) {
+      const artifact = { artifactId: 'a', name: 'answer', parts: parts.map(sdk.part) };
+      bus.publish(sdk.artifact({ ...ids, artifact, append }));
+    },
+    end(state, text) {
+      const status = { state: sdk.state(state), message: text && said(text) };
+      bus.publish(sdk.status({ ...ids, status }, true));
+      bus.finished();
+    },
+  };
+}
+
+const text = (content) => [{ kind: 'text', text: content }];
+
+/** What the agent does, by the text of the message. Any other message is echoed as an artifact. */
+const BEHAVIOURS = {
+  'just say': (task) => task.say('said'),
+  async count(task, _parts, agent) {
+    task.start();
+    task.write(text('one '));
+    await agent.gate;
+    task.write(text('two'), true);
+    task.end('completed');
+  },
+  hang(task) {
+    task.start();
+    return new Promise(() => {});
+  },
+  ...Object.fromEntries(
+    ['completed', 'rejected', 'failed', 'input-required'].map((state) => [
+      state,
+      (task) => {
+        task.start();
+        task.end(state, `words of ${state}`);
+      },
+    ]),
+  ),
+};
+
+async function echo(task, parts) {
+  task.start();
+  await sleep(30);
+  task.write(parts);
+  task.end('completed');
+}
+
+/** An agent on the official SDK of A2A `version` ('0.3' or '1.0'), which records what it gets. */
+export async function startAgent(version, { port, streaming = true } = {}) {
+  const sdk = SDKS[version];
+  const app = express();
+  const agent = { ...(await listen(app, port)), messages: [], canceled: [], requests: [] };
+  const running = new Map();
+
+  const executor = {
+    async execute({ userMessage, taskId, contextId }, bus) {
+      const parts = sdk.partsOf(userMessage);
+      const { messageId, metadata } = userMessage;
+      agent.messages.push({ taskId, contextId, messageId, metadata, parts });
+      running.set(taskId, publisher(sdk, bus, { taskId, contextId }));
+      await (BEHAVIOURS[parts[0].text] ?? echo)(running.get(taskId), parts, agent);
+    },
+    async cancelTask(taskId) {
+      agent.canceled.push(taskId);
+      running.get(taskId).end('canceled');
+    },
+  };
+  const about = { name: 'Test agent', description: 'For tests', version: '1', skills: [] };
+  const modes = { defaultInputModes: ['text/plain'], defaultOutputModes: ['text/plain'] };
+  const card = sdk.card({ ...about, ...modes, capabilities: { streaming } }, `${agent.url}/rpc`);
+  const requestHandler = new sdk.DefaultRequestHandler(card, new sdk.InMemoryTaskStore(), executor);
+
+  app.use((request, _response, next) => {
+    agent.requests.push(request);
+    next();
+  });
+  const userBuilder = sdk.UserBuilder.noAuthentication;
+  app.use('/rpc', sdk.jsonRpcHandler({ requestHandler, userBuilder }));
+  app.use(
+    '/.well-known/agent-card.json',
+    sdk.agentCardHandler({ agentCardProvider: requestHandler }),
+  );
+  return agent;
+}
