@@ -19,6 +19,7 @@ import { ErrorTranslator } from '../http/error-translator.js';
 import { EventStream } from '../http/event-stream.js';
 import { callerOf } from '../http/plan.guard.js';
 import { hangUpSignal, sendJson } from '../http/reply.js';
+import { rpcBodyOf } from '../http/rpc-body.js';
 import type { Skill } from '../skills/skill.js';
 import { A2A_PATH } from './agent-card.js';
 import type { SendCommand } from './dialect.js';
@@ -30,7 +31,7 @@ import { RequestDecoder } from './request-decoder.js';
 const PREFLIGHT = preflightHeaders('POST, OPTIONS', 'A2A-Version, A2A-Extensions');
 
 function sendResult(reply: FastifyReply, result: unknown): void {
-  sendJson(reply, 200, { jsonrpc: '2.0', id: envelopeOf(reply.request).id, result });
+  sendJson(reply, 200, { jsonrpc: '2.0', id: rpcBodyOf(reply.request).id, result });
 }
 
 @Controller(A2A_PATH)

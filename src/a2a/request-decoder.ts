@@ -3,8 +3,7 @@ import type { FastifyRequest } from 'fastify';
 import { Calls } from '../calls/calls.js';
 import { Settings } from '../config/settings.js';
 import { GatewayError } from '../errors/gateway-error.js';
-import { requireJsonContentType } from '../http/request-body.js';
-import { isJsonObject } from '../json/json.js';
+import { rpcMessageOf } from '../http/rpc-body.js';
 import type { Skill } from '../skills/skill.js';
 import { offersStreaming } from './agent-card.js';
 import type { Command, SendCommand } from './dialect.js';
@@ -49,16 +48,12 @@ export class RequestDecoder {
   }
 
   private commandOf(request: FastifyRequest): Command {
-    const { id, dialect, method, version, body, problem } = envelopeOf(request);
-    if (problem) throw problem;
-    requireJsonContentType(request);
-    if (Array.isArray(body)) throw invalid('batches are not supported');
-    if (!isJsonObject(body)) throw invalid('expected a JSON object');
-    if (body.jsonrpc !== '2.0') throw invalid('jsonrpc must be "2.0"');
+    const { params } = rpcMessageOf(request);
+    const { id, dialect, method, version } = envelopeOf(request);
     if (method === undefined) throw invalid('method must be a string');
     if (id === null) throw invalid('id must be a string or a number');
 
-    if (dialect === v1Dialect && version !== undefined && !VERSIONS.includes(version)) {
+    if (dialect === v1Dialect && !VERSIONS.includes(version)) {
       const detail = `got ${quoted(version)}; expected ${VERSIONS.join(' or ')}`;
       throw new GatewayError('versionNotSupported', detail);
     }
@@ -67,7 +62,7 @@ export class RequestDecoder {
     if (!this.streaming && dialect.streamingMethods.includes(method)) {
       throw new GatewayError('unsupportedOperation', 'no skill here streams');
     }
-    return decodeParams(body.params);
+    return decodeParams(params);
   }
 
   private resolve(command: Command): ValidRequest {

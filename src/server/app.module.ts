@@ -8,6 +8,7 @@ import { CallsModule } from '../calls/calls.module.js';
 import { Settings } from '../config/settings.js';
 import { Database } from '../database/database.js';
 import { HttpModule } from '../http/http.module.js';
+import { McpModule } from '../mcp/mcp.module.js';
 import { Log } from '../observability/log.js';
 import { Metrics } from '../observability/metrics.js';
 import { Tracer } from '../observability/tracer.js';
@@ -35,6 +36,7 @@ export interface Resources {
     HttpModule,
     RetentionModule,
     A2aModule,
+    McpModule,
     AdminModule,
   ],
   controllers: [ProbesController, MetricsController],

@@ -1,0 +1,71 @@
+import {
+  Controller,
+  Delete,
+  Get,
+  Injectable,
+  Options,
+  Post,
+  Req,
+  Res,
+  UseFilters,
+  UseGuards,
+} from '@nestjs/common';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { McpBearerGuard } from '../auth/bearer.guard.js';
+import { GatewayError } from '../errors/gateway-error.js';
+import { CeilingGuard } from '../http/ceiling.guard.js';
+import { preflightHeaders } from '../http/cors.js';
+import { PlanGuard } from '../http/plan.guard.js';
+import { sendJsonText } from '../http/reply.js';
+import { rpcBodyOf } from '../http/rpc-body.js';
+import { restoreExactNumbers } from '../json/exact-number.js';
+import { McpEndpoint } from './endpoint.js';
+import { McpErrorFilter } from './errors.js';
+
+const PREFLIGHT = preflightHeaders(
+  'POST, GET, DELETE, OPTIONS',
+  'Mcp-Protocol-Version, Mcp-Method, Mcp-Name',
+);
+
+@Injectable()
+class McpCeilingGuard extends CeilingGuard {
+  protected isExempt(request: FastifyRequest): boolean {
+    return rpcBodyOf(request).method === 'tools/call';
+  }
+}
+
+@Controller('mcp')
+@UseFilters(McpErrorFilter)
+export class McpController {
+  constructor(private readonly endpoint: McpEndpoint) {}
+
+  @Options()
+  preflight(@Res() reply: FastifyReply): void {
+    void reply.code(204).headers(PREFLIGHT).send();
+  }
+
+  @Post()
+  @UseGuards(McpBearerGuard, PlanGuard, McpCeilingGuard)
+  async handle(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
+    if (rpcBodyOf(request).method === 'subscriptions/listen') {
+      throw new GatewayError('methodNotFound', 'this server sends no notifications');
+    }
+    const response = await this.endpoint.answer(reply);
+    const json = await response.text();
+    if (json === '') return void reply.code(response.status).send();
+    sendJsonText(reply, response.status, restoreExactNumbers(json));
+  }
+
+  /** Guarded, so that a client which tries this first still learns where to get a token. */
+  @Get()
+  @UseGuards(McpBearerGuard)
+  openStream(@Res() reply: FastifyReply): void {
+    void reply.code(405).header('allow', 'POST, OPTIONS').send();
+  }
+
+  @Delete()
+  @UseGuards(McpBearerGuard)
+  endSession(@Res() reply: FastifyReply): void {
+    this.openStream(reply);
+  }
+}

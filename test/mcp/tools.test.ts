@@ -1,0 +1,166 @@
+import { MCP_CLIENTS, withToken } from '../support/clients.js';
+import { Gateway, newCaller } from '../support/gateway.js';
+import { answer, startSkill } from '../support/mock-skill.js';
+
+const inputSchema = {
+  type: 'object',
+  properties: { id: { type: 'integer' } },
+  required: ['id'],
+};
+
+let gateway, skill;
+
+beforeAll(async () => {
+  skill = await startSkill({
+    verbatim: ({ raw }, response) => answer(response, /"data":(.*)\}\]/.exec(raw)[1]),
+    mixed(_call, response) {
+      const data = (n) => ({ kind: 'data', data: { n } });
+      answer(response, { parts: [{ kind: 'text', text: 'Two results' }, data(1), data(2)] });
+    },
+  });
+  gateway = await Gateway.start({
+    plans: {
+      free: {},
+      basic: { default: '2/minute' },
+      pro: { default: 'unlimited', costly: 'unlimited' },
+    },
+    skills: {
+      echo: { url: `${skill.url}/echo`, description: 'Says it back.', mcpName: 'say' },
+      lookup: { url: `${skill.url}/verbatim`, inputSchema },
+      mixed: { url: `${skill.url}/mixed`, pool: 'costly' },
+      picky: { url: `${skill.url}/status/422`, pool: 'costly' },
+    },
+    limits: { unmeteredPerSecond: 20 },
+  });
+});
+afterAll(() => Promise.all([gateway.destroy(), skill.close()]));
+
+describe.each(Object.entries(MCP_CLIENTS))('the official MCP client %s', (_name, connect) => {
+  const clients = [];
+  afterEach(() => Promise.all(clients.splice(0).map((client) => client.close())));
+
+  async function clientOn(plan) {
+    const caller = await newCaller(plan);
+    const client = await connect(gateway, withToken(caller));
+    clients.push(client);
+    return { caller, client, call: (name, input) => client.callTool({ name, arguments: input }) };
+  }
+
+  test('sees the tools that its plan may use', async () => {
+    const { tools } = await (await clientOn('basic')).client.listTools();
+    expect(tools).toMatchObject([
+      { name: 'say', description: 'Says it back.', inputSchema: { required: ['text'] } },
+      { name: 'lookup', inputSchema },
+    ]);
+    expect((await (await clientOn('free')).client.listTools()).tools).toEqual([]);
+  });
+
+  test('calls a tool, which leaves a task that A2A can read', async () => {
+    const { caller, call } = await clientOn('pro');
+    const result = await call('say', { text: 'hello' });
+    expect(result.content).toEqual([{ type: 'text', text: 'hello' }]);
+    expect(result.isError).toBeFalsy();
+
+    const stored = await gateway.rpc(caller, 'tasks/get', { id: result._meta['ostiary/taskId'] });
+    expect(stored.result.artifacts[0].parts).toEqual([{ kind: 'text', text: 'hello' }]);
+  });
+
+  test('is never taken to be retrying', async () => {
+    const { caller, call } = await clientOn('pro');
+    await call('say', { text: 'again' });
+    await call('say', { text: 'again' });
+    expect(skill.callsBy(caller)).toHaveLength(2);
+  });
+
+  test('gets data parts as structured content and as text', async () => {
+    const { call } = await clientOn('pro');
+    expect(await call('lookup', { id: 7 })).toMatchObject({
+      content: [{ type: 'text', text: '{"id":7}' }],
+      structuredContent: { id: 7 },
+    });
+    expect(await call('mixed', { text: '' })).toMatchObject({
+      content: [{ text: 'Two results' }, { text: '{"n":1}' }, { text: '{"n":2}' }],
+      structuredContent: { items: [{ n: 1 }, { n: 2 }] },
+    });
+  });
+
+  test('reads why a call failed or was refused, and how long to wait', async () => {
+    const refusal = (pattern) => ({
+      isError: true,
+      content: [{ text: expect.stringMatching(pattern) }],
+    });
+    const pro = await clientOn('pro');
+    expect(await pro.call('picky', { text: '' })).toMatchObject(refusal(/The skill said 422/));
+
+    const { caller, call } = await clientOn('basic');
+    expect(await call('lookup', { id: 'seven' })).toMatchObject(refusal(/data\.id/));
+    expect(await call('say', {})).toMatchObject(refusal(/text: expected a string/));
+    expect(await call('mixed', { text: '' })).toMatchObject(refusal(/^Paid plan required.*costly/));
+    await call('say', { text: '1' });
+    await call('say', { text: '2' });
+    const limited = await call('say', { text: '3' });
+    expect(limited).toMatchObject(refusal(/allows 2 per minute; retry in \d+ s/));
+    expect(limited._meta['ostiary/retryAfter']).toBeGreaterThan(0);
+    expect(skill.callsBy(caller)).toHaveLength(2);
+  });
+
+  test('gets a protocol error for an unknown tool', async () => {
+    const { call } = await clientOn('pro');
+    await expect(call('echo', { text: '' })).rejects.toMatchObject({ code: -32602 });
+  });
+});
+
+describe('the endpoint', () => {
+  const accept = 'application/json, text/event-stream';
+  const post = (caller, body, headers) =>
+    gateway.post(caller, body, { path: '/mcp', headers: { accept, ...headers } });
+  const ping = { jsonrpc: '2.0', id: 'mine', method: 'ping' };
+
+  test('keeps long numbers and odd strings exact, both ways', async () => {
+    const input = '{"id":9007199254740993,"x":0.12345678901234567890123,"s":"\\u0000\\ud800"}';
+    const params = `{"name":"lookup","arguments":${input}}`;
+    const body = `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":${params}}`;
+    const { raw, headers } = await post(await newCaller('basic'), body);
+    expect(raw).toContain(`"structuredContent":${input}`);
+    expect(headers.get('ratelimit')).toMatch(/^"default-minute";r=1;/);
+  });
+
+  test('answers a missing token with 401 on every method', async () => {
+    const reply = await post(null, ping);
+    expect([reply.status, reply.body.id, reply.error.code]).toEqual([401, 'mine', -31401]);
+    expect(reply.headers.get('www-authenticate')).toMatch(/^Bearer/);
+    expect((await gateway.get('/mcp')).status).toBe(401);
+  });
+
+  test('offers no session and no stream of its own', async () => {
+    const { token } = await newCaller('pro');
+    for (const method of ['GET', 'DELETE']) {
+      const headers = { authorization: `Bearer ${token}` };
+      expect((await gateway.get('/mcp', { method, headers })).status).toBe(405);
+    }
+  });
+
+  test('serves browsers from any origin', async () => {
+    const { status, headers } = await gateway.get('/mcp', { method: 'OPTIONS' });
+    expect(status).toBe(204);
+    expect(headers.get('access-control-allow-headers')).toMatch(
+      /Authorization.*Mcp-Protocol-Version, Mcp-Method, Mcp-Name/,
+    );
+    const reply = await post(await newCaller('pro'), ping, { origin: 'https://app.example' });
+    expect([reply.status, reply.headers.get('access-control-allow-origin')]).toEqual([200, '*']);
+  });
+
+  test.each([
+    ['a batch', [ping], 400, -32600],
+    ['broken JSON', '{"jsonrpc"', 400, -32700],
+    ['a subscription', { ...ping, method: 'subscriptions/listen' }, 404, -32601],
+  ])('refuses %s', async (_name, body, status, code) => {
+    const reply = await post(await newCaller('pro'), body);
+    expect([reply.status, reply.error.code]).toEqual([status, code]);
+  });
+
+  test('accepts a notification without a body', async () => {
+    const body = { jsonrpc: '2.0', method: 'notifications/initialized' };
+    expect(await post(await newCaller('pro'), body)).toMatchObject({ status: 202, raw: '' });
+  });
+});
