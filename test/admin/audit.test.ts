@@ -1,0 +1,224 @@
+import { randomUUID } from 'node:crypto';
+import { describeEachDatabase } from '../support/databases.js';
+import { Gateway, messageTo, newCaller, textParts } from '../support/gateway.js';
+import { answer, startSkill } from '../support/mock-skill.js';
+import { eventually, inParallel } from '../support/servers.js';
+import { adminClient, query } from './support/admin-client.js';
+
+describeEachDatabase('auditing', (database) => {
+  let gateway, skill, admin, auditor, config;
+  const ids = (items) => items.map(({ id }) => id);
+  const ask = async (caller, parts, skillId = 'echo') =>
+    (await gateway.send(caller, skillId, { parts })).result;
+
+  beforeAll(async () => {
+    const pieces = ['An inde', 'scribable answer'].flatMap(textParts);
+    skill = await startSkill({ pieces: (_, response) => answer(response, { parts: pieces }) });
+    const paths = { echo: 'echo', pieces: 'pieces', picky: 'status/422' };
+    const skills = Object.entries(paths).map(([id, path]) => [id, { url: `${skill.url}/${path}` }]);
+    const plans = { pro: { default: 'unlimited' }, small: { default: '2/hour' } };
+    config = { plans, skills: Object.fromEntries(skills) };
+    gateway = await Gateway.start(config, await database.env());
+    admin = await adminClient(gateway, 'admin');
+    auditor = await adminClient(gateway, 'auditor');
+  });
+  afterAll(() => Promise.all([gateway?.destroy(), skill.close()]));
+
+  test.each([
+    ['Привет, МИР', 'привет, мир', true],
+    ['ΟΔΟΣ ΑΘΗΝΑΣ', 'οδος αθηνασ', true],
+    ['die Straße', 'STRASSE', true],
+    ['İSTANBUL', 'istanbul', true],
+    ['cafe\u0301 noir', 'CAFÉ', true],
+    ['she said "no"\nand left', '"NO"\nand', true],
+    ['100% of C:\\temp_1', '% of c:\\TEMP_', true],
+    ['before\0after', 'e\0a', true],
+    ['one two', 'one%', false],
+    ['one two', 'o.e', false],
+    ['line\nnext', '\\n', false],
+    ['line\next', 'next', false],
+    ['hello', 'messageId', false],
+    ['hello', 'kind', false],
+  ])('a task that says %j and a search for %j: %s', async (text, q, isFound) => {
+    const caller = await newCaller('pro');
+    const task = await ask(caller, textParts(text));
+    const found = await auditor.all('/tasks', { account: caller.account, q });
+    expect(found).toMatchObject(isFound ? [{ id: task.id, match: text, request: text }] : []);
+  });
+
+  test('a search reads values in data, replies in pieces, and reasons for failing', async () => {
+    const caller = await newCaller('pro');
+    const search = async (q) => ids(await auditor.all('/tasks', { subject: caller.subject, q }));
+    const data = await ask(caller, [
+      { kind: 'data', data: { colour: [{ shade: 'Teal', n: 90210 }] } },
+    ]);
+    const pieces = await ask(caller, textParts('?'), 'pieces');
+    const failed = await ask(caller, textParts('?'), 'picky');
+    expect(await search('teal')).toEqual([data.id]);
+    expect(await search('90210')).toEqual([data.id]);
+    expect(await search('colour')).toEqual([]);
+    expect(await search('indescribable')).toEqual([pieces.id]);
+    expect(await search('SAID 422')).toEqual([failed.id]);
+    const byState = await auditor.all('/tasks', {
+      subject: caller.subject,
+      state: 'failed',
+      from: '1h',
+    });
+    expect(ids(byState)).toEqual([failed.id]);
+    expect(ids(await auditor.all('/tasks', { contextId: data.contextId }))).toEqual([data.id]);
+    expect(
+      await auditor.all('/tasks', {
+        subject: caller.subject,
+        to: data.status.timestamp,
+        from: '2h',
+        skill: 'picky',
+      }),
+    ).toEqual([]);
+  });
+
+  test('a page has excerpts; a read or an export has everything, with exact numbers', async () => {
+    const caller = await newCaller('pro');
+    const text = `${'ß😀'.repeat(400)} needle ${'x'.repeat(600_000)}`;
+    const parts = [...textParts(text), { kind: 'data', data: { id: 'LONG' } }];
+    const request = {
+      jsonrpc: '2.0',
+      id: 1,
+      method: 'message/send',
+      params: messageTo('echo', { parts }),
+    };
+    const sent = await gateway.post(
+      caller,
+      JSON.stringify(request).replace('"LONG"', '9007199254740993'),
+    );
+
+    const [listed] = await auditor.all('/tasks', { account: caller.account, q: 'NEEDLE' });
+    expect(listed.match).toMatch(/^…[ß😀]+ needle x+…$/u);
+    expect(listed.request).toMatch(/^[ß😀]{100,200}…$/u);
+    const read = await auditor.request('GET', `/tasks/${listed.id}`);
+    expect(read.body.task).toEqual(sent.result);
+    expect(read.raw).toContain('{"id":9007199254740993}');
+    expect(await auditor.get(`/tasks?account=${caller.account}&format=ndjson`)).toBe(
+      `${read.raw}\n`,
+    );
+  });
+
+  test('whoever was shown a task is on record, and what they searched for is not', async () => {
+    const caller = await newCaller('pro');
+    const phrase = `secret-${randomUUID()}`;
+    const [task, other] = [
+      await ask(caller, textParts(phrase)),
+      await ask(caller, textParts('other')),
+    ];
+    const reader = await adminClient(gateway, 'auditor', 'the-reader');
+    await reader.get(`/tasks?q=${phrase}`);
+    await reader.get(`/tasks?account=${caller.account}`);
+    await reader.get(`/tasks/${task.id.toUpperCase()}`);
+    await reader.get(`/tasks?q=${phrase}&format=csv`);
+    await reader.get(`/tasks?q=${phrase}-absent&format=csv`);
+    await reader.get(`/calls?account=${caller.account}&format=csv`);
+
+    const actions = async (filter) =>
+      (await admin.all('/changes', filter)).map(({ action }) => action);
+    const shown = ['tasks.export', 'tasks.read', 'tasks.list', 'tasks.search'];
+    expect(await actions({ task: task.id })).toEqual(shown);
+    expect(await actions({ task: other.id })).toEqual(['tasks.list']);
+    expect(await actions({ operator: 'the-reader' })).toEqual([
+      'calls.export',
+      'tasks.export',
+      ...shown,
+    ]);
+    expect(await admin.get('/changes?format=ndjson')).not.toContain(phrase);
+  });
+
+  test("erasing a subject leaves its colleagues' tasks, the ledger and a record", async () => {
+    const account = randomUUID();
+    const [leaver, stayer] = await inParallel(2, (n) =>
+      newCaller('pro', { account, subject: `s${n}` }),
+    );
+    const [gone, kept] = [
+      await ask(leaver, textParts('mine')),
+      await ask(stayer, textParts('mine')),
+    ];
+    const path = `/accounts/${account}/tasks?${query({ subject: 's0', reason: 'asked to' })}`;
+    expect(await admin.delete(path)).toEqual({ erased: 1 });
+
+    expect(ids(await auditor.all('/tasks', { account }))).toEqual([kept.id]);
+    expect(await auditor.all('/calls', { account })).toMatchObject([
+      { taskId: kept.id, taskStored: true },
+      { taskId: gone.id, taskStored: false, billable: true },
+    ]);
+    const records = await auditor.all('/changes', { account, action: 'tasks.erase' });
+    expect(records).toMatchObject([{ target: 's0', reason: 'asked to', after: { erased: 1 } }]);
+  });
+
+  test.each([
+    ['=1+1', "'=1+1"],
+    ['@SUM(A1)', "'@SUM(A1)"],
+    ['-2+3', "'-2+3"],
+    [' =1+1', "' =1+1"],
+    ['\n=1+1', `"'\n=1+1"`],
+    ['a;=1+1', '"a;=1+1"'],
+    ['a,"b"', '"a,""b"""'],
+  ])('in CSV, %j stays text', async (text, cell) => {
+    const caller = await newCaller('pro');
+    await ask(caller, textParts(text));
+    const csv = await auditor.get(`/tasks?account=${caller.account}&format=csv`);
+    expect(csv.endsWith(`,${cell},${cell},\r\n`)).toBe(true);
+  });
+
+  test('usage and replay answer over HTTP, as JSON and as streams', async () => {
+    const caller = await newCaller('small');
+    await inParallel(5, () => gateway.send(caller, 'echo'));
+    const usage = '/usage?plan=small&groupBy=account&sort=refused';
+    const row = { account: caller.account, calls: 5, billable: 2, refused: 3, failed: 0 };
+    expect((await auditor.get(usage)).items).toMatchObject([row]);
+    expect((await auditor.get(`${usage}&format=csv`)).split('\r\n')).toEqual([
+      'account,calls,billable,refused,failed,p50Ms,p95Ms,p99Ms',
+      expect.stringMatching(`^${caller.account},5,2,3,0,\\d+,\\d+,\\d+$`),
+      '',
+    ]);
+
+    const proposal = { plan: 'small', pool: 'default', limits: ['1/hour'] };
+    const outcome = { attempts: 5, refusedThen: 3, refusedNow: 4, refusedBy: { hour: 4 } };
+    expect(await auditor.post('/replay', proposal)).toMatchObject(outcome);
+    const lines = (await auditor.post('/replay?format=ndjson', proposal)).trim().split('\n');
+    expect(lines.slice(-2).map((line) => JSON.parse(line))).toMatchObject([
+      { progress: { attempts: 5, fraction: 1 } },
+      { result: outcome },
+    ]);
+  });
+
+  test('paging neither skips nor repeats while calls go on', async () => {
+    const caller = await newCaller('pro');
+    const earlier = ids(await inParallel(40, () => ask(caller, textParts('hi'))));
+    let isPaging = true;
+    const traffic = inParallel(2, async () => {
+      while (isPaging) await ask(caller, textParts('hi'));
+    });
+    try {
+      for (const path of ['/calls', '/tasks']) {
+        const paged = ids(await auditor.all(path, { account: caller.account, limit: 7 }));
+        expect(new Set(paged).size).toBe(paged.length);
+        expect(paged).toEqual(expect.arrayContaining(earlier));
+      }
+    } finally {
+      isPaging = false;
+      await traffic;
+    }
+  });
+
+  test('a task past its retention is gone before it is purged', async () => {
+    await gateway.stop();
+    gateway.configure({ ...config, retention: { tasks: '1s', purgeEvery: '24h' } });
+    await gateway.serve();
+    const caller = await newCaller('pro');
+    const task = await ask(caller, textParts('fleeting'));
+    await eventually(
+      async () => (await auditor.request('GET', `/tasks/${task.id}`)).status === 404,
+    );
+    expect(await auditor.all('/tasks', { q: 'fleeting' })).toEqual([]);
+    expect(await auditor.all('/calls', { account: caller.account })).toMatchObject([
+      { taskStored: false },
+    ]);
+  });
+});

@@ -1,0 +1,227 @@
+import { randomUUID } from 'node:crypto';
+import fc from 'fast-check';
+import { LedgerSlicer } from '../../src/admin/calls/ledger-slicer.js';
+import { AccountReader } from '../../src/admin/policy/account-reader.js';
+import { PolicyEditor } from '../../src/admin/policy/policy-editor.js';
+import { AttemptReader } from '../../src/admin/replay/attempt-reader.js';
+import { Replayer } from '../../src/admin/replay/replayer.js';
+import { WINDOWS } from '../../src/config/limits.js';
+import { PolicyStore } from '../../src/quota/policy-store.js';
+import { Usage } from '../../src/quota/usage.js';
+import { describeEachDatabase } from '../support/databases.js';
+import { ledgerOn } from '../support/ledger.js';
+import { seedLedger, START } from './support/seeded-ledger.js';
+
+const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
+const MONTH_END = Date.UTC(2024, 2, 1);
+const OPERATOR = { name: 'admin', role: 'admin', tokenId: 'token' };
+
+const limitsOf = (amount) =>
+  fc.dictionary(fc.constantFrom(...WINDOWS), amount, { minKeys: 1, maxKeys: 3 });
+const finiteLimits = limitsOf(fc.integer({ min: 1, max: 7 }));
+const overrides = limitsOf(fc.constantFrom(1, 2, 3, 5, 9, Infinity));
+const burstsWith = (gaps) =>
+  fc.array(
+    fc.record({
+      gap: fc.constantFrom(...gaps),
+      who: fc.constantFrom(0, 0, 1),
+      size: fc.integer({ min: 1, max: 3 }),
+      plan: fc.constantFrom('pro', 'pro', 'pro', 'other'),
+      outcome: fc.constantFrom('completed', 'rejected', 'canceled', 'failed', 'unavailable'),
+      lasts: fc.constantFrom(1, SECOND, 2 * MINUTE, 2 * HOUR),
+    }),
+    { minLength: 8, maxLength: 20 },
+  );
+
+describeEachDatabase('replay', (databases) => {
+  let database, ledger, policies;
+
+  beforeAll(async () => {
+    database = await databases.open();
+    await seedLedger((text) => database.adminPrisma.$executeRawUnsafe(text), 45_000);
+    ledger = ledgerOn(database);
+    policies = new PolicyStore(database);
+  });
+
+  /** A gateway whose plan `pro` has these limits on a pool of its own. */
+  function gatewayWith(limits, pool = randomUUID()) {
+    const plans = new Map([
+      ['pro', new Map([[pool, limits]])],
+      ['free', new Map()],
+    ]);
+    const settings = { file: { plans } };
+    const accounts = new AccountReader(settings, database, new Usage(database));
+    const parts = [accounts, new LedgerSlicer(database), new AttemptReader(database)];
+    const replayer = new Replayer(settings, policies, ...parts);
+    return {
+      pool,
+      editor: new PolicyEditor(settings, database, policies),
+      async replay(request) {
+        const whole = { plan: 'pro', pool, from: new Date(START), top: 20, ...request };
+        const work = await replayer.start(whole, new AbortController().signal);
+        let step = await work.next();
+        while (!step.done) step = await work.next();
+        return step.value;
+      },
+    };
+  }
+
+  function attemptsOf(bursts, pool) {
+    let at = MONTH_END - HOUR - MINUTE;
+    return bursts.flatMap(({ gap, who, size, ...rest }) => {
+      at += gap;
+      return Array(size).fill({ ...rest, at, account: `${pool}-${who}` });
+    });
+  }
+
+  /** Puts attempts through the real limiter, ends each call in its time, and notes the refusals. */
+  async function limit(attempts) {
+    const running = [];
+    const decided = [];
+    const endCalls = async (until) => {
+      running.sort((one, other) => one.end - other.end);
+      while (running[0]?.end <= until) {
+        const { key, outcome, end } = running.shift();
+        await ledger.settle(key, outcome, end);
+      }
+    };
+    for (const attempt of attempts) {
+      const { at, account, pool, plan, limits, outcome = 'completed', lasts = 1 } = attempt;
+      await endCalls(at);
+      const { verdict, key } = await ledger.admit(
+        { account, pool, plan, limits, lifetimeMs: DAY },
+        at,
+      );
+      if (verdict === 'admitted') running.push({ key, outcome, end: at + lasts });
+      decided.push({ ...attempt, refused: verdict !== 'admitted' });
+    }
+    await endCalls(Infinity);
+    return decided;
+  }
+
+  const finite = (limits) =>
+    Object.fromEntries(Object.entries(limits).filter(([, n]) => n < Infinity));
+  const refusals = (attempts) => attempts.filter(({ refused }) => refused).length;
+
+  test('refuses exactly what the real limiter would have', async () => {
+    // A second or more apart, since refusals within one second are not timed singly.
+    const bursts = burstsWith([SECOND, SECOND, 1001, 58_999, MINUTE, HOUR - MINUTE, HOUR, DAY]);
+    const scenarios = fc.record({
+      bursts,
+      written: finiteLimits,
+      proposed: overrides,
+      own: fc.option(overrides),
+      skipped: fc.nat(7),
+    });
+    const property = fc.asyncProperty(
+      scenarios,
+      async ({ bursts, written, proposed, own, skipped }) => {
+        const { pool, editor, replay } = gatewayWith(written);
+        const attempts = attemptsOf(bursts, pool);
+        const past = await limit(
+          attempts.map((attempt) => ({ ...attempt, pool, limits: written })),
+        );
+        const special = `${pool}-1`;
+        if (own)
+          await editor.setOverride(
+            OPERATOR,
+            { scope: 'account', target: special, pool },
+            { limits: own },
+          );
+        const from = attempts[skipped].at;
+
+        const isJudged = ({ at, plan }) => at >= from && plan === 'pro';
+        const twins = past
+          .filter((attempt) => isJudged(attempt) || !attempt.refused)
+          .map((attempt) => ({
+            ...attempt,
+            pool: `${pool}-twin`,
+            outcome: attempt.refused ? 'completed' : attempt.outcome,
+            limits: isJudged(attempt)
+              ? finite({ ...written, ...proposed, ...(attempt.account === special && own) })
+              : {},
+          }));
+        const [then, now] = [past.filter(isJudged), (await limit(twins)).filter(isJudged)];
+
+        const result = await replay({ limits: proposed, from: new Date(from) });
+        const tally = (isCounted) => ({
+          attempts: then.filter(isCounted).length,
+          refusedThen: refusals(then.filter(isCounted)),
+          refusedNow: refusals(now.filter(isCounted)),
+        });
+        expect(result).toMatchObject(tally(() => true));
+        for (const { account, overridden, ...counts } of result.accounts) {
+          expect(counts).toEqual(tally((attempt) => attempt.account === account));
+          expect(overridden).toBe(account === special && own !== null);
+        }
+        for (const { at, ...counts } of result.timeline) {
+          const start = Date.parse(at);
+          expect(counts).toEqual(
+            tally((one) => one.at >= start && one.at < start + result.bucketMs),
+          );
+        }
+      },
+    );
+    await fc.assert(property, { seed: 8, numRuns: 40 });
+  });
+
+  test('under unchanged limits, gives back what happened, shared rows and all', async () => {
+    const bursts = burstsWith([0, 1, 100, 499, 999, SECOND, MINUTE, HOUR]);
+    const property = fc.asyncProperty(bursts, finiteLimits, async (bursts, limits) => {
+      const { pool, replay } = gatewayWith(limits);
+      const past = await limit(
+        attemptsOf(bursts, pool).map((one) => ({ ...one, plan: 'pro', pool, limits })),
+      );
+      const result = await replay({ limits, from: new Date(past[0].at) });
+      const refused = refusals(past);
+      expect(result).toMatchObject({ refusedThen: refused, refusedNow: refused, accountsWorse: 0 });
+    });
+    await fc.assert(property, { seed: 8, numRuns: 20 });
+  });
+
+  test("lists the most changed accounts first, and tries one account's override", async () => {
+    const limits = { hour: 4 };
+    const { pool, replay } = gatewayWith(limits);
+    const bursts = [3, 6, 1].map((size, who) => ({ gap: 1, who, size, plan: 'pro' }));
+    await limit(attemptsOf(bursts, pool).map((attempt) => ({ ...attempt, pool, limits })));
+
+    const cut = await replay({ limits: { minute: 1 } });
+    expect(cut).toMatchObject({ accountsSeen: 3, accountsWorse: 2, refusedBy: { minute: 7 } });
+    expect(cut.accounts.map(({ account }) => account)).toEqual([`${pool}-1`, `${pool}-0`]);
+    expect(cut.limits).toMatchObject([{ source: 'plan' }, { limit: 4, source: 'file' }]);
+    const raised = await replay({ plan: undefined, account: `${pool}-1`, limits: { hour: 5 } });
+    expect(raised).toMatchObject({ attempts: 6, refusedThen: 2, refusedNow: 1, accountsBetter: 1 });
+  });
+
+  test('a grant lets in those who lacked the pool, but not the suspended', async () => {
+    const { pool, editor, replay } = gatewayWith({ hour: 9 });
+    const accounts = {
+      [`${pool}-free`]: 'free',
+      [`${pool}-banned`]: 'free',
+      [`${pool}-pro`]: 'pro',
+    };
+    for (const [account, plan] of Object.entries(accounts)) {
+      for (const at of [1, 2, 3])
+        await ledger.admit({ account, pool, plan, limits: null }, MONTH_END + at);
+    }
+    await editor.updateAccount(OPERATOR, `${pool}-banned`, { suspended: true });
+    const limits = { hour: 2 };
+    expect((await replay({ plan: 'free', limits })).refusedBy).toEqual({ plan: 6 });
+    expect((await replay({ plan: 'free', limits, grant: true })).refusedBy).toEqual({
+      plan: 3,
+      hour: 1,
+    });
+    expect((await replay({ limits, grant: true })).refusedBy).toEqual({ plan: 3 });
+  });
+
+  test('a ledger of many slices is played whole, and an empty span is no error', async () => {
+    const { replay } = gatewayWith({ minute: 1 }, 'default');
+    const { rows } = await database.hotPool.query(`
+      SELECT sum(count)::integer AS attempts, sum(count * refused::integer)::integer AS "refusedThen",
+             sum(count * (outcome = 'plan_required')::integer)::integer AS "refusedNow"
+      FROM calls WHERE plan = 'pro' AND pool = 'default'`);
+    expect(await replay({ limits: { minute: Infinity } })).toMatchObject(rows[0]);
+    const empty = await replay({ limits: { day: 1 }, from: new Date(0), to: new Date(1) });
+    expect(empty).toMatchObject({ attempts: 0, accounts: [], timeline: [] });
+  });
+});
