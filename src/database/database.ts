@@ -4,13 +4,13 @@ import type { Environment } from '../config/environment.js';
 import type { Log } from '../observability/log.js';
 import { PrismaClient } from './generated/client.js';
 import { migrate } from './migrations.js';
-import { createPool, poolConfig, type PoolShape, type Target } from './pools.js';
+import { closePool, createPool, type PoolShape, type Target } from './pools.js';
 import { checkServer, serverAt } from './server.js';
 
 const HOT: PoolShape = { max: 4, connectMs: 2000, statementMs: 3000 };
 const READS: PoolShape = { max: 4, connectMs: 2000, statementMs: 3000 };
 const ADMIN: PoolShape = { max: 3, connectMs: 10_000, statementMs: 120_000 };
-const QUEUE: PoolShape = { max: 2, connectMs: 5000, statementMs: 10_000, schema: 'bullmq' };
+const QUEUE: PoolShape = { max: 4, connectMs: 5000, statementMs: 10_000, schema: 'bullmq' };
 const MIGRATION: PoolShape = { max: 1, connectMs: 10_000, statementMs: 0 };
 
 type OpenTarget = Target & { stop?: () => Promise<void> };
@@ -23,8 +23,8 @@ export class Database {
   readonly prisma: PrismaClient;
   /** For admin queries and the purge, which may be slow and must starve nobody. */
   readonly adminPrisma: PrismaClient;
-  /** For BullMQ's PostgreSQL backend; see queue-connection.ts. */
-  readonly connection: pg.PoolConfig;
+  /** For BullMQ's PostgreSQL backend; see queue-connection.ts. Each Worker keeps one connection. */
+  readonly queuePool: pg.Pool;
   readonly isEmbedded: boolean;
 
   private readonly readPool: pg.Pool;
@@ -42,7 +42,7 @@ export class Database {
     this.adminPool = createPool(target, ADMIN, log);
     this.prisma = prismaOn(this.readPool);
     this.adminPrisma = prismaOn(this.adminPool);
-    this.connection = poolConfig(target, QUEUE);
+    this.queuePool = createPool(target, QUEUE, log);
   }
 
   /** Whether the database answers and accepts writes. Concurrent callers share one query. */
@@ -61,7 +61,7 @@ export class Database {
   }
 
   private async closeAll(): Promise<void> {
-    await Promise.all([this.hotPool, this.readPool, this.adminPool].map((pool) => pool.end()));
+    await Promise.all([this.hotPool, this.readPool, this.adminPool, this.queuePool].map(closePool));
     await this.target.stop?.();
   }
 }

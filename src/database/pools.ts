@@ -19,6 +19,7 @@ export interface PoolShape {
 // The server's own timeout should fire first, because it also stops the work.
 const CLIENT_MARGIN_MS = 500;
 const GOODBYE_MS = 1000;
+const CLOSE_GRACE_MS = 3000;
 // The embedded database runs one statement at a time, so a late answer means busy, not gone.
 const EMBEDDED_PATIENCE_MS = 30_000;
 
@@ -50,7 +51,7 @@ class SturdyClient extends pg.Client {
   }
 }
 
-export function poolConfig(target: Target, shape: PoolShape): pg.PoolConfig {
+function poolConfig(target: Target, shape: PoolShape): pg.PoolConfig {
   const { max, connectMs, statementMs, schema = 'public' } = shape;
   const leastMs = target.isEmbedded ? EMBEDDED_PATIENCE_MS : 0;
   const setUpSession = async (client: pg.ClientBase) => {
@@ -74,8 +75,14 @@ export function poolConfig(target: Target, shape: PoolShape): pg.PoolConfig {
   };
 }
 
+const clientsOf = new WeakMap<pg.Pool, Set<pg.PoolClient>>();
+
 export function createPool(target: Target, shape: PoolShape, log: Log): pg.Pool {
   const pool = new pg.Pool(poolConfig(target, shape));
+  const clients = new Set<pg.PoolClient>();
+  clientsOf.set(pool, clients);
+  pool.on('connect', (client) => clients.add(client));
+  pool.on('remove', (client) => clients.delete(client));
   pool.on('error', (error) => {
     log.warn({ reason: error.message }, 'An idle database connection was lost');
   });
@@ -85,6 +92,20 @@ export function createPool(target: Target, shape: PoolShape, log: Log): pg.Pool 
     if (!error && !isIdle(client)) void client.end();
   });
   return pool;
+}
+
+/** Lets queries finish for a moment and then cuts them off, so that shutting down always ends. */
+export function closePool(pool: pg.Pool): Promise<void> {
+  return new Promise((resolve) => {
+    const timer = setTimeout(() => {
+      for (const client of clientsOf.get(pool) ?? []) void client.end();
+      resolve();
+    }, CLOSE_GRACE_MS);
+    pool.end(() => {
+      clearTimeout(timer);
+      resolve();
+    });
+  });
 }
 
 function isIdle(client: pg.PoolClient): boolean {

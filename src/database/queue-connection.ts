@@ -9,5 +9,6 @@ import type { Database } from './database.js';
 export function queueOptions(database: Database): { connection: ConnectionOptions } {
   // @nestjs/bullmq cannot pass a backend to the queues that it creates.
   setDefaultBackendFactory(createPostgresBackend);
-  return { connection: database.connection };
+  // Given settings and not a pool, BullMQ would open a client whose close waits on a frozen server.
+  return { connection: database.queuePool };
 }

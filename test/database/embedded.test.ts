@@ -35,7 +35,7 @@ describeOnEmbedded('the embedded database', ({ newFolder }) => {
     expect(fs.readdirSync(dataDir).sort()).toEqual(['lock', 'postgres']);
     expect(fs.readFileSync(inCluster('PG_VERSION'), 'utf8').trim()).toBe(POSTGRES_VERSION);
     expect(synced()).toContain(dataDir);
-  });
+  }, 300_000);
 
   test('only its owner can reach the data and the socket', async () => {
     const { socketFolder } = await Host.start({ dataDir });

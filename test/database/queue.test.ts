@@ -52,4 +52,13 @@ describeEachDatabase('BullMQ', (databases) => {
     const before = runsOf('sweep').length;
     await eventually(() => runsOf('sweep').length >= before + 3, 100_000);
   });
+
+  test('the worker and the queue close while the server is frozen', async () => {
+    await queue.removeJobScheduler('sweep');
+    await eventually(async () => (await queue.getActiveCount()) === 0);
+    databases.freeze();
+    let isClosed = false;
+    Promise.all([worker.close(), queue.close()]).then(() => (isClosed = true));
+    await eventually(() => isClosed, 60_000).finally(() => databases.thaw());
+  });
 });

@@ -143,10 +143,12 @@ describeOnPostgres('a server in trouble', (postgres) => {
     expect(outcomes.map(({ reason }) => isDatabaseDown(reason))).toEqual([true, true]);
   });
 
-  test('closing does not wait for a frozen server', async () => {
+  test('closing does not wait for a frozen server, or for a connection in use', async () => {
     await eventually(allSucceed);
+    const kept = await database.queuePool.connect();
     postgres.freeze();
     await database.close();
+    await expect(kept.query('SELECT 1')).rejects.toThrow('not queryable');
     await expectOutage();
   });
 });

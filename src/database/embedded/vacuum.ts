@@ -7,19 +7,18 @@ const EVERY_MS = 10 * 60_000;
 const OLDEST_TRANSACTION = 150_000_000;
 
 /**
- * The engine has no autovacuum. The purge vacuums the tables that it empties; this sees to
- * BullMQ's, and to any table, catalogs included, that nears the wraparound of transaction ids.
+ * The engine has no autovacuum. The purge vacuums the tables that change; this freezes the others,
+ * catalogs included, before transaction ids wrap around.
  */
 export async function vacuumNeglected(pool: pg.Pool, oldest = OLDEST_TRANSACTION): Promise<void> {
   const { rows } = await pool.query<{ name: string }>(
     `SELECT main.oid::regclass AS name
      FROM pg_class main LEFT JOIN pg_class toast ON toast.oid = main.reltoastrelid
-     WHERE main.relkind = 'r' AND (main.relnamespace = to_regnamespace('bullmq')
-        OR greatest(age(main.relfrozenxid), age(toast.relfrozenxid)) > $1)`,
+     WHERE main.relkind = 'r' AND greatest(age(main.relfrozenxid), age(toast.relfrozenxid)) > $1`,
     [oldest],
   );
   // One at a time, so that calls are served in between.
-  for (const { name } of rows) await pool.query(`VACUUM (FREEZE, ANALYZE) ${name}`);
+  for (const { name } of rows) await pool.query(`VACUUM FREEZE ${name}`);
 }
 
 /** Returns the function that stops it. */

@@ -19,4 +19,4 @@ process.on('message', async ({ id, sql, values }) => {
   );
   process.send({ id, ...answer });
 });
-process.send({ socketFolder: database.connection.host });
+process.send({ socketFolder: database.hotPool.options.host });
