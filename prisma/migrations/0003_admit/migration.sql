@@ -39,6 +39,15 @@ CREATE TYPE decision AS (
   hour_oldest float8
 );
 
+-- One call by its key. Asking for the key's order rules out the other index on `at`, which looks
+-- as cheap to the planner while the table is empty.
+CREATE FUNCTION find_call(call_at timestamptz, call_id uuid)
+RETURNS TABLE (location tid, outcome text, erased boolean, ends_at timestamptz)
+LANGUAGE sql STABLE AS $$
+  SELECT ctid, outcome, erased, coalesce(at + duration_ms * INTERVAL '1 ms', deadline)
+  FROM calls WHERE at = call_at AND id BETWEEN call_id AND call_id ORDER BY id LIMIT 1
+$$;
+
 -- Refusals that are alike and in the same second get the same id, and so share a row.
 CREATE FUNCTION refusal_id(likeness text, clock timestamptz) RETURNS uuid
 LANGUAGE sql STABLE AS $$
@@ -130,9 +139,8 @@ BEGIN
     CROSS JOIN pool_use(a.account, a.pool, clock, a.per_second, a.per_minute, a.per_hour) u
     LEFT JOIN LATERAL (
       SELECT k.call_id, k.call_at,
-             (SELECT NOT c.erased AND c.outcome <> 'unavailable' AND (c.outcome = 'running'
-                       OR c.at + c.duration_ms * INTERVAL '1 ms' > clock - task_retention)
-              FROM calls c WHERE c.at = k.call_at AND c.id = k.call_id) AS still_counts
+             (SELECT NOT c.erased AND c.outcome <> 'unavailable' AND c.ends_at > clock - task_retention
+              FROM find_call(k.call_at, k.call_id) c) AS still_counts
       FROM retry_keys k WHERE k.account = a.account AND k.key = a.retry_key LIMIT 1
     ) earlier ON true
     -- With the tightest limits first, the batch never pushes a later attempt past its own limit,

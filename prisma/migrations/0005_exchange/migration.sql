@@ -19,6 +19,7 @@ SET enable_hashjoin = off
 SET enable_mergejoin = off
 SET enable_material = off
 SET enable_memoize = off
+SET enable_sort = off
 SET enable_incremental_sort = off
 SET jit = off
 SET work_mem = '64MB'

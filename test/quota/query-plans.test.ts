@@ -1,0 +1,60 @@
+import { describeOnPostgres } from '../support/databases.js';
+import { attemptOf, ledgerOn } from '../support/ledger.js';
+import { randomUUID } from 'node:crypto';
+
+describeOnPostgres('the query plans of a call', (postgres) => {
+  const limits = { second: 1e6, minute: 1e6, hour: 1e6, month: 1e6 };
+  const content = { contextId: 'context', body: '{}' };
+
+  async function runCalls(ledger, count, now) {
+    const attempts = Array.from({ length: count }, () =>
+      attemptOf({ limits, retryKey: randomUUID(), content }, now),
+    );
+    await ledger.commit({ attempts }, now);
+    await ledger.commit({ attempts }, now);
+    const settlements = attempts.map(({ id, account }, index) => {
+      return {
+        id,
+        account,
+        at: now,
+        ...(index % 2 ? { outcome: 'completed', content } : { outcome: 'failed' }),
+      };
+    });
+    await ledger.commit({ settlements }, now);
+  }
+
+  // Plans are cached per connection, often while the tables are still empty.
+  test.each([
+    ['never analysed', 'SELECT 1'],
+    ['analysed while empty', 'VACUUM ANALYZE'],
+  ])('read no more as the tables fill, if they were %s', async (_name, statement) => {
+    const client = await (await postgres.open()).hotPool.connect();
+    const ledger = ledgerOn({ hotPool: client });
+    const pagesRead = async () => {
+      const { rows } = await client.query(`
+        SELECT sum(pg_stat_get_xact_blocks_fetched(oid))::int AS pages
+        FROM pg_class WHERE relnamespace = 'public'::regnamespace`);
+      return rows[0].pages;
+    };
+    const pagesFor = async (now) => {
+      await client.query('BEGIN');
+      const before = await pagesRead();
+      await runCalls(ledger, 2, now);
+      const pages = (await pagesRead()) - before;
+      await client.query('COMMIT');
+      return pages;
+    };
+
+    try {
+      await client.query('SET statement_timeout = 0');
+      await client.query(statement);
+      let now = Date.now();
+      await pagesFor(now);
+      for (let batch = 0; batch < 40; batch++) await runCalls(ledger, 250, ++now);
+      // Any scan of 10,000 calls, tasks or keys reads more than 100 pages, and there are several.
+      expect(await pagesFor(now + 1)).toBeLessThan(170);
+    } finally {
+      client.release();
+    }
+  });
+});
