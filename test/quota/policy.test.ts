@@ -1,0 +1,55 @@
+import { parseLimits } from '../../src/config/limits.js';
+import { FairQueue } from '../../src/quota/fair-queue.js';
+import { limitsInForce } from '../../src/quota/policy.js';
+
+const NOW = 1000;
+const file = parseLimits(['15/minute', '1000/month']);
+const override = (written, fields) => ({
+  limits: parseLimits(written),
+  grant: false,
+  until: null,
+  ...fields,
+});
+const shown = (layers) =>
+  limitsInForce(layers, NOW)?.map(
+    ({ limit, window, source }) => `${limit}/${window} from ${source}`,
+  );
+
+describe('limits in force', () => {
+  test('an override replaces only the windows that it names', () => {
+    const layers = {
+      file,
+      plan: override(['30/minute', '90/day']),
+      account: override(['unlimited/day']),
+    };
+    expect(shown(layers)).toEqual([
+      '30/minute from plan',
+      'Infinity/day from account',
+      '1000/month from file',
+    ]);
+  });
+
+  test('an override ends at its time', () => {
+    expect(shown({ file, account: override(['1/minute'], { until: NOW }) })[0]).toBe(
+      '15/minute from file',
+    );
+  });
+
+  test('only a grant gives a pool that the plan lacks', () => {
+    const topUp = override(['50/month']);
+    expect(shown({ account: topUp })).toBeUndefined();
+    expect(shown({ plan: override(['5/hour'], { grant: true }), account: topUp })).toEqual([
+      '5/hour from plan',
+      '50/month from account',
+    ]);
+  });
+});
+
+test('the admission queue serves accounts in turn, and bounds each', () => {
+  const queue = new FairQueue(5, 3);
+  const added = ['a1', 'a2', 'a3', 'a4', 'b1', 'c1', 'c2'].filter((item) =>
+    queue.add(item[0], item),
+  );
+  expect(added).toEqual(['a1', 'a2', 'a3', 'b1', 'c1']);
+  expect(added.map(() => queue.take())).toEqual(['a1', 'b1', 'c1', 'a2', 'a3']);
+});
