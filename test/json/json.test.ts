@@ -1,0 +1,72 @@
+import fc from 'fast-check';
+import { retryKey } from '../../src/calls/retry-key.js';
+import { fromStored, toStored } from '../../src/database/stored-text.js';
+import { JsonTooDeepError, parseJson, stringifyJson } from '../../src/json/json.js';
+
+const seeded = { seed: 20270101, numRuns: 500 };
+const codeUnit = fc.constantFrom('\0', '\ud800', '\udc00', '\uffff', '"', '\\', '0', 'd', '[', 'é');
+const oddText = fc.string({ unit: codeUnit });
+
+describe('JSON', () => {
+  test('any value comes back as it was', () => {
+    const property = fc.property(fc.jsonValue({ stringUnit: codeUnit }), (value) => {
+      const text = JSON.stringify(value);
+      expect(stringifyJson(parseJson(text))).toBe(text);
+    });
+    fc.assert(property, seeded);
+  });
+
+  test('long numbers keep every digit, whatever the strings around them', () => {
+    const long = fc.stringMatching(/^-?[1-9]\d{18,30}(\.\d{0,9}[1-9])?(e-?[1-9]\d{0,3})?$/);
+    const property = fc.property(oddText, long, (key, number) => {
+      const text = `[${JSON.stringify(key)},{"n":${number}},"${number}"]`;
+      expect(stringifyJson(parseJson(text))).toBe(text);
+    });
+    fc.assert(property, seeded);
+  });
+
+  test('a number that a double would turn to zero or infinity is kept', () => {
+    expect(stringifyJson(parseJson('[1e999,1e-999]'))).toBe('[1e999,1e-999]');
+  });
+
+  test('a __proto__ key is data', () => {
+    const text = '{"__proto__":{"n":12345678901234567890}}';
+    expect(stringifyJson(parseJson(text))).toBe(text);
+  });
+
+  test('a long number is no more a key than a short one', () => {
+    expect(() => parseJson('{12345678901234567890:1}')).toThrow(/JSON/);
+  });
+
+  test('nesting is limited to 64, brackets in strings aside', () => {
+    const nested = (depth) => `${'['.repeat(depth)}"[[["${']'.repeat(depth)}`;
+    expect(() => parseJson(nested(64))).not.toThrow();
+    expect(() => parseJson(nested(65))).toThrow(JsonTooDeepError);
+  });
+});
+
+test('stored text is valid for PostgreSQL, and comes back as it was', () => {
+  const property = fc.property(oddText, (text) => {
+    const stored = toStored(text);
+    expect(stored.isWellFormed() && !stored.includes('\0')).toBe(true);
+    expect(fromStored(stored)).toBe(text);
+  });
+  fc.assert(property, seeded);
+});
+
+describe('retry keys', () => {
+  const keyOf = (json) => {
+    const message = { messageId: 'm', parts: [{ kind: 'data', data: parseJson(json) }] };
+    return retryKey({ account: 'a', subject: 's' }, 'skill', { message });
+  };
+
+  test('ignore the order of keys', () => {
+    expect(keyOf('{"a":1,"b":{"c":2,"d":3}}')).toBe(keyOf('{"b":{"d":3,"c":2},"a":1}'));
+  });
+
+  test('differ for every other change', () => {
+    const values = ['1', '"1"', '[1]', '{}', '[]', '["map"]', 'null', '"\\ud800"', '"\\ud801"'];
+    values.push('9007199254740993', '9007199254740992', '["number","9007199254740993"]');
+    expect(new Set(values.map((value) => keyOf(`{"v":${value}}`))).size).toBe(values.length);
+  });
+});
