@@ -9,6 +9,7 @@ run('prisma generate --no-hints', {
   env: { PRISMA_SCHEMA_ENGINE_BINARY: process.execPath, CHECKPOINT_DISABLE: '1' },
 });
 run('nest build');
+run('vite build console --logLevel warn');
 chmodSync(join(root, 'dist/cli/main.js'), 0o755);
 
 // Written last, so that an interrupted build is not mistaken for a finished one.

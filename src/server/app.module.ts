@@ -3,6 +3,7 @@ import { ConfigModule, ConfigService } from '@nestjs/config';
 import { APP_FILTER } from '@nestjs/core';
 import { A2aModule } from '../a2a/a2a.module.js';
 import { AdminModule } from '../admin/admin.module.js';
+import { ConsoleModule } from '../admin/console/console.module.js';
 import { AuthModule } from '../auth/auth.module.js';
 import { CallsModule } from '../calls/calls.module.js';
 import { Settings } from '../config/settings.js';
@@ -38,6 +39,7 @@ export interface Resources {
     A2aModule,
     McpModule,
     AdminModule,
+    ConsoleModule,
   ],
   controllers: [ProbesController, MetricsController],
   providers: [{ provide: APP_FILTER, useClass: FallbackFilter }],

@@ -1,0 +1,54 @@
+import { notifications } from '@mantine/notifications';
+import { QueryClient, useMutation, useQuery, useQueryClient } from '@tanstack/react-query';
+import { useLocation } from 'react-router';
+import { api, type Request, type RouteName } from './client';
+
+const RECORDED = 'recorded';
+
+export function createQueryClient(): QueryClient {
+  // A gateway on this machine answers even when the browser believes that it is offline.
+  const networkMode = 'always';
+  return new QueryClient({
+    defaultOptions: { queries: { retry: false, networkMode }, mutations: { networkMode } },
+  });
+}
+
+/** A read that leaves no record, and so may be kept fresh in the background. */
+export function useLive<Name extends RouteName>(
+  name: Name,
+  request: Request<Name>,
+  everyMs: number,
+) {
+  return useQuery({
+    queryKey: [name, request],
+    queryFn: ({ signal }) => api(name, { ...request, signal }),
+    refetchInterval: everyMs,
+  });
+}
+
+/** A read that goes into the audit record: made once for each visit, and Back reuses it. */
+export function useRecorded<Data>(key: unknown, read: (signal: AbortSignal) => Promise<Data>) {
+  const visit = useLocation().key;
+  return useQuery({
+    queryKey: [RECORDED, visit, key],
+    queryFn: ({ signal }) => read(signal),
+    staleTime: Infinity,
+    refetchOnWindowFocus: false,
+    refetchOnReconnect: false,
+  });
+}
+
+/** `write` resolves to the sentence that confirms it. */
+export function useWrite(write: () => Promise<string>, onDone: () => void) {
+  const client = useQueryClient();
+  return useMutation({
+    mutationFn: write,
+    async onSuccess(message) {
+      // Back must not bring up content that was just erased.
+      client.removeQueries({ queryKey: [RECORDED] });
+      onDone();
+      notifications.show({ message, color: 'teal' });
+      await client.invalidateQueries();
+    },
+  });
+}

@@ -1,0 +1,87 @@
+import { Button, Group, Paper } from '@mantine/core';
+import { IconChevronLeft, IconChevronRight, IconRefresh } from '@tabler/icons-react';
+import type { UseQueryResult } from '@tanstack/react-query';
+import type { ReactNode } from 'react';
+import { useLocation, useNavigate } from 'react-router';
+import { withQuery } from '../api/links';
+import type { Page } from '../api/shared';
+import type { Filters } from '../filters/use-filters';
+import { DataTable, type Column } from './layout';
+import { Empty, Loaded } from './states';
+
+/** Cursors only lead onward, so each history entry carries those of the pages before it. */
+function Pager({ filters, next }: { filters: Filters; next: string | null }) {
+  const location = useLocation();
+  const navigate = useNavigate();
+  const { values, cursor } = filters;
+  if (!cursor && !next) return null;
+
+  const earlier = (location.state as string[] | null) ?? [];
+  const go = (to: string | undefined, state: string[]) =>
+    void navigate(withQuery(location.pathname, { ...values, cursor: to }), { state });
+  return (
+    <Group component="nav" aria-label="Paging" justify="flex-end" gap="xs">
+      <Button
+        variant="default"
+        leftSection={<IconChevronLeft size={16} />}
+        disabled={!cursor}
+        onClick={() => go(earlier.at(-1), earlier.slice(0, -1))}
+      >
+        {cursor && earlier.length === 0 ? 'Newest' : 'Newer'}
+      </Button>
+      <Button
+        variant="default"
+        rightSection={<IconChevronRight size={16} />}
+        disabled={!next}
+        onClick={() => go(next!, [...earlier, cursor ?? ''])}
+      >
+        Older
+      </Button>
+    </Group>
+  );
+}
+
+interface PagedListProps<Item> {
+  query: UseQueryResult<Page<Item>>;
+  filters: Filters;
+  /** What is listed, in the plural. */
+  noun: string;
+  /** Says why there may be nothing. */
+  whenEmpty: ReactNode;
+  columns: Column[];
+  row: (item: Item) => ReactNode;
+}
+
+export function PagedList<Item>(props: PagedListProps<Item>) {
+  const { query, filters, noun, whenEmpty, columns, row } = props;
+  const emptyTitle = filters.isFiltered ? `No ${noun} match` : `No ${noun} yet`;
+  return (
+    <Loaded query={query}>
+      {({ items, next }) => (
+        <>
+          <Paper py={4}>
+            {items.length > 0 ? (
+              <DataTable columns={columns}>{items.map(row)}</DataTable>
+            ) : (
+              <Empty title={emptyTitle} about={whenEmpty} />
+            )}
+          </Paper>
+          <Pager filters={filters} next={next} />
+        </>
+      )}
+    </Loaded>
+  );
+}
+
+export function RefreshButton({ query }: { query: UseQueryResult }) {
+  return (
+    <Button
+      variant="default"
+      leftSection={<IconRefresh size={16} />}
+      loading={query.isRefetching}
+      onClick={() => void query.refetch()}
+    >
+      Refresh
+    </Button>
+  );
+}

@@ -1,0 +1,68 @@
+import { BarChart, ChartTooltip } from '@mantine/charts';
+import { Group, Stack } from '@mantine/core';
+import { formatCompact, formatCount } from '../format/numbers';
+import type { Look } from '../format/outcomes';
+import { DAY, MINUTE, formatSpan, formatTime, zoneName, type TimeStyle } from '../format/time';
+import { useZone } from '../format/zone';
+import { Aside, Status } from './text';
+
+interface TimeChartProps {
+  label: string;
+  /** Oldest first, each with its start in `at`. */
+  buckets: { at: string }[];
+  bucketMs: number;
+  series: (Look & { name: string })[];
+  stacked?: boolean;
+  height: number;
+}
+
+function tickStyle(bucketMs: number, buckets: number): TimeStyle {
+  if (bucketMs >= DAY) return 'date';
+  if (bucketMs * (buckets - 1) > DAY) return 'dateAndClock';
+  return bucketMs < MINUTE ? 'seconds' : 'clock';
+}
+
+export function TimeChart({ label, buckets, bucketMs, series, stacked, height }: TimeChartProps) {
+  const preferred = useZone().zone;
+  // The gateway's days are those of UTC; elsewhere they would be labelled with the wrong date.
+  const zone = bucketMs >= DAY ? 'utc' : preferred;
+  const ticks = tickStyle(bucketMs, buckets.length);
+  return (
+    <Stack component="figure" aria-label={label} gap="xs" m={0}>
+      <BarChart
+        h={height}
+        data={buckets}
+        dataKey="at"
+        type={stacked ? 'stacked' : 'default'}
+        series={series}
+        maxBarWidth={36}
+        tickLine="none"
+        strokeDasharray="2 4"
+        barChartProps={{ barCategoryGap: '12%', barGap: 0 }}
+        xAxisProps={{ minTickGap: 48, tickFormatter: (at: string) => formatTime(at, zone, ticks) }}
+        yAxisProps={{ allowDecimals: false, width: 40, tickFormatter: formatCompact }}
+        tooltipProps={{
+          content: ({ label: at, payload }) =>
+            at !== undefined && (
+              <ChartTooltip
+                label={formatTime(at, zone, bucketMs < MINUTE ? 'exact' : 'minute')}
+                payload={[...payload]}
+                series={series}
+                valueFormatter={formatCount}
+              />
+            ),
+        }}
+      />
+      <Group component="figcaption" gap="md" fz="xs">
+        {series.map(({ name, ...look }) => (
+          <Status key={name} {...look} />
+        ))}
+        <Group ml="auto">
+          <Aside>
+            Per {formatSpan(bucketMs)} · {zoneName(zone)}
+          </Aside>
+        </Group>
+      </Group>
+    </Stack>
+  );
+}

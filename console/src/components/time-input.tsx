@@ -1,0 +1,55 @@
+import { NativeSelect, TextInput, type TextInputProps } from '@mantine/core';
+import { DAY, fromWallClock, toWallClock, zoneName } from '../format/time';
+import { useZone } from '../format/zone';
+
+interface TimeInputProps extends Pick<TextInputProps, 'required' | 'error'> {
+  label: string;
+  /** A timestamp. */
+  initial: string;
+  onChange: (timestamp: string) => void;
+}
+
+export function TimeInput({ label, initial, onChange, ...props }: TimeInputProps) {
+  const { zone } = useZone();
+  return (
+    <TextInput
+      {...props}
+      type="datetime-local"
+      max="9999-01-01T00:00"
+      label={`${label} (${zoneName(zone)})`}
+      withAsterisk={false}
+      defaultValue={toWallClock(initial, zone)}
+      onChange={(event) => onChange(fromWallClock(event.target.value, zone))}
+    />
+  );
+}
+
+const LENGTHS = [
+  { value: '', label: 'Never' },
+  { value: '1h', label: 'In 1 hour' },
+  { value: '1d', label: 'In 1 day' },
+  { value: '7d', label: 'In 7 days' },
+  { value: '14d', label: 'In 14 days' },
+  { value: '30d', label: 'In 30 days' },
+];
+const CHOSEN = 'chosen';
+
+/** `value` is empty for no end, a length such as 14d, or a timestamp. */
+export function EndInput({ value, onChange }: { value: string; onChange: (end: string) => void }) {
+  const isChosen = !LENGTHS.some((length) => length.value === value);
+  const tomorrow = () => new Date(Date.now() + DAY).toISOString();
+  return (
+    <>
+      <NativeSelect
+        label="Ends"
+        data={[...LENGTHS, { value: CHOSEN, label: 'At a chosen time' }]}
+        value={isChosen ? CHOSEN : value}
+        onChange={({ target }) => onChange(target.value === CHOSEN ? tomorrow() : target.value)}
+      />
+      {isChosen && (
+        // A half-typed time must not turn into "never"; `required` holds the form until it is whole.
+        <TimeInput label="End" required initial={value} onChange={(end) => end && onChange(end)} />
+      )}
+    </>
+  );
+}

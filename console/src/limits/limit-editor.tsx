@@ -1,0 +1,107 @@
+import { Checkbox, Group, Stack, Text } from '@mantine/core';
+import { useState } from 'react';
+import { formatLimits, type Limits } from '../api/shared';
+import { Notice } from '../components/notice';
+import { Name } from '../components/text';
+import { EndInput } from '../components/time-input';
+import { Dialog, WriteForm, type DialogProps } from '../components/write-dialog';
+import { useSession } from '../session/session';
+import { draftOf, limitsOf, limitsOfOverride, standing } from './draft';
+import { ReplayPanel } from './replay-panel';
+import { inheritedFrom, ownerName, setOverride, type Target } from './target';
+import { useReplay } from './use-replay';
+import { WindowTable } from './window-table';
+import { describeLimits, describeWritten } from './words';
+
+function inForceNow({ inherited, override }: Target): Limits | null {
+  if (override?.status !== 'active') return inherited;
+  return { ...inherited, ...limitsOfOverride(override) };
+}
+
+function Guidance({ target, isValid }: { target: Target; isValid: boolean }) {
+  const { isAdmin } = useSession();
+  const earlier = standing(target.override);
+  const source = inheritedFrom(target);
+  if (!isValid) return <Notice tone="bad">A limit is a whole number of calls, 1 or more.</Notice>;
+  return (
+    <Text size="sm" c="dimmed">
+      {target.inherited
+        ? `A window that is not set keeps the ${source}'s value. `
+        : `The ${source} does not give this pool, so this override grants it. `}
+      {isAdmin && earlier && (
+        <>
+          Saving replaces the earlier override ({describeWritten(earlier.limits)}), which is filled
+          in above.
+        </>
+      )}
+      {!isAdmin && 'This only tries limits out; nothing is changed.'}
+    </Text>
+  );
+}
+
+/** Sets an override, once its replay has been seen. An auditor gets the replay alone. */
+export function LimitEditor({ target, onClose }: DialogProps & { target: Target }) {
+  const { isAdmin } = useSession();
+  const { owner, pool, inherited } = target;
+  const earlier = standing(target.override);
+  const [draft, setDraft] = useState(() => draftOf(limitsOfOverride(earlier)));
+  const [until, setUntil] = useState(earlier?.until ?? '');
+  const [keepsPool, setKeepsPool] = useState(earlier?.grant ?? false);
+  const [period, setPeriod] = useState('7d');
+
+  const own = limitsOf(draft);
+  const limits = own ? formatLimits(own) : [];
+  const grant = inherited === null || keepsPool;
+  const body = limits.length > 0 ? { ...owner, pool, limits, grant, from: period } : null;
+  const replay = useReplay(body);
+
+  async function save(reason: string | undefined) {
+    await setOverride(target, { limits, grant, reason, until: until || null });
+    return `Saved. ${pool} now allows: ${describeLimits({ ...inherited, ...own })}.`;
+  }
+
+  const title = (
+    <Group component="span" gap={6} wrap="nowrap" className="nowrap">
+      {isAdmin ? 'Limits' : 'Try limits'} of the {pool} pool for <Name>{ownerName(target)}</Name>
+    </Group>
+  );
+  const panes = (
+    <Group align="stretch" gap="lg">
+      <Stack w={450} gap="sm">
+        <WindowTable
+          target={target}
+          inForce={inForceNow(target)}
+          draft={draft}
+          onChange={setDraft}
+        />
+        <Guidance target={target} isValid={own !== null} />
+        {isAdmin && inherited && 'account' in owner && (
+          <Checkbox
+            label="Keep this pool even if the account's plan stops giving it"
+            checked={keepsPool}
+            onChange={(event) => setKeepsPool(event.target.checked)}
+          />
+        )}
+      </Stack>
+      <ReplayPanel replay={body && replay} period={period} onPeriod={setPeriod} />
+    </Group>
+  );
+  return (
+    <Dialog title={title} size={1120} onClose={onClose}>
+      {isAdmin ? (
+        <WriteForm
+          action="Save override"
+          // A replay that fails must not stand between an admin and an urgent change.
+          disabled={!body || !(replay.result ?? replay.error)}
+          beside={<EndInput value={until} onChange={setUntil} />}
+          write={save}
+          onClose={onClose}
+        >
+          {panes}
+        </WriteForm>
+      ) : (
+        panes
+      )}
+    </Dialog>
+  );
+}

@@ -1,0 +1,30 @@
+import { api } from '../api/client';
+import type { Limits, OverrideBody, OverrideView } from '../api/shared';
+
+/** One pool of a plan or of an account: the place where an override can be set. */
+export interface Target {
+  owner: { plan: string } | { account: string };
+  pool: string;
+  /** What applies without the override, or null if then the pool is not available. */
+  inherited: Limits | null;
+  override: OverrideView | undefined;
+}
+
+export function inheritedFrom({ owner }: Target): string {
+  return 'plan' in owner ? 'file' : 'plan';
+}
+
+export function ownerName({ owner }: Target): string {
+  return 'plan' in owner ? owner.plan : owner.account;
+}
+
+export async function setOverride({ owner, pool }: Target, body: OverrideBody): Promise<void> {
+  if ('plan' in owner) await api('setPlanOverride', { params: { ...owner, pool }, body });
+  else await api('setAccountOverride', { params: { id: owner.account, pool }, body });
+}
+
+export async function dropOverride({ owner, pool }: Target, reason?: string): Promise<void> {
+  const query = { reason };
+  if ('plan' in owner) await api('deletePlanOverride', { params: { ...owner, pool }, query });
+  else await api('deleteAccountOverride', { params: { id: owner.account, pool }, query });
+}

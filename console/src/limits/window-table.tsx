@@ -1,0 +1,91 @@
+import { Checkbox, Group, Table, Text, TextInput } from '@mantine/core';
+import { WINDOWS, type Limits, type Window } from '../api/shared';
+import { Aside } from '../components/text';
+import { formatCount } from '../format/numbers';
+import { limitOf, type Draft, type WindowDraft } from './draft';
+import { inheritedFrom, type Target } from './target';
+
+interface WindowTableProps {
+  target: Target;
+  /** Null if the pool is not available now. */
+  inForce: Limits | null;
+  draft: Draft;
+  onChange: (draft: Draft) => void;
+}
+
+const amount = (limit = Infinity): string => (limit === Infinity ? 'No limit' : formatCount(limit));
+
+function Result({ limit, was }: { limit: number | undefined; was: string | undefined }) {
+  if (Number.isNaN(limit)) return '–';
+  const isChanged = was !== undefined && was !== amount(limit);
+  return (
+    <div>
+      <Text size="sm" lh={1.2} fw={isChanged ? 700 : undefined} c={limit ? undefined : 'dimmed'}>
+        {amount(limit)}
+      </Text>
+      {isChanged && <Aside>was {was.toLowerCase()}</Aside>}
+    </div>
+  );
+}
+
+/** Every window, with what it inherits, what the override says, and what comes of the two. */
+export function WindowTable({ target, inForce, draft, onChange }: WindowTableProps) {
+  const { inherited } = target;
+  const firstLimited = WINDOWS.find((window) => Number.isFinite(inForce?.[window])) ?? 'minute';
+  const change = (window: Window, changes: Partial<WindowDraft>) =>
+    onChange({ ...draft, [window]: { ...draft[window], ...changes } });
+
+  return (
+    <Table horizontalSpacing={6} verticalSpacing={8} className="wrapped">
+      <Table.Thead>
+        <Table.Tr>
+          <Table.Th w={64}>Per</Table.Th>
+          <Table.Th w={88}>In the {inheritedFrom(target)}</Table.Th>
+          <Table.Th w={205}>Override</Table.Th>
+          <Table.Th>Result</Table.Th>
+        </Table.Tr>
+      </Table.Thead>
+      <Table.Tbody>
+        {WINDOWS.map((window) => {
+          const own = limitOf(draft[window]);
+          const { text, isUnlimited } = draft[window];
+          return (
+            <Table.Tr key={window} h={53}>
+              <Table.Td>{window}</Table.Td>
+              <Table.Td c="dimmed">{inherited ? amount(inherited[window]) : '–'}</Table.Td>
+              <Table.Td>
+                <Group gap="xs" wrap="nowrap">
+                  <TextInput
+                    w={100}
+                    aria-label={`Calls per ${window}`}
+                    data-autofocus={window === firstLimited || undefined}
+                    inputMode="numeric"
+                    autoComplete="off"
+                    placeholder={isUnlimited ? '' : 'Not set'}
+                    disabled={isUnlimited}
+                    error={Number.isNaN(own)}
+                    value={isUnlimited ? '' : text}
+                    onChange={(event) => change(window, { text: event.target.value })}
+                  />
+                  <Checkbox
+                    size="xs"
+                    label="Unlimited"
+                    aria-label={`Unlimited per ${window}`}
+                    checked={isUnlimited}
+                    onChange={(event) => change(window, { isUnlimited: event.target.checked })}
+                  />
+                </Group>
+              </Table.Td>
+              <Table.Td>
+                <Result
+                  limit={own ?? inherited?.[window]}
+                  was={inForce ? amount(inForce[window]) : undefined}
+                />
+              </Table.Td>
+            </Table.Tr>
+          );
+        })}
+      </Table.Tbody>
+    </Table>
+  );
+}

@@ -1,0 +1,36 @@
+import '@mantine/core/styles.layer.css';
+import '@mantine/charts/styles.layer.css';
+import '@mantine/notifications/styles.layer.css';
+import './styles.css';
+
+import { MantineProvider } from '@mantine/core';
+import { Notifications } from '@mantine/notifications';
+import { StrictMode } from 'react';
+import { createRoot } from 'react-dom/client';
+import { RouterProvider } from 'react-router/dom';
+import { ZoneProvider } from './format/zone';
+import { createRouter } from './router';
+import { takeTokenFromAddress } from './session/token';
+import { cssVariables, theme } from './theme';
+
+// Before the router reads the address.
+takeTokenFromAddress();
+window.addEventListener('hashchange', takeTokenFromAddress);
+
+const styleNonce = document.querySelector<HTMLElement>('meta[name=style-nonce]')?.nonce ?? '';
+
+createRoot(document.getElementById('root')!).render(
+  <StrictMode>
+    <MantineProvider
+      theme={theme}
+      cssVariablesResolver={cssVariables}
+      defaultColorScheme="auto"
+      getStyleNonce={() => styleNonce}
+    >
+      <Notifications />
+      <ZoneProvider>
+        <RouterProvider router={createRouter()} />
+      </ZoneProvider>
+    </MantineProvider>
+  </StrictMode>,
+);

@@ -1,0 +1,110 @@
+import { Progress, Table } from '@mantine/core';
+import { IconSearch } from '@tabler/icons-react';
+import { linkTo } from '../../api/links';
+import { useLive } from '../../api/queries';
+import type { AccountView } from '../../api/shared';
+import { ExportMenu, listExports } from '../../components/export-menu';
+import { LinkRow, Page } from '../../components/layout';
+import { PagedList } from '../../components/paged-list';
+import { AccountLink, Aside, Name, Status, TextLink, Time } from '../../components/text';
+import { ChoiceFilter, FilterBar, TextFilter } from '../../filters/fields';
+import { useFilters } from '../../filters/use-filters';
+import { formatCount } from '../../format/numbers';
+import { describeLimit } from '../../limits/words';
+import { useSession } from '../../session/session';
+import { colorOf, limitsByUse, shareUsed, statusOf } from './standing';
+
+const COLUMNS = [
+  { label: 'Account' },
+  { label: 'Plan', width: '14%' },
+  { label: 'Status', width: 140 },
+  { label: 'Fullest limit', width: '25%' },
+  { label: 'Last call', width: 205 },
+];
+
+const SUSPENSION = [
+  { value: 'true', label: 'Suspended' },
+  { value: 'false', label: 'Not suspended' },
+];
+
+function FullestLimit({ account }: { account: AccountView }) {
+  const [use] = limitsByUse(account);
+  if (!use) return <Aside>{account.pools.length > 0 ? 'Unlimited' : '–'}</Aside>;
+  return (
+    <>
+      <Progress aria-hidden size={6} mb={4} color={colorOf(use)} value={100 * shareUsed(use)} />
+      <Aside>
+        {formatCount(use.used)} of {describeLimit(use.window, use.limit)} · {use.pool}
+      </Aside>
+    </>
+  );
+}
+
+function AccountRow({ account }: { account: AccountView }) {
+  const { id, plan, planSource, overrides, lastSeenAt } = account;
+  return (
+    <LinkRow to={linkTo.account(id)}>
+      <Table.Td h={52}>
+        <AccountLink id={id} />
+        {overrides.some(({ status }) => status === 'active') && <Aside>Has an override</Aside>}
+      </Table.Td>
+      <Table.Td>
+        <Name>{plan ?? 'None'}</Name>
+        {planSource === 'assigned' && <Aside>Assigned</Aside>}
+      </Table.Td>
+      <Table.Td>
+        <Status {...statusOf(account)} />
+      </Table.Td>
+      <Table.Td>
+        <FullestLimit account={account} />
+      </Table.Td>
+      <Table.Td>{lastSeenAt ? <Time at={lastSeenAt} style="minute" /> : 'Never'}</Table.Td>
+    </LinkRow>
+  );
+}
+
+export function AccountsPage() {
+  const { isAdmin, gateway } = useSession();
+  const filters = useFilters(['q', 'plan', 'suspended']);
+  const { values, cursor } = filters;
+  const query = useLive('listAccounts', { query: { ...values, cursor, limit: 25 } }, 10_000);
+  const whenEmpty = (
+    <>
+      An account appears with its first call.{' '}
+      {isAdmin && values.q && (
+        <TextLink to={linkTo.account(values.q)}>
+          Set up <Name whole>{values.q}</Name> ahead of that
+        </TextLink>
+      )}
+    </>
+  );
+  return (
+    <Page
+      title="Accounts"
+      about="Who holds a plan and a quota, newest first. Open one to see why it is limited."
+      actions={<ExportMenu exports={listExports('listAccounts', 'accounts', values)} />}
+    >
+      <FilterBar filters={filters}>
+        <TextFilter
+          filters={filters}
+          name="q"
+          label="Search"
+          placeholder="Any part of the id"
+          leftSection={<IconSearch size={16} />}
+          w={340}
+          live
+        />
+        <ChoiceFilter filters={filters} name="plan" label="Plan" choices={gateway.plans} />
+        <ChoiceFilter filters={filters} name="suspended" label="Suspension" choices={SUSPENSION} />
+      </FilterBar>
+      <PagedList
+        query={query}
+        filters={filters}
+        noun="accounts"
+        whenEmpty={whenEmpty}
+        columns={COLUMNS}
+        row={(account) => <AccountRow key={account.id} account={account} />}
+      />
+    </Page>
+  );
+}

@@ -1,0 +1,41 @@
+import type { AccountView, LimitUse } from '../../api/shared';
+import type { Look } from '../../format/outcomes';
+
+export type PoolLimit = LimitUse & { pool: string; limit: number };
+
+export function shareUsed({ used, limit }: LimitUse): number {
+  return limit === null ? 0 : used / limit;
+}
+
+export function colorOf(use: LimitUse): string {
+  if (shareUsed(use) >= 1) return 'red.7';
+  return shareUsed(use) >= 0.8 ? 'yellow.6' : 'indigo.5';
+}
+
+/** The limits that can refuse a call, fullest first. */
+export function limitsByUse({ pools }: AccountView): PoolLimit[] {
+  return pools
+    .flatMap(({ pool, limits }) => limits.map((use) => ({ ...use, pool })))
+    .filter((use): use is PoolLimit => use.limit !== null)
+    .sort((one, other) => shareUsed(other) - shareUsed(one));
+}
+
+/** For each pool that is refusing calls, the full limit that frees last. */
+export function blockingLimits(account: AccountView): PoolLimit[] {
+  const full = limitsByUse(account).filter((use) => shareUsed(use) >= 1);
+  full.sort((one, other) => one.freesInMs - other.freesInMs);
+  return [...new Map(full.map((use) => [use.pool, use])).values()];
+}
+
+export function statusOf(account: AccountView): Look {
+  if (account.suspended) return { label: 'Suspended', color: 'red.7' };
+  if (account.pools.length === 0) return { label: 'No pools', color: 'grape.4' };
+  if (blockingLimits(account).length > 0) return { label: 'At a limit', color: 'yellow.6' };
+  return { label: 'Within limits', color: 'teal.6' };
+}
+
+export const PLAN_SOURCES: Record<AccountView['planSource'], string> = {
+  assigned: 'Assigned by an admin',
+  token: 'As of its last call',
+  default: 'The default plan',
+};

@@ -1,0 +1,48 @@
+import { useQuery } from '@tanstack/react-query';
+import { api } from '../../api/client';
+import type { UsageQuery } from '../../api/shared';
+import { DAY, HOUR, MINUTE } from '../../format/time';
+
+export const RANGES = [
+  { from: '15m', label: '15 min', words: '15 minutes', bucket: 'minute', bucketMs: MINUTE },
+  { from: '1h', label: '1 hour', words: 'hour', bucket: 'minute', bucketMs: MINUTE },
+  { from: '24h', label: '24 hours', words: '24 hours', bucket: 'hour', bucketMs: HOUR },
+  { from: '7d', label: '7 days', words: '7 days', bucket: 'hour', bucketMs: HOUR },
+  { from: '30d', label: '30 days', words: '30 days', bucket: 'day', bucketMs: DAY },
+] as const;
+export type Range = (typeof RANGES)[number];
+
+const MOST_REFUSED = 8;
+const FASTEST_REFRESH_MS = 5000;
+// An open tab keeps the database busy for at most about a twentieth of the time.
+const REST_FACTOR = 20;
+
+async function readOverview({ from, bucket }: Range, signal: AbortSignal) {
+  const started = performance.now();
+  const usage = (query: UsageQuery) => api('getUsage', { query, signal });
+  const totals = await usage({ from });
+  // The same span for all, so that the figures on the page add up.
+  const span = { from: totals.from, to: totals.to };
+  const [timeline, skills, accounts] = await Promise.all([
+    usage({ ...span, groupBy: 'outcome', bucket, limit: 5000 }),
+    usage({ ...span, groupBy: 'skill' }),
+    usage({ ...span, groupBy: 'account', sort: 'refused', limit: MOST_REFUSED }),
+  ]);
+  return {
+    total: totals.items[0]!,
+    timeline,
+    skills: skills.items,
+    refusedAccounts: accounts.items.filter(({ refused }) => refused > 0),
+    tookMs: performance.now() - started,
+  };
+}
+export type Overview = Awaited<ReturnType<typeof readOverview>>;
+
+export function useOverview(range: Range) {
+  return useQuery({
+    queryKey: ['overview', range.from],
+    queryFn: ({ signal }) => readOverview(range, signal),
+    refetchInterval: ({ state }) =>
+      Math.max(FASTEST_REFRESH_MS, (state.data?.tookMs ?? 0) * REST_FACTOR),
+  });
+}

@@ -1,0 +1,12 @@
+/** The console's addresses. Its router and the server that answers a reload both read this. */
+export const PAGES = {
+  overview: '/',
+  plans: '/plans',
+  accounts: '/accounts',
+  // The id goes in the query, where `/`, `%` and `..` mean nothing to a browser or a proxy.
+  account: '/account',
+  calls: '/calls',
+  tasks: '/tasks',
+  task: '/tasks/:id',
+  changes: '/changes',
+} as const;
