@@ -1,13 +1,9 @@
 import type { Command } from 'commander';
 import { loadSettings, type Settings } from '../config/settings.js';
 import type { SkillConfig } from '../config/skill-schema.js';
+import { printable } from './printable.js';
 
 const PROBE_TIMEOUT_MS = 10_000;
-
-/** A service's words must not steer the terminal. */
-function printable(text: string): string {
-  return text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, '\ufffd');
-}
 
 function summary({ env, file }: Settings): string {
   const pools = new Set([...file.skills.values()].map(({ pool }) => pool));

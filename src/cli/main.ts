@@ -2,6 +2,7 @@
 import { Command } from 'commander';
 import { VERSION } from '../config/version.js';
 import { UserError } from '../errors/user-error.js';
+import { addAdminCommands } from './admin/admin.js';
 import { addCheckCommand } from './check.js';
 import { addConsoleCommand } from './console.js';
 import { addInitCommand } from './init.js';
@@ -18,6 +19,7 @@ addServeCommand(program);
 addInitCommand(program);
 addCheckCommand(program);
 addTokenCommand(program);
+addAdminCommands(program);
 addConsoleCommand(program);
 addMoveCommand(program);
 

@@ -57,7 +57,7 @@ test('--skills names each fault, and shows no secret or terminal code', async ()
   };
   const { code, stdout } = await check(skills, '--skills');
   expect(stdout).toMatch(/^FAILED +down .*ECONNREFUSED$/m);
-  expect(stdout).toMatch(/^ok +odd .*a\ufffd\[2J\ufffdb, A2A 0.3$/m);
+  expect(stdout).toMatch(/^ok +odd .*a\\u001b\[2J\\u000ab, A2A 0.3$/m);
   expect(stdout).toMatch(/^FAILED +locked .*HTTP 401$/m);
   expect(stdout).toMatch(/^FAILED +typo .*no tool named ad$/m);
   expect(stdout).not.toContain('hunter2');

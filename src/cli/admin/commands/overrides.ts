@@ -1,0 +1,116 @@
+import { Option, type Command } from 'commander';
+import type { LimitView, OverrideView } from '../../../admin/schemas/index.js';
+import { formatLimits, LimitError, parseLimits } from '../../../config/limits.js';
+import { UserError } from '../../../errors/user-error.js';
+import type { AdminApi } from '../api/admin-api.js';
+import { note, print, printJson, prose } from '../output/print.js';
+import { facts } from '../output/table.js';
+import { describeOverride, limitChanges } from '../views/limits.js';
+import { REASON, UNTIL, type ChangeOptions } from './options.js';
+
+// What plans and accounts share: both hold at most one override on each pool.
+
+export interface OverrideOptions extends ChangeOptions {
+  pool?: string;
+  grant?: boolean;
+}
+
+export interface Holder {
+  pools: { pool: string; limits: LimitView[] }[];
+  overrides: OverrideView[];
+}
+
+export const POOL = new Option('--pool <pool>', 'the pool (default: "default", or the only one)');
+export const GRANT = new Option('--grant', 'give the pool even where the plan lacks it');
+export const LIMITS_HELP = 'such as 30/minute, 5000/month, unlimited/day or unlimited';
+
+export function withOverrideOptions(command: Command): Command {
+  return command
+    .argument('<limits...>', LIMITS_HELP)
+    .addOption(POOL)
+    .addOption(UNTIL)
+    .addOption(GRANT)
+    .addOption(REASON);
+}
+
+export function withResetOptions(command: Command): Command {
+  return command.option('--pool <pool>', 'needed if several have an override').addOption(REASON);
+}
+
+/** Limits as they were typed: `30/minute 5000/month`, with commas, or as `30 per minute`. */
+export function readLimits(words: string[]): string[] {
+  const limits = words.join(' ').split(/(?<=[a-z])[\s,]+(?=\d|unlimited)/i);
+  try {
+    return formatLimits(parseLimits(limits));
+  } catch (error) {
+    if (error instanceof LimitError) throw new UserError(`The limit: ${error.message}.`);
+    throw error;
+  }
+}
+
+export async function choosePool(api: AdminApi, named: string | undefined): Promise<string> {
+  if (named !== undefined) return named.trim().normalize();
+  const { pools } = await api.call('getGateway');
+  const pool = pools.length === 1 ? pools[0] : pools.find((name) => name === 'default');
+  if (pool === undefined) throw new UserError(`Name the pool with --pool: ${pools.join(', ')}.`);
+  return pool;
+}
+
+export function poolToReset(owner: string, { overrides }: Holder, named: string | undefined) {
+  if (named !== undefined) return named.trim().normalize();
+  const pools = overrides.map(({ pool }) => pool);
+  if (pools.length === 1) return pools[0]!;
+  if (pools.length === 0) throw new UserError(prose(`${owner} has no override.`).join('\n'));
+  throw new UserError(`There are several overrides. Name one with --pool: ${pools.join(', ')}.`);
+}
+
+function warningsAbout(earlier: OverrideView | undefined, later: OverrideView | undefined) {
+  const warnings: string[] = [];
+  if (later?.status === 'dormant') {
+    warnings.push(
+      `It has no effect now: the plan lacks the pool ${later.pool}. To give the pool, add --grant.`,
+    );
+  }
+  if (!earlier || !later || earlier.status === 'expired') return warnings;
+
+  const named = parseLimits(later.limits);
+  const unnamed = Object.entries(parseLimits(earlier.limits)).filter(([key]) => !(key in named));
+  if (unnamed.length > 0) {
+    const lost = formatLimits(Object.fromEntries(unnamed));
+    warnings.push(
+      `This replaced the earlier override, so its ${lost.join(' and ')} no longer applies. ` +
+        `To keep it, set them together: ${[...later.limits, ...lost].join(' ')}`,
+    );
+  }
+  if (earlier.until !== later.until && later.until === null) {
+    warnings.push('The earlier override had an end, and this one has none. --until gives it one.');
+  }
+  if (earlier.until === null && later.until !== null) {
+    warnings.push('The earlier override had no end. It does not come back when this one ends.');
+  }
+  return warnings;
+}
+
+interface OverrideChange {
+  owner: string;
+  pool: string;
+  before: Holder | undefined;
+  after: Holder;
+  notes?: string[];
+}
+
+export function reportOverride(change: OverrideChange, { json }: OverrideOptions): void {
+  const { owner, pool, before, after, notes = [] } = change;
+  const onPool = (item: { pool: string }): boolean => item.pool === pool;
+  const [earlier, later] = [before?.overrides.find(onPool), after.overrides.find(onPool)];
+  if (json) printJson(after);
+  else {
+    const summary = facts([
+      ['Override before', earlier ? describeOverride(earlier) : 'none'],
+      ['Override now', later ? describeOverride(later) : 'none'],
+    ]);
+    const limits = limitChanges(before?.pools.filter(onPool), after.pools.filter(onPool));
+    print([...prose(`${owner}, pool ${pool}`), ...summary], limits);
+  }
+  note(...prose(...warningsAbout(earlier, later), ...notes));
+}
