@@ -8,7 +8,7 @@ CREATE INDEX calls_irregular ON calls (refused, at) WHERE irregular;
 -- seldom changes when its pages are reused after a purge.
 CREATE INDEX calls_by_block ON calls USING brin (
   date_bin(INTERVAL '1 minute', at, TIMESTAMPTZ '2000-01-01 00:00Z'),
-  subject  text_bloom_ops (n_distinct_per_range = 400, false_positive_rate = 0.01),
+  subject  text_bloom_ops (n_distinct_per_range = 700, false_positive_rate = 0.001),
   client   text_bloom_ops (n_distinct_per_range = 100, false_positive_rate = 0.001),
   skill    text_bloom_ops (n_distinct_per_range = 32, false_positive_rate = 0.001),
   pool     text_bloom_ops (n_distinct_per_range = 16, false_positive_rate = 0.001),

@@ -10,7 +10,7 @@ import { invalidField } from '../http/problem.js';
 import { PERIOD_MS, startOf } from '../periods.js';
 import type { UsagePage, UsageRow } from '../schemas/index.js';
 import { join, raw, sql, textOrNull, type Sql } from '../sql.js';
-import { LATENCY_BIN, UsageTally, type SliceTotals } from './usage-tally.js';
+import { UsageTally, type SliceTotals } from './usage-tally.js';
 
 type Query = Input<'getUsage'>['query'];
 
@@ -125,23 +125,22 @@ export class UsageReport {
 
   private async readSlice(query: Query, lanes: Lane[], filter: CallFilter): Promise<SliceRow[]> {
     const groups = (query.groupBy ?? []).map((column) => raw(column));
-    const keys = join([sql`bucket`, ...groups]);
+    const callsThat = (condition: Sql): Sql =>
+      sql`coalesce(sum(count) FILTER (WHERE ${condition}), 0)`;
     // One JSON value, because the driver takes far longer over each row than JSON.parse does.
     const [{ rows }] = await this.database.adminPrisma.$queryRaw<[{ rows: string | null }]>`
       SELECT json_agg(totals ORDER BY bucket DESC)::text AS rows FROM (
         SELECT epoch_ms(bucket) AS bucket,
                json_build_array(${groups.length > 0 ? join(groups) : sql``})::text AS key,
-               sum(calls) AS calls,
-               sum(calls * (ending = ANY (${BILLABLE_OUTCOMES}::text[]))::integer) AS billable,
-               sum(calls * (ending IN ('rate_limited', 'plan_required'))::integer) AS refused,
-               sum(calls * (ending IN ('failed', 'unavailable'))::integer) AS failed,
-               array_agg(ARRAY[bin, calls]) FILTER (WHERE bin IS NOT NULL) AS latencies
-        FROM (
-          SELECT ${keys}, ending, bin, sum(count)::integer AS calls FROM (
-            SELECT *, ${bucketOf(query)} AS bucket, outcome AS ending, ${LATENCY_BIN} AS bin
-            FROM ${rowsOf(lanes, filter)} WHERE ${matching(filter)}
-          ) matches GROUP BY ${keys}, ending, bin
-        ) bins GROUP BY ${keys}
+               sum(count) AS calls,
+               ${callsThat(sql`outcome = ANY (${BILLABLE_OUTCOMES}::text[])`)} AS billable,
+               ${callsThat(sql`refused`)} AS refused,
+               ${callsThat(sql`outcome IN ('failed', 'unavailable')`)} AS failed,
+               array_agg(duration_ms)
+                 FILTER (WHERE duration_ms IS NOT NULL AND outcome <> 'unavailable') AS durations
+        FROM (SELECT *, ${bucketOf(query)} AS bucket
+              FROM ${rowsOf(lanes, filter)} WHERE ${matching(filter)}) matches
+        GROUP BY ${join([sql`matches.bucket`, ...groups])}
       ) totals`;
     return JSON.parse(rows ?? '[]') as SliceRow[];
   }

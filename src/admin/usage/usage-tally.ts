@@ -1,12 +1,8 @@
 import type { UsageRow } from '../schemas/index.js';
-import { sql } from '../sql.js';
 
 // Percentiles of slices cannot be added up, but histograms can. A bin is 2% wide, so its middle
 // is within 1% of every duration in it.
 const BINS_PER_E = 50;
-export const LATENCY_BIN = sql`
-  CASE WHEN outcome <> 'unavailable'
-       THEN round(ln((duration_ms + 1)::float8) * ${BINS_PER_E}::float8)::integer END`;
 
 /** One group's calls in one slice of the ledger. */
 export interface SliceTotals {
@@ -14,7 +10,7 @@ export interface SliceTotals {
   billable: number;
   refused: number;
   failed: number;
-  latencies: [bin: number, calls: number][] | null;
+  durations: number[] | null;
 }
 
 export class UsageTally {
@@ -29,8 +25,9 @@ export class UsageTally {
     this.billable += totals.billable;
     this.refused += totals.refused;
     this.failed += totals.failed;
-    for (const [bin, calls] of totals.latencies ?? []) {
-      this.latencies.set(bin, (this.latencies.get(bin) ?? 0) + calls);
+    for (const duration of totals.durations ?? []) {
+      const bin = Math.round(Math.log1p(duration) * BINS_PER_E);
+      this.latencies.set(bin, (this.latencies.get(bin) ?? 0) + 1);
     }
   }
 
