@@ -1,0 +1,46 @@
+import { query } from '../support/postgres.mjs';
+import { progress, whole } from '../support/report.mjs';
+import { restDatabase, seedLedger, seedTasks } from '../support/seed.mjs';
+import { load, REQUESTS } from '../support/wrk.mjs';
+
+const TASKS = 1_000_000;
+const STALL_MS = 1000;
+
+/** A gateway starts with a million expired tasks behind it, and serves the standard load. */
+export async function backlog(stage) {
+  progress('writing a million expired tasks');
+  const first = await stage.startGateway('backlog');
+  const { databaseUrl } = first;
+  await first.stop();
+  await seedLedger(databaseUrl, TASKS, 1);
+  await seedTasks(databaseUrl);
+  await restDatabase(databaseUrl);
+
+  const retention = { tasks: '30m', purgeEvery: '1s' };
+  const gateway = await stage.startGateway(databaseUrl, { retention });
+  const startedAt = Date.now();
+  const expired = `SELECT FROM retry_keys WHERE deadline < now() - INTERVAL '30 m'
+                   UNION ALL SELECT FROM (SELECT * FROM tasks ORDER BY id LIMIT 1) oldest
+                   WHERE updated_at < now() - INTERVAL '30 m' LIMIT 1`;
+  const runs = [];
+  do {
+    runs.push(
+      await load({ url: gateway.url, tokens: stage.tokens, request: REQUESTS.base(), seconds: 5 }),
+    );
+  } while (runs.length < 120 && (await query(databaseUrl, expired)).length > 0);
+  const seconds = (Date.now() - startedAt) / 1000;
+  const isPurged = (await query(databaseUrl, expired)).length === 0;
+  await gateway.stop();
+
+  const slowestRate = Math.min(...runs.map(({ rate }) => rate));
+  const worstMs = Math.max(...runs.map(({ p99Us }) => p99Us)) / 1000;
+  return [
+    {
+      name: 'A million expired tasks',
+      measured: `purged in ${whole(seconds)} s`,
+      compared: `≥ ${whole(slowestRate)} calls/s, p99 ≤ ${whole(worstMs)} ms`,
+      target: 'no stall',
+      isMet: isPurged && worstMs < STALL_MS && runs.every(({ good, replies }) => good === replies),
+    },
+  ];
+}

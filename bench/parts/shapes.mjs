@@ -1,0 +1,66 @@
+import { compare } from '../support/measure.mjs';
+import { median, progress, withSpread } from '../support/report.mjs';
+import { restDatabase, seedLedger } from '../support/seed.mjs';
+import { REQUESTS } from '../support/wrk.mjs';
+
+/** Measures each variation, which has a `least` share of the standard rate, beside that rate. */
+async function besideStandard(stage, options, gateway, variations) {
+  const standard = {
+    name: 'Standard load',
+    server: gateway,
+    request: REQUESTS.base(),
+    warmUpCalls: 30_000,
+  };
+  const entries = Object.entries(variations).map(([key, changes]) => [
+    key,
+    { ...standard, warmUpCalls: 10_000, ...changes },
+  ]);
+  const contenders = { standard, ...Object.fromEntries(entries) };
+  const figures = await compare(stage, contenders, options);
+  const servers = new Set(Object.values(contenders).map(({ server }) => server));
+  await Promise.all([...servers].map((server) => server.stop()));
+
+  return entries.map(([key, { name, least }]) => {
+    const ratio = median(figures(key, 'rate')) / median(figures('standard', 'rate'));
+    return {
+      name,
+      measured: withSpread(figures(key, 'rate'), 'calls/s'),
+      compared: `${ratio.toFixed(2)}× standard`,
+      target: `≥ ${least}×`,
+      isMet: ratio >= least,
+    };
+  });
+}
+
+export async function protocols(stage, options) {
+  const spent = await stage.issuer.tokenFile('spent', 200, 'spent');
+  return besideStandard(stage, options, await stage.startGateway('protocols'), {
+    refused: { name: 'Refusals (429)', tokens: spent, request: REQUESTS.refused(), least: 1 },
+    v1: { name: 'A2A 1.0', request: REQUESTS.v1(), least: 0.9 },
+    mcp2025: { name: 'MCP 2025-11-25', request: REQUESTS.mcp2025(), least: 0.5 },
+    mcp2026: { name: 'MCP 2026-07-28', request: REQUESTS.mcp2026(), least: 0.5 },
+    embedded: { name: 'Embedded database', server: await stage.startGateway(null), least: 0.4 },
+  });
+}
+
+export async function scale(stage, options) {
+  progress('signing 100,000 tokens, and writing 5 million ledger rows');
+  const full = await stage.startGateway('full_ledger');
+  const [crowd] = await Promise.all([
+    stage.issuer.tokenFile('crowd', 100_000),
+    seedLedger(full.databaseUrl, 5_000_000, 80),
+  ]);
+  await restDatabase(full.databaseUrl);
+  return besideStandard(stage, options, await stage.startGateway('scale'), {
+    hot: { name: 'One hot account', tokens: await stage.issuer.tokenFile('hot', 1), least: 0.8 },
+    crowd: {
+      name: '100,000 accounts',
+      server: await stage.startGateway('crowd'),
+      tokens: crowd,
+      // Twice round, so that every token has been seen, as in the standard load.
+      warmUpCalls: 200_000,
+      least: 0.8,
+    },
+    full: { name: '5 million ledger rows', server: full, warmUpCalls: 30_000, least: 0.8 },
+  });
+}

@@ -1,0 +1,43 @@
+import { Argument, program } from 'commander';
+import { spawnSync } from 'node:child_process';
+import { cpus } from 'node:os';
+import { backlog } from './parts/backlog.mjs';
+import { replies } from './parts/replies.mjs';
+import { rivals } from './parts/rivals.mjs';
+import { protocols, scale } from './parts/shapes.mjs';
+import { soak } from './parts/soak.mjs';
+import { streams } from './parts/streams.mjs';
+import { query } from './support/postgres.mjs';
+import { printTable, progress } from './support/report.mjs';
+import { setStage } from './support/stage.mjs';
+
+const PARTS = { rivals, protocols, scale, replies, streams, backlog, soak };
+
+program
+  .name('npm run bench --')
+  .addArgument(
+    new Argument('[parts...]', 'what to measure (default: all)').choices(Object.keys(PARTS)),
+  )
+  .option('--rounds <n>', 'rounds of each comparison', Number, 3)
+  .option('--seconds <n>', 'length of each measurement', Number, 8)
+  .option('--minutes <n>', 'length of the soak', Number, 10)
+  .parse();
+
+if (['wrk', 'nginx'].some((tool) => spawnSync(tool, ['-v']).error)) {
+  program.error('The benchmark needs Linux and: apt install wrk nginx-light postgresql');
+}
+
+const rows = [];
+for (const name of program.args.length > 0 ? program.args : Object.keys(PARTS)) {
+  progress(`part: ${name}`);
+  // Each part gets a new server, which has no earlier part's pages to write or vacuum.
+  const stage = await setStage();
+  rows.push(...(await PARTS[name](stage, program.opts())));
+  const [{ server_version }] = await query(stage.postgres.url, 'SHOW server_version');
+  progress(
+    `ran on ${cpus().length} × ${cpus()[0].model}, Node ${process.version}, PostgreSQL ${server_version}`,
+  );
+  await Promise.all([stage.postgres.stop(), stage.skill.stop()]);
+}
+printTable(rows);
+process.exit(0);
