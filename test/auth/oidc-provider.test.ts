@@ -1,42 +1,10 @@
-import { generateKeyPairSync } from 'node:crypto';
-import { listen } from '../support/servers.js';
+import { AGENT, GATEWAY, startOAuthServer } from '../support/oauth-server.js';
 import { openDoors, PUBLIC_URL } from './doors.js';
 
 const JWT_API = 'https://agents.test/jwt';
 const OPAQUE_API = 'https://agents.test/opaque';
-const GATEWAY = { clientId: 'the gateway', clientSecret: 'needs+escaping: 100% &more' };
-const AGENT = { client_id: 'agent', client_secret: 'agent-secret' };
 
 let server, auth, doors;
-
-async function createProvider(url) {
-  // It warns of its in-memory store and, when it loads, of Node 20.
-  jest.spyOn(console, 'warn').mockImplementation();
-  const { default: Provider } = await import('oidc-provider');
-  const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
-  const machine = { grant_types: ['client_credentials'], response_types: [], redirect_uris: [] };
-  return new Provider(url, {
-    jwks: { keys: [{ ...privateKey.export({ format: 'jwk' }), kid: 'only' }] },
-    clients: [
-      { ...machine, ...AGENT, token_endpoint_auth_method: 'client_secret_post' },
-      { ...machine, client_id: GATEWAY.clientId, client_secret: GATEWAY.clientSecret },
-    ],
-    extraTokenClaims: () => ({ plan: 'pro' }),
-    ttl: { ClientCredentials: 600 },
-    features: {
-      devInteractions: { enabled: false },
-      clientCredentials: { enabled: true },
-      revocation: { enabled: true, allowedPolicy: () => true },
-      introspection: { enabled: true, allowedPolicy: () => true },
-      resourceIndicators: {
-        getResourceServerInfo: (_context, resource) => ({
-          scope: 'agents other',
-          accessTokenFormat: resource.endsWith('opaque') ? 'opaque' : 'jwt',
-        }),
-      },
-    },
-  });
-}
 
 function post(path, fields) {
   const body = new URLSearchParams({ ...AGENT, ...fields });
@@ -50,9 +18,7 @@ async function tokenFor(resource, scope = 'agents') {
 }
 
 beforeAll(async () => {
-  server = await listen();
-  const provider = await createProvider(server.url);
-  server.server.on('request', provider.callback());
+  server = await startOAuthServer();
   auth = {
     issuer: server.url,
     audience: [JWT_API, OPAQUE_API],
