@@ -47,6 +47,8 @@ export class Metrics {
 
   constructor() {
     collectDefaultMetrics({ register: this.registry });
+    // Prometheus sees no increase in a series that first appears above zero, and alerts read this.
+    this.errors.inc({ kind: 'internal' }, 0);
   }
 
   countCall(labels: CallLabels): void {

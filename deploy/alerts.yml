@@ -1,0 +1,67 @@
+# Example Prometheus alert rules. They expect each replica's admin listener to be a target of the
+# job `ostiary`. The thresholds are starting points.
+groups:
+  - name: ostiary
+    rules:
+      - alert: OstiaryReplicaDown
+        expr: up{job="ostiary"} == 0
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.instance }} does not answer scrapes.'
+
+      - alert: OstiaryDatabaseDown
+        expr: ostiary_database_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.instance }} cannot write to PostgreSQL, so it refuses every call.'
+
+      - alert: OstiaryInternalErrors
+        expr: sum by (job) (rate(ostiary_errors_total{kind="internal"}[5m])) > 0.05
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Callers get internal errors. Look at the log, the database and the issuer.
+
+      - alert: OstiarySkillUnreachable
+        # A circuit closes at the first call that connects, so this lasts until there is one.
+        expr: max by (job, skill) (ostiary_skill_circuit_open) == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: The gateway cannot connect to {{ $labels.skill }}.
+
+      - alert: OstiarySkillFailing
+        expr: >-
+          sum by (job, skill) (rate(ostiary_calls_total{outcome=~"failed|unavailable"}[5m]))
+          / sum by (job, skill) (rate(ostiary_calls_total{outcome!~"rate_limited|plan_required"}[5m]))
+          > 0.05
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of the calls to {{ $labels.skill }} fail.'
+
+      - alert: OstiarySkillNearlyFull
+        expr: avg_over_time(ostiary_skill_in_flight[5m]) / ostiary_skill_max_in_flight > 0.8
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.skill }} is near its maxInFlight on {{ $labels.instance }}.'
+
+      - alert: OstiaryGatewaySlow
+        expr: >-
+          histogram_quantile(0.99, sum by (job, le) (rate(ostiary_gateway_seconds_bucket[5m])))
+          > 0.25
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: The gateway adds over 250 ms to some calls. Look at its CPU and at commit times.
+
+      - alert: OstiaryPurgeBehind
+        # The margin must be above retention.purgeEvery.
+        expr: max by (job) (ostiary_oldest_task_seconds - ostiary_task_retention_seconds) > 900
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Expired content has stayed in the database for {{ $value | humanizeDuration }}.
