@@ -1,0 +1,49 @@
+import { readFileSync } from 'node:fs';
+import { loadSettings } from '../../src/config/settings.js';
+import { parseDuration } from '../../src/config/values.js';
+import { mountOf, REPLICAS, services } from './compose.js';
+
+const fileAt = (path) =>
+  loadSettings({
+    OSTIARY_CONFIG: path,
+    PUBLIC_URL: 'http://127.0.0.1:8080',
+    EXAMPLES_URL: 'http://127.0.0.1:9001',
+  }).file;
+
+describe('docker-compose.yml', () => {
+  const file = fileAt(mountOf('gateway-1'));
+
+  test('gives no secret a default', () => {
+    const secrets = Object.values(services)
+      .flatMap(({ environment = {} }) => Object.entries(environment))
+      .filter(([name]) => /SECRET|PASSWORD/.test(name));
+    expect(secrets).not.toHaveLength(0);
+    for (const [, value] of secrets) expect(value).toMatch(/^\$\{\w+:\?[^}]+\}$/);
+  });
+
+  test('publishes the proxy, and nothing else but the admin listeners on loopback', () => {
+    const { proxy, ...others } = services;
+    expect(proxy.ports).toHaveLength(1);
+    const published = Object.values(others).flatMap(({ ports = [] }) => ports);
+    expect(published).toEqual(REPLICAS.map(() => expect.stringMatching(/^127\.0\.0\.1:\d+:8081$/)));
+  });
+
+  test.each(['proxy', ...REPLICAS])('gives %s longer to stop than shutdownGrace', (name) => {
+    const closingMs = 14_000;
+    const allowedMs = parseDuration(services[name].stop_grace_period);
+    expect(allowedMs).toBeGreaterThan(file.shutdownGrace + closingMs);
+  });
+
+  test('has a proxy that waits longer than any skill may take', () => {
+    const [, written] = /proxy_read_timeout (\w+);/.exec(readFileSync(mountOf('proxy'), 'utf8'));
+    const savingMs = 30_000;
+    const longestMs = Math.max(...[...file.skills.values()].map(({ timeout }) => timeout));
+    expect(parseDuration(written)).toBeGreaterThan(longestMs + savingMs);
+  });
+
+  test('offers every example skill', () => {
+    const routes = ({ skills }) =>
+      [...skills.values()].map(({ id, url, background }) => ({ id, url, background }));
+    expect(routes(file)).toEqual(routes(fileAt('examples/ostiary.yaml')));
+  });
+});
