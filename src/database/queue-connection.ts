@@ -1,5 +1,15 @@
-import { createPostgresBackend, setDefaultBackendFactory, type ConnectionOptions } from 'bullmq';
+import {
+  createPostgresBackend,
+  setDefaultBackendFactory,
+  type ConnectionOptions,
+  type Queue,
+} from 'bullmq';
 import type { Database } from './database.js';
+
+// After an error a worker sleeps for as long as its backend allows, an hour, and it stays asleep
+// if its one look for due jobs fails too.
+const createWakefulBackend: typeof createPostgresBackend = (...args) =>
+  Object.defineProperty(createPostgresBackend(...args), 'maximumBlockTimeout', { value: 10 });
 
 /**
  * The options that put a BullMQ Queue or Worker on this database, whose BullMQ schema openDatabase
@@ -8,7 +18,31 @@ import type { Database } from './database.js';
  */
 export function queueOptions(database: Database): { connection: ConnectionOptions } {
   // @nestjs/bullmq cannot pass a backend to the queues that it creates.
-  setDefaultBackendFactory(createPostgresBackend);
+  setDefaultBackendFactory(createWakefulBackend);
   // Given settings and not a pool, BullMQ would open a client whose close waits on a frozen server.
   return { connection: database.queuePool };
+}
+
+const LONGEST_LOOK_MS = 60_000;
+
+/**
+ * Declares the queue's one recurring job, and resolves to a function that stops watching over it.
+ * Each run schedules the next, and BullMQ can drop that link when replicas declare the job while
+ * it runs; so whenever the queue is found empty, the job is declared again.
+ */
+export async function keepScheduled(queue: Queue, name: string, everyMs: number) {
+  const opts = { removeOnComplete: true, removeOnFail: true };
+  const declare = () => queue.upsertJobScheduler(name, { every: everyMs }, { name, opts });
+  async function revive() {
+    if ((await queue.getJobCountByTypes('delayed', 'waiting', 'active')) === 0) await declare();
+  }
+
+  await declare();
+  // While the database is down there is nothing to do but look again.
+  const timer = setInterval(
+    () => void revive().catch(() => {}),
+    Math.min(everyMs, LONGEST_LOOK_MS),
+  );
+  timer.unref();
+  return () => clearInterval(timer);
 }

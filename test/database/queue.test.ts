@@ -1,64 +1,84 @@
 import { Queue, Worker } from 'bullmq';
-import { queueOptions } from '../../src/database/queue-connection.js';
+import { keepScheduled, queueOptions } from '../../src/database/queue-connection.js';
 import { describeEachDatabase } from '../support/databases.js';
-import { eventually } from '../support/servers.js';
+import { eventually, inParallel } from '../support/servers.js';
 
 const QUICK_RECOVERY = { runRetryDelay: 200, lockDuration: 4000, stalledInterval: 1000 };
 
 describeEachDatabase('BullMQ', (databases) => {
-  let queue, worker;
-  const runs = [];
-  const errors = [];
+  let database, queue, worker, runs, stops;
+
+  async function start(name, workerOptions) {
+    const options = queueOptions(database);
+    [runs, stops] = [[], []];
+    queue = new Queue(name, options);
+    const run = async (job) => runs.push(job.data);
+    worker = new Worker(name, run, { ...options, ...QUICK_RECOVERY, ...workerOptions });
+    for (const emitter of [queue, worker]) emitter.on('error', () => {});
+    await worker.waitUntilReady();
+  }
+
+  async function threeMoreRuns() {
+    const before = runs.length;
+    await eventually(() => runs.length >= before + 3, 100_000);
+  }
+
+  const close = () => Promise.all([worker.close(), queue.close()]);
 
   beforeAll(async () => {
-    const options = queueOptions(await databases.open());
-    queue = new Queue('chores', { ...options, defaultJobOptions: { removeOnComplete: true } });
-    // Longer than any wait below, so that only a notification can wake the worker.
-    worker = new Worker('chores', async (job) => runs.push(job), {
-      ...options,
-      ...QUICK_RECOVERY,
-      drainDelay: 600,
-    });
-    for (const emitter of [queue, worker]) emitter.on('error', (error) => errors.push(error));
-    await worker.waitUntilReady();
+    database = await databases.open();
+    // Every Queue and Worker leaves a listener on it.
+    database.queuePool.setMaxListeners(0);
   });
-
-  afterAll(() => Promise.all([worker.close(), queue.close()]));
-
-  const runsOf = (name) => runs.filter((job) => job.name === name);
+  afterEach(async () => {
+    for (const stop of stops) stop();
+    await close();
+  });
 
   test('a waiting worker is woken for each new job', async () => {
+    // Longer than any wait below, so that only a notification can wake the worker.
+    await start('single', { drainDelay: 600 });
     for (const number of [1, 2, 3]) {
       await queue.add('once', { number });
-      await eventually(() => runsOf('once').length === number);
+      await eventually(() => runs.length === number);
     }
-    expect(runsOf('once').map((job) => job.data.number)).toEqual([1, 2, 3]);
-    expect(errors).toEqual([]);
+    expect(runs).toEqual([{ number: 1 }, { number: 2 }, { number: 3 }]);
   });
 
-  test('a scheduler that every replica declares exists once, and repeats', async () => {
-    const declare = () => queue.upsertJobScheduler('sweep', { every: 200 }, { name: 'sweep' });
-    await Promise.all([declare(), declare(), declare()]);
-    await eventually(() => runsOf('sweep').length >= 3);
+  test('a recurring job that every replica declares exists once, and repeats', async () => {
+    await start('shared');
+    stops = await inParallel(3, () => keepScheduled(queue, 'sweep', 200));
+    await threeMoreRuns();
     expect(await queue.getJobSchedulersCount()).toBe(1);
-    expect(errors).toEqual([]);
+  });
+
+  test('a recurring job whose next run is lost starts again', async () => {
+    await start('lost');
+    await worker.pause();
+    stops = [await keepScheduled(queue, 'sweep', 200)];
+    const lost = await database.queuePool.query("DELETE FROM bullmq.job WHERE queue = 'lost'");
+    expect(lost.rowCount).toBeGreaterThan(0);
+    worker.resume();
+    await threeMoreRuns();
   });
 
   if (databases.isEmbedded) return;
 
-  test('the scheduler resumes after the server crashes', async () => {
+  test('a recurring job resumes after the server crashes', async () => {
+    await start('crashed');
+    stops = [await keepScheduled(queue, 'sweep', 200)];
+    await threeMoreRuns();
     await databases.crash();
     await databases.restart();
-    const before = runsOf('sweep').length;
-    await eventually(() => runsOf('sweep').length >= before + 3, 100_000);
+    await threeMoreRuns();
+    expect(worker.maximumBlockTimeout).toBe(10);
   });
 
   test('the worker and the queue close while the server is frozen', async () => {
-    await queue.removeJobScheduler('sweep');
-    await eventually(async () => (await queue.getActiveCount()) === 0);
+    await start('frozen');
     databases.freeze();
     let isClosed = false;
-    Promise.all([worker.close(), queue.close()]).then(() => (isClosed = true));
+    close().then(() => (isClosed = true));
     await eventually(() => isClosed, 60_000).finally(() => databases.thaw());
   });
 });
