@@ -1,9 +1,10 @@
 import type { Command } from 'commander';
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import { loadSettings } from '../config/settings.js';
 
 // Closing waits for the database, which may be what has gone wrong.
 const CLOSE_MS = 10_000;
+const LAST_LINES_MS = 1000;
 
 async function serve(): Promise<void> {
   const settings = loadSettings();
@@ -21,6 +22,9 @@ async function serve(): Promise<void> {
   await gateway.drain();
   await Promise.race([gateway.close(), sleep(CLOSE_MS)]);
   log.info({}, 'stopped');
+  await nextTurn();
+  const written = new Promise((resolve) => process.stdout.write('', resolve));
+  await Promise.race([written, sleep(LAST_LINES_MS)]);
   process.exit(0);
 }
 

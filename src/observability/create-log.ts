@@ -1,12 +1,32 @@
-import { destination, pino, stdTimeFunctions, type DestinationStream } from 'pino';
+import { pino, stdTimeFunctions, type DestinationStream } from 'pino';
 import type { Environment } from '../config/environment.js';
 import type { Log } from './log.js';
 
-// A reader that has stopped must cost lines, not memory or calls.
-const MAX_UNWRITTEN_BYTES = 16 * 1024 * 1024;
+const MAX_UNWRITTEN_CHARACTERS = 16 * 1024 * 1024;
+
+/**
+ * Writes once per turn of the event loop. Output that is stuck, closed or on a full disk costs
+ * lines and nothing else; pino's own destination would hang the exit or throw.
+ */
+function lossyOutput(): DestinationStream {
+  const { stdout } = process;
+  let lines = '';
+  const flush = (): void => {
+    if (lines !== '' && stdout.writableLength < MAX_UNWRITTEN_CHARACTERS) stdout.write(lines);
+    lines = '';
+  };
+  process.on('exit', flush);
+  return {
+    write(line) {
+      if (lines === '') setImmediate(flush);
+      lines += line;
+    },
+  };
+}
 
 async function openOutput(): Promise<DestinationStream> {
-  if (!process.stdout.isTTY) return destination({ sync: false, maxLength: MAX_UNWRITTEN_BYTES });
+  process.stdout.on('error', () => {});
+  if (!process.stdout.isTTY) return lossyOutput();
   const { build } = await import('pino-pretty');
   return build({ singleLine: true, sync: true, translateTime: 'SYS:HH:MM:ss' });
 }
