@@ -12,8 +12,12 @@ import { vacuumWornTables } from './vacuum.js';
 
 export const RETENTION_QUEUE = 'retention';
 
+// The next run is scheduled by whoever takes this one, so a job that is lost in between stops the
+// purge until its lock lapses. With BullMQ's defaults that takes a minute or more.
+const QUICK_RECOVERY = { lockDuration: 10_000, stalledInterval: 2000, runRetryDelay: 1000 };
+
 /** The recurring job. BullMQ gives each run to one replica. */
-@Processor(RETENTION_QUEUE)
+@Processor(RETENTION_QUEUE, QUICK_RECOVERY)
 export class RetentionProcessor
   extends WorkerHost
   implements OnApplicationBootstrap, BeforeApplicationShutdown
