@@ -3,6 +3,8 @@ import { GatewayError, temporarilyUnavailable } from '../errors/gateway-error.js
 import type { RawBody } from './request-body.js';
 
 const LEAST_BUDGET_BYTES = 64 * 1024 * 1024;
+// What a chunk costs beyond its bytes, or a body sent a byte at a time would escape the budget.
+const CHUNK_OVERHEAD_BYTES = 256;
 
 interface Arriving {
   chunks: Buffer[];
@@ -44,7 +46,7 @@ export class BodyReader {
     }
     body.chunks.push(chunk);
     body.bytes += chunk.length;
-    this.heldBytes += chunk.length;
+    this.heldBytes += chunk.length + CHUNK_OVERHEAD_BYTES;
     this.arriving.add(body);
     if (this.heldBytes > this.budget) this.dropOldest();
   }
@@ -58,7 +60,9 @@ export class BodyReader {
   }
 
   private release(body: Arriving): void {
-    if (this.arriving.delete(body)) this.heldBytes -= body.bytes;
+    if (this.arriving.delete(body)) {
+      this.heldBytes -= body.bytes + body.chunks.length * CHUNK_OVERHEAD_BYTES;
+    }
     body.chunks = [];
   }
 }

@@ -2,7 +2,9 @@ import type { FastifyReply } from 'fastify';
 import { once } from 'node:events';
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { stringifyJson } from '../json/json.js';
+import { LARGE_BYTES } from './holdings.js';
 import { hangUpSignal, STALLED_READER_MS } from './reply.js';
+import { holdUntilRead } from './unread-replies.js';
 
 const KEEP_ALIVE_MS = 10_000;
 
@@ -11,8 +13,9 @@ export class EventStream {
   readonly hungUp: AbortSignal;
   private readonly response: ServerResponse;
   private readonly keepAlive: NodeJS.Timeout;
+  private countedBytes = 0;
 
-  constructor(reply: FastifyReply) {
+  constructor(private readonly reply: FastifyReply) {
     this.hungUp = hangUpSignal(reply);
     this.response = reply.hijack().raw;
     this.response.setTimeout(STALLED_READER_MS);
@@ -31,12 +34,22 @@ export class EventStream {
 
   /** Resolves when the client is ready for more, and rejects if it hangs up first. */
   async send(data: unknown): Promise<void> {
-    const hasRoom = this.response.write(`data: ${stringifyJson(data)}\n\n`);
+    const hasRoom = this.response.write(this.event(data));
     if (!hasRoom) await once(this.response, 'drain', { signal: this.hungUp });
   }
 
   end(last?: unknown): void {
     clearInterval(this.keepAlive);
-    this.response.end(last === undefined ? undefined : `data: ${stringifyJson(last)}\n\n`);
+    this.response.end(last === undefined ? undefined : this.event(last));
+  }
+
+  private event(data: unknown): string {
+    const event = `data: ${stringifyJson(data)}\n\n`;
+    // One event is unread at a time, so a stream is counted at its largest.
+    if (event.length > this.countedBytes + LARGE_BYTES) {
+      holdUntilRead(this.reply, event.length - this.countedBytes);
+      this.countedBytes = event.length;
+    }
+    return event;
   }
 }

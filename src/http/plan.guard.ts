@@ -1,7 +1,9 @@
 import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
-import type { FastifyRequest } from 'fastify';
+import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Caller } from '../calls/command.js';
 import { Entitlements, type Entitlement } from '../quota/entitlements.js';
+import { LARGE_BYTES } from './holdings.js';
+import { holdUntilAnswered } from './large-requests.js';
 
 declare module 'fastify' {
   interface FastifyRequest {
@@ -12,7 +14,7 @@ declare module 'fastify' {
   }
 }
 
-/** Finds the plan in force for the caller that the bearer guard let in. */
+/** Finds the plan in force for the caller that the bearer guard let in, and room for its body. */
 @Injectable()
 export class PlanGuard implements CanActivate {
   constructor(private readonly entitlements: Entitlements) {}
@@ -20,6 +22,8 @@ export class PlanGuard implements CanActivate {
   canActivate(context: ExecutionContext): boolean {
     const request = context.getArgByIndex<FastifyRequest>(0);
     request.entitlement = this.entitlements.of(request.identity);
+    const bytes = request.rawBody && 'bytes' in request.rawBody ? request.rawBody.bytes.length : 0;
+    if (bytes > LARGE_BYTES) holdUntilAnswered(context.getArgByIndex<FastifyReply>(1), bytes);
     return true;
   }
 }

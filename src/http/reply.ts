@@ -1,13 +1,16 @@
 import type { FastifyReply } from 'fastify';
 import { stringifyJson } from '../json/json.js';
+import { LARGE_BYTES } from './holdings.js';
+import { holdUntilRead } from './unread-replies.js';
 
 /** A client that takes nothing of its reply for this long is cut off, and the reply freed. */
 export const STALLED_READER_MS = 60_000;
-// Anything smaller goes straight into the socket's buffer.
-const BUFFERED_CHARACTERS = 16_384;
 
 export function sendJsonText(reply: FastifyReply, status: number, json: string): void {
-  if (json.length > BUFFERED_CHARACTERS) reply.raw.setTimeout(STALLED_READER_MS);
+  if (json.length > LARGE_BYTES) {
+    reply.raw.setTimeout(STALLED_READER_MS);
+    holdUntilRead(reply, json.length);
+  }
   void reply.code(status).header('content-type', 'application/json; charset=utf-8').send(json);
 }
 
