@@ -8,13 +8,14 @@ import { CallerTasks } from './caller-tasks.js';
 import { Calls } from './calls.js';
 import { Follower } from './follower.js';
 import { LostAdmissions } from './lost-admissions.js';
+import { Replays } from './replays.js';
 import { Runner } from './runner.js';
 
 const exported = [Calls, CallerTasks, Follower, Runner, SkillRegistry, TaskEraser];
 
 @Global()
 @Module({
-  providers: [...exported, CallReport, CallWatcher, LostAdmissions, TaskStore],
+  providers: [...exported, CallReport, CallWatcher, LostAdmissions, Replays, TaskStore],
   exports: exported,
 })
 export class CallsModule {}

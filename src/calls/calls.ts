@@ -19,6 +19,7 @@ import { LostAdmissions } from './lost-admissions.js';
 import { newCallId } from './new-call-id.js';
 import { Progress } from './progress.js';
 import { planRequired, rateLimited } from './refusals.js';
+import { Replays } from './replays.js';
 import { retryKey } from './retry-key.js';
 import { Runner } from './runner.js';
 
@@ -41,6 +42,7 @@ export class Calls {
     private readonly runner: Runner,
     private readonly follower: Follower,
     private readonly tasks: TaskStore,
+    private readonly replays: Replays,
     private readonly lostAdmissions: LostAdmissions,
     private readonly report: CallReport,
     private readonly tracer: Tracer,
@@ -90,6 +92,10 @@ export class Calls {
     let progress: Progress;
     if (isRetry) {
       trace.end({ outcome: 'retry' });
+      if (this.lostAdmissions.has(working.id)) {
+        await this.lostAdmissions.settle({ id: working.id, at, account: attempt.account });
+        return this.start(caller, skill, command);
+      }
       progress = await this.join(call, working, () => this.start(caller, skill, command));
     } else {
       progress = new Progress(working, background);
@@ -136,7 +142,7 @@ export class Calls {
   ): Promise<Progress> {
     const local = this.runner.progressOf(draft.id);
     if (local) return local;
-    const stored = await this.tasks.findStored(attempt, draft.id);
+    const stored = await this.replays.find(attempt, draft.id);
     if (stored && stored.task.state !== 'working') return Progress.ofFinished(stored.task);
 
     const ifNoTask = async (): Promise<Task> => {

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Database } from '../database/database.js';
-import { callKeyOf, type Attempt } from '../quota/ledger-records.js';
+import { callKeyOf, type Attempt, type CallKey } from '../quota/ledger-records.js';
 import { Ledger } from '../quota/ledger.js';
 
 const LOOK_EVERY_MS = 500;
@@ -37,6 +37,14 @@ export class LostAdmissions {
     if (this.lost.size === 1) void this.lookUntilDone();
   }
 
+  has(id: string): boolean {
+    return this.lost.has(id);
+  }
+
+  async settle(key: CallKey): Promise<void> {
+    await this.ledger.settle({ ...key, ...NEVER_SENT });
+  }
+
   private async lookUntilDone(): Promise<void> {
     while (this.lost.size > 0) {
       await sleep(LOOK_EVERY_MS, undefined, { ref: false });
@@ -54,7 +62,7 @@ export class LostAdmissions {
       where: { at: { gte: new Date(oldest?.since ?? 0) }, id: { in: [...this.lost.keys()] } },
       select: { id: true, at: true, account: true },
     });
-    await Promise.all(found.map((row) => this.ledger.settle({ ...callKeyOf(row), ...NEVER_SENT })));
+    await Promise.all(found.map((row) => this.settle(callKeyOf(row))));
     return found.map(({ id }) => id);
   }
 }

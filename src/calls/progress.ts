@@ -1,5 +1,9 @@
 import { EventEmitter, once } from 'node:events';
+import { temporarilyUnavailable } from '../errors/gateway-error.js';
 import type { Artifact, Part, Task } from '../tasks/task.js';
+
+// Retries and subscriptions are not metered, so nothing else limits them.
+const MAX_WAITERS = 256;
 
 export type TaskUpdate =
   | { type: 'task'; task: Task }
@@ -34,6 +38,7 @@ function joinText(pieces: Part[][]): Part[] {
 export class Progress {
   private readonly pieces: Part[][] = [];
   private readonly changes = new EventEmitter().setMaxListeners(0);
+  private waiters = 0;
   private end?: { task: Task } | { error: unknown };
 
   constructor(
@@ -75,6 +80,7 @@ export class Progress {
 
   /** `signal` ends the wait, not the call. */
   async finished(signal?: AbortSignal): Promise<Task> {
+    if (signal && !this.end) this.addWaiter(signal);
     while (!this.end) await once(this.changes, 'change', { signal });
     if ('error' in this.end) throw this.end.error;
     return this.end.task;
@@ -87,6 +93,7 @@ export class Progress {
       return;
     }
 
+    this.addWaiter(signal);
     let seen = this.pieces.length;
     yield { type: 'task', task: this.snapshot() };
     for (;;) {
@@ -108,5 +115,14 @@ export class Progress {
         yield { type: 'artifact', task, index, artifact, append: false, isLast: true };
     }
     yield { type: 'status', task };
+  }
+
+  private addWaiter(signal: AbortSignal): void {
+    signal.throwIfAborted();
+    if (this.waiters >= MAX_WAITERS) {
+      throw temporarilyUnavailable('too many requests are waiting for this task');
+    }
+    this.waiters++;
+    signal.addEventListener('abort', () => this.waiters--);
   }
 }

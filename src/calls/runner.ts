@@ -56,7 +56,7 @@ export class Runner {
     this.running.get(id)?.run.stop();
   }
 
-  /** Fails every call that is still waiting for its skill. */
+  /** Fails every call that is still waiting for its skill, and any admitted from now on. */
   stopAll(): void {
     this.isShuttingDown = true;
     for (const { run } of this.running.values()) run.stop();
@@ -83,6 +83,7 @@ export class Runner {
         progress.isLongWork ? (parts) => progress.append(parts) : undefined,
       );
       this.running.set(id, { progress, run });
+      if (this.isShuttingDown) run.stop();
       const unwatch = progress.isLongWork
         ? this.watcher.watch({ key, onEnd: () => run.stop() })
         : undefined;
