@@ -52,7 +52,7 @@ export class Ledger {
   );
   // Each belongs to an admitted call, so admission bounds these too.
   private readonly settlements: WaitingSettlement[] = [];
-  private isSending = false;
+  isSending = false;
 
   constructor(
     private readonly database: Database,

@@ -1,32 +1,45 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Follower } from '../calls/follower.js';
 import type { Runner } from '../calls/runner.js';
+import type { Ledger } from '../quota/ledger.js';
 import type { Listeners } from './listeners.js';
 
 // While busy, new requests are still served this long, as proxies learn that we are not ready.
 const LAME_DUCK_MS = 2000;
 const LAST_WRITES_MS = 4000;
+// Under load there are moments with no request open, while the next are on their way.
+const QUIET_POLLS = 10;
 const POLL_MS = 20;
 
+interface Work {
+  listeners: Listeners;
+  runner: Runner;
+  follower: Follower;
+  ledger: Ledger;
+}
+
 /** Lets running calls finish for up to `graceMs`, then fails those that are left. */
-export async function drain(
-  listeners: Listeners,
-  runner: Runner,
-  follower: Follower,
-  graceMs: number,
-): Promise<void> {
-  const untilIdle = async (deadline: number): Promise<void> => {
-    do await sleep(POLL_MS);
-    while (listeners.openRequests + runner.count > 0 && Date.now() < deadline);
+export async function drain(work: Work, graceMs: number): Promise<void> {
+  const { listeners, runner, follower, ledger } = work;
+  // The ledger may be admitting a call whose caller has hung up.
+  const isBusy = (): boolean => listeners.openRequests + runner.count > 0 || ledger.isSending;
+  const fallsIdleBy = async (deadline: number): Promise<boolean> => {
+    let quietPolls = 0;
+    while (quietPolls < QUIET_POLLS) {
+      await sleep(POLL_MS);
+      quietPolls = isBusy() ? 0 : quietPolls + 1;
+      if (quietPolls === 0 && Date.now() >= deadline) return false;
+    }
+    return true;
   };
   const graceEnds = Date.now() + graceMs;
 
   listeners.isDraining = true;
-  await untilIdle(Math.min(graceEnds, Date.now() + LAME_DUCK_MS));
+  await fallsIdleBy(Math.min(graceEnds, Date.now() + LAME_DUCK_MS));
   listeners.stopAccepting();
-  await untilIdle(graceEnds);
+  if (await fallsIdleBy(graceEnds)) return;
 
   runner.stopAll();
   follower.releaseAll();
-  await untilIdle(Date.now() + LAST_WRITES_MS);
+  await fallsIdleBy(Date.now() + LAST_WRITES_MS);
 }

@@ -2,6 +2,7 @@ import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { FastifyReply } from 'fastify';
 import { randomBytes } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Follower } from '../calls/follower.js';
 import { Runner } from '../calls/runner.js';
 import { urlOf } from '../config/environment.js';
@@ -10,12 +11,16 @@ import { VERSION } from '../config/version.js';
 import { openDatabase } from '../database/database.js';
 import type { Log } from '../observability/log.js';
 import { createTracer } from '../observability/tracer.js';
+import { Ledger } from '../quota/ledger.js';
 import { SkillRegistry } from '../skills/skill-registry.js';
 import { AppModule, type Resources } from './app.module.js';
 import { drain } from './drain.js';
 import { sendProblem } from './fallback.filter.js';
 import { Listeners } from './listeners.js';
 import { addRequestHooks } from './request-hooks.js';
+
+// How long to wait for a database or a trace collector that may be down.
+const GOODBYES_MS = 2000;
 
 export interface Gateway {
   /** Resolves when no call is running any more. */
@@ -64,12 +69,17 @@ export async function startGateway(settings: Settings, log: Log): Promise<Gatewa
   log.info({ version: VERSION, ...where, database: storage }, 'ready');
 
   return {
-    drain: () => drain(listeners, app.get(Runner), app.get(Follower), file.shutdownGrace),
+    drain() {
+      const [runner, follower, ledger] = [app.get(Runner), app.get(Follower), app.get(Ledger)];
+      return drain({ listeners, runner, follower, ledger }, file.shutdownGrace);
+    },
     async close() {
       listeners.close();
-      // A collector that is down must not keep the database open.
-      await Promise.allSettled([app.get(SkillRegistry).close(), app.close(), tracer.close()]);
-      await database.close();
+      const closing = [app.get(SkillRegistry).close(), app.close(), tracer.close()];
+      await Promise.race([Promise.allSettled(closing), sleep(GOODBYES_MS)]);
+      // Every call is saved by now. Only the embedded database has anything left to write.
+      const closed = database.close();
+      await (database.isEmbedded ? closed : Promise.race([closed, sleep(GOODBYES_MS)]));
     },
   };
 }

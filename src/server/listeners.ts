@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, type RequestListener, type Server } from 'node:http';
 import type { Address, Environment } from '../config/environment.js';
 import { UserError } from '../errors/user-error.js';
+import { queuePipelined } from './pipelining.js';
 
 const MAX_CONNECTIONS = 16_384;
 const BACKLOG = 4096;
@@ -45,6 +46,7 @@ export class Listeners {
     const onClose = (): void => void this.openRequests--;
     this.public.maxConnections = MAX_CONNECTIONS;
     this.public.on('request', (request, response) => {
+      if (!response.socket && !queuePipelined(request.socket, response)) return;
       this.openRequests++;
       response.on('close', onClose);
       handle(request, response);
