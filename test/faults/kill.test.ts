@@ -1,0 +1,74 @@
+import { describeEachDatabase } from '../support/databases.js';
+import { messageTo, newCaller } from '../support/gateway.js';
+import { eventually, sleep } from '../support/servers.js';
+import { expectNothingRanTwice, keepBusy, sendUntilTask, uniqueMessage } from './support/load.js';
+import { ledgerOf, outcomesOf, remainingOf, useRig } from './support/rig.js';
+
+const KILLS = 20;
+const SETTINGS = { retention: { purgeEvery: '500ms' }, limits: { unmeteredPerSecond: 100_000 } };
+
+describeEachDatabase('kill -9', (database) => {
+  const rig = useRig();
+  let gateway;
+  beforeAll(async () => {
+    gateway = await rig.start(await database.env(), SETTINGS);
+  });
+
+  async function killAndRestart() {
+    await gateway.stop('SIGKILL');
+    await gateway.serve();
+  }
+
+  test(`${KILLS} times under load loses no task, hides no call and repeats none`, async () => {
+    const caller = await newCaller('open');
+    const acknowledged = [];
+    const clients = [];
+    for (let round = 0; round < KILLS; round++) {
+      let answers = 0;
+      const load = keepBusy(8, async () => {
+        const params = uniqueMessage('brief');
+        acknowledged.push({ params, task: await sendUntilTask(gateway, caller, params) });
+        answers++;
+      });
+      await eventually(() => answers >= 12);
+      await sleep(round * 3);
+      // Each client goes on retrying its last message, through the kills that follow.
+      clients.push(load.stop());
+      await killAndRestart();
+    }
+    await Promise.all(clients);
+
+    const ledger = new Map((await ledgerOf(gateway, caller)).map((row) => [row.taskId, row]));
+    for (const { params, task } of acknowledged) {
+      expect((await gateway.rpc(caller, 'tasks/get', { id: task.id })).result).toEqual(task);
+      expect(task.history[0].parts).toEqual(params.message.parts);
+      const isCompleted = task.status.state === 'completed';
+      expect(ledger.get(task.id).billable).toBe(isCompleted);
+      if (isCompleted) expect(task.artifacts[0].parts).toEqual(params.message.parts);
+    }
+    const seen = rig.skill.callsBy(caller);
+    expect(seen.filter(({ body }) => !ledger.has(body.taskId))).toEqual([]);
+    expectNothingRanTwice(seen);
+    expect(ledger.size).toBe(acknowledged.length);
+
+    const billable = [...ledger.values()].filter((row) => row.billable).length;
+    expect(billable).toBeLessThan(ledger.size);
+    expect(remainingOf(await gateway.send(caller, 'echo'))).toBe(100_000_000 - billable - 1);
+  }, 600_000);
+
+  test('the job fails and refunds the calls that nobody comes back for', async () => {
+    const caller = await newCaller('open');
+    const params = { ...messageTo('longHang'), configuration: { blocking: false } };
+    const { result: working } = await gateway.rpc(caller, 'message/send', params);
+    const lost = gateway.send(caller, 'briefHang').catch(() => 'cut off');
+    await rig.seen(caller, 2);
+    await killAndRestart();
+    expect(await lost).toBe('cut off');
+
+    await eventually(async () => !(await outcomesOf(gateway, caller)).includes('running'));
+    expect(await outcomesOf(gateway, caller)).toEqual(['failed', 'failed']);
+    const { result } = await gateway.rpc(caller, 'tasks/get', { id: working.id });
+    expect(result.status.state).toBe('failed');
+    expect(remainingOf(await gateway.send(caller, 'echo'))).toBe(100_000_000 - 1);
+  });
+});

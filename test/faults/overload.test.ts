@@ -1,0 +1,155 @@
+import { describeOnPostgres } from '../support/databases.js';
+import { messageTo, newCaller, textParts } from '../support/gateway.js';
+import { eventually, inParallel } from '../support/servers.js';
+import { rawClient, rawRequest, requestHead } from './support/raw-client.js';
+import { expectTryAgain, LARGE_CHARACTERS, ledgerOf, metricOf, useRig } from './support/rig.js';
+
+const MIB = 1024 * 1024;
+
+describeOnPostgres('overload', (postgres) => {
+  const rig = useRig();
+  let gateway;
+  let clients = [];
+  beforeAll(async () => {
+    gateway = await rig.start(await postgres.env());
+  });
+  afterEach(async () => {
+    const { result } = await gateway.send(await newCaller('open'), 'echo');
+    for (const { socket } of clients.splice(0)) socket.destroy();
+    rig.release();
+    // Another account was served throughout, and nothing is left once the clients have gone.
+    expect(result.status.state).toBe('completed');
+    await eventually(async () => (await openRequests()) === 0);
+  });
+
+  const openRequests = () => metricOf(gateway, 'ostiary_open_requests');
+  const countOf = (text) => clients.filter(({ received }) => received.includes(text)).length;
+
+  async function flood(count, request) {
+    const replies = await inParallel(50, async () => {
+      const own = [];
+      while (own.length < count / 50) own.push(await request());
+      return own;
+    });
+    return replies.flat();
+  }
+
+  test.each([
+    ['ten', 429, 'rate_limited', 990],
+    ['free', 403, 'plan_required', 1000],
+  ])('a flood of refusals on %s is one ledger row a second', async (plan, status, outcome, all) => {
+    const caller = await newCaller(plan);
+    const logged = gateway.log.length;
+    const replies = await flood(1000, () => gateway.send(caller, 'echo'));
+    expect(replies.filter((reply) => reply.status === status)).toHaveLength(all);
+    const rows = (await ledgerOf(gateway, caller)).filter((row) => row.outcome === outcome);
+    expect(rows.reduce((total, { count }) => total + count, 0)).toBe(all);
+    expect(new Set(rows.map(({ at }) => at.slice(0, 19))).size).toBe(rows.length);
+    expect(gateway.log.slice(logged).split('\n').length).toBeLessThan(100);
+  });
+
+  test('a flood of bad tokens gets 401 and does not flood the log', async () => {
+    const logged = gateway.log.length;
+    const replies = await flood(1000, () => gateway.send({ token: `t${Math.random()}` }, 'echo'));
+    expect(new Set(replies.map(({ status }) => status))).toEqual(new Set([401]));
+    expect(gateway.log.slice(logged).split('\n').length).toBeLessThan(100);
+  });
+
+  test('a flood of retries of a finished call spends nothing and writes nothing', async () => {
+    const caller = await newCaller('ten');
+    const params = messageTo('echo');
+    const replies = await flood(1000, () => gateway.rpc(caller, 'message/send', params));
+    expect(new Set(replies.map(({ result }) => result.id)).size).toBe(1);
+    expect(await ledgerOf(gateway, caller)).toHaveLength(1);
+  });
+
+  test.each(['message/send', 'message/stream'])('256 retries may wait: %s', async (method) => {
+    const caller = await newCaller('ten');
+    const params = messageTo('long');
+    await gateway.rpc(caller, 'message/send', { ...params, configuration: { blocking: false } });
+    const request = rawRequest(caller, method, params);
+    clients = await inParallel(300, async () => (await rawClient(gateway, request)).read());
+    await eventually(() => countOf('"retryAfter":2') === 300 - 256);
+    await rig.seen(caller);
+    rig.release();
+    await eventually(() => countOf('"state":"completed"') === 256);
+    expect(rig.skill.callsBy(caller)).toHaveLength(1);
+  });
+
+  test("calls beyond a skill's maxInFlight are refused without waiting for it", async () => {
+    const caller = await newCaller('open');
+    const states = [];
+    const send = async () => states.push((await gateway.send(caller, 'held')).result.status.state);
+    const done = inParallel(40, send);
+    await eventually(() => states.length === 40 - 16);
+    await rig.seen(caller, 16);
+    rig.release();
+    await done;
+    expect(states).toEqual([...Array(24).fill('failed'), ...Array(16).fill('completed')]);
+  });
+
+  test("one account's large requests hold 128 MiB at most", async () => {
+    const [caller, other] = await inParallel(2, () => newCaller('ten'));
+    const large = messageTo('held', { parts: textParts('x'.repeat(MIB - 1000)) });
+    const request = rawRequest(caller, 'message/send', large);
+    for (let sent = 0; sent < 140; sent++) clients.push((await rawClient(gateway, request)).read());
+    await eventually(() => countOf('overloaded') === 140 - 128);
+    expectTryAgain(await gateway.rpc(caller, 'message/send', large));
+    const { result } = await gateway.send(other, 'echo', { parts: large.message.parts });
+    expect(result.status.state).toBe('completed');
+  });
+
+  test('stalled uploads hold 64 MiB at most, and the oldest are the ones refused', async () => {
+    const head = requestHead(await newCaller('open'), `Content-Length: ${MIB}`);
+    const nearlyAll = Buffer.alloc(MIB - 1, ' ');
+    while (clients.length < 100) clients.push((await rawClient(gateway, head, nearlyAll)).read());
+    await eventually(async () => (await openRequests()) === 100);
+    // The gateway has read them all by the time it has read a later upload.
+    await gateway.post(null, nearlyAll);
+    for (const client of clients) await client.write(' ');
+    await eventually(() => countOf('"error"') === 100);
+    expect(clients[0].received).toContain('overloaded');
+    expect(clients.at(-1).received).toContain('Parse error');
+    expect(countOf('Parse error')).toBeLessThanOrEqual(64);
+  });
+
+  test('a body in tiny chunks is charged for what the chunks cost', async () => {
+    const head = requestHead(await newCaller('open'), 'Transfer-Encoding: chunked');
+    clients = [(await rawClient(gateway, head, '1\r\n \r\n'.repeat(400_000), '0\r\n\r\n')).read()];
+    await eventually(() => countOf('"error"') === 1);
+    expect(clients[0].received).toContain('overloaded');
+  });
+
+  test("replies that nobody reads hold 256 MiB at most, at their own account's cost", async () => {
+    const [caller, other] = await inParallel(2, () => newCaller('open'));
+    const slowReader = await rawClient(
+      gateway,
+      rawRequest(other, 'message/send', messageTo('large')),
+    );
+    clients.push(slowReader);
+    const { result: task } = await gateway.send(caller, 'large');
+    const request = rawRequest(caller, 'tasks/get', { id: task.id });
+    const fitting = Math.floor((256 * MIB) / (2 * LARGE_CHARACTERS));
+    while (clients.length < fitting + 10) {
+      const client = await rawClient(gateway, request);
+      clients.push(client);
+      await eventually(() => client.socket.readableLength > 0);
+    }
+    expect(await openRequests()).toBeLessThanOrEqual(fitting);
+    slowReader.read();
+    await eventually(() => slowReader.received.length > 2 * LARGE_CHARACTERS);
+  });
+
+  test('a client that pipelines without end is cut off', async () => {
+    const request = rawRequest(await newCaller('ten'), 'message/send', messageTo('held'));
+    clients = [(await rawClient(gateway, request.repeat(200))).read()];
+    await eventually(() => clients[0].socket.destroyed);
+  });
+
+  test('a client that never finishes its headers is cut off', async () => {
+    const starts = ['', 'POST /api/v1/a2a HTTP/1.1\r\nHost: gateway\r\n'];
+    clients = await inParallel(200, async (n) => (await rawClient(gateway, starts[n % 2])).read());
+    expect((await gateway.send(await newCaller('open'), 'echo')).status).toBe(200);
+    await eventually(() => clients.every(({ socket }) => socket.destroyed));
+  });
+});
