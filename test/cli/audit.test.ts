@@ -159,6 +159,7 @@ describe('erase', () => {
   test.each([
     [[], 'Say whose tasks'],
     [['--subject', 'nobody'], 'check the id'],
+    [['--subject', 'a', '--subject', 'b'], 'given twice'],
     [['--account', 'nobody'], 'has made no call'],
   ])('does not claim success for %j', async (options, message) => {
     expect(await refused(['tasks', 'erase', '--yes', ...options])).toContain(message);

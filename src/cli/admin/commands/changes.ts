@@ -8,6 +8,7 @@ import { rangeNotes, showList } from './listing.js';
 import {
   adminCommand,
   examples,
+  onlyOnce,
   several,
   withPaging,
   withRange,
@@ -46,9 +47,9 @@ export function addChangesCommand(program: Command): void {
     .addOption(
       new Option('--kind <kind>', 'only changes, or only reads').choices(['write', 'read']),
     )
-    .option('--operator <name>', 'only by this operator')
-    .option('--account <id>', 'only those that name this account')
-    .option('--task <id>', 'only the reads, searches and exports that showed this task')
+    .option('--operator <name>', 'only by this operator', onlyOnce)
+    .option('--account <id>', 'only those that name this account', onlyOnce)
+    .option('--task <id>', 'only the reads, searches and exports that showed this task', onlyOnce)
     .addOption(several('--action <actions>', 'what was done', ACTIONS));
   withPaging(withRange(changes)).addHelpText('after', EXAMPLES).action(list);
 }

@@ -22,13 +22,18 @@ export interface Listing<Name extends ListRoute> {
 export async function rangeNotes(api: AdminApi, range: Range, kept?: 'tasks' | 'calls') {
   if (range.from === undefined && range.to === undefined) return [];
   const notes = [`From ${rangePhrase(range)}.`];
-  if (kept === undefined) return notes;
+  return kept === undefined ? notes : [...notes, ...(await retentionNotes(api, range, kept))];
+}
+
+export async function retentionNotes(api: AdminApi, range: Range, kept: 'tasks' | 'calls') {
+  const earliest = range.from ?? range.to;
+  if (earliest === undefined) return [];
   const { now, retention } = await api.call('getGateway');
   const keptMs = retention[`${kept}Ms`];
   // An age that equals the retention is a moment older by the time that it is compared.
   const oldest = Date.parse(now) - keptMs - 60_000;
-  if (Date.parse(range.from ?? range.to!) >= oldest) return notes;
-  return [...notes, `The gateway keeps ${kept} for ${length(keptMs)}, so older ones are gone.`];
+  if (Date.parse(earliest) >= oldest) return [];
+  return [`The gateway keeps ${kept} for ${length(keptMs)}, so older ones are gone.`];
 }
 
 /** Prints one page, as a table or JSON, or exports every match. */

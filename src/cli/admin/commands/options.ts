@@ -80,6 +80,12 @@ export function listCommand(group: Command, description: string): Command {
   });
 }
 
+/** Otherwise the last of two ids would win, and the first be passed over without a word. */
+export function onlyOnce(written: string, earlier: string | undefined): string {
+  if (earlier === undefined) return written;
+  throw new InvalidArgumentError('The option is given twice; it takes one value.');
+}
+
 export function wholeNumber(most: number): (written: string) => number {
   return (written) => {
     if (/^[1-9]\d*$/.test(written) && Number(written) <= most) return Number(written);
@@ -120,12 +126,12 @@ export function withRange(command: Command): Command {
 
 export function withCallFilters(command: Command): Command {
   return withRange(command)
-    .option('--account <id>', 'only this account')
-    .option('--subject <id>', 'only this person or program')
-    .option('--client <id>', 'only this OAuth client')
-    .option('--skill <id>', 'only this skill')
-    .option('--pool <pool>', 'only this pool')
-    .option('--plan <plan>', 'only calls made on this plan')
+    .option('--account <id>', 'only this account', onlyOnce)
+    .option('--subject <id>', 'only this person or program', onlyOnce)
+    .option('--client <id>', 'only this OAuth client', onlyOnce)
+    .option('--skill <id>', 'only this skill', onlyOnce)
+    .option('--pool <pool>', 'only this pool', onlyOnce)
+    .option('--plan <plan>', 'only calls made on this plan', onlyOnce)
     .addOption(new Option('--protocol <protocol>', 'only this protocol').choices(PROTOCOLS))
     .addOption(several('--outcome <outcomes>', 'how the call ended', OUTCOMES));
 }

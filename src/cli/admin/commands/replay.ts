@@ -9,7 +9,15 @@ import { Progress } from '../output/progress.js';
 import { counted, shellWord } from '../output/words.js';
 import { readRange, type RangeOptions } from '../time/read-time.js';
 import { replayView } from '../views/replay.js';
-import { adminCommand, examples, wholeNumber, withRange, type CommonOptions } from './options.js';
+import { retentionNotes } from './listing.js';
+import {
+  adminCommand,
+  examples,
+  onlyOnce,
+  wholeNumber,
+  withRange,
+  type CommonOptions,
+} from './options.js';
 import { choosePool, GRANT, LIMITS_HELP, POOL, readLimits } from './overrides.js';
 import { findPlan } from './plans.js';
 
@@ -78,6 +86,8 @@ async function replay(words: string[], options: ReplayOptions): Promise<void> {
     ? findPlan(api, plan!)
     : api.call('getAccount', { params: { id: account } }));
   print(...replayView(result, pools.find((inForce) => inForce.pool === pool)?.limits));
+  note(...prose(...(await retentionNotes(api, range, 'calls'))));
+  if (result.attempts === 0) return;
   if (result.limits.length === 0) {
     return note(...prose(`The plan lacks the pool ${pool}. To try giving it, add --grant.`));
   }
@@ -93,8 +103,8 @@ export function addReplayCommand(program: Command): void {
   const description = 'Try limits on past calls, to see who is hurt (default: the last 7 days).';
   const command = adminCommand(program, 'replay', description)
     .argument('<limits...>', LIMITS_HELP)
-    .option('--plan <plan>', "try them as this plan's override")
-    .option('--account <id>', "try them as this account's override")
+    .option('--plan <plan>', "try them as this plan's override", onlyOnce)
+    .option('--account <id>', "try them as this account's override", onlyOnce)
     .addOption(POOL)
     .addOption(GRANT)
     .option('--top <count>', 'how many accounts to list (default: 20)', wholeNumber(1000));

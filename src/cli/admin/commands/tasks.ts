@@ -11,6 +11,7 @@ import { rangeNotes, showList } from './listing.js';
 import {
   adminCommand,
   examples,
+  onlyOnce,
   listCommand,
   REASON,
   several,
@@ -88,11 +89,11 @@ async function show(id: string, options: CommonOptions): Promise<void> {
 
 function withTaskFilters(command: Command): Command {
   return withRange(command)
-    .option('--search <phrase>', 'literal text in the conversation, in any case')
-    .option('--account <id>', 'only this account')
-    .option('--subject <id>', 'only this person or program')
-    .option('--skill <id>', 'only this skill')
-    .option('--context <id>', 'only this conversation (contextId)')
+    .option('--search <phrase>', 'literal text in the conversation, in any case', onlyOnce)
+    .option('--account <id>', 'only this account', onlyOnce)
+    .option('--subject <id>', 'only this person or program', onlyOnce)
+    .option('--skill <id>', 'only this skill', onlyOnce)
+    .option('--context <id>', 'only this conversation (contextId)', onlyOnce)
     .addOption(several('--state <states>', 'its state', TASK_STATES));
 }
 
@@ -114,8 +115,16 @@ export function addTasksCommand(program: Command): void {
     .addHelpText('after', examples(...EXAMPLES.readers))
     .action((options: TasksOptions) => showReaders(filterOf(options), options));
   adminCommand(tasks, 'erase', "Erase a subject's or an account's tasks. Asks first.")
-    .option('--subject <id>', "this person's or program's, in every account unless one is named")
-    .option('--account <id>', "this account's; without --subject, those of all its members")
+    .option(
+      '--subject <id>',
+      "this person's or program's, in every account unless one is named",
+      onlyOnce,
+    )
+    .option(
+      '--account <id>',
+      "this account's; without --subject, those of all its members",
+      onlyOnce,
+    )
     .addOption(REASON)
     .option('-y, --yes', 'do not ask')
     .addHelpText('after', examples(...EXAMPLES.erase))
