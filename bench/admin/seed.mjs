@@ -6,13 +6,13 @@ const BATCH = 250_000;
 // Account 0 makes a tenth of the calls and account 1999 one in 6,000; each has 20 subjects.
 // About 6% of the rows are refusals and 1.5% failures. No call is canceled or plan_required.
 const CALLS = `
-  INSERT INTO calls (at, id, number, deadline, duration_ms, count, refused, irregular,
+  INSERT INTO calls (at, id, number, deadline, duration_ms, count, refused, irregular_outcome,
                      account, subject, client, skill, pool, plan, protocol, outcome)
   SELECT at, (lpad(to_hex(n), 12, '0') || '70008000000000000000')::uuid,
          CASE WHEN NOT refused THEN n END,
          CASE WHEN NOT refused THEN at + INTERVAL '64 seconds' END,
          CASE WHEN NOT refused THEN exp(3 + 5 * random())::integer END,
-         CASE WHEN refused THEN 1 + n % 3 ELSE 1 END, refused, refused OR luck < 0.075,
+         CASE WHEN refused THEN 1 + n % 3 ELSE 1 END, refused, nullif(outcome, 'completed'),
          'org-' || org,
          CASE WHEN n % 200003 = 0 THEN 'rare-subject' ELSE 'user-' || org || '-' || n % 20 END,
          CASE WHEN n % 100003 = 0 THEN 'rare-client' ELSE 'client-' || org % 40 END,
@@ -20,13 +20,16 @@ const CALLS = `
          CASE WHEN kind = 0 THEN 'expensive' ELSE 'default' END,
          CASE WHEN org % 2 = 1 THEN 'pro' ELSE 'enterprise' END,
          CASE WHEN n % 50021 = 0 THEN 'a2a-1.0' WHEN n % 3 = 0 THEN 'mcp' ELSE 'a2a-0.3' END,
-         CASE WHEN refused THEN 'rate_limited' WHEN luck < 0.07 THEN 'failed'
-              WHEN luck < 0.075 THEN 'rejected' ELSE 'completed' END
+         outcome
   FROM (
     SELECT n, $3::timestamptz + n * $4::float8 * INTERVAL '1 ms' AS at, random() AS luck,
            floor(2000 * random() ^ 3.3)::integer AS org, floor(5 * random())::integer AS kind
     FROM generate_series($1::integer, $2::integer) n
-  ) drawn, LATERAL (SELECT luck < 0.06 AS refused) derived`;
+  ) drawn, LATERAL (
+    SELECT luck < 0.06 AS refused,
+           CASE WHEN luck < 0.06 THEN 'rate_limited' WHEN luck < 0.07 THEN 'failed'
+                WHEN luck < 0.075 THEN 'rejected' ELSE 'completed' END AS outcome
+  ) derived`;
 
 const ACCOUNTS = `
   WITH new_meters AS (

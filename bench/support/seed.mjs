@@ -4,10 +4,10 @@ import { query } from './postgres.mjs';
 export async function seedLedger(databaseUrl, rows, days) {
   await query(
     databaseUrl,
-    `INSERT INTO calls (at, id, number, deadline, duration_ms, refused, irregular,
+    `INSERT INTO calls (at, id, number, deadline, duration_ms, refused,
                         account, subject, client, skill, pool, plan, protocol, outcome)
      SELECT at, (lpad(to_hex(epoch_ms(at)::bigint), 12, '0') || '70008' || left(md5(n::text), 15))::uuid,
-            n / 200 + 1, at + INTERVAL '64 s', 20, false, false,
+            n / 200 + 1, at + INTERVAL '64 s', 20, false,
             'account-' || n % 200, 'account-' || n % 200, 'bench', 'small', 'default', 'roomy',
             'a2a-0.3', 'completed'
      FROM generate_series(0, ${rows - 1}) n,

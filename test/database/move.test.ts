@@ -9,8 +9,8 @@ const AWKWARD = 'NULL, "quoted" \\ {braces} \t\n é 日本 🙂';
 
 // Enough rows for several scans, and tasks large enough for several batches.
 const FILL = `
-  INSERT INTO calls (at, id, number, refused, irregular, account, subject, skill, pool, protocol, outcome)
-  SELECT now() + n * interval '1 ms', gen_random_uuid(), n + 9007199254740992, false, false,
+  INSERT INTO calls (at, id, number, refused, account, subject, skill, pool, protocol, outcome)
+  SELECT now() + n * interval '1 ms', gen_random_uuid(), n + 9007199254740992, false,
          'acme', '', 'search', 'default', 'mcp', 'completed' FROM generate_series(1, 12000) n;
   DELETE FROM calls WHERE number % 7 = 0;
   INSERT INTO tasks (id, created_at, updated_at, sealed, account, subject, skill, state, context_id, body)

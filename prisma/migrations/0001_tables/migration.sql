@@ -12,7 +12,6 @@ CREATE TABLE calls (
   duration_ms integer,                   -- from admission to the outcome
   count       integer NOT NULL DEFAULT 1,
   refused     boolean NOT NULL,
-  irregular   boolean NOT NULL,          -- the outcome is neither running nor completed
   erased      boolean NOT NULL DEFAULT false, -- erased while running: store no content
   account     text COLLATE "C" NOT NULL,
   subject     text COLLATE "C" NOT NULL,
@@ -22,6 +21,7 @@ CREATE TABLE calls (
   plan        text COLLATE "C",
   protocol    text COLLATE "C" NOT NULL,
   outcome     text COLLATE "C" NOT NULL,
+  irregular_outcome text COLLATE "C",    -- the outcome again, unless running or completed
   PRIMARY KEY (at, id, account)
 ) WITH (fillfactor = 50);
 CREATE INDEX calls_by_account ON calls (account, pool, refused, at, number);

@@ -59,11 +59,11 @@ $$;
 CREATE FUNCTION record_refusals(attempts attempt[], verdicts text[], clock timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-  INSERT INTO calls AS c (at, id, count, refused, irregular,
+  INSERT INTO calls AS c (at, id, count, refused, irregular_outcome,
                           account, subject, client, skill, pool, plan, protocol, outcome)
   SELECT clock,
          refusal_id(ROW(account, subject, client, skill, pool, plan, protocol, verdict)::text, clock),
-         count(*), true, true, account, subject, client, skill, pool, plan, protocol, verdict
+         count(*), true, verdict, account, subject, client, skill, pool, plan, protocol, verdict
   FROM (SELECT *, verdicts[ordinality] AS verdict FROM unnest(attempts) WITH ORDINALITY) a
   WHERE verdict IN ('rate_limited', 'plan_required')
   GROUP BY account, subject, client, skill, pool, plan, protocol, verdict
@@ -80,9 +80,9 @@ BEGIN
            stamps[ordinality] + lifetime_ms * INTERVAL '1 ms' AS deadline
     FROM unnest(attempts) WITH ORDINALITY a
   ), new_calls AS (
-    INSERT INTO calls (at, id, number, deadline, refused, irregular,
+    INSERT INTO calls (at, id, number, deadline, refused,
                        account, subject, client, skill, pool, plan, protocol, outcome)
-    SELECT at, id, number, deadline, false, false,
+    SELECT at, id, number, deadline, false,
            account, subject, client, skill, pool, plan, protocol, 'running'
     FROM decided WHERE number IS NOT NULL
   ), new_keys AS (

@@ -43,12 +43,12 @@ BEGIN
   FOR r IN
     WITH ended AS (
       UPDATE calls c
-      SET outcome = s.outcome, irregular = s.outcome <> 'completed',
+      SET outcome = s.outcome, irregular_outcome = nullif(s.outcome, 'completed'),
           duration_ms = greatest(0, epoch_ms(least(clock, c.deadline)) - epoch_ms(c.at))
       FROM unnest(settlements) WITH ORDINALITY s, find_call(s.at, s.id) found_call
       WHERE c.ctid = found_call.location AND found_call.outcome = 'running'
       RETURNING s.ordinality::integer AS slot, s.reason, s.context_id, s.body,
-                c.id, c.at, c.account, c.subject, c.skill, c.pool, c.outcome, c.irregular,
+                c.id, c.at, c.account, c.subject, c.skill, c.pool, c.outcome,
                 c.erased, c.at + c.duration_ms * INTERVAL '1 ms' AS ended_at
     ), stored AS (
       INSERT INTO tasks (id, created_at, updated_at, sealed, account, subject, skill, state,
@@ -60,9 +60,9 @@ BEGIN
         updated_at = excluded.updated_at, sealed = true, state = excluded.state,
         reason = excluded.reason, body = excluded.body
     )
-    SELECT slot, pool, irregular, ended_at FROM ended
+    SELECT slot, pool, outcome, ended_at FROM ended
   LOOP
-    IF r.irregular THEN
+    IF r.outcome <> 'completed' THEN
       PERFORM settle_irregular(settlements[r.slot], r.pool, r.ended_at);
     END IF;
     answer.slot := r.slot;

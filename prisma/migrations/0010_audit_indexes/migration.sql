@@ -1,7 +1,7 @@
 -- Indexes for operators' questions. None adds a btree entry to a call that completes, and none
 -- names outcome or duration_ms, which would stop its update from being heap-only.
 
-CREATE INDEX calls_irregular ON calls (refused, at) WHERE irregular;
+CREATE INDEX calls_irregular ON calls (irregular_outcome, at) WHERE irregular_outcome IS NOT NULL;
 
 -- Which values each run of 32 pages may hold, so that a search for a rare one skips the rest.
 -- Vacuum writes a run's summary once the run is full. Time goes by the minute, so that a summary

@@ -78,12 +78,12 @@ export function accountLanes(account: string, pools: string[], outcomes?: Outcom
 /** Lanes that hold every call with one of these outcomes, unless `completed` is one. */
 export function outcomeLanes(outcomes?: Outcome[]): Lane[] | undefined {
   if (!outcomes || outcomes.includes('completed')) return undefined;
-  const ended = outcomes.filter((outcome) => outcome !== 'running');
-  const lanes = refusedValues(ended).map((refused) => ({
-    condition: sql`irregular AND refused = ANY (ARRAY[${refused}::boolean])`,
-    newestFirst: sql`refused DESC, at DESC`,
-  }));
-  if (!outcomes.includes('running')) return lanes;
   const unsettled = sql`at >= (SELECT settled_before FROM gateway_state)`;
-  return [...lanes, { ...WHOLE_LEDGER, condition: unsettled }];
+  return outcomes.map((outcome) => {
+    if (outcome === 'running') return { ...WHOLE_LEDGER, condition: unsettled };
+    return {
+      condition: sql`irregular_outcome = ANY (ARRAY[${outcome}::text])`,
+      newestFirst: sql`irregular_outcome DESC, at DESC`,
+    };
+  });
 }

@@ -6,13 +6,13 @@ export const START = Date.UTC(2024, 0, 30);
  */
 export async function seedLedger(query, rows, start = START) {
   await query(`
-    INSERT INTO calls (at, id, number, duration_ms, count, refused, irregular,
+    INSERT INTO calls (at, id, number, duration_ms, count, refused, irregular_outcome,
                        account, subject, client, skill, pool, plan, protocol, outcome)
     SELECT to_timestamp(${start / 1000}) + n / 7 * INTERVAL '37001 ms', md5(n::text)::uuid,
            CASE WHEN NOT refused THEN n END,
            CASE WHEN NOT refused AND outcome <> 'running' THEN n * 7919 % 10007 * (n % 3) END,
            CASE WHEN refused THEN 1 + n % 4 ELSE 1 END, refused,
-           outcome NOT IN ('completed', 'running'), account,
+           nullif(nullif(outcome, 'completed'), 'running'), account,
            CASE WHEN n % 9001 = 0 THEN 'rare' ELSE account END,
            CASE WHEN n % 3 > 0 THEN 'client-' || n % 2 END,
            CASE WHEN n < 50 THEN 'retired' ELSE 'skill-' || n % 3 END,
