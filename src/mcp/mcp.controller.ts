@@ -16,9 +16,7 @@ import { GatewayError } from '../errors/gateway-error.js';
 import { CeilingGuard } from '../http/ceiling.guard.js';
 import { preflightHeaders } from '../http/cors.js';
 import { PlanGuard } from '../http/plan.guard.js';
-import { sendJsonText } from '../http/reply.js';
 import { rpcBodyOf } from '../http/rpc-body.js';
-import { restoreExactNumbers } from '../json/exact-number.js';
 import { McpEndpoint } from './endpoint.js';
 import { McpErrorFilter } from './errors.js';
 
@@ -46,14 +44,11 @@ export class McpController {
 
   @Post()
   @UseGuards(McpBearerGuard, PlanGuard, McpCeilingGuard)
-  async handle(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
+  handle(@Req() request: FastifyRequest, @Res() reply: FastifyReply): void | Promise<void> {
     if (rpcBodyOf(request).method === 'subscriptions/listen') {
       throw new GatewayError('methodNotFound', 'this server sends no notifications');
     }
-    const response = await this.endpoint.answer(reply);
-    const json = await response.text();
-    if (json === '') return void reply.code(response.status).send();
-    sendJsonText(reply, response.status, restoreExactNumbers(json));
+    return this.endpoint.answer(reply);
   }
 
   /** Guarded, so that a client which tries this first still learns where to get a token. */

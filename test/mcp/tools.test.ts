@@ -1,6 +1,7 @@
 import { MCP_CLIENTS, withToken } from '../support/clients.js';
 import { Gateway, newCaller } from '../support/gateway.js';
 import { answer, startSkill } from '../support/mock-skill.js';
+import { inParallel } from '../support/servers.js';
 
 const inputSchema = {
   type: 'object',
@@ -123,6 +124,54 @@ describe('the endpoint', () => {
     const { raw, headers } = await post(await newCaller('basic'), body);
     expect(raw).toContain(`"structuredContent":${input}`);
     expect(headers.get('ratelimit')).toMatch(/^"default-minute";r=1;/);
+  });
+
+  test('callers who use one id at once each get their own answer', async () => {
+    const replies = await inParallel(20, async (index) => {
+      const params = { name: 'say', arguments: { text: `mine ${index}` } };
+      return post(await newCaller('pro'), { ...ping, method: 'tools/call', params });
+    });
+    for (const [index, { body, result }] of replies.entries()) {
+      expect([body.id, result.content[0].text]).toEqual(['mine', `mine ${index}`]);
+    }
+  });
+
+  test.each([
+    [200, {}],
+    [200, { 'mcp-name': `=?base64?${btoa('say')}?=` }],
+    [400, { 'mcp-name': 'lookup' }],
+    [400, { 'mcp-method': 'tools/list' }],
+    [400, { 'mcp-protocol-version': '2025-11-25' }],
+  ])('answers %i to a 2026 tool call with the headers %j', async (status, changes) => {
+    const caller = await newCaller('pro');
+    const _meta = {
+      'io.modelcontextprotocol/protocolVersion': '2026-07-28',
+      'io.modelcontextprotocol/clientCapabilities': {},
+    };
+    const params = { name: 'say', arguments: { text: 'hello' }, _meta };
+    const headers = {
+      'mcp-protocol-version': '2026-07-28',
+      'mcp-method': 'tools/call',
+      'mcp-name': 'say',
+    };
+    const reply = await post(
+      caller,
+      { ...ping, method: 'tools/call', params },
+      { ...headers, ...changes },
+    );
+    expect([reply.status, skill.callsBy(caller).length]).toEqual([status, status === 200 ? 1 : 0]);
+  });
+
+  test('refuses a tool call in an unknown revision, or without a name', async () => {
+    const [caller, call] = [await newCaller('pro'), { ...ping, method: 'tools/call' }];
+    const params = { name: 'say', arguments: { text: 'hello' } };
+    const unknown = await post(
+      caller,
+      { ...call, params },
+      { 'mcp-protocol-version': '2020-01-01' },
+    );
+    expect(unknown.status).toBe(400);
+    expect((await post(caller, call)).error.code).toBe(-32602);
   });
 
   test('answers a missing token with 401 on every method', async () => {
