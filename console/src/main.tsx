@@ -13,9 +13,9 @@ import { createRouter } from './router';
 import { takeTokenFromAddress } from './session/token';
 import { cssVariables, theme } from './theme';
 
-// Before the router reads the address.
+// Before the router reads the address. A link opened in this tab only changes the fragment.
 takeTokenFromAddress();
-window.addEventListener('hashchange', takeTokenFromAddress);
+window.addEventListener('popstate', takeTokenFromAddress);
 
 const styleNonce = document.querySelector<HTMLElement>('meta[name=style-nonce]')?.nonce ?? '';
 

@@ -60,9 +60,14 @@ export interface Column {
   isFigure?: boolean;
 }
 
-export function DataTable({ columns, children }: PropsWithChildren<{ columns: Column[] }>) {
+interface DataTableProps {
+  columns: Column[];
+  isDense?: boolean;
+}
+
+export function DataTable({ columns, isDense, children }: PropsWithChildren<DataTableProps>) {
   return (
-    <Table>
+    <Table verticalSpacing={isDense ? 5 : undefined} horizontalSpacing={isDense ? 6 : undefined}>
       <Table.Thead>
         <Table.Tr>
           {columns.map(({ label, width, isFigure }) => (

@@ -38,9 +38,15 @@ export function TimeChart({ label, buckets, bucketMs, series, stacked, height }:
         maxBarWidth={36}
         tickLine="none"
         strokeDasharray="2 4"
-        barChartProps={{ barCategoryGap: '12%', barGap: 0 }}
+        barChartProps={{ barCategoryGap: '12%', barGap: 0, margin: { top: 10 } }}
         xAxisProps={{ minTickGap: 48, tickFormatter: (at: string) => formatTime(at, zone, ticks) }}
-        yAxisProps={{ allowDecimals: false, width: 40, tickFormatter: formatCompact }}
+        yAxisProps={{
+          allowDecimals: false,
+          niceTicks: 'snap125',
+          interval: 0,
+          width: 40,
+          tickFormatter: formatCompact,
+        }}
         tooltipProps={{
           content: ({ label: at, payload }) =>
             at !== undefined && (

@@ -1,4 +1,4 @@
-import { Button, Group, Modal, Stack, TextInput } from '@mantine/core';
+import { Box, Button, Group, Modal, Stack, TextInput } from '@mantine/core';
 import {
   useEffect,
   useState,
@@ -8,19 +8,28 @@ import {
 } from 'react';
 import { useWrite } from '../api/queries';
 import { Notice } from './notice';
+import { Name } from './text';
 
 export interface DialogProps {
   onClose: () => void;
 }
 
-type FrameProps = PropsWithChildren<DialogProps & { title: ReactNode; size?: number }>;
+type FrameProps = PropsWithChildren<DialogProps & { title: ReactNode; isWide?: boolean }>;
 
 /** A dialog that is open while it is mounted, so that each opening starts afresh. */
-export function Dialog({ title, size = 480, onClose, children }: FrameProps) {
+export function Dialog({ title, isWide, onClose, children }: FrameProps) {
   const [opener] = useState(() => document.activeElement as HTMLElement | null);
   useEffect(() => () => opener?.focus(), [opener]);
   return (
-    <Modal opened title={title} size={size} onClose={onClose} returnFocus={false} yOffset={32}>
+    <Modal
+      opened
+      title={title}
+      size={isWide ? 1120 : 480}
+      onClose={onClose}
+      returnFocus={false}
+      xOffset={16}
+      yOffset={isWide ? 24 : 96}
+    >
       {children}
     </Modal>
   );
@@ -30,7 +39,7 @@ interface WriteFormProps extends DialogProps {
   action: string;
   isDestructive?: boolean;
   disabled?: boolean;
-  /** Fields that share a row with the reason. */
+  /** Fields that share a row with the reason and the buttons, in a wide dialog. */
   beside?: ReactNode;
   /** Makes the change, and resolves to the sentence that confirms it. */
   write: (reason: string | undefined) => Promise<string>;
@@ -51,10 +60,18 @@ export function WriteForm(props: PropsWithChildren<WriteFormProps>) {
     <form onSubmit={submit}>
       <Stack>
         {children}
-        <Group align="flex-end" wrap="nowrap">
+        <Group align="flex-end" justify="flex-end" className="dialog-footer">
+          {error && (
+            <Box w="100%">
+              <Notice tone="bad" title="That did not go through">
+                {error.message}
+              </Notice>
+            </Box>
+          )}
           <TextInput
-            flex={1}
+            flex={beside ? 1 : '100%'}
             label="Reason"
+            data-autofocus
             placeholder="Kept with your name under Changes"
             dir="auto"
             maxLength={2000}
@@ -62,37 +79,45 @@ export function WriteForm(props: PropsWithChildren<WriteFormProps>) {
             onChange={(event) => setReason(event.target.value)}
           />
           {beside}
-        </Group>
-        {error && (
-          <Notice tone="bad" title="That did not go through">
-            {error.message}
-          </Notice>
-        )}
-        <Group justify="flex-end" gap="xs">
-          <Button variant="default" onClick={onClose}>
-            Cancel
-          </Button>
-          <Button
-            type="submit"
-            color={isDestructive ? 'red.9' : undefined}
-            disabled={disabled}
-            loading={isPending}
-          >
-            {action}
-          </Button>
+          <Group gap="xs">
+            <Button variant="default" onClick={onClose}>
+              Cancel
+            </Button>
+            <Button
+              type="submit"
+              color={isDestructive ? 'red.9' : undefined}
+              disabled={disabled}
+              loading={isPending}
+            >
+              {action}
+            </Button>
+          </Group>
         </Group>
       </Stack>
     </form>
   );
 }
 
+interface WriteDialogProps extends WriteFormProps {
+  title: string;
+  /** The account or plan that will be changed. */
+  about: string;
+}
+
 export function WriteDialog({
   title,
+  about,
+  children,
   ...form
-}: PropsWithChildren<WriteFormProps & { title: string }>) {
+}: PropsWithChildren<WriteDialogProps>) {
   return (
     <Dialog title={title} onClose={form.onClose}>
-      <WriteForm {...form} />
+      <WriteForm {...form}>
+        <b className="inset">
+          <Name whole>{about}</Name>
+        </b>
+        {children}
+      </WriteForm>
     </Dialog>
   );
 }

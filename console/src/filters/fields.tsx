@@ -47,7 +47,7 @@ export function TextFilter({ filters, name, live, ...input }: TextFilterProps) {
     <TextInput
       type="search"
       dir="auto"
-      w={170}
+      w={160}
       placeholder="Exact id"
       {...input}
       value={draft.text}
@@ -77,7 +77,7 @@ export function ChoiceFilter({ filters, name, label, choices }: ChoiceFilterProp
   const isKnown = known.some((item) => (typeof item === 'string' ? item : item.value) === value);
   return (
     <NativeSelect
-      w={165}
+      w={160}
       label={label}
       data={isKnown ? known : [...known, value]}
       value={value}

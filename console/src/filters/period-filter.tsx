@@ -104,7 +104,7 @@ export function PeriodFilter({ filters }: { filters: Filters }) {
             component="button"
             aria-label={`Period: ${shown}`}
             pointer
-            miw={165}
+            miw={160}
             leftSection={<IconCalendar size={16} />}
             onClick={toggle}
           >

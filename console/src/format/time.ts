@@ -50,8 +50,9 @@ export function fromWallClock(wallClock: string, zone: Zone): string {
 /** A wait or a period, in its two largest units. Rounded up, as Retry-After is. */
 export function formatSpan(milliseconds: number): string {
   const seconds = Math.max(0, Math.ceil(milliseconds / 1000));
+  const days = Math.floor(seconds / 86_400);
   const units = [
-    [Math.floor(seconds / 86_400), 'd'],
+    [days, days === 1 ? 'day' : 'days'],
     [Math.floor(seconds / 3600) % 24, 'h'],
     [Math.floor(seconds / 60) % 60, 'min'],
     [seconds % 60, 's'],

@@ -30,8 +30,8 @@ function Guidance({ target, isValid }: { target: Target; isValid: boolean }) {
         : `The ${source} does not give this pool, so this override grants it. `}
       {isAdmin && earlier && (
         <>
-          Saving replaces the earlier override ({describeWritten(earlier.limits)}), which is filled
-          in above.
+          Saving replaces the earlier override ({describeWritten(earlier.limits)}) with the one
+          above.
         </>
       )}
       {!isAdmin && 'This only tries limits out; nothing is changed.'}
@@ -61,13 +61,14 @@ export function LimitEditor({ target, onClose }: DialogProps & { target: Target 
   }
 
   const title = (
-    <Group component="span" gap={6} wrap="nowrap" className="nowrap">
-      {isAdmin ? 'Limits' : 'Try limits'} of the {pool} pool for <Name>{ownerName(target)}</Name>
+    <Group component="span" gap={5} wrap="nowrap" className="nowrap">
+      Limits of the {pool} pool for the {'plan' in owner ? 'plan' : 'account'}{' '}
+      <Name>{ownerName(target)}</Name>
     </Group>
   );
   const panes = (
     <Group align="stretch" gap="lg">
-      <Stack w={450} gap="sm">
+      <Stack w={448} gap="sm">
         <WindowTable
           target={target}
           inForce={inForceNow(target)}
@@ -87,7 +88,7 @@ export function LimitEditor({ target, onClose }: DialogProps & { target: Target 
     </Group>
   );
   return (
-    <Dialog title={title} size={1120} onClose={onClose}>
+    <Dialog title={title} isWide onClose={onClose}>
       {isAdmin ? (
         <WriteForm
           action="Save override"

@@ -1,7 +1,7 @@
 import { Group, Text } from '@mantine/core';
 import type { OverrideView } from '../api/shared';
 import { DialogButton } from '../components/dialog-button';
-import { Aside, Name, Time, Until } from '../components/text';
+import { Aside, Time, Until } from '../components/text';
 import { WriteDialog, type DialogProps } from '../components/write-dialog';
 import { useSession } from '../session/session';
 import { LimitEditor } from './limit-editor';
@@ -19,11 +19,12 @@ function DropDialog({ target, onClose }: DialogProps & { target: Target }) {
       title={`Go back to the ${inheritedFrom(target)}'s value?`}
       action="Remove override"
       isDestructive
+      about={ownerName(target)}
       write={drop}
       onClose={onClose}
     >
       <Text size="sm">
-        Without the override, <Name whole>{ownerName(target)}</Name>{' '}
+        Without the override, it{' '}
         {inherited ? (
           <>
             gets <b>{describeLimits(inherited)}</b> in
@@ -109,10 +110,11 @@ export function PoolName({ pool }: { pool: string }) {
   const names = skills.map(({ id }) => id).join(', ');
   return (
     <>
-      <Text size="sm" fw={600} className="wrapped">
-        {pool}
+      <Text size="sm" className="wrapped">
+        <b>{pool}</b> pool
       </Text>
       <Text size="xs" c="dimmed" truncate title={names}>
+        {skills.length > 1 && `${skills.length} skills: `}
         {names || 'No skill draws on it'}
       </Text>
     </>

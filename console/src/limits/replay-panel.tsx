@@ -36,7 +36,7 @@ function Content({ replay }: Pick<ReplayPanelProps, 'replay'>) {
 
 export function ReplayPanel({ replay, period, onPeriod }: ReplayPanelProps) {
   return (
-    <Paper component="section" aria-label="Replay" p="md" flex={1} miw={420} mih={470}>
+    <Paper component="section" aria-label="Replay" p="md" flex={1} miw={420} mih={535}>
       <Group justify="space-between" mb="sm">
         <Title order={3}>Replay of the last</Title>
         <SegmentedControl

@@ -5,18 +5,19 @@ import { Empty } from '../components/states';
 import { Aside, Name } from '../components/text';
 import { TimeChart } from '../components/time-chart';
 import { countOf, formatCount, formatShare } from '../format/numbers';
+import { coarserTimeline } from './coarser-timeline';
 
 const SERIES = [
-  { name: 'refusedThen', label: 'Refused then', color: 'gray.5' },
-  { name: 'refusedNow', label: 'Refused now', color: 'orange.6' },
+  { name: 'refusedThen', label: 'Were refused', color: 'gray.5' },
+  { name: 'refusedNow', label: 'Would be refused', color: 'orange.6' },
 ];
 
 const COLUMNS = [
   { label: 'Account' },
-  { label: 'Attempts', width: 88, isFigure: true },
-  { label: 'Then', width: 78, isFigure: true },
-  { label: 'Now', width: 78, isFigure: true },
-  { label: 'Change', width: 84, isFigure: true },
+  { label: 'Attempts', width: 76, isFigure: true },
+  { label: 'Were', width: 70, isFigure: true },
+  { label: 'Would be', width: 76, isFigure: true },
+  { label: 'Change', width: 72, isFigure: true },
 ];
 
 function AccountRow({ account, attempts, refusedThen, refusedNow, overridden }: ReplayAccount) {
@@ -47,23 +48,31 @@ function describeCauses({ refusedBy }: ReplayResult): string {
     const why = cause === 'plan' ? 'for lack of the pool' : `by the ${cause} limit`;
     return `${formatCount(count)} ${why}`;
   });
-  return causes.length > 0 ? `Refused now: ${causes.join(', ')}.` : '';
+  return causes.length > 0 ? `Would be refused: ${causes.join(', ')}.` : '';
 }
 
 export function ReplayReport({ result }: { result: ReplayResult }) {
   const { attempts, refusedThen, refusedNow, accounts, accountsSeen } = result;
   if (attempts === 0) {
     return (
-      <Empty title="Nothing to replay" about="This pool had no such attempts in this period." />
+      <Empty
+        title="Nothing to replay"
+        about="No call that these limits would apply to was attempted in this period."
+      />
     );
   }
+  const unlisted = accounts.length < result.accountsWorse + result.accountsBetter;
   const shareOf = (refused: number) =>
     `${formatShare(refused, attempts)} of ${countOf(attempts, 'attempt')}`;
   return (
     <Stack gap="sm">
       <SimpleGrid cols={3}>
-        <Figure label="Refused then" value={formatCount(refusedThen)} note={shareOf(refusedThen)} />
-        <Figure label="Refused now" value={formatCount(refusedNow)} note={shareOf(refusedNow)} />
+        <Figure label="Were refused" value={formatCount(refusedThen)} note={shareOf(refusedThen)} />
+        <Figure
+          label="Would be refused"
+          value={formatCount(refusedNow)}
+          note={shareOf(refusedNow)}
+        />
         {result.account === null && (
           <Figure
             label="Accounts worse off"
@@ -75,10 +84,9 @@ export function ReplayReport({ result }: { result: ReplayResult }) {
       {refusedThen + refusedNow > 0 ? (
         <TimeChart
           label="Refusals then and now"
-          buckets={result.timeline}
-          bucketMs={result.bucketMs}
+          {...coarserTimeline(result)}
           series={SERIES}
-          height={140}
+          height={result.account === null ? 150 : 280}
         />
       ) : (
         <Text size="sm">No attempt was refused, and none would be.</Text>
@@ -88,10 +96,10 @@ export function ReplayReport({ result }: { result: ReplayResult }) {
           role="region"
           aria-label="Accounts most affected"
           tabIndex={0}
-          mah={184}
+          mah={146}
           style={{ overflowY: 'auto' }}
         >
-          <DataTable columns={COLUMNS}>
+          <DataTable columns={COLUMNS} isDense>
             {accounts.map((account) => (
               <AccountRow key={account.account} {...account} />
             ))}
@@ -99,6 +107,7 @@ export function ReplayReport({ result }: { result: ReplayResult }) {
         </Box>
       )}
       <Aside>
+        {unlisted && `Only the ${accounts.length} most affected accounts are listed. `}
         {describeCauses(result)} An estimate: callers might have acted otherwise under these limits.
       </Aside>
     </Stack>

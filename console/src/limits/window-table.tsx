@@ -13,13 +13,15 @@ interface WindowTableProps {
   onChange: (draft: Draft) => void;
 }
 
+const RESULT_CELL = { bg: 'var(--inset-background)', pl: 10 };
+
 const amount = (limit = Infinity): string => (limit === Infinity ? 'No limit' : formatCount(limit));
 
 function Result({ limit, was }: { limit: number | undefined; was: string | undefined }) {
   if (Number.isNaN(limit)) return '–';
   const isChanged = was !== undefined && was !== amount(limit);
   return (
-    <div>
+    <div className="wrapped">
       <Text size="sm" lh={1.2} fw={isChanged ? 700 : undefined} c={limit ? undefined : 'dimmed'}>
         {amount(limit)}
       </Text>
@@ -36,13 +38,13 @@ export function WindowTable({ target, inForce, draft, onChange }: WindowTablePro
     onChange({ ...draft, [window]: { ...draft[window], ...changes } });
 
   return (
-    <Table horizontalSpacing={6} verticalSpacing={8} className="wrapped">
+    <Table horizontalSpacing={6} verticalSpacing={8}>
       <Table.Thead>
         <Table.Tr>
           <Table.Th w={64}>Per</Table.Th>
-          <Table.Th w={88}>In the {inheritedFrom(target)}</Table.Th>
-          <Table.Th w={205}>Override</Table.Th>
-          <Table.Th>Result</Table.Th>
+          <Table.Th w={84}>In the {inheritedFrom(target)}</Table.Th>
+          <Table.Th w={204}>Override</Table.Th>
+          <Table.Th {...RESULT_CELL}>Result</Table.Th>
         </Table.Tr>
       </Table.Thead>
       <Table.Tbody>
@@ -52,11 +54,14 @@ export function WindowTable({ target, inForce, draft, onChange }: WindowTablePro
           return (
             <Table.Tr key={window} h={53}>
               <Table.Td>{window}</Table.Td>
-              <Table.Td c="dimmed">{inherited ? amount(inherited[window]) : '–'}</Table.Td>
+              <Table.Td c="dimmed" className="wrapped">
+                {inherited ? amount(inherited[window]) : '–'}
+              </Table.Td>
               <Table.Td>
                 <Group gap="xs" wrap="nowrap">
                   <TextInput
-                    w={100}
+                    w={96}
+                    flex="none"
                     aria-label={`Calls per ${window}`}
                     data-autofocus={window === firstLimited || undefined}
                     inputMode="numeric"
@@ -66,6 +71,8 @@ export function WindowTable({ target, inForce, draft, onChange }: WindowTablePro
                     error={Number.isNaN(own)}
                     value={isUnlimited ? '' : text}
                     onChange={(event) => change(window, { text: event.target.value })}
+                    // Enter here is meant for the replay, and must not save.
+                    onKeyDown={(event) => event.key === 'Enter' && event.preventDefault()}
                   />
                   <Checkbox
                     size="xs"
@@ -76,7 +83,7 @@ export function WindowTable({ target, inForce, draft, onChange }: WindowTablePro
                   />
                 </Group>
               </Table.Td>
-              <Table.Td>
+              <Table.Td {...RESULT_CELL}>
                 <Result
                   limit={own ?? inherited?.[window]}
                   was={inForce ? amount(inForce[window]) : undefined}

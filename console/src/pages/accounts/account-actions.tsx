@@ -3,7 +3,6 @@ import { useState } from 'react';
 import { api } from '../../api/client';
 import type { AccountView } from '../../api/shared';
 import { DialogButton } from '../../components/dialog-button';
-import { Name } from '../../components/text';
 import { EndInput } from '../../components/time-input';
 import { WriteDialog, type DialogProps } from '../../components/write-dialog';
 import { countOf } from '../../format/numbers';
@@ -33,12 +32,13 @@ function AssignDialog({ id, account, onClose }: ActionProps & DialogProps) {
       title="Assign a plan"
       action="Save plan"
       disabled={plan === '' && !account?.assigned}
+      about={id}
       write={assign}
       onClose={onClose}
     >
       <Text size="sm">
-        An assigned plan wins over the one that the tokens of <Name whole>{id}</Name> give. It
-        applies at once, to what was already used too.
+        An assigned plan wins over the one that the account's tokens give. It applies at once, to
+        what was already used too.
       </Text>
       <NativeSelect
         label="Plan"
@@ -67,11 +67,12 @@ function SuspendDialog({ id, account, onClose }: ActionProps & DialogProps) {
       title={`${verb} this account?`}
       action={`${verb} account`}
       isDestructive={suspended}
+      about={id}
       write={write}
       onClose={onClose}
     >
       <Text size="sm">
-        Requests from <Name whole>{id}</Name> will be{' '}
+        Its requests will be{' '}
         {suspended ? 'refused until it is resumed. Nothing is deleted.' : 'served again.'}
       </Text>
     </WriteDialog>
@@ -95,17 +96,17 @@ function EraseDialog({ id, onClose }: DialogProps & { id: string }) {
       isDestructive
       // An empty subject must never widen into the whole account.
       disabled={scope === null || subject === ''}
+      about={id}
       write={erase}
       onClose={onClose}
     >
       <Text size="sm">
-        This deletes what <Name whole>{id}</Name> asked and what came back, and{' '}
-        <b>cannot be undone</b>. The ledger of calls, which holds no content, stays. Backups are not
-        reached.
+        This deletes what its callers asked and what came back, and <b>cannot be undone</b>. The
+        ledger of calls, which holds no content, stays. Backups are not reached.
       </Text>
       <Radio.Group label="What to erase" value={scope} onChange={setScope}>
         <Stack gap="xs" mt="xs">
-          <Radio value="account" label="Every task of this account" />
+          <Radio data-autofocus value="account" label="Every task of this account" />
           <Radio value="subject" label="Only the tasks of one person or program" />
         </Stack>
       </Radio.Group>

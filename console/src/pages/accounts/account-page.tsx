@@ -1,6 +1,5 @@
 import { Paper, Stack, Text } from '@mantine/core';
 import { Navigate, useSearchParams } from 'react-router';
-import { isNotFound } from '../../api/client';
 import { linkTo } from '../../api/links';
 import { useLive } from '../../api/queries';
 import { PAGES, type AccountView } from '../../api/shared';
@@ -14,6 +13,7 @@ import { useSession } from '../../session/session';
 import { AccountActions } from './account-actions';
 import { LimitsCard } from './limits-card';
 import { PLAN_SOURCES } from './standing';
+import { useAccount, useRecentUsage } from './queries';
 import { Verdict } from './verdict';
 
 function PlanFact({ account }: { account: AccountView }) {
@@ -61,8 +61,7 @@ function Details({ account }: { account: AccountView }) {
 }
 
 function RecentCalls({ id }: { id: string }) {
-  const query = { account: id, from: '24h', bucket: 'hour', groupBy: 'outcome' };
-  const usage = useLive('getUsage', { query }, 30_000);
+  const usage = useRecentUsage(id);
   return (
     <Card title="Last 24 hours">
       <Loaded query={usage}>
@@ -103,28 +102,31 @@ function Known({ account }: { account: AccountView }) {
   );
 }
 
+function Unknown() {
+  return (
+    <Paper>
+      <Empty
+        title="This account has made no call"
+        about="Check the id, which must match exactly. An admin can assign it a plan or suspend it ahead of its first call."
+      />
+    </Paper>
+  );
+}
+
 function Account({ id }: { id: string }) {
   const { isAdmin } = useSession();
-  const query = useLive('getAccount', { params: { id } }, 2000);
-  const isUnknown = isNotFound(query.error);
-  const canAct = isAdmin && (isUnknown || query.data);
+  const query = useAccount(id);
+  const canAct = isAdmin && query.data !== undefined;
   return (
     <Page
       title="Account"
       heading={<Name>{id}</Name>}
       about={id.length > 40 ? <Name whole>{id}</Name> : 'Account'}
-      actions={canAct && <AccountActions id={id} account={query.data} />}
+      actions={canAct && <AccountActions id={id} account={query.data ?? undefined} />}
     >
-      {isUnknown ? (
-        <Paper>
-          <Empty
-            title="This account has made no call"
-            about="Check the id, which must match exactly. An admin can assign it a plan or suspend it ahead of its first call."
-          />
-        </Paper>
-      ) : (
-        <Loaded query={query}>{(account) => <Known account={account} />}</Loaded>
-      )}
+      <Loaded query={query}>
+        {(account) => (account ? <Known account={account} /> : <Unknown />)}
+      </Loaded>
     </Page>
   );
 }

@@ -3,13 +3,14 @@ import type { Look } from '../../format/outcomes';
 
 export type PoolLimit = LimitUse & { pool: string; limit: number };
 
+const AT_A_LIMIT: Look = { label: 'At a limit', color: 'orange.6' };
+
 export function shareUsed({ used, limit }: LimitUse): number {
   return limit === null ? 0 : used / limit;
 }
 
 export function colorOf(use: LimitUse): string {
-  if (shareUsed(use) >= 1) return 'red.7';
-  return shareUsed(use) >= 0.8 ? 'yellow.6' : 'indigo.5';
+  return shareUsed(use) >= 1 ? AT_A_LIMIT.color : 'indigo.5';
 }
 
 /** The limits that can refuse a call, fullest first. */
@@ -30,7 +31,7 @@ export function blockingLimits(account: AccountView): PoolLimit[] {
 export function statusOf(account: AccountView): Look {
   if (account.suspended) return { label: 'Suspended', color: 'red.7' };
   if (account.pools.length === 0) return { label: 'No pools', color: 'grape.4' };
-  if (blockingLimits(account).length > 0) return { label: 'At a limit', color: 'yellow.6' };
+  if (blockingLimits(account).length > 0) return AT_A_LIMIT;
   return { label: 'Within limits', color: 'teal.6' };
 }
 

@@ -8,9 +8,9 @@ import { OUTCOME_LOOKS } from '../../format/outcomes';
 import { useSession } from '../../session/session';
 
 export const CALL_COLUMNS: Column[] = [
-  { label: 'Time', width: 218 },
+  { label: 'Time and protocol', width: 218 },
   { label: 'Account' },
-  { label: 'Skill' },
+  { label: 'Skill, plan and pool' },
   { label: 'Outcome', width: 144 },
   { label: 'Duration', width: 88, isFigure: true },
   { label: 'Task', width: 124 },

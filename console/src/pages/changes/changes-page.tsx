@@ -10,7 +10,7 @@ import { ChoiceFilter, FilterBar, TextFilter } from '../../filters/fields';
 import { PeriodFilter } from '../../filters/period-filter';
 import { useFilters } from '../../filters/use-filters';
 import { countOf } from '../../format/numbers';
-import { StateDiff } from './state-diff';
+import { Line, StateDiff } from './state-diff';
 
 const ACTION_WORDS: Record<Action, string> = {
   'plan.override.set': "Set a plan's override",
@@ -42,16 +42,21 @@ const COLUMNS = [
   { label: 'Before and after, or what was asked for' },
 ];
 
+function describeTarget(action: Action, target: string): string {
+  if (action === 'tasks.erase') return `Subject ${target}`;
+  return action.startsWith('plan.') ? `Plan and pool ${target}` : `Pool ${target}`;
+}
+
 function ShownTasks({ ids }: { ids: string[] }) {
   if (ids.length === 0) return null;
   return (
-    <Aside>
+    <Line name="shown">
       {ids.length === 1 ? (
-        <TextLink to={linkTo.task(ids[0]!)}>Showed task {ids[0]}</TextLink>
+        <TextLink to={linkTo.task(ids[0]!)}>{ids[0]}</TextLink>
       ) : (
-        `Showed ${countOf(ids.length, 'task')}`
+        countOf(ids.length, 'task')
       )}
-    </Aside>
+    </Line>
   );
 }
 
@@ -72,18 +77,16 @@ function ChangeRow({ change }: { change: ChangeView }) {
         </Text>
         <Aside>
           {account !== null && <AccountLink id={account} />}
-          {target !== null && <Name>{target}</Name>}
+          {target !== null && <Name>{describeTarget(action, target)}</Name>}
         </Aside>
       </Table.Td>
       <Table.Td>
         <StateDiff change={change} />
         <ShownTasks ids={change.taskIds} />
         {reason && (
-          <Text size="sm" mt={2} className="wrapped">
-            <q>
-              <bdi>{reason}</bdi>
-            </q>
-          </Text>
+          <Line name="reason">
+            <bdi>{reason}</bdi>
+          </Line>
         )}
       </Table.Td>
     </Table.Tr>
@@ -104,14 +107,8 @@ export function ChangesPage() {
         <PeriodFilter filters={filters} />
         <ChoiceFilter filters={filters} name="kind" label="Kind" choices={KINDS} />
         <ChoiceFilter filters={filters} name="action" label="Action" choices={ACTIONS} />
-        <TextFilter
-          filters={filters}
-          name="operator"
-          label="Operator"
-          placeholder="Exact name"
-          w={150}
-        />
-        <TextFilter filters={filters} name="account" label="Account" w={150} />
+        <TextFilter filters={filters} name="operator" label="Operator" placeholder="Exact name" />
+        <TextFilter filters={filters} name="account" label="Account" />
         {values.task && <TextFilter filters={filters} name="task" label="Task" w={330} />}
       </FilterBar>
       <PagedList

@@ -1,7 +1,7 @@
 import { Group, Stack, Text, VisuallyHidden } from '@mantine/core';
 import type { ReactNode } from 'react';
 import type { ChangeView } from '../../api/shared';
-import { Name, Time } from '../../components/text';
+import { Aside, Name, Time } from '../../components/text';
 import { describeWritten } from '../../limits/words';
 
 const LABELS: Record<string, string> = {
@@ -19,15 +19,17 @@ const TIMES = ['until', 'planUntil', 'from', 'to'];
 // The reason and the account have places of their own in the row.
 const SHOWN_ELSEWHERE = ['reason', 'account'];
 
-function show(key: string, value: unknown): ReactNode {
-  if (key === 'limits') return value ? describeWritten(value as string[]) : 'no override';
+function show(key: string, state: ChangeView['before']): ReactNode {
+  if (state === null) return key === 'limits' ? 'no override' : '–';
+  const value = state[key];
+  if (key === 'limits') return describeWritten(value as string[]);
   if (TIMES.includes(key)) return value ? <Time at={value as string} style="minute" /> : 'never';
   if (key === 'grant' || key === 'suspended') return value ? 'yes' : 'no';
   if (value === null || value === undefined) return 'not assigned';
   return <Name whole>{[value].flat().map(String).join(', ')}</Name>;
 }
 
-function Line({ name, children }: { name: string; children: ReactNode }) {
+export function Line({ name, children }: { name: string; children: ReactNode }) {
   return (
     <Group gap="xs" wrap="nowrap" align="baseline">
       <Text size="xs" c="dimmed" w={76} flex="none">
@@ -47,13 +49,7 @@ export function StateDiff({ change: { kind, action, before, after } }: { change:
       return false;
     return !isComparison || comparable(before?.[key]) !== comparable(after?.[key]);
   });
-  if (keys.length === 0 && isComparison) {
-    return (
-      <Text size="xs" c="dimmed">
-        Saved with the same values
-      </Text>
-    );
-  }
+  if (keys.length === 0 && isComparison) return <Aside>Saved with the same values</Aside>;
   return (
     <Stack gap={2}>
       {keys.map((key) => (
@@ -61,12 +57,12 @@ export function StateDiff({ change: { kind, action, before, after } }: { change:
           {isComparison ? (
             <>
               <Text span inherit c="dimmed">
-                {show(key, before?.[key])} <span aria-hidden>→</span>
+                {show(key, before)} <span aria-hidden>→</span>
               </Text>
-              <VisuallyHidden> became</VisuallyHidden> <b>{show(key, after?.[key])}</b>
+              <VisuallyHidden> became</VisuallyHidden> <b>{show(key, after)}</b>
             </>
           ) : (
-            show(key, after?.[key])
+            show(key, after)
           )}
         </Line>
       ))}

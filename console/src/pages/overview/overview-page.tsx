@@ -28,7 +28,7 @@ function FailingSkills({ overview, range }: ViewProps) {
   if (failing.length === 0) return null;
   const sentences = failing.map(
     ({ skill, calls, refused, failed }) =>
-      `${skill} failed ${formatCount(failed)} of ${countOf(calls - refused, 'admitted call')}.`,
+      `${skill}: ${formatCount(failed)} of ${countOf(calls - refused, 'admitted call')} failed.`,
   );
   return (
     <Notice tone="bad" quiet>
@@ -96,6 +96,7 @@ export function OverviewPage() {
   const picker = (
     <SegmentedControl
       aria-label="Period"
+      bd="1px solid var(--mantine-color-default-border)"
       data={RANGES.map(({ from, label }) => ({ value: from, label }))}
       value={range.from}
       onChange={(from) => filters.set({ from })}

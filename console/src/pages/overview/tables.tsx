@@ -3,7 +3,7 @@ import { linkTo } from '../../api/links';
 import type { UsageRow } from '../../api/shared';
 import { Card, DataTable, LinkRow } from '../../components/layout';
 import { Empty } from '../../components/states';
-import { AccountLink, Name, TextLink } from '../../components/text';
+import { AccountLink, Name, Status, TextLink } from '../../components/text';
 import { formatCount, formatLatency, formatShare } from '../../format/numbers';
 import { FAILED, OUTCOME_LOOKS } from '../../format/outcomes';
 import { useSession } from '../../session/session';
@@ -15,14 +15,16 @@ const SKILL_COLUMNS = [
   { label: 'Median', width: 84, isFigure: true },
   { label: 'p95', width: 84, isFigure: true },
 ];
+const HEALTHY = { ...OUTCOME_LOOKS.completed, label: 'No failures' };
 const UNUSED = { calls: 0, failed: 0, p50Ms: null, p95Ms: null };
 
 export function SkillsCard({ rows, from }: { rows: UsageRow[]; from: string }) {
   const { skills } = useSession().gateway;
   const idle = skills.filter(({ id }) => !rows.some(({ skill }) => skill === id));
+  const isHealthy = rows.every(({ failed }) => failed === 0);
   const all = [...rows, ...idle.map(({ id }) => ({ skill: id, ...UNUSED }))];
   return (
-    <Card title="Skills" flush>
+    <Card title="Skills" aside={isHealthy && <Status {...HEALTHY} />} flush>
       <DataTable columns={SKILL_COLUMNS}>
         {all.map(({ calls, failed, p50Ms, p95Ms, ...row }) => {
           const skill = row.skill!;

@@ -14,8 +14,8 @@ function LimitChip({ label, source }: { label: string; source: LimitView['source
       <Text size="sm" fw={600}>
         {label}
       </Text>
-      <Badge variant={source === 'file' ? 'default' : 'light'} size="sm" tt="none" fw={500}>
-        {source === 'file' ? 'file' : 'override'}
+      <Badge variant={source === 'file' ? 'default' : 'light'} tt="none" fw={500}>
+        {source === 'file' ? 'from the file' : 'override'}
       </Badge>
     </Group>
   );
@@ -89,7 +89,7 @@ function PlanCard({ plan }: { plan: PlanView }) {
   );
   return (
     <Card title={plan.name} aside={aside} flush>
-      <Table aria-label={`Pools of ${plan.name}`}>
+      <Table aria-label={`Pools of ${plan.name}`} className="ruled">
         <Table.Tbody>
           {pools.map((pool) => (
             <PoolRow key={pool} plan={plan} pool={pool} />

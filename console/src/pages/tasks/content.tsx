@@ -1,4 +1,4 @@
-import { Button, Stack } from '@mantine/core';
+import { Button, Paper, Stack } from '@mantine/core';
 import { useMemo, useState } from 'react';
 import type { PartView } from '../../api/shared';
 import { formatCount } from '../../format/numbers';
@@ -50,7 +50,9 @@ export function Parts({ parts, runOn }: { parts: PartView[]; runOn?: boolean }) 
         part.kind === 'text' ? (
           <LongText key={index} text={part.text} />
         ) : (
-          <Json key={index} value={part.data} />
+          <Paper key={index} p="sm">
+            <Json value={part.data} />
+          </Paper>
         ),
       )}
     </Stack>

@@ -21,7 +21,7 @@ function Details({ detail }: { detail: TaskDetail }) {
   const { id, account, subject, contextId } = detail;
   const tasksOf = (name: string, filter: object) => (
     <TextLink to={linkTo.tasks({ account, subject, ...filter })}>
-      <Name>{name}</Name>
+      <Name whole>{name}</Name>
     </TextLink>
   );
   return (

@@ -99,8 +99,8 @@ export function TasksPage() {
           w="100%"
         />
         <PeriodFilter filters={filters} />
-        <TextFilter filters={filters} name="account" label="Account" w={150} />
-        <TextFilter filters={filters} name="subject" label="Subject" w={150} />
+        <TextFilter filters={filters} name="account" label="Account" />
+        <TextFilter filters={filters} name="subject" label="Subject" />
         <ChoiceFilter filters={filters} name="skill" label="Skill" choices={skillIds} />
         <ChoiceFilter filters={filters} name="state" label="State" choices={STATES} />
         {values.contextId && <TextFilter filters={filters} name="contextId" label="Context" />}
