@@ -1,0 +1,129 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { delimiter, join, resolve } from 'node:path';
+import { eventually } from '../../support/servers.js';
+
+// Node's own require, because Jest would spend a long time compiling Playwright.
+const nodeRequire = process.getBuiltinModule('node:module').createRequire(resolve('package.json'));
+const AXE = readFileSync(nodeRequire.resolve('axe-core/axe.min.js'), 'utf8');
+
+const ON_PATH = process.env.PATH.split(delimiter).flatMap((folder) =>
+  ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)),
+);
+const executablePath = process.env.CHROMIUM_BIN ?? ON_PATH.find(existsSync);
+
+export const CHROMIUM = {
+  name: 'Chromium',
+  isInstalled: executablePath !== undefined,
+  howToGet: 'Get it with `apt install chromium`, or set CHROMIUM_BIN to a Chrome executable.',
+};
+
+export function launchChromium() {
+  const args = [
+    '--disable-background-networking',
+    '--disable-component-update',
+    '--disable-sync',
+    '--no-first-run',
+  ];
+  return nodeRequire('playwright-core').chromium.launch({ executablePath, args });
+}
+
+/** One tab of the console, with what it logged and asked for. */
+export class Tab {
+  errors = [];
+  requests = [];
+
+  static async open(browser, url, options = {}) {
+    const tab = new Tab();
+    const viewport = { width: 1024, height: 768 };
+    const context = await browser.newContext({ viewport, reducedMotion: 'reduce', ...options });
+    context.setDefaultTimeout(60_000);
+    const page = await context.newPage();
+    tab.page = page;
+    page.on('console', (message) => message.type() === 'error' && tab.errors.push(message.text()));
+    page.on('pageerror', (error) => tab.errors.push(error.message));
+    page.on('request', (request) => tab.requests.push(request.url()));
+    await page.goto(url);
+    return tab;
+  }
+
+  get address() {
+    const { pathname, search, hash } = new URL(this.page.url());
+    return pathname + search + hash;
+  }
+
+  /** Chromium logs each request that fails as an error. For a test that provokes some. */
+  allowFailedRequests() {
+    this.ignored = 'Failed to load resource';
+  }
+
+  get unexpectedErrors() {
+    return this.errors.filter((error) => !(this.ignored && error.startsWith(this.ignored)));
+  }
+
+  link(name) {
+    return this.page.getByRole('link', { name, exact: true });
+  }
+
+  button(name) {
+    return this.page.getByRole('button', { name, exact: true });
+  }
+
+  field(label) {
+    return this.page.getByLabel(label, { exact: true });
+  }
+
+  region(name) {
+    return this.page.getByRole('region', { name, exact: true });
+  }
+
+  /** Waits for the text to show. */
+  async sees(text, within = this.page) {
+    await within.getByText(text).first().waitFor();
+  }
+
+  async goTo(name) {
+    await this.link(name).click();
+    await this.page.getByRole('heading', { name, level: 1 }).waitFor();
+    await this.settled();
+  }
+
+  async settled() {
+    await this.page.getByRole('heading', { level: 1 }).waitFor();
+    const loading = this.page.getByRole('status', { name: 'Loading' });
+    await eventually(async () => (await loading.count()) === 0);
+  }
+
+  async filter(label, text) {
+    await this.field(label).fill(text);
+    await this.field(label).press('Enter');
+  }
+
+  /** The text of each row, once the table has this many. */
+  async rows(count) {
+    const rows = this.page.locator('main tbody tr');
+    await eventually(async () => (await rows.count()) === count);
+    return rows.allInnerTexts();
+  }
+
+  async download(choice) {
+    await this.button('Export').click();
+    const [file] = await Promise.all([
+      this.page.waitForEvent('download'),
+      this.page.getByRole('menuitem', { name: choice }).click(),
+    ]);
+    return { name: file.suggestedFilename(), text: readFileSync(await file.path(), 'utf8') };
+  }
+
+  /** Serious findings of axe, and whether the page is wider than the window. */
+  async faults() {
+    const isAnimating = 'document.getAnimations().some((one) => one.playState === "running")';
+    await eventually(async () => !(await this.page.evaluate(isAnimating)));
+    await this.page.evaluate(`if (!window.axe) { ${AXE} }`);
+    const { violations } = await this.page.evaluate('axe.run({ resultTypes: ["violations"] })');
+    const serious = violations
+      .filter(({ impact }) => impact === 'serious' || impact === 'critical')
+      .map(({ id, nodes }) => `${id}: ${nodes[0].html}`);
+    const isTooWide = await this.page.evaluate('document.body.scrollWidth > innerWidth');
+    return isTooWide ? [...serious, 'the page scrolls sideways'] : serious;
+  }
+}
