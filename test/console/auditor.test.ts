@@ -46,6 +46,7 @@ describeIfInstalled(CHROMIUM, 'an auditor in the console', () => {
   test('exports the filtered calls, all pages of them, with no token in a URL', async () => {
     const tab = await desk.open(desk.auditor, '/calls');
     await tab.filter('Account', 'busy');
+    await tab.button('Clear filters').waitFor();
     await tab.button('Older').click();
     await tab.rows(5);
 
@@ -108,7 +109,7 @@ describeIfInstalled(CHROMIUM, 'an auditor in the console', () => {
   test('has no write controls, but may replay', async () => {
     const tab = await desk.open(desk.auditor, '/account?id=limited');
     const buttons = (within) => within.getByRole('button').allInnerTexts();
-    await tab.sees('Limited right now');
+    await tab.region('Limits').waitFor();
     expect(await buttons(tab.page.getByRole('main'))).toEqual(['Try']);
     await tab.goTo('Plans');
     expect(await buttons(tab.page.getByRole('main'))).toEqual(Array(4).fill('Try'));
