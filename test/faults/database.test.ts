@@ -75,7 +75,7 @@ describeOnPostgres('a database that fails', (postgres) => {
   test.each(['slow', 'long'])('loses the answer to an admission: %s', async (skillId) => {
     const caller = await newCaller('open');
     const params = messageTo(skillId);
-    void proxy.loseAnswerTo('exchange(', caller.account);
+    void proxy.loseAnswerTo(caller.account);
     expectTryAgain(await gateway.rpc(caller, 'message/send', params));
     expect(rig.skill.callsBy(caller)).toEqual([]);
 
@@ -92,7 +92,7 @@ describeOnPostgres('a database that fails', (postgres) => {
     const caller = await newCaller('open');
     const waiting = gateway.send(caller, 'held');
     await rig.seen(caller);
-    const lost = proxy[lose]('exchange(', caller.account);
+    const lost = proxy[lose](caller.account);
     rig.release();
     await lost;
     const { result } = await waiting;

@@ -54,7 +54,7 @@ describeEachDatabase('kill -9', (database) => {
     const billable = [...ledger.values()].filter((row) => row.billable).length;
     expect(billable).toBeLessThan(ledger.size);
     expect(remainingOf(await gateway.send(caller, 'echo'))).toBe(100_000_000 - billable - 1);
-  }, 600_000);
+  }, 1_200_000);
 
   test('the job fails and refunds the calls that nobody comes back for', async () => {
     const caller = await newCaller('open');

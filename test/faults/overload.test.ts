@@ -151,5 +151,12 @@ describeOnPostgres('overload', (postgres) => {
     clients = await inParallel(200, async (n) => (await rawClient(gateway, starts[n % 2])).read());
     expect((await gateway.send(await newCaller('open'), 'echo')).status).toBe(200);
     await eventually(() => clients.every(({ socket }) => socket.destroyed));
+    expect(clients[1].received).toMatch(/^HTTP\/1.1 408/);
+  });
+
+  test('headers may be 64 KiB, and no more', async () => {
+    const statusWith = async (bytes) =>
+      (await gateway.get('/healthz', { headers: { padding: 'x'.repeat(bytes) } })).status;
+    expect([await statusWith(60_000), await statusWith(66_000)]).toEqual([200, 431]);
   });
 });

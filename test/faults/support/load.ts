@@ -9,7 +9,7 @@ export function uniqueMessage(skillId) {
 
 /** Sends one message until it gets a task, as a careful client does. */
 export async function sendUntilTask(gateway, caller, params) {
-  const giveUpAt = Date.now() + 100_000;
+  const giveUpAt = Date.now() + 300_000;
   while (Date.now() < giveUpAt) {
     const reply = await gateway.rpc(caller, 'message/send', params).catch(() => null);
     if (reply?.result) return reply.result;

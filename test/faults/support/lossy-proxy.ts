@@ -19,7 +19,7 @@ export async function startLossyProxy(databaseUrl) {
       sockets.add(socket.on('error', cut).on('close', cut));
     }
     gateway.on('data', (chunk) => {
-      if (trap?.texts.every((text) => chunk.includes(text))) [sprung, trap] = [trap, undefined];
+      if (trap && chunk.includes(trap.text)) [sprung, trap] = [trap, undefined];
       if (sprung?.loses !== 'statement') return database.write(chunk);
       cut();
       sprung.resolve();
@@ -34,12 +34,12 @@ export async function startLossyProxy(databaseUrl) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   url.port = server.address().port;
 
-  const lose = (loses, texts) => new Promise((resolve) => (trap = { loses, texts, resolve }));
+  const lose = (loses, text) => new Promise((resolve) => (trap = { loses, text, resolve }));
   return {
     url: url.href,
-    /** Each resolves once it has cut the connection of the next statement that holds the texts. */
-    loseAnswerTo: (...texts) => lose('answer', texts),
-    loseStatement: (...texts) => lose('statement', texts),
+    /** Each resolves once it has cut the connection of the next statement that holds the text. */
+    loseAnswerTo: (text) => lose('answer', text),
+    loseStatement: (text) => lose('statement', text),
     close() {
       server.close();
       for (const socket of sockets) socket.destroy();
