@@ -137,7 +137,8 @@ describe.each(Object.entries(DOORS))('%s', (_name, { path, requests, headersFor 
     const cases = requests().map((valid) => fc.tuple(fc.constant(valid), bodiesNear(valid)));
     const results = [];
     const check = async ([valid, body]) => void results.push(await post(valid, body));
-    await fc.assert(fc.asyncProperty(fc.oneof(...cases), check), { ...FUZZ, numRuns });
+    const options = { ...FUZZ, numRuns: Math.ceil(numRuns) };
+    await fc.assert(fc.asyncProperty(fc.oneof(...cases), check), options);
     return results;
   }
 
