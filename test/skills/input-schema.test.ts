@@ -1,3 +1,6 @@
+import fc from 'fast-check';
+import { isDeepStrictEqual } from 'node:util';
+import { compileInputSchema } from '../../src/config/input-schema.js';
 import { parseJson } from '../../src/json/json.js';
 import { inputChecker } from '../../src/skills/input.js';
 import { data, text } from './harness.js';
@@ -30,3 +33,50 @@ test.each([
 ])('%j is refused, naming the field', (parts, message) => {
   expect(() => check(parts)).toThrow(message);
 });
+
+describe.each([{}, { $schema: 'http://json-schema.org/draft-07/schema#' }])(
+  'uniqueItems in %j',
+  (draft) => {
+    const schema = (uniqueItems) => ({
+      ...draft,
+      type: 'object',
+      properties: { list: { uniqueItems } },
+    });
+
+    test('names the items that are the same, whatever the order of their keys', () => {
+      const parts = data({
+        list: [{ a: 1, b: [{ c: 1, d: 2 }] }, 1, { b: [{ d: 2, c: 1 }], a: 1 }],
+      });
+      expect(() => inputChecker(schema(true))(parts)).toThrow(
+        /data\.list: .*duplicate items \(0 and 2/,
+      );
+      expect(() => inputChecker(schema(false))(parts)).not.toThrow();
+    });
+
+    test('agrees with comparing every pair', () => {
+      const validate = compileInputSchema(schema(true));
+      const scalar = fc.constantFrom(1, '1', null, 'null', '', '1,1', '[]', true);
+      const nested = (inner) =>
+        fc.oneof(
+          inner,
+          fc.array(inner, { maxLength: 2 }),
+          fc.dictionary(fc.constantFrom('a', 'b', '__proto__'), inner, { noNullPrototype: true }),
+        );
+      const agrees = fc.property(fc.array(nested(nested(scalar))), (list) => {
+        const repeats = list.some((item, at) =>
+          list.slice(0, at).some((earlier) => isDeepStrictEqual(earlier, item)),
+        );
+        expect(validate({ list })).toBe(!repeats);
+      });
+      fc.assert(agrees, { seed: 1, numRuns: 500 });
+    });
+
+    test('reads each item once', () => {
+      let reads = 0;
+      const counted = (id) =>
+        Object.defineProperty({}, 'id', { enumerable: true, get: () => (reads++, id) });
+      const list = Array.from({ length: 200 }, (_, id) => counted(id));
+      expect([compileInputSchema(schema(true))({ list }), reads]).toEqual([true, 200]);
+    });
+  },
+);
