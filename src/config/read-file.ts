@@ -1,9 +1,24 @@
 import { readFileSync } from 'node:fs';
 import { isPair, isScalar, LineCounter, parseDocument, visit } from 'yaml';
 import { UserError } from '../errors/user-error.js';
-import { invalidSettings, type Problem } from './problems.js';
+import { fileSchema, type FileSettings } from './file-schema.js';
+import { invalidSettings, validate, type Problem } from './problems.js';
 
 const VARIABLE = /\$(\$?)\{([^}]*)\}/g;
+
+// Slips of saving and pasting, which surface as errors about something else.
+const SLIPS: [RegExp, string][] = [
+  [/\r[^\r\n]/, 'ends in a carriage return (CR) alone. Save the file with LF or CRLF line ends.'],
+  [/^[^#\n]*:[\u00a0\u202f]/m, 'has a no-break space after a colon. Type an ordinary space there.'],
+  [/^(```|~~~)/m, 'is a Markdown code fence. Delete the lines that open and close it.'],
+];
+
+function slipsIn(text: string): string[] {
+  return SLIPS.flatMap(([pattern, advice]) => {
+    const at = text.search(pattern);
+    return at === -1 ? [] : [`Line ${text.slice(0, at).split('\n').length} ${advice}`];
+  });
+}
 
 function readText(path: string): string {
   try {
@@ -21,10 +36,10 @@ function readText(path: string): string {
 }
 
 /** The file's YAML, with `${VAR}` filled in and every scalar as the text that was typed. */
-export function readConfigFile(path: string, env: NodeJS.ProcessEnv): unknown {
+function readYaml(text: string, path: string, env: NodeJS.ProcessEnv): unknown {
   const lineCounter = new LineCounter();
   // Pretty errors quote the line, which may hold a secret.
-  const document = parseDocument(readText(path), { lineCounter, prettyErrors: false, merge: true });
+  const document = parseDocument(text, { lineCounter, prettyErrors: false, merge: true });
   const [error] = document.errors;
   if (error) {
     const { line, col } = lineCounter.linePos(error.pos[0]);
@@ -42,8 +57,9 @@ export function readConfigFile(path: string, env: NodeJS.ProcessEnv): unknown {
       scalar.value = typed.replace(VARIABLE, (whole, escaped: string, variable: string) => {
         if (escaped) return whole.slice(1);
         const value = env[variable.trim()];
-        if (value === undefined) {
-          problems.push({ path: keys, message: `the environment variable ${variable} is not set` });
+        if (!value?.trim()) {
+          const message = `the environment variable ${variable} is not set, or is blank`;
+          problems.push({ path: keys, message });
         }
         return value ?? '';
       });
@@ -55,5 +71,15 @@ export function readConfigFile(path: string, env: NodeJS.ProcessEnv): unknown {
     return document.toJS() ?? {};
   } catch (error) {
     throw new UserError(`${path} is not valid YAML: ${(error as Error).message}`);
+  }
+}
+
+export function readConfigFile(path: string, env: NodeJS.ProcessEnv): FileSettings {
+  const text = readText(path);
+  try {
+    return validate(fileSchema, readYaml(text, path, env), path);
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    throw new UserError([error.message, ...slipsIn(text)].join('\n'));
   }
 }

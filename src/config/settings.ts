@@ -1,6 +1,6 @@
 import { isWildcard, loadEnvironment, urlOf, type Environment } from './environment.js';
-import { fileSchema, type FileSettings } from './file-schema.js';
-import { invalidSettings, validate } from './problems.js';
+import type { FileSettings } from './file-schema.js';
+import { invalidSettings } from './problems.js';
 import { readConfigFile } from './read-file.js';
 
 /** Everything the gateway is configured with, validated once. Also its injection token. */
@@ -13,7 +13,7 @@ export abstract class Settings {
 
 export function loadSettings(source: NodeJS.ProcessEnv = process.env): Settings {
   const env = loadEnvironment(source);
-  const file = validate(fileSchema, readConfigFile(env.configPath, source), env.configPath);
+  const file = readConfigFile(env.configPath, source);
   if (file.publicUrl === undefined && isWildcard(env.publicAddress.host)) {
     const message = `is required when HOST is ${env.publicAddress.host}; expected the URL callers use`;
     throw invalidSettings(env.configPath, [{ path: ['publicUrl'], message }]);

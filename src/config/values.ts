@@ -22,8 +22,17 @@ export const httpUrl = text.refine(
   'expected a URL that starts with http:// or https:// and has no spaces',
 );
 
-/** Milliseconds in a duration such as `90s` or `14 days`. A bare number is not one. */
+/** What to write instead of a duration such as `6M`, which could mean minutes or months. */
+export function adviceOnCapitalM(written: string): string | undefined {
+  const [, amount] = /^\s*(\d*\.\d+|\d+)\s*M\b/.exec(written) ?? [];
+  if (amount === undefined) return undefined;
+  const days = Math.round(Number(amount) * 30);
+  return `${amount}M could mean minutes or months; write ${amount}m for minutes, or days, as in ${days}d`;
+}
+
+/** Milliseconds in a duration such as `90s` or `14 days`. A bare number is not one, nor is `6M`. */
 export function parseDuration(written: string): number | undefined {
+  if (adviceOnCapitalM(written)) return undefined;
   const trimmed = written.trim();
   const milliseconds: number | undefined = /[a-z]$/i.test(trimmed)
     ? ms(trimmed as StringValue)
@@ -38,7 +47,9 @@ export function duration(least: StringValue, most: StringValue) {
       return milliseconds;
     }
     const expected = `a duration with its unit, such as 30s or 24h, from ${least} to ${most}`;
-    context.addIssue(`expected ${expected}; got ${JSON.stringify(written)}`);
+    context.addIssue(
+      adviceOnCapitalM(written) ?? `expected ${expected}; got ${JSON.stringify(written)}`,
+    );
     return z.NEVER;
   });
 }

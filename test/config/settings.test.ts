@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { parseLimits } from '../../src/config/limits.js';
 import { loadSettings } from '../../src/config/settings.js';
+import { parseDuration } from '../../src/config/values.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'ostiary-config-'));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -104,6 +105,13 @@ test.each([
   [`${CLEAN}name: Again\n`, /Line 11, column 1: Map keys must be unique/],
   [CLEAN.replace('    timeout', '\ttimeout'), /Line 10.*Tabs/],
   [CLEAN.replace('  pro:', '\u00a0\u00a0pro:'), /<U\+00A0>/],
+  [`${CLEAN}retention: { tasks: 6M }\n`, /retention\.tasks: 6M could mean .* write 6m .* 180d/],
+  [CLEAN.replaceAll('\n', '\r'), /Line 1 ends in a carriage return/],
+  [`# Settings\n${CLEAN}`.replaceAll('\n', '\r'), /Line 1 ends in a carriage return/],
+  [CLEAN.replace('timeout: ', 'timeout:\u00a0'), /Line 10 has a no-break space/],
+  [CLEAN.replace('default: ', 'default:\u00a0'), /Line 6 has a no-break space/],
+  [`\`\`\`yaml\n${CLEAN}\`\`\`\n`, /Line 1 is a Markdown code fence/],
+  [`${CLEAN}\`\`\`\n`, /Line 11 is a Markdown code fence/],
   [Buffer.from(CLEAN, 'latin1'), /not UTF-8/],
   [Buffer.from(`\ufeff${CLEAN}`, 'utf16le'), /not UTF-8/],
   ['', /plans: is missing.*\n.*skills: is missing/],
@@ -125,4 +133,20 @@ test.each([
   [{ DATABASE_URL: 'postgres://localhost/db' }, /OSTIARY_SECRET: is required/],
 ])('the environment %j is refused', (env, message) => {
   expect(() => load(CLEAN, env)).toThrow(message);
+});
+
+test.each(['', ' ', '\n'])('a variable that holds %j counts as unset', (KEY) => {
+  const content = `${CLEAN}    headers: { Authorization: "Bearer \${KEY}" }\n`;
+  expect(() => load(content, { KEY })).toThrow(/Authorization: .*KEY is not set, or is blank/);
+});
+
+test('a capital M is no unit, though other capitals are', () => {
+  for (const written of ['6M', ' 6 M ', '1.5M', '.5M'])
+    expect(parseDuration(written)).toBeUndefined();
+  expect(['6m', '6 Min', '6MS', '1H'].map(parseDuration)).toEqual([360_000, 360_000, 6, 3_600_000]);
+});
+
+test('a description may hold a fence, or a no-break space after a colon', () => {
+  const { file } = load(`${CLEAN}description: |\n  Note:\u00a0this\n  \`\`\`\n`);
+  expect(file.description).toBe('Note:\u00a0this\n```');
 });
