@@ -9,7 +9,15 @@ export function serializeBody({ message, artifacts }: TaskBody): string {
 
 export function taskFromRow(row: TaskRow): Task {
   // The depth was checked on the way in, before the body added levels of its own.
-  const { message, artifacts } = parseJson(row.body, Infinity) as TaskBody;
+  return taskWith(row, parseJson(row.body, Infinity) as TaskBody);
+}
+
+/** For a reply that shows neither the task's messages nor its artifacts. */
+export function taskWithoutContent(row: Omit<TaskRow, 'body'>): Task {
+  return taskWith(row, { message: { messageId: '', parts: [] }, artifacts: [] });
+}
+
+function taskWith(row: Omit<TaskRow, 'body'>, { message, artifacts }: TaskBody): Task {
   return {
     id: row.id,
     contextId: fromStored(row.contextId),

@@ -4,7 +4,7 @@ import { Settings } from '../config/settings.js';
 import { Database } from '../database/database.js';
 import type { Prisma, Task as TaskRow } from '../database/generated/client.js';
 import { toStored } from '../database/stored-text.js';
-import { serializeBody, taskFromRow } from './task-row.js';
+import { serializeBody, taskFromRow, taskWithoutContent } from './task-row.js';
 import type { Owner, Task, TaskState } from './task.js';
 
 // A page is cut short at this size, as a hundred of the largest tasks would not fit in memory.
@@ -18,6 +18,8 @@ export interface TaskQuery {
   /** Continues after this task. */
   after?: Pick<Task, 'id' | 'updatedAt'>;
   pageSize: number;
+  /** Leaves each task's message and artifacts empty, and so reads no body. */
+  withoutContent?: boolean;
 }
 
 export interface TaskPage {
@@ -76,15 +78,19 @@ export class TaskStore {
     const found = await table.findMany({
       where: { AND: [matching, later ?? {}] },
       orderBy: [...orderBy],
-      select: { id: true },
+      omit: { body: true },
       take: pageSize + 1,
     });
-    const ids = await this.withinPageSize(found.slice(0, pageSize).map(({ id }) => id));
+    const total = await table.count({ where: matching });
+    const page = found.slice(0, pageSize);
+    if (query.withoutContent) {
+      return { tasks: page.map(taskWithoutContent), hasMore: found.length > pageSize, total };
+    }
+    const ids = await this.withinPageSize(page.map(({ id }) => id));
     const rows = await table.findMany({
       where: { ...ownedBy(owner), id: { in: ids } },
       orderBy: [...orderBy],
     });
-    const total = await table.count({ where: matching });
     return { tasks: rows.map(taskFromRow), hasMore: found.length > ids.length, total };
   }
 

@@ -159,3 +159,21 @@ test('ListTasks filters and pages the caller’s own tasks, newest first', async
     { text: 'hello' },
   ]);
 });
+
+test('ListTasks without history or artifacts shows the same tasks, and no size cuts it short', async () => {
+  const caller = await newCaller('open');
+  await gateway.send(caller, 'picky');
+  const parts = textParts('x'.repeat(1_000_000));
+  for (let made = 0; made < 10; made++) await gateway.send(caller, 'echo', { parts });
+  const list = async (params) =>
+    (await gateway.rpc(caller, 'ListTasks', { historyLength: 0, ...params })).result;
+
+  const full = await list({ includeArtifacts: true, pageSize: 10 });
+  const lean = await list({ pageSize: 10 });
+  expect([full.tasks.length, lean.tasks.length, lean.totalSize]).toEqual([9, 10, 11]);
+  expect(lean.tasks.slice(0, 9)).toEqual(full.tasks.map(({ artifacts, ...task }) => task));
+  expect(await list({ pageToken: lean.nextPageToken })).toMatchObject({
+    tasks: [{ status: { message: { parts: [{ text: 'The skill said 422' }] } } }],
+    nextPageToken: '',
+  });
+}, 60_000);

@@ -57,7 +57,8 @@ export function list(params: unknown): Command {
     params ?? {},
   );
   const { contextId, pageSize = DEFAULT_PAGE_SIZE, includeArtifacts = false } = rest;
-  const query: TaskQuery = { contextId, pageSize };
+  const withoutContent = rest.historyLength === 0 && !includeArtifacts;
+  const query: TaskQuery = { contextId, pageSize, withoutContent };
   if (pageToken) query.after = readToken(pageToken);
   if (statusTimestampAfter)
     query.updatedSince = new Date(Math.max(0, Date.parse(statusTimestampAfter)));
