@@ -10,7 +10,43 @@ export function optional<T extends z.ZodType>(schema: T) {
   return schema.nullish().transform((value) => value ?? undefined);
 }
 
+/**
+ * A list that is read only up to its first bad item; z.array describes every one, which takes a
+ * second for a megabyte of them. `readPlain` is a shortcut for the usual items, and must agree
+ * with `item` on those that it takes.
+ */
+export function listOf<T>(item: z.ZodType<T>, readPlain?: (value: unknown) => T | undefined) {
+  return z.custom<unknown[]>(Array.isArray, 'expected a list').transform((values, context) => {
+    const items: T[] = [];
+    for (const value of values) {
+      const plain = readPlain?.(value);
+      if (plain !== undefined) {
+        items.push(plain);
+        continue;
+      }
+      const { success, data, error } = item.safeParse(value);
+      if (!success) {
+        for (const { path, message } of error.issues) {
+          context.addIssue({ code: 'custom', path: [items.length, ...path], message });
+        }
+        return z.NEVER;
+      }
+      items.push(data);
+    }
+    return items;
+  });
+}
+
 export const partSchema: z.ZodType<Part> = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('text'), text: z.string(), metadata: optional(jsonObject) }),
   z.object({ kind: z.literal('data'), data: jsonObject, metadata: optional(jsonObject) }),
 ]);
+
+function plainPart(value: unknown): Part | undefined {
+  if (!isJsonObject(value) || value.metadata !== undefined) return undefined;
+  const { kind, text, data } = value;
+  if (kind === 'text' && typeof text === 'string') return { kind, text };
+  return kind === 'data' && isJsonObject(data) ? { kind, data } : undefined;
+}
+
+export const partList = listOf(partSchema, plainPart);

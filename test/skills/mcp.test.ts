@@ -43,7 +43,8 @@ describe.each(MCP_SERVER_KINDS)('an official MCP server, %s', (kind) => {
 
   test('has its image passed on as data', async () => {
     const image = { type: 'image', data: 'AAAA', mimeType: 'image/png' };
-    expect(await call(toolOf(server, 'draw'), data({}))).toEqual(completedWith(data(image)));
+    const part = { kind: 'data', data: image, metadata: { 'ostiary/mcpBlock': true } };
+    expect(await call(toolOf(server, 'draw'), data({}))).toEqual(completedWith([part]));
   });
 
   test.each(['west', ' é\r\n', '=?base64?x?=', ''])('gets %j in a header', async (region) => {
@@ -83,9 +84,10 @@ test('a session that is lost with a 400 is opened again', async () => {
 test('each owner has a session of its own, which ends with the gateway', async () => {
   const server = await start('1.x with sessions');
   const shout = toolOf(server, 'shout');
-  for (const subject of ['ada', 'bob', 'ada']) await call(shout, undefined, { subject });
-  const [ada, bob, adaAgain] = server.runs.map(({ sessionId }) => sessionId);
-  expect([ada === adaAgain, ada === bob]).toEqual([true, false]);
+  for (const subject of ['user-17', 'user-18', 'user-17'])
+    await call(shout, undefined, { subject });
+  const [first, other, again] = server.runs.map(({ sessionId }) => sessionId);
+  expect([first === again, first === other]).toEqual([true, false]);
   await shout.close();
   expect(server.sessions.size).toBe(0);
 });

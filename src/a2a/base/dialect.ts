@@ -1,7 +1,14 @@
 import { z } from 'zod';
-import { jsonObject, optional, partSchema } from '../../tasks/part-schema.js';
+import { jsonObject, optional, partList } from '../../tasks/part-schema.js';
 import type { Command, Dialect, SendCommand } from '../dialect.js';
-import { optionalId, parseParams, skillIdOf, taskIdParams, taskQueryParams } from '../params.js';
+import {
+  atLeastOne,
+  optionalId,
+  parseParams,
+  skillIdOf,
+  taskIdParams,
+  taskQueryParams,
+} from '../params.js';
 import { encodeTask, encodeUpdate } from './encode.js';
 import { BASE_ERRORS } from './errors.js';
 
@@ -10,7 +17,7 @@ const sendParams = z.object({
     role: z.literal('user'),
     kind: z.literal('message'),
     messageId: z.string().min(1),
-    parts: z.array(partSchema).min(1),
+    parts: atLeastOne(partList),
     contextId: optionalId,
     metadata: optional(jsonObject),
   }),

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { GatewayError } from '../../errors/gateway-error.js';
 import { isJsonObject } from '../../json/json.js';
-import { jsonObject, optional } from '../../tasks/part-schema.js';
+import { jsonObject, listOf, optional } from '../../tasks/part-schema.js';
 import type { Part } from '../../tasks/task.js';
 import type { SendCommand } from '../dialect.js';
-import { historyLength, optionalId, parseParams, skillIdOf } from '../params.js';
+import { atLeastOne, historyLength, optionalId, parseParams, skillIdOf } from '../params.js';
 import { encodeTask } from './encode.js';
 
 const part = z.object({
@@ -15,12 +15,21 @@ const part = z.object({
   metadata: optional(jsonObject),
 });
 
+type SentPart = Partial<z.output<typeof part>>;
+
+function plainPart(value: unknown): SentPart | undefined {
+  if (!isJsonObject(value)) return undefined;
+  const { text, data, raw, url, metadata } = value;
+  if ((raw ?? url ?? metadata ?? null) !== null) return undefined;
+  return text === undefined || typeof text === 'string' ? { text, data } : undefined;
+}
+
 const sendParams = z.object({
   message: z.object({
     // ProtoJSON may write an enum as its number.
     role: z.literal(['ROLE_USER', 1], 'expected "ROLE_USER"'),
     messageId: z.string().min(1),
-    parts: z.array(part).min(1),
+    parts: atLeastOne(listOf<SentPart>(part, plainPart)),
     contextId: optionalId,
     taskId: optionalId,
     metadata: optional(jsonObject),
@@ -34,7 +43,7 @@ const sendParams = z.object({
   ),
 });
 
-function decodePart({ text, data, raw, url, metadata }: z.output<typeof part>, at: number): Part {
+function decodePart({ text, data, raw, url, metadata }: SentPart, at: number): Part {
   if (raw !== undefined || url !== undefined) {
     const detail = `message.parts[${at}] is a file; send text or data`;
     throw new GatewayError('contentTypeNotSupported', detail);

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { stringifyJson } from '../../json/json.js';
-import { optional, partSchema } from '../../tasks/part-schema.js';
+import { listOf, optional, partList } from '../../tasks/part-schema.js';
 import type { Artifact } from '../../tasks/task.js';
 import { readShape } from '../shape.js';
 import type { PieceListener, SkillRequest } from '../skill.js';
@@ -10,9 +10,9 @@ import { pathOf, type Service } from '../transport/service.js';
 import { bodyAsPart, refusal } from './plain-http.js';
 import type { Protocol } from './protocol.js';
 
-const withParts = z.object({ parts: z.array(partSchema) });
+const withParts = z.object({ parts: partList });
 const withArtifacts = z.object({
-  artifacts: z.array(withParts.extend({ name: optional(z.string()) })),
+  artifacts: listOf(withParts.extend({ name: optional(z.string()) })),
 });
 
 function artifactsOf(reply: Reply): Artifact[] {

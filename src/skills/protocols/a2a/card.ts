@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { optional } from '../../../tasks/part-schema.js';
+import { listOf, optional } from '../../../tasks/part-schema.js';
 import { SkillFailure } from '../../failure.js';
 import type { Exchange } from '../../transport/exchange.js';
 import { pathOf, type Service } from '../../transport/service.js';
@@ -23,11 +23,11 @@ const cardSchema = z.object({
   name: text,
   capabilities: optional(z.object({ streaming: optional(z.boolean()) })),
   supportedInterfaces: optional(
-    z.array(z.object({ url: text, protocolBinding: text, protocolVersion: text, tenant: text })),
+    listOf(z.object({ url: text, protocolBinding: text, protocolVersion: text, tenant: text })),
   ),
   url: text,
   preferredTransport: text,
-  additionalInterfaces: optional(z.array(z.object({ url: text, transport: text }))),
+  additionalInterfaces: optional(listOf(z.object({ url: text, transport: text }))),
 });
 
 type Card = z.output<typeof cardSchema>;

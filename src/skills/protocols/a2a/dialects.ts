@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { JsonObject } from '../../../json/json.js';
-import { jsonObject, optional, partSchema } from '../../../tasks/part-schema.js';
+import { jsonObject, listOf, optional, partSchema } from '../../../tasks/part-schema.js';
 import type { Message, Part } from '../../../tasks/task.js';
 import { dataPart } from '../plain-http.js';
 
@@ -40,7 +40,7 @@ const state = z.string().transform((name) => {
 });
 
 function updates(part: z.ZodType<Part>) {
-  const list = <T>(item: z.ZodType<T>) => optional(z.array(item)).transform((all) => all ?? []);
+  const list = <T>(item: z.ZodType<T>) => optional(listOf(item)).transform((all) => all ?? []);
   const message = z.object({ role: optionalText, parts: list(part) });
   const artifact = z.object({ artifactId: optionalText, name: optionalText, parts: list(part) });
   const status = z.object({ state, message: optional(message) });

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { VERSION } from '../../../config/version.js';
 import type { JsonObject } from '../../../json/json.js';
+import { listOf } from '../../../tasks/part-schema.js';
 import { SkillFailure } from '../../failure.js';
 import { readShape } from '../../shape.js';
 import type { Exchange } from '../../transport/exchange.js';
@@ -19,7 +20,7 @@ const STATELESS_META = {
   'io.modelcontextprotocol/clientCapabilities': {},
 };
 
-const discovery = z.object({ supportedVersions: z.array(z.string()) });
+const discovery = z.object({ supportedVersions: listOf(z.string()) });
 const handshake = z.object({ protocolVersion: z.iso.date() });
 
 export interface Response {

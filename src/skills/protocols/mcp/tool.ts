@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { isJsonObject, type JsonObject } from '../../../json/json.js';
-import { jsonObject, optional } from '../../../tasks/part-schema.js';
+import { jsonObject, listOf, optional } from '../../../tasks/part-schema.js';
 import type { Part } from '../../../tasks/task.js';
 import { needsMoreInput, SkillFailure, SkillRejection } from '../../failure.js';
 import { fieldsOf, soleData, textOf } from '../../input.js';
@@ -10,13 +10,13 @@ import { dataPart } from '../plain-http.js';
 import type { Session } from './session.js';
 
 const toolList = z.object({
-  tools: z.array(z.object({ name: z.string(), inputSchema: optional(jsonObject) })),
+  tools: listOf(z.object({ name: z.string(), inputSchema: optional(jsonObject) })),
   nextCursor: optional(z.string()),
 });
 
 const toolResult = z.object({
   resultType: optional(z.string()),
-  content: optional(z.array(jsonObject)),
+  content: optional(listOf(jsonObject)),
   structuredContent: z.unknown().optional(),
   isError: optional(z.boolean()),
 });
@@ -53,10 +53,14 @@ export function argumentsFor(schema: JsonObject, parts: Part[]): JsonObject {
   return { [name]: textOf(parts) };
 }
 
+/** In a data part's metadata, it tells a content block from data that only looks like one. */
+export const MCP_BLOCK = 'ostiary/mcpBlock';
+
 /** Images, sounds and resources are passed on as data, as the server wrote them. */
 function partOf(block: JsonObject): Part {
   const { type, text } = block;
-  return type === 'text' && typeof text === 'string' ? { kind: 'text', text } : dataPart(block);
+  if (type === 'text' && typeof text === 'string') return { kind: 'text', text };
+  return { kind: 'data', data: block, metadata: { [MCP_BLOCK]: true } };
 }
 
 export function partsOfResult(result: JsonObject): Part[] {
