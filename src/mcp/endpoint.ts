@@ -17,7 +17,7 @@ import { ResidentServer, type ReplyFinder } from './resident-server.js';
 import { Tools } from './tools.js';
 
 const MODERN_REVISION = '2026-07-28';
-const PASSED_HEADERS = ['accept', 'mcp-protocol-version', 'mcp-method', 'mcp-name'];
+const PASSED_HEADERS = ['mcp-protocol-version', 'mcp-method', 'mcp-name'];
 
 function headerOf({ headers }: FastifyRequest, name: string): string | undefined {
   const value = headers[name];
@@ -69,7 +69,11 @@ export class McpEndpoint {
   }
 
   private async answerThroughHandler(reply: FastifyReply, parsedBody: JsonObject): Promise<void> {
-    const headers: Record<string, string> = { 'content-type': 'application/json' };
+    const headers: Record<string, string> = {
+      'content-type': 'application/json',
+      // The handler insists on both, but the caller gets JSON whatever it accepts.
+      accept: 'application/json, text/event-stream',
+    };
     for (const name of PASSED_HEADERS) {
       const value = headerOf(reply.request, name);
       if (value !== undefined) headers[name] = value;

@@ -15,7 +15,7 @@ export function soleData(parts: Part[]): JsonObject | undefined {
   return first?.data;
 }
 
-function objectIn(text: string): JsonObject | undefined {
+export function objectIn(text: string): JsonObject | undefined {
   try {
     const value = parseJson(text.trim());
     return isJsonObject(value) ? value : undefined;

@@ -14,6 +14,14 @@ let gateway, skill;
 beforeAll(async () => {
   skill = await startSkill({
     verbatim: ({ raw }, response) => answer(response, /"data":(.*)\}\]/.exec(raw)[1]),
+    // An MCP server whose one tool returns its arguments as the result.
+    server({ body: { id, method, params } }, response) {
+      const results = {
+        'server/discover': { supportedVersions: ['2026-07-28'] },
+        'tools/list': { tools: [{ name: 'mirror' }] },
+      };
+      answer(response, { jsonrpc: '2.0', id, result: results[method] ?? params.arguments });
+    },
     mixed(_call, response) {
       const data = (n) => ({ kind: 'data', data: { n } });
       answer(response, { parts: [{ kind: 'text', text: 'Two results' }, data(1), data(2)] });
@@ -29,6 +37,7 @@ beforeAll(async () => {
       echo: { url: `${skill.url}/echo`, description: 'Says it back.', mcpName: 'say' },
       lookup: { url: `${skill.url}/verbatim`, inputSchema },
       mixed: { url: `${skill.url}/mixed`, pool: 'costly' },
+      mirror: { url: `${skill.url}/server`, protocol: 'mcp', tool: 'mirror', pool: 'costly' },
       picky: { url: `${skill.url}/status/422`, pool: 'costly' },
     },
     limits: { unmeteredPerSecond: 20 },
@@ -85,6 +94,47 @@ describe.each(Object.entries(MCP_CLIENTS))('the official MCP client %s', (_name,
     });
   });
 
+  describe('of a tool on another MCP server', () => {
+    const image = { type: 'image', data: 'AAAA', mimeType: 'image/png' };
+    async function passedOn(result) {
+      const { call } = await clientOn('pro');
+      const { content, structuredContent } = await call('mirror', { text: JSON.stringify(result) });
+      return { content, structuredContent };
+    }
+
+    test.each([
+      { content: [{ type: 'text', text: '{"n":1}' }, image], structuredContent: { n: 1 } },
+      { content: [{ type: 'text', text: '{\n  "n": 1\n}' }], structuredContent: { n: 1 } },
+      { content: [{ type: 'text', text: JSON.stringify(image) }], structuredContent: image },
+      {
+        content: [
+          { type: 'audio', data: 'AAAA', mimeType: 'audio/wav', annotations: { priority: 1 } },
+          { type: 'resource_link', uri: 'file:///a', name: 'a' },
+          { type: 'resource', resource: { uri: 'file:///a', text: 'words' } },
+        ],
+      },
+    ])('gets result %# unchanged', async (result) => {
+      expect(await passedOn(result)).toEqual(result);
+    });
+
+    test('gets malformed blocks as text', async () => {
+      const content = [
+        { type: 'image' },
+        { ...image, data: 'not base64!' },
+        { ...image, annotations: { priority: 2 } },
+        { ...image, annotations: { lastModified: 'yesterday' } },
+        { ...image, _meta: [] },
+        { type: 'resource_link', uri: 'file:///a', name: 'a', size: 'big' },
+        { type: 'resource', resource: {} },
+        { type: 'text', text: 1 },
+        { type: 'video' },
+      ];
+      expect(await passedOn({ content })).toEqual({
+        content: content.map((block) => ({ type: 'text', text: JSON.stringify(block) })),
+      });
+    });
+  });
+
   test('reads why a call failed or was refused, and how long to wait', async () => {
     const refusal = (pattern) => ({
       isError: true,
@@ -116,6 +166,15 @@ describe('the endpoint', () => {
   const post = (caller, body, headers) =>
     gateway.post(caller, body, { path: '/mcp', headers: { accept, ...headers } });
   const ping = { jsonrpc: '2.0', id: 'mine', method: 'ping' };
+
+  test.each(['*/*', 'application/json'])('lists tools for Accept: %s', async (accept) => {
+    const reply = await post(
+      await newCaller('basic'),
+      { ...ping, method: 'tools/list' },
+      { accept },
+    );
+    expect([reply.status, reply.result?.tools.length]).toEqual([200, 2]);
+  });
 
   test('keeps long numbers and odd strings exact, both ways', async () => {
     const input = '{"id":9007199254740993,"x":0.12345678901234567890123,"s":"\\u0000\\ud800"}';
