@@ -33,6 +33,23 @@ test('204 is an empty text, and 404 a rejection', async () => {
   expect(missing.outcome).toBe('rejected');
 });
 
+test.each([
+  ['rest', { error: { message: 'First' }, detail: 'Second' }, 'First'],
+  ['rest', { title: 'Unprocessable', detail: 'No such day' }, 'No such day'],
+  ['rest', { error: 'Bad Request', message: 'No such day' }, 'No such day'],
+  ['rest', { detail: [{}], message: ' ', error: 'No such day' }, 'No such day'],
+  ['rest', { detail: 'x'.repeat(1001) }, `${'x'.repeat(999)}…`],
+  ['rest', ['No such day'], 'The skill rejected the input.'],
+  ['http', { detail: 'No such day' }, 'The skill rejected the input.'],
+])('rejection %# of a %s skill has its reason', async (protocol, body, reason) => {
+  const refuse = (_call, response) =>
+    response
+      .writeHead(422, { 'content-type': 'application/problem+json' })
+      .end(JSON.stringify(body));
+  const { skill } = await skillAnswering(refuse, { protocol });
+  expect(await call(skill)).toMatchObject({ outcome: 'rejected', reason });
+});
+
 test('a reply with a key named parts is still one part', async () => {
   const body = { parts: ['wheel'] };
   expect(await call(rest(undefined, '/echo'), data(body))).toEqual(completedWith(data(body)));

@@ -1,4 +1,4 @@
-import { isJsonObject } from '../../json/json.js';
+import { isJsonObject, type JsonObject } from '../../json/json.js';
 import type { Part } from '../../tasks/task.js';
 import { SkillFailure, SkillRejection } from '../failure.js';
 import { parseReplyJson, type Reply } from '../transport/reply.js';
@@ -6,19 +6,33 @@ import { parseReplyJson, type Reply } from '../transport/reply.js';
 // What the protocols share about statuses and bodies.
 
 const REJECTING_STATUSES = new Set([400, 409, 410, 413, 422]);
+const MAX_REASON_LENGTH = 1000;
 
 export function unexpectedStatus({ status }: Reply): SkillFailure {
   const isRedirect = status >= 300 && status < 400;
   return new SkillFailure(`HTTP ${status}${isRedirect ? '; redirects are not followed' : ''}`);
 }
 
-/** What a status other than 2xx means. A bare 404 is a wrong `url`, unless it names a resource. */
-export function refusal(reply: Reply, { namesResource = false } = {}): SkillFailure {
-  const body = reply.jsonIfAny();
-  const words = isJsonObject(body) && isJsonObject(body.error) ? body.error.message : undefined;
-  const isNotFound = reply.status === 404 && (namesResource || typeof words === 'string');
+/** Where web frameworks put the reason for a refusal. */
+function customaryReason({ detail, message, error }: JsonObject): string | undefined {
+  const words = [detail, message, error].find(
+    (each): each is string => typeof each === 'string' && each.trim() !== '',
+  );
+  if (words === undefined || words.length <= MAX_REASON_LENGTH) return words;
+  return `${words.slice(0, MAX_REASON_LENGTH - 1).toWellFormed()}…`;
+}
+
+/** What a status other than 2xx means. A bare 404 is a wrong `url`, except from a REST API. */
+export function refusal(reply: Reply, { isRest = false } = {}): SkillFailure {
+  const json = reply.jsonIfAny();
+  const body = isJsonObject(json) ? json : {};
+  const words = isJsonObject(body.error) ? body.error.message : undefined;
+  const isNotFound = reply.status === 404 && (isRest || typeof words === 'string');
   if (!isNotFound && !REJECTING_STATUSES.has(reply.status)) return unexpectedStatus(reply);
-  return new SkillRejection(`HTTP ${reply.status}`, words);
+  return new SkillRejection(
+    `HTTP ${reply.status}`,
+    isRest ? words || customaryReason(body) : words,
+  );
 }
 
 export function dataPart(value: unknown): Part {

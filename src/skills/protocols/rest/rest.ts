@@ -32,7 +32,7 @@ export class RestProtocol implements Protocol {
     const fields = fieldsOf(message.parts);
     const body = method === 'GET' ? undefined : stringifyJson(fields);
     const reply = await exchange.deliver({ method, path: this.pathFor(fields), headers, body });
-    if (!reply.isOk) throw refusal(reply, { namesResource: true });
+    if (!reply.isOk) throw refusal(reply, { isRest: true });
     return [{ parts: [bodyAsPart(reply)] }];
   }
 
