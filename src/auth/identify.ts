@@ -46,7 +46,7 @@ function accountOf(claims: JsonObject, name: string | undefined, subject: string
   const [value = personal] = claimValues(claims, name);
   const account = asId(value);
   if (account === undefined) throw unusable(claims, name);
-  // An organisation that calls itself user:ann must not get Ann's plan or spend her quota.
+  // An organisation that calls itself user:17 must not get the plan or the quota of subject 17.
   const needsPrefix = account !== personal && /^(account:)*user:/.test(account);
   return withinLimit('account', needsPrefix ? `account:${account}` : account);
 }

@@ -58,12 +58,12 @@ test('a 401 leads to the issuer', async () => {
 });
 
 test('a subject owns its task under any token, and a colleague does not', async () => {
-  const ann = { sub: 'ann', org: 'acme', scope: 'agents', plan: 'pro' };
-  const { result } = await send(issuer.opaqueToken(ann));
+  const member = { sub: 'user-17', org: 'acme', scope: 'agents', plan: 'pro' };
+  const { result } = await send(issuer.opaqueToken(member));
   const getAs = (claims) =>
     gateway.rpc({ token: tokenWith(claims) }, 'tasks/get', { id: result.id });
-  expect((await getAs(ann)).result).toEqual(result);
-  expect((await getAs({ ...ann, sub: 'bob' })).error.code).toBe(-32001);
+  expect((await getAs(member)).result).toEqual(result);
+  expect((await getAs({ ...member, sub: 'user-18' })).error.code).toBe(-32001);
 });
 
 test('the longest ids, hard to compress, can be stored', async () => {

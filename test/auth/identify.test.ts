@@ -7,7 +7,7 @@ const read = (claims, rules = {}) => identify(claims, { subjectClaim: 'sub', ...
 
 describe('the plan', () => {
   const planOf = (claims, planClaim, planMap?) =>
-    read({ sub: 'ann', ...claims }, { planClaim, planMap }).claimedPlan;
+    read({ sub: 'user-17', ...claims }, { planClaim, planMap }).claimedPlan;
 
   test.each([
     [{ plan: 'pro' }, undefined, null],
@@ -40,22 +40,22 @@ describe('the plan', () => {
 });
 
 describe('the account', () => {
-  const accountOf = (org, sub = 'ann') => read({ sub, org }, { accountClaim: 'org' }).account;
+  const accountOf = (org, sub = 'user-17') => read({ sub, org }, { accountClaim: 'org' }).account;
 
   test.each([
     ['acme', 'acme'],
     [['acme', 'other'], 'acme'],
     [0, '0'],
-    [undefined, 'user:ann'],
-    [null, 'user:ann'],
-    ['', 'user:ann'],
-    [[], 'user:ann'],
-    ['user:ann', 'user:ann'],
-    ['user:bob', 'account:user:bob'],
+    [undefined, 'user:user-17'],
+    [null, 'user:user-17'],
+    ['', 'user:user-17'],
+    [[], 'user:user-17'],
+    ['user:user-17', 'user:user-17'],
+    ['user:user-18', 'account:user:user-18'],
   ])('for %j is %s', (org, account) => expect(accountOf(org)).toBe(account));
 
   test('is never shared by two organisations, or by one and a stranger', () => {
-    const piece = fc.constantFrom('user:', 'account:', 'bob');
+    const piece = fc.constantFrom('user:', 'account:', 'user-18');
     const id = fc.string({ unit: piece, minLength: 1, maxLength: 3 });
     const property = fc.property(id, id, (one, other) => {
       expect(accountOf(one) === accountOf(other)).toBe(one === other);
@@ -69,7 +69,7 @@ describe('the account', () => {
   });
 
   test('is not read from what every object inherits', () => {
-    expect(read({ sub: 'ann' }, { accountClaim: 'constructor' }).account).toBe('user:ann');
+    expect(read({ sub: 'user-17' }, { accountClaim: 'constructor' }).account).toBe('user:user-17');
   });
 });
 
@@ -85,11 +85,11 @@ describe('ids', () => {
   test('are limited by their stored size', () => {
     expect(read({ sub: 'x'.repeat(1200) }).subject).toHaveLength(1200);
     expect(() => read({ sub: '\0'.repeat(172) })).toThrow('the subject has 1204 bytes');
-    expect(() => read({ sub: 'ann', azp: 'x'.repeat(1201) })).toThrow('the client has 1201');
+    expect(() => read({ sub: 'user-17', azp: 'x'.repeat(1201) })).toThrow('the client has 1201');
     expect(() => read({ sub: 'x'.repeat(1200) }, { accountClaim: 'org' })).toThrow('account has');
   });
 
   test('of a subject are not picked from a list', () => {
-    expect(() => read({ sub: ['staff', 'ann'] })).toThrow('bad claim');
+    expect(() => read({ sub: ['staff', 'user-17'] })).toThrow('bad claim');
   });
 });

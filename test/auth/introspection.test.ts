@@ -18,11 +18,11 @@ afterEach(async () => {
 });
 
 test('requests with one token share one lookup, and no keys are fetched', async () => {
-  const token = issuer.opaqueToken({ sub: 'ann', client_id: 'app', plan: 'pro' });
+  const token = issuer.opaqueToken({ sub: 'user-17', client_id: 'app', plan: 'pro' });
   const replies = await inParallel(50, (index) => doors.knock(token, index % 2 ? 'a2a' : 'mcp'));
   replies.push(await doors.knock(token));
   for (const reply of replies) {
-    expect(reply).toMatchObject({ subject: 'ann', client: 'app', claimedPlan: 'pro' });
+    expect(reply).toMatchObject({ subject: 'user-17', client: 'app', claimedPlan: 'pro' });
   }
   expect(issuer.requests).toEqual({ introspection: 1, discovery: 0, keys: 0, other: 0 });
 });

@@ -26,21 +26,21 @@ async function reopen(auth) {
 
 describe('a good token', () => {
   test('names the caller', async () => {
-    expect(await doors.knock(issuer.token({ sub: 'ann', azp: 'app', plan: 'pro' }))).toEqual({
+    expect(await doors.knock(issuer.token({ sub: 'user-17', azp: 'app', plan: 'pro' }))).toEqual({
       outcome: 'admitted',
-      account: 'ann',
-      subject: 'ann',
+      account: 'user-17',
+      subject: 'user-17',
       client: 'app',
       claimedPlan: 'pro',
     });
   });
 
   test('is admitted without a promise the second time', async () => {
-    const token = issuer.token({ sub: 'ann' });
+    const token = issuer.token({ sub: 'user-17' });
     await doors.knock(token);
     const request = bearing(token);
     expect(doors.activate(request)).toBe(true);
-    expect(request).toMatchObject({ identity: { subject: 'ann' } });
+    expect(request).toMatchObject({ identity: { subject: 'user-17' } });
   });
 
   test('is not confused with others that are checked at the same time', async () => {

@@ -14,11 +14,11 @@ afterAll(async () => {
 });
 
 test.each(['a2a', 'mcp'])('a caller token opens %s', async (door) => {
-  const { token } = await newCaller('pro', { account: 'user:acme', subject: 'ann' });
+  const { token } = await newCaller('pro', { account: 'user:acme', subject: 'user-17' });
   expect(await doors.knock(token, door)).toEqual({
     outcome: 'admitted',
     account: 'user:acme',
-    subject: 'ann',
+    subject: 'user-17',
     client: null,
     claimedPlan: 'pro',
   });
@@ -29,9 +29,9 @@ test('a plan that the file lacks counts as none', async () => {
 });
 
 test('each operator token has an id of its own', async () => {
-  const signIn = async () => doors.knock((await newOperator('auditor', 'ann')).token, 'admin');
+  const signIn = async () => doors.knock((await newOperator('auditor', 'user-17')).token, 'admin');
   const [first, second] = [await signIn(), await signIn()];
-  expect(first).toMatchObject({ name: 'ann', role: 'auditor', tokenId: expect.any(String) });
+  expect(first).toMatchObject({ name: 'user-17', role: 'auditor', tokenId: expect.any(String) });
   expect(second.tokenId).not.toBe(first.tokenId);
 });
 
@@ -44,8 +44,8 @@ test('neither kind opens the doors of the other', async () => {
 });
 
 describe.each([
-  ['a2a', (secret) => signCallerToken(secret, { account: 'ann' }, 5000)],
-  ['admin', (secret) => signOperatorToken(secret, { name: 'ann', role: 'admin' }, 5000)],
+  ['a2a', (secret) => signCallerToken(secret, { account: 'user-17' }, 5000)],
+  ['admin', (secret) => signOperatorToken(secret, { name: 'user-17', role: 'admin' }, 5000)],
 ])('at the %s door', (door, sign) => {
   test('a token lasts its time to live, and no skew is added', async () => {
     const token = await sign(SECRET);

@@ -18,11 +18,11 @@ beforeEach(async () => (gateway = await Gateway.create()));
 afterEach(() => gateway.destroy());
 
 test('prints a caller token and nothing else, with no configuration file', async () => {
-  const { code, stdout, stderr } = await token(['--account', ' Zoë ', '--plan', 'pro']);
+  const { code, stdout, stderr } = await token(['--account', ' équipe-7 ', '--plan', 'pro']);
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   expect(stdout).toMatch(/^[\w.-]+\n$/);
   const claims = await verifyCallerToken(SECRET, stdout.trim());
-  expect(claims).toMatchObject({ account: 'Zoë', sub: 'Zoë', plan: 'pro' });
+  expect(claims).toMatchObject({ account: 'équipe-7', sub: 'équipe-7', plan: 'pro' });
   expect((claims.exp - claims.iat) / 3600).toBeCloseTo(12);
 });
 
@@ -51,7 +51,7 @@ test.each([
   ['"ostiary check" says why', 'plans: ['],
 ])('still prints the token when it warns: %s', async (warning, config) => {
   gateway.configure(config);
-  const { code, stdout, stderr } = await token(['--account=ann', '--plan=gold']);
+  const { code, stdout, stderr } = await token(['--account=user-17', '--plan=gold']);
   expect(code).toBe(0);
   expect(stderr).toContain(warning);
   expect(await verifyCallerToken(SECRET, stdout.trim())).toMatchObject({ plan: 'gold' });
@@ -76,11 +76,11 @@ describe('the generated secret', () => {
   const env = () => loadEnvironment({ OSTIARY_DATA_DIR: folder() });
 
   test('is one, however many commands race to make it, and is private', async () => {
-    const runs = await inParallel(4, () => token(['--account=ann'], { OSTIARY_SECRET: '' }));
+    const runs = await inParallel(4, () => token(['--account=user-17'], { OSTIARY_SECRET: '' }));
     const path = join(folder(), 'secret');
     const secret = readFileSync(path, 'utf8').trim();
     for (const { stdout } of runs) {
-      expect(await verifyCallerToken(secret, stdout.trim())).toMatchObject({ sub: 'ann' });
+      expect(await verifyCallerToken(secret, stdout.trim())).toMatchObject({ sub: 'user-17' });
     }
     expect(runs.map(({ stderr }) => stderr).join()).toContain('generating a new secret');
     expect(readdirSync(folder())).toEqual(['secret']);

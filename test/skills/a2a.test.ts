@@ -43,7 +43,7 @@ describe.each(['0.3', '1.0'])('an official A2A %s agent', (version) => {
 
   test('keeps one conversation per owner, whatever ids they choose', async () => {
     const skill = a2a(agent.url);
-    const owners = [{}, {}, { subject: 'bob' }, { account: { id: 'other', plan: null } }];
+    const owners = [{}, {}, { subject: 'user-18' }, { account: { id: 'other', plan: null } }];
     for (const owner of owners) await call(skill, text('just say'), owner);
     const contexts = agent.messages.map(({ contextId }) => contextId);
     expect(contexts[0]).toBe(contexts[1]);

@@ -81,9 +81,9 @@ test('input that breaks the inputSchema is refused, and spends nothing', async (
 });
 
 test.each(['agent03', 'agent10'])('callers with the same ids share nothing at %s', async (name) => {
-  const ada = await newCaller('pro');
-  const colleague = await newCaller('pro', { account: ada.account, subject: 'bob' });
-  const callers = [ada, colleague, await newCaller('pro', { subject: ada.subject })];
+  const member = await newCaller('pro');
+  const colleague = await newCaller('pro', { account: member.account, subject: 'user-18' });
+  const callers = [member, colleague, await newCaller('pro', { subject: member.subject })];
   for (const caller of callers) {
     const { result } = await gateway.send(caller, name, { contextId: 'same', messageId: 'same' });
     expect(result).toMatchObject({ contextId: 'same', status: { state: 'completed' } });

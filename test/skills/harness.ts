@@ -42,7 +42,7 @@ export function requestWith(parts = text('hello'), { message, ...fields } = {}) 
     taskId: randomUUID(),
     contextId: 'context',
     account: { id: 'acme', plan: 'pro' },
-    subject: 'ada',
+    subject: 'user-17',
     client: null,
     message: { messageId: 'message', parts, ...message },
     traceparent: TRACEPARENT,

@@ -26,7 +26,7 @@ test('the skill gets the envelope, its own headers and the trace', async () => {
     contextId: 'context',
     skillId: 'the_skill',
     account: { id: 'acme', plan: 'pro' },
-    subject: 'ada',
+    subject: 'user-17',
     client: null,
     message: { messageId: 'message', parts: text('hi'), metadata: {} },
   });
