@@ -11,10 +11,6 @@ export const optionalId = z
 
 export const historyLength = optional(z.int().min(0));
 
-export function atLeastOne<T>(list: z.ZodType<T[]>) {
-  return list.refine((items) => items.length > 0, 'expected at least one');
-}
-
 export const taskIdParams = z.object({ id: z.string() });
 
 export const taskQueryParams = z.object({ id: z.string(), historyLength });

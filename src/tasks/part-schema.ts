@@ -10,13 +10,23 @@ export function optional<T extends z.ZodType>(schema: T) {
   return schema.nullish().transform((value) => value ?? undefined);
 }
 
+interface ListOptions<T> {
+  /** A shortcut for the usual items. It must agree with the schema on those that it takes. */
+  readPlain?: (value: unknown) => T | undefined;
+  needsOne?: boolean;
+}
+
 /**
  * A list that is read only up to its first bad item; z.array describes every one, which takes a
- * second for a megabyte of them. `readPlain` is a shortcut for the usual items, and must agree
- * with `item` on those that it takes.
+ * second for a megabyte of them.
  */
-export function listOf<T>(item: z.ZodType<T>, readPlain?: (value: unknown) => T | undefined) {
-  return z.custom<unknown[]>(Array.isArray, 'expected a list').transform((values, context) => {
+export function listOf<T>(item: z.ZodType<T>, { readPlain, needsOne }: ListOptions<T> = {}) {
+  return z.transform((values: unknown, context): T[] => {
+    if (!Array.isArray(values) || (needsOne && values.length === 0)) {
+      const message = needsOne ? 'expected a list of at least one' : 'expected a list';
+      context.issues.push({ code: 'custom', input: values, message });
+      return z.NEVER;
+    }
     const items: T[] = [];
     for (const value of values) {
       const plain = readPlain?.(value);
@@ -27,7 +37,12 @@ export function listOf<T>(item: z.ZodType<T>, readPlain?: (value: unknown) => T 
       const { success, data, error } = item.safeParse(value);
       if (!success) {
         for (const { path, message } of error.issues) {
-          context.addIssue({ code: 'custom', path: [items.length, ...path], message });
+          context.issues.push({
+            code: 'custom',
+            input: value,
+            path: [items.length, ...path],
+            message,
+          });
         }
         return z.NEVER;
       }
@@ -49,4 +64,5 @@ function plainPart(value: unknown): Part | undefined {
   return kind === 'data' && isJsonObject(data) ? { kind, data } : undefined;
 }
 
-export const partList = listOf(partSchema, plainPart);
+export const partList = listOf(partSchema, { readPlain: plainPart });
+export const nonEmptyPartList = listOf(partSchema, { readPlain: plainPart, needsOne: true });

@@ -28,8 +28,14 @@ test.each([
 });
 
 test.each([[[]], [undefined], ['text'], [{ length: 1 }]])('%j is no list of parts', (parts) => {
-  expect(() => sendBase(parts)).toThrow(/message\.parts: expected (a list|at least one)/);
-  expect(() => sendV1(parts)).toThrow(/message\.parts: expected (a list|at least one)/);
+  expect(() => sendBase(parts)).toThrow(/message\.parts: expected a list of at least one/);
+  expect(() => sendV1(parts)).toThrow(/message\.parts: expected a list of at least one/);
+});
+
+test('a message without the key parts is refused', () => {
+  expect(() => send({ message: { role: 'ROLE_USER', messageId: 'm' } })).toThrow(
+    'message.parts: expected a list',
+  );
 });
 
 test('the shortcut for plain parts agrees with their schema', () => {

@@ -1,14 +1,7 @@
 import { z } from 'zod';
-import { jsonObject, optional, partList } from '../../tasks/part-schema.js';
+import { jsonObject, nonEmptyPartList, optional } from '../../tasks/part-schema.js';
 import type { Command, Dialect, SendCommand } from '../dialect.js';
-import {
-  atLeastOne,
-  optionalId,
-  parseParams,
-  skillIdOf,
-  taskIdParams,
-  taskQueryParams,
-} from '../params.js';
+import { optionalId, parseParams, skillIdOf, taskIdParams, taskQueryParams } from '../params.js';
 import { encodeTask, encodeUpdate } from './encode.js';
 import { BASE_ERRORS } from './errors.js';
 
@@ -17,7 +10,7 @@ const sendParams = z.object({
     role: z.literal('user'),
     kind: z.literal('message'),
     messageId: z.string().min(1),
-    parts: atLeastOne(partList),
+    parts: nonEmptyPartList,
     contextId: optionalId,
     metadata: optional(jsonObject),
   }),

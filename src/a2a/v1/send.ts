@@ -4,7 +4,7 @@ import { isJsonObject } from '../../json/json.js';
 import { jsonObject, listOf, optional } from '../../tasks/part-schema.js';
 import type { Part } from '../../tasks/task.js';
 import type { SendCommand } from '../dialect.js';
-import { atLeastOne, historyLength, optionalId, parseParams, skillIdOf } from '../params.js';
+import { historyLength, optionalId, parseParams, skillIdOf } from '../params.js';
 import { encodeTask } from './encode.js';
 
 const part = z.object({
@@ -29,7 +29,7 @@ const sendParams = z.object({
     // ProtoJSON may write an enum as its number.
     role: z.literal(['ROLE_USER', 1], 'expected "ROLE_USER"'),
     messageId: z.string().min(1),
-    parts: atLeastOne(listOf<SentPart>(part, plainPart)),
+    parts: listOf<SentPart>(part, { readPlain: plainPart, needsOne: true }),
     contextId: optionalId,
     taskId: optionalId,
     metadata: optional(jsonObject),
