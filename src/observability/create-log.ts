@@ -24,11 +24,16 @@ function lossyOutput(): DestinationStream {
   };
 }
 
+// JSON leaves these control characters as they are, and a terminal may obey them.
+const C1_CONTROL = /[\u0080-\u009f]/g;
+const escaped = (control: string): string => `\\u00${control.charCodeAt(0).toString(16)}`;
+
 async function openOutput(): Promise<DestinationStream> {
   process.stdout.on('error', () => {});
   if (!process.stdout.isTTY) return lossyOutput();
-  const { build } = await import('pino-pretty');
-  return build({ singleLine: true, sync: true, translateTime: 'SYS:HH:MM:ss' });
+  const { prettyFactory } = await import('pino-pretty');
+  const pretty = prettyFactory({ singleLine: true, translateTime: 'SYS:HH:MM:ss' });
+  return { write: (line) => void process.stdout.write(pretty(line).replace(C1_CONTROL, escaped)) };
 }
 
 /** JSON lines on standard output, or readable ones if that is a terminal. */

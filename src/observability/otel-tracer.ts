@@ -6,7 +6,7 @@ import {
   trace,
   type Span,
 } from '@opentelemetry/api';
-import { W3CTraceContextPropagator } from '@opentelemetry/core';
+import { setGlobalErrorHandler, W3CTraceContextPropagator } from '@opentelemetry/core';
 import { OTLPTraceExporter as JsonExporter } from '@opentelemetry/exporter-trace-otlp-http';
 import { OTLPTraceExporter as ProtobufExporter } from '@opentelemetry/exporter-trace-otlp-proto';
 import { detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
@@ -17,6 +17,8 @@ import {
 } from '@opentelemetry/sdk-trace-base';
 import type { TraceExport } from '../config/environment.js';
 import { VERSION } from '../config/version.js';
+import { describeError } from './describe-error.js';
+import type { Log } from './log.js';
 import type { CallTrace, Tracer } from './tracer.js';
 
 const EXPORTERS = {
@@ -30,7 +32,9 @@ export class OtelTracer implements Tracer {
   private readonly provider: BasicTracerProvider;
   private readonly propagator = new W3CTraceContextPropagator();
 
-  constructor(exporter: TraceExport) {
+  constructor(exporter: TraceExport, log: Log) {
+    // By default the SDK drops a batch without a word.
+    setGlobalErrorHandler((error) => log.warn(describeError(error), 'spans were not exported'));
     const ours = resourceFromAttributes({ 'service.name': 'ostiary', 'service.version': VERSION });
     this.provider = new BasicTracerProvider({
       resource: ours.merge(detectResources({ detectors: [envDetector] })),

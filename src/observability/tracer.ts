@@ -1,4 +1,5 @@
 import type { Environment } from '../config/environment.js';
+import type { Log } from './log.js';
 
 export type SpanAttributes = Record<string, string>;
 
@@ -33,8 +34,8 @@ const passThrough: Tracer = {
 };
 
 /** The OpenTelemetry SDK is loaded only when the standard variables ask for traces. */
-export async function createTracer({ tracing }: Environment): Promise<Tracer> {
+export async function createTracer({ tracing }: Environment, log: Log): Promise<Tracer> {
   if (!tracing) return passThrough;
   const { OtelTracer } = await import('./otel-tracer.js');
-  return new OtelTracer(tracing);
+  return new OtelTracer(tracing, log);
 }

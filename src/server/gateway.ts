@@ -51,7 +51,7 @@ async function createApp(resources: Resources): Promise<NestFastifyApplication> 
 
 export async function startGateway(settings: Settings, log: Log): Promise<Gateway> {
   const { env, file, publicUrl } = settings;
-  const tracer = await createTracer(env);
+  const tracer = await createTracer(env, log);
   const database = await openDatabase(env, log);
   const listeners = new Listeners();
 

@@ -17,7 +17,7 @@ const SCRIPT = {
 };
 const CONTENT = 'CONFIDENTIAL';
 const SKILL_KEY = 'key-of-the-skill';
-const ODD_ACCOUNT = 'two\nlines \u001b[2J';
+const ODD_ACCOUNT = 'two\nlines \u001b[2J \u009b2J';
 
 describeOnPostgres('the log', (postgres) => {
   let gateway, skill, collector, config, database;
@@ -111,6 +111,7 @@ describeOnPostgres('the log', (postgres) => {
         const line = screen.split('\n').find((written) => written.includes(result.id));
         expect(stripVTControlCharacters(line)).toMatch(/^\[[\d:]{8}\] INFO: call finished .*echo/);
         expect(screen).not.toContain('\u001b[2J');
+        expect(screen).not.toContain('\u009b');
       } finally {
         const controlC = '\u0003';
         terminal.stdin.write(controlC);

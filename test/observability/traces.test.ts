@@ -140,14 +140,15 @@ describeOnPostgres('traces', (postgres) => {
     expect(body.includes(unsampled.task.id)).toBe(false);
   });
 
-  test('a collector that is down fails neither calls nor the shutdown', async () => {
+  test('a collector that is down is logged, and fails neither calls nor the shutdown', async () => {
     const gateway = await start({
       ...exportingTo({ url: `http://127.0.0.1:${await freePort()}` }),
       OTEL_EXPORTER_OTLP_TIMEOUT: '200',
     });
     expect((await call(gateway)).task.status.state).toBe('completed');
+    await eventually(() => gateway.log.includes('spans were not exported'));
+    expect((await call(gateway)).task.status.state).toBe('completed');
     expect(await gateway.stop()).toBe(0);
-    await eventually(() => gateway.log.includes('"stopped"'));
   });
 
   test('when off, the SDK is not loaded, and the skill still gets a traceparent', async () => {
