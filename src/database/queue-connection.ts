@@ -6,11 +6,6 @@ import {
 } from 'bullmq';
 import type { Database } from './database.js';
 
-// After an error a worker sleeps for as long as its backend allows, an hour, and it stays asleep
-// if its one look for due jobs fails too.
-const createWakefulBackend: typeof createPostgresBackend = (...args) =>
-  Object.defineProperty(createPostgresBackend(...args), 'maximumBlockTimeout', { value: 10 });
-
 /**
  * The options that put a BullMQ Queue or Worker on this database, whose BullMQ schema openDatabase
  * has migrated. With Nest: `BullModule.forRoot(queueOptions(database))`. Give each Queue and Worker
@@ -18,7 +13,7 @@ const createWakefulBackend: typeof createPostgresBackend = (...args) =>
  */
 export function queueOptions(database: Database): { connection: ConnectionOptions } {
   // @nestjs/bullmq cannot pass a backend to the queues that it creates.
-  setDefaultBackendFactory(createWakefulBackend);
+  setDefaultBackendFactory(createPostgresBackend);
   // Given settings and not a pool, BullMQ would open a client whose close waits on a frozen server.
   return { connection: database.queuePool };
 }

@@ -3,6 +3,7 @@ import type { BeforeApplicationShutdown, OnApplicationBootstrap } from '@nestjs/
 import { Queue } from 'bullmq';
 import { Settings } from '../config/settings.js';
 import { Database } from '../database/database.js';
+import { keepScheduled } from '../database/queue-connection.js';
 import { describeError } from '../observability/describe-error.js';
 import { Log } from '../observability/log.js';
 import { Ledger } from '../quota/ledger.js';
@@ -23,6 +24,7 @@ export class RetentionProcessor
   implements OnApplicationBootstrap, BeforeApplicationShutdown
 {
   private readonly stopping = new AbortController();
+  private stopScheduling?: () => void;
 
   constructor(
     @InjectQueue(RETENTION_QUEUE) private readonly queue: Queue,
@@ -36,14 +38,12 @@ export class RetentionProcessor
   }
 
   async onApplicationBootstrap(): Promise<void> {
-    await this.queue.upsertJobScheduler(
-      'purge',
-      { every: this.settings.file.retention.purgeEvery },
-      { opts: { removeOnComplete: true, removeOnFail: true } },
-    );
+    const { purgeEvery } = this.settings.file.retention;
+    this.stopScheduling = await keepScheduled(this.queue, 'purge', purgeEvery);
   }
 
   beforeApplicationShutdown(): void {
+    this.stopScheduling?.();
     this.stopping.abort();
   }
 

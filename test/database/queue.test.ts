@@ -1,5 +1,6 @@
-import { Queue, Worker } from 'bullmq';
+import { Queue } from 'bullmq';
 import { keepScheduled, queueOptions } from '../../src/database/queue-connection.js';
+import { WakefulWorker } from '../../src/retention/wakeful-worker.js';
 import { describeEachDatabase } from '../support/databases.js';
 import { eventually, inParallel } from '../support/servers.js';
 
@@ -13,7 +14,7 @@ describeEachDatabase('BullMQ', (databases) => {
     [runs, stops] = [[], []];
     queue = new Queue(name, options);
     const run = async (job) => runs.push(job.data);
-    worker = new Worker(name, run, { ...options, ...QUICK_RECOVERY, ...workerOptions });
+    worker = new WakefulWorker(name, run, { ...options, ...QUICK_RECOVERY, ...workerOptions });
     for (const emitter of [queue, worker]) emitter.on('error', () => {});
     await worker.waitUntilReady();
   }
@@ -71,7 +72,6 @@ describeEachDatabase('BullMQ', (databases) => {
     await databases.crash();
     await databases.restart();
     await threeMoreRuns();
-    expect(worker.maximumBlockTimeout).toBe(10);
   });
 
   test('the worker and the queue close while the server is frozen', async () => {
