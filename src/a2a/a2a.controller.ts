@@ -1,5 +1,6 @@
 import {
   Controller,
+  Get,
   Options,
   Post,
   Req,
@@ -46,6 +47,13 @@ export class A2aController {
   @Options()
   preflight(@Res() reply: FastifyReply): void {
     void reply.code(204).headers(PREFLIGHT).send();
+  }
+
+  /** For someone who opens the card's URL in a browser. */
+  @Get()
+  explain(@Res() reply: FastifyReply): void {
+    const error = { code: -32600, message: 'Invalid request: send JSON-RPC in a POST' };
+    sendJson(reply.header('allow', 'POST, OPTIONS'), 405, { jsonrpc: '2.0', id: null, error });
   }
 
   @Post()
