@@ -86,7 +86,9 @@ export class Calls {
       state: 'working',
       createdAt: at,
       updatedAt: at,
-      ...body,
+      reason: undefined,
+      message: command.message,
+      artifacts: [],
     };
     const isRetry = decision.verdict === 'retry';
     let progress: Progress;

@@ -17,6 +17,8 @@ export type TaskUpdate =
       isLast: boolean;
     };
 
+type End = { task: Task } | { error: unknown };
+
 function joinText(pieces: Part[][]): Part[] {
   const joined: Part[] = [];
   for (const part of pieces.flat()) {
@@ -37,9 +39,12 @@ function joinText(pieces: Part[][]): Part[] {
  */
 export class Progress {
   private readonly pieces: Part[][] = [];
-  private readonly changes = new EventEmitter().setMaxListeners(0);
+  // Made for the first reader that needs it; most calls have none.
+  private changes?: EventEmitter;
+  private markEnded!: () => void;
+  private readonly ended = new Promise<void>((resolve) => (this.markEnded = resolve));
   private waiters = 0;
-  private end?: { task: Task } | { error: unknown };
+  private end?: End;
 
   constructor(
     readonly working: Task,
@@ -56,17 +61,15 @@ export class Progress {
   append(parts: Part[]): void {
     if (parts.length === 0) return;
     this.pieces.push(parts);
-    this.changes.emit('change');
+    this.changes?.emit('change');
   }
 
   finish(task: Task): void {
-    this.end ??= { task };
-    this.changes.emit('change');
+    this.endWith({ task });
   }
 
   fail(error: unknown): void {
-    this.end ??= { error };
-    this.changes.emit('change');
+    this.endWith({ error });
   }
 
   /** The pieces so far as one artifact, or none. */
@@ -81,7 +84,7 @@ export class Progress {
   /** `signal` ends the wait, not the call. */
   async finished(signal?: AbortSignal): Promise<Task> {
     if (signal && !this.end) this.addWaiter(signal);
-    while (!this.end) await once(this.changes, 'change', { signal });
+    while (!this.end) await (signal ? this.nextChange(signal) : this.ended);
     if ('error' in this.end) throw this.end.error;
     return this.end.task;
   }
@@ -104,7 +107,7 @@ export class Progress {
       } else if (this.end) {
         break;
       } else {
-        await once(this.changes, 'change', { signal });
+        await this.nextChange(signal);
       }
     }
 
@@ -115,6 +118,17 @@ export class Progress {
         yield { type: 'artifact', task, index, artifact, append: false, isLast: true };
     }
     yield { type: 'status', task };
+  }
+
+  private endWith(end: End): void {
+    this.end ??= end;
+    this.markEnded();
+    this.changes?.emit('change');
+  }
+
+  private nextChange(signal: AbortSignal): Promise<unknown> {
+    this.changes ??= new EventEmitter().setMaxListeners(0);
+    return once(this.changes, 'change', { signal });
   }
 
   private addWaiter(signal: AbortSignal): void {

@@ -33,7 +33,9 @@ interface Saved {
 /** Forwards admitted calls and always settles them, whatever becomes of the caller's socket. */
 @Injectable()
 export class Runner {
-  private readonly running = new Map<string, Running>();
+  count = 0;
+  // Not a Map, whose outgrown tables would keep finished calls alive until a full collection.
+  private readonly running = Object.create(null) as Record<string, Running>;
   private isShuttingDown = false;
 
   constructor(
@@ -44,22 +46,18 @@ export class Runner {
     private readonly report: CallReport,
   ) {}
 
-  get count(): number {
-    return this.running.size;
-  }
-
   progressOf(id: string): Progress | undefined {
-    return this.running.get(id)?.progress;
+    return this.running[id]?.progress;
   }
 
   stop(id: string): void {
-    this.running.get(id)?.run.stop();
+    this.running[id]?.run.stop();
   }
 
   /** Fails every call that is still waiting for its skill, and any admitted from now on. */
   stopAll(): void {
     this.isShuttingDown = true;
-    for (const { run } of this.running.values()) run.stop();
+    for (const { run } of Object.values(this.running)) run.stop();
   }
 
   async run(call: Call, skill: Skill, progress: Progress): Promise<void> {
@@ -67,6 +65,7 @@ export class Runner {
     const { id, contextId, message, createdAt } = progress.working;
     const key = { id, at: createdAt, account: attempt.account };
     const deadline = Date.now() + attempt.lifetimeMs;
+    this.count++;
     try {
       const startedAt = performance.now();
       const request = {
@@ -82,7 +81,7 @@ export class Runner {
         request,
         progress.isLongWork ? (parts) => progress.append(parts) : undefined,
       );
-      this.running.set(id, { progress, run });
+      this.running[id] = { progress, run };
       if (this.isShuttingDown) run.stop();
       const unwatch = progress.isLongWork
         ? this.watcher.watch({ key, onEnd: () => run.stop() })
@@ -106,7 +105,8 @@ export class Runner {
       progress.fail(error);
       this.report.unsaved(call, error);
     } finally {
-      this.running.delete(id);
+      delete this.running[id];
+      this.count--;
     }
   }
 
@@ -117,13 +117,25 @@ export class Runner {
     result: SkillResult,
   ): Promise<Saved> {
     const { outcome } = result;
-    const task: Task = { ...progress.snapshot(), state: stateOf(outcome) };
-    if (outcome === 'completed') task.artifacts = [...task.artifacts, ...result.artifacts];
+    const task = progress.snapshot();
+    task.state = stateOf(outcome);
+    if (outcome === 'completed') task.artifacts = task.artifacts.concat(result.artifacts);
     else task.reason = result.reason;
 
+    const { id, at, account } = key;
     const content = { contextId: task.contextId, body: serializeBody(task) };
-    const endedAt = await this.ledger.settle({ ...key, outcome, reason: task.reason, content });
-    if (endedAt !== null) return { task: { ...task, updatedAt: endedAt }, outcome };
+    const endedAt = await this.ledger.settle({
+      id,
+      at,
+      account,
+      outcome,
+      reason: task.reason,
+      content,
+    });
+    if (endedAt !== null) {
+      task.updatedAt = endedAt;
+      return { task, outcome };
+    }
 
     // It had ended already: by a cancel, by its deadline, or by our own settle whose answer was lost.
     const end = (await this.watcher.ended([key])).get(key.id);

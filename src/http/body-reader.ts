@@ -28,7 +28,12 @@ export class BodyReader {
 
   read(request: IncomingMessage, done: (body: RawBody) => void): void {
     const body: Arriving = { chunks: [], bytes: 0 };
-    request.on('data', (chunk: Buffer) => this.hold(body, chunk));
+    const length = Number(request.headers['content-length']);
+    request.on('data', (chunk: Buffer) => {
+      // A body that comes in one piece is never left waiting, and needs no place in the budget.
+      if (chunk.length === length && length <= this.maxBytes) body.chunks.push(chunk);
+      else this.hold(body, chunk);
+    });
     request.on('error', () => this.release(body));
     request.on('end', () => {
       const { chunks, problem } = body;

@@ -9,8 +9,9 @@ export abstract class CeilingGuard extends ThrottlerGuard {
   /** Whether the request is answered by a plan's quota, or by an error that comes first. */
   protected abstract isExempt(request: FastifyRequest): boolean;
 
-  protected override shouldSkip(context: ExecutionContext): Promise<boolean> {
-    return Promise.resolve(this.isExempt(context.getArgByIndex<FastifyRequest>(0)));
+  override canActivate(context: ExecutionContext): Promise<boolean> {
+    const isExempt = this.isExempt(context.getArgByIndex<FastifyRequest>(0));
+    return isExempt ? Promise.resolve(true) : super.canActivate(context);
   }
 
   protected override getTracker(request: FastifyRequest): Promise<string> {

@@ -7,9 +7,13 @@ const MARKED = new RegExp(`"${MARK}([-+.\\deE]+)"`, 'g');
 
 /** A JSON number that a double would change, such as a 64-bit id or a long decimal. */
 export class ExactNumber {
+  /** How many have been written, so that text without any need not be searched. */
+  static written = 0;
+
   constructor(readonly literal: string) {}
 
   toJSON(): string {
+    ExactNumber.written++;
     return MARK + this.literal;
   }
 
@@ -18,13 +22,24 @@ export class ExactNumber {
   }
 }
 
-/** A JSON.parse reviver that turns marked strings into exact numbers. */
-export function reviveExactNumber(_key: string, value: unknown): unknown {
-  const isMarked = typeof value === 'string' && value.startsWith(MARK);
-  return isMarked ? new ExactNumber(value.slice(MARK.length)) : value;
+/** The JSON string that stands for a number until reviveExactNumbers. */
+export function markNumber(literal: string): string {
+  return `"${MARK}${literal}"`;
+}
+
+/** Turns the marked strings in a parsed value into exact numbers. May change the value. */
+export function reviveExactNumbers(value: unknown): unknown {
+  if (typeof value === 'string') {
+    return value.startsWith(MARK) ? new ExactNumber(value.slice(MARK.length)) : value;
+  }
+  if (Array.isArray(value)) return value.map(reviveExactNumbers);
+  if (typeof value !== 'object' || value === null) return value;
+  const fields = value as Record<string, unknown>;
+  for (const key of Object.keys(fields)) fields[key] = reviveExactNumbers(fields[key]);
+  return fields;
 }
 
 /** Finishes the output of JSON.stringify, ours or a library's, by unquoting its exact numbers. */
 export function restoreExactNumbers(json: string): string {
-  return json.includes(MARK) ? json.replace(MARKED, '$1') : json;
+  return json.replace(MARKED, '$1');
 }

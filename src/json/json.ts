@@ -1,5 +1,10 @@
 import { isSafeNumber } from 'lossless-json';
-import { ExactNumber, restoreExactNumbers, reviveExactNumber } from './exact-number.js';
+import {
+  ExactNumber,
+  markNumber,
+  restoreExactNumbers,
+  reviveExactNumbers,
+} from './exact-number.js';
 
 export const MAX_JSON_DEPTH = 64;
 
@@ -25,11 +30,8 @@ function closingQuote(text: string, opening: number): number {
   return text.length;
 }
 
-/**
- * Checks the depth, and rewrites each number that a double would change as the string that
- * ExactNumber writes. Returns `text` itself when it has none.
- */
-export function protectExactNumbers(text: string, maxDepth = MAX_JSON_DEPTH): string {
+/** Checks the depth, and marks each number that a double would change. */
+function markExactNumbers(text: string, maxDepth: number): string {
   let rewritten = '';
   let copiedTo = 0;
   let depth = 0;
@@ -46,7 +48,7 @@ export function protectExactNumbers(text: string, maxDepth = MAX_JSON_DEPTH): st
       const literal = NUMBER.exec(text)?.[0];
       if (literal === undefined) continue;
       if (!isSafeNumber(literal)) {
-        rewritten += text.slice(copiedTo, at) + JSON.stringify(new ExactNumber(literal));
+        rewritten += text.slice(copiedTo, at) + markNumber(literal);
         copiedTo = at + literal.length;
       }
       at += literal.length - 1;
@@ -57,15 +59,17 @@ export function protectExactNumbers(text: string, maxDepth = MAX_JSON_DEPTH): st
 
 /** JSON.parse that keeps every number's value. Throws SyntaxError or JsonTooDeepError. */
 export function parseJson(text: string, maxDepth = MAX_JSON_DEPTH): unknown {
-  const protectedText = protectExactNumbers(text, maxDepth);
+  const marked = markExactNumbers(text, maxDepth);
   // The original decides what is valid: quoting a number could make a key of it.
   const plain: unknown = JSON.parse(text);
-  return protectedText === text ? plain : JSON.parse(protectedText, reviveExactNumber);
+  return marked === text ? plain : reviveExactNumbers(JSON.parse(marked));
 }
 
 /** JSON.stringify for values from parseJson. */
 export function stringifyJson(value: unknown, indent?: number): string {
-  return restoreExactNumbers(JSON.stringify(value, null, indent));
+  const before = ExactNumber.written;
+  const json = JSON.stringify(value, null, indent);
+  return ExactNumber.written === before ? json : restoreExactNumbers(json);
 }
 
 export function isJsonObject(value: unknown): value is JsonObject {

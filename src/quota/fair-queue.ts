@@ -1,6 +1,6 @@
 /** A bounded queue that serves its accounts in turn, so that a flood delays only its sender. */
 export class FairQueue<Item> {
-  private readonly lines = new Map<string, Item[]>();
+  private lines = new Map<string, Item[]>();
   size = 0;
 
   constructor(
@@ -22,7 +22,8 @@ export class FairQueue<Item> {
       // A Map keeps insertion order, so this moves the account to the back.
       this.lines.delete(account);
       if (line.length > 1) this.lines.set(account, line);
-      this.size--;
+      // A Map's outgrown tables link to their successors, so an old one keeps its garbage alive.
+      if (--this.size === 0) this.lines = new Map();
       return line.shift();
     }
     return undefined;

@@ -26,7 +26,12 @@ interface Waiting<Row, Answer> {
 type WaitingAttempt = Waiting<Attempt, Decision>;
 type WaitingSettlement = Waiting<Settlement, number | null>;
 
-function takeBatch<Item extends { row: { content?: StoredContent } }>(
+interface WaitingBatch {
+  settlements: WaitingSettlement[];
+  attempts: WaitingAttempt[];
+}
+
+function takeRows<Item extends { row: { content?: StoredContent } }>(
   take: () => Item | undefined,
 ): Item[] {
   const batch: Item[] = [];
@@ -82,52 +87,70 @@ export class Ledger {
     setImmediate(() => void this.sendAll());
   }
 
+  private get hasWork(): boolean {
+    return this.attempts.size > 0 || this.settlements.length > 0;
+  }
+
+  private takeBatch(): WaitingBatch {
+    return {
+      settlements: takeRows(() => this.settlements.shift()),
+      attempts: takeRows(() => this.attempts.take()),
+    };
+  }
+
+  /**
+   * Keeps its connection while there is work, so that the next batch leaves before the last one's
+   * callers are woken, and the database works while they do.
+   */
   private async sendAll(): Promise<void> {
-    while (this.attempts.size > 0 || this.settlements.length > 0) {
-      const settlements = takeBatch(() => this.settlements.shift());
-      const attempts = takeBatch(() => this.attempts.take());
-      await this.send(settlements, attempts);
+    let client: pg.PoolClient | undefined;
+    while (this.hasWork) {
+      const batch = this.takeBatch();
+      try {
+        client ??= await this.database.hotPool.connect();
+        await this.send(client, batch);
+      } catch (error) {
+        const failure = client ? new LostAnswerError('no answer', { cause: error }) : error;
+        client?.release(true);
+        client = undefined;
+        for (const waiting of [...batch.settlements, ...batch.attempts]) waiting.reject(failure);
+        // Those behind would each wait out the same timeout.
+        for (let next; (next = this.attempts.take());) next.reject(error);
+      }
     }
+    client?.release();
     this.isSending = false;
   }
 
-  private async send(settlements: WaitingSettlement[], attempts: WaitingAttempt[]): Promise<void> {
-    let client: pg.PoolClient | undefined;
+  /** Throws only if the connection or the server is at fault. */
+  private async send(client: pg.PoolClient, batch: WaitingBatch): Promise<void> {
+    const { settlements, attempts } = batch;
+    const rows = {
+      settlements: settlements.map(({ row }) => row),
+      attempts: attempts.map(({ row }) => row),
+    };
+    let decisions: Decision[];
     try {
-      client = await this.database.hotPool.connect();
-      const batch = {
-        settlements: settlements.map(({ row }) => row),
-        attempts: attempts.map(({ row }) => row),
-      };
-      const decisions = await exchange(client, batch, this.settings.file.retention.tasks);
-      client.release();
-      this.metrics.countBatch(attempts.length, settlements.length);
-      for (const decision of decisions) {
-        if (decision.verdict === 'settled') settlements[decision.slot - 1]?.resolve(decision.clock);
-        else attempts[decision.slot - 1]?.resolve(decision);
-      }
-      for (const settlement of settlements) settlement.resolve(null);
+      decisions = await exchange(client, rows, this.settings.file.retention.tasks);
     } catch (error) {
-      client?.release(true);
-      const isRefusal = error instanceof pg.DatabaseError && !isDatabaseDown(error);
-      if (client && isRefusal) return this.isolate(settlements, attempts, error);
-
-      const failure = client ? new LostAnswerError('no answer', { cause: error }) : error;
-      for (const waiting of [...settlements, ...attempts]) waiting.reject(failure);
-      // Those behind would each wait out the same timeout.
-      for (let next; (next = this.attempts.take());) next.reject(error);
+      if (!(error instanceof pg.DatabaseError) || isDatabaseDown(error)) throw error;
+      return this.isolate(client, batch, error);
     }
+
+    this.metrics.countBatch(attempts.length, settlements.length);
+    for (const decision of decisions) {
+      if (decision.verdict === 'settled') settlements[decision.slot - 1]?.resolve(decision.clock);
+      else attempts[decision.slot - 1]?.resolve(decision);
+    }
+    for (const settlement of settlements) settlement.resolve(null);
   }
 
   /** The server refused the statement. Sends its rows one by one, so that only a bad one fails. */
-  private async isolate(
-    settlements: WaitingSettlement[],
-    attempts: WaitingAttempt[],
-    error: unknown,
-  ): Promise<void> {
-    const [only, second] = [...settlements, ...attempts];
+  private async isolate(client: pg.PoolClient, batch: WaitingBatch, error: Error): Promise<void> {
+    const [only, second] = [...batch.settlements, ...batch.attempts];
     if (!second) return only?.reject(error);
-    for (const settlement of settlements) await this.send([settlement], []);
-    for (const attempt of attempts) await this.send([], [attempt]);
+    for (const one of batch.settlements)
+      await this.send(client, { settlements: [one], attempts: [] });
+    for (const one of batch.attempts) await this.send(client, { settlements: [], attempts: [one] });
   }
 }
