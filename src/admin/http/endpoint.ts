@@ -17,7 +17,7 @@ import type { Operator } from '../../auth/identity.js';
 import { OperatorGuard } from '../../auth/operator.guard.js';
 import { parseBody, requireJsonContentType } from '../../http/request-body.js';
 import { ADMIN_BASE_PATH, ROUTES, type Route } from '../schemas/index.js';
-import { invalidFields, ProblemError, ProblemFilter } from './problem.js';
+import { invalidField, invalidFields, ProblemError, ProblemFilter } from './problem.js';
 
 type RouteName = keyof typeof ROUTES;
 type Parsed<Name extends RouteName, Part extends keyof Route> =
@@ -85,9 +85,29 @@ function bodyOf(request: FastifyRequest): unknown {
   return parseBody(request);
 }
 
+/** A filter sent in a body and ignored would widen the request: an erasure, to a whole account. */
+function refuseBody(request: FastifyRequest, { query }: Route): undefined {
+  const { rawBody, headers } = request;
+  if (rawBody) {
+    if ('bytes' in rawBody && /^\s*(\{\s*\}\s*)?$/.test(rawBody.bytes.toString())) return;
+  } else if (
+    !headers['transfer-encoding'] &&
+    Number(headers['content-length'] ?? 0) <= '{}'.length
+  ) {
+    // A GET's body is not read, but one this short holds no field.
+    return;
+  }
+  const known = Object.keys(query.shape).join(', ');
+  const advice = known
+    ? `its parameters (${known}) go in the query string`
+    : 'it has no parameters';
+  throw invalidField('body', `expected none on this route; ${advice}`);
+}
+
 /** Injects the handler's Input. */
 export const Validated = createParamDecorator((_: undefined, context: ExecutionContext) => {
-  const { params, query, body } = routeOf(context);
+  const route = routeOf(context);
+  const { params, query, body } = route;
   const http = context.switchToHttp();
   const request = http.getRequest<FastifyRequest>();
   const closed = new AbortController();
@@ -96,7 +116,7 @@ export const Validated = createParamDecorator((_: undefined, context: ExecutionC
     operator: request.operator,
     params: params && parse(params, request.params, 'path'),
     query: parse(query, request.query, 'query'),
-    body: body && parse(body, bodyOf(request), 'body'),
+    body: body ? parse(body, bodyOf(request), 'body') : refuseBody(request, route),
     signal: closed.signal,
   };
 });
