@@ -111,7 +111,8 @@ CREATE TABLE changes (
   target   text,
   before   text,                         -- JSON text
   after    text,                         -- JSON text
-  reason   text
+  reason   text,
+  shown_accounts text[] COLLATE "C" NOT NULL DEFAULT '{}' -- whose tasks a read showed
 );
 
 CREATE TABLE gateway_state (

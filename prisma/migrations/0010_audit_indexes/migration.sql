@@ -19,6 +19,7 @@ CREATE INDEX calls_by_block ON calls USING brin (
 CREATE INDEX accounts_by_creation ON accounts (created_at, id);
 
 CREATE INDEX changes_by_account ON changes (account, id) WHERE account IS NOT NULL;
+CREATE INDEX changes_by_shown_account ON changes USING gin (shown_accounts);
 CREATE INDEX changes_by_action ON changes (action, id);
 -- Who read this task? For these actions, target lists the tasks that were shown.
 CREATE INDEX changes_by_task ON changes USING gin (string_to_array(target, ' '))

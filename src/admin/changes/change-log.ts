@@ -9,6 +9,7 @@ import { decodeCursor, toPage } from '../http/cursor.js';
 import type { Input } from '../http/endpoint.js';
 import {
   READ_ACTIONS,
+  USAGE_GROUPS,
   WRITE_ACTIONS,
   type Action,
   type ChangeView,
@@ -30,6 +31,14 @@ type ReadAction = (typeof READ_ACTIONS)[number];
 // For these, `target` holds the ids of the tasks that were shown, separated by spaces.
 const TASK_READS: readonly string[] = READ_ACTIONS.filter((action) => action.startsWith('tasks.'));
 
+// The record outlives erasing, so it keeps only filters that cannot hold what a caller wrote,
+// as a search phrase or a contextId does.
+const RECORDED_FILTERS = new Set([
+  ...USAGE_GROUPS,
+  ...['state', 'suspended', 'kind', 'action', 'operator', 'task'],
+  ...['from', 'to', 'groupBy', 'bucket', 'sort', 'format'],
+]);
+
 export function changeRow(operator: Operator, change: NewChange): Prisma.ChangeCreateInput {
   const jsonOrNull = (state?: object | null) => storedOrNull(state && JSON.stringify(state));
   return {
@@ -45,7 +54,7 @@ export function changeRow(operator: Operator, change: NewChange): Prisma.ChangeC
   };
 }
 
-function changeView(row: ChangeRow): ChangeView {
+function changeView(row: Omit<ChangeRow, 'shownAccounts'>): ChangeView {
   const stateOf = (json: string | null) =>
     JSON.parse(textOrNull(json) ?? 'null') as JsonObject | null;
   const showsTasks = TASK_READS.includes(row.action);
@@ -76,12 +85,13 @@ export class ChangeLog {
     operator: Operator,
     action: ReadAction,
     query: JsonObject & { account?: string },
-    tasks: { id: string }[] = [],
+    tasks: { id: string; account: string }[] = [],
   ): Promise<void> {
-    // A search phrase is content, and this record outlives erasing.
-    const { q, cursor, limit, ...filters } = query;
+    const filters = Object.entries(query).filter(([name]) => RECORDED_FILTERS.has(name));
     const target = tasks.map(({ id }) => id).join(' ');
-    const data = changeRow(operator, { action, account: query.account, target, after: filters });
+    const change = { action, account: query.account, target, after: Object.fromEntries(filters) };
+    const shownAccounts = [...new Set(tasks.map(({ account }) => toStored(account)))];
+    const data = { ...changeRow(operator, change), shownAccounts };
     await this.database.adminPrisma.change.create({ data, select: { id: true } });
   }
 
@@ -90,7 +100,9 @@ export class ChangeLog {
     const after = decodeCursor(z.int(), query.cursor);
     const condition = all(
       after !== undefined && sql`id < ${after}::bigint`,
-      equal({ operator, account }),
+      equal({ operator }),
+      account !== undefined &&
+        sql`(${equal({ account })} OR shown_accounts @> ARRAY[${toStored(account)}::text])`,
       kind && sql`action = ANY (${kind === 'write' ? WRITE_ACTIONS : READ_ACTIONS}::text[])`,
       action && sql`action = ANY (${action}::text[])`,
       task !== undefined &&
@@ -99,9 +111,9 @@ export class ChangeLog {
       from && sql`at >= ${time(from.getTime())}`,
       to && sql`at < ${time(to.getTime())}`,
     );
-    // Without the fence, the planner would read all changes in order to find one task's few.
-    const fence = task === undefined ? sql`` : sql`OFFSET 0`;
-    const rows = await this.database.adminPrisma.$queryRaw<ChangeRow[]>`
+    // Without the fence, the planner would read all changes in order to find the few that match.
+    const fence = task === undefined && account === undefined ? sql`` : sql`OFFSET 0`;
+    const rows = await this.database.adminPrisma.$queryRaw<Omit<ChangeRow, 'shownAccounts'>[]>`
       SELECT id, at, operator, role, token_id AS "tokenId", action, account, target,
              before, after, reason
       FROM (SELECT * FROM changes WHERE ${condition} ${fence}) matches

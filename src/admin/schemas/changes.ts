@@ -37,7 +37,7 @@ export const change = z.object({
   account: z.string().nullable(),
   target: z.string().nullable().describe('plan/pool, a pool, or the subject that was erased.'),
   before: state,
-  after: state.describe('For a read: its filters. A search phrase is never kept.'),
+  after: state.describe('For a read: its filters. A search phrase or contextId is never kept.'),
   reason: z.string().nullable(),
   taskIds: z.array(z.string()).describe('The tasks whose content was shown.'),
 });
@@ -48,7 +48,7 @@ export const changesQuery = z
     kind: z.enum(['write', 'read']).optional(),
     action: listOf(ACTIONS).optional(),
     operator: id.optional(),
-    account: id.optional(),
+    account: id.optional().describe('Changes to it, and reads that named it or showed its tasks.'),
     task: z.guid().optional().describe('Reads, lists, searches and exports that showed this task.'),
     ...timeRange,
     ...paging,
