@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { Settings } from '../../config/settings.js';
 import { Database } from '../../database/database.js';
 import type { Task as TaskRow } from '../../database/generated/client.js';
+import { firstTaskIdAt } from '../../tasks/task-id.js';
 import { decodeCursor, toPage } from '../http/cursor.js';
 import type { Input } from '../http/endpoint.js';
 import { Phrase } from '../phrase.js';
@@ -24,10 +25,6 @@ const BYTES_PER_STATEMENT = 1024 * 1024;
 const CLOCK_SKEW_MS = 3_600_000;
 // A phrase can run from one text part into the next, where the stored JSON does not show it.
 const MAY_BE_SPLIT = sql`(body LIKE '%},{"kind":"text"%' OR body LIKE '%},{"text":%')`;
-
-function firstIdAt(moment: number): Sql {
-  return sql`${Math.max(0, moment).toString(16).padStart(12, '0').padEnd(32, '0')}::uuid`;
-}
 
 function* bySize(candidates: Candidate[]): Generator<string[]> {
   let ids: string[] = [];
@@ -82,8 +79,8 @@ export class TaskReader {
     const { account, subject, skill, state, contextId, from, to } = query;
     const range = all(
       before !== undefined && sql`id < ${before}::uuid`,
-      from && sql`id >= ${firstIdAt(from.getTime() - CLOCK_SKEW_MS)}`,
-      to && sql`id < ${firstIdAt(to.getTime() + CLOCK_SKEW_MS)}`,
+      from && sql`id >= ${firstTaskIdAt(from.getTime() - CLOCK_SKEW_MS)}::uuid`,
+      to && sql`id < ${firstTaskIdAt(to.getTime() + CLOCK_SKEW_MS)}::uuid`,
     );
     // An account has an index; any other filter may match nothing, so its statements are bounded.
     const [floor] =
