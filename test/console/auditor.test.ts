@@ -43,6 +43,17 @@ describeIfInstalled(CHROMIUM, 'an auditor in the console', () => {
     expect((await tab.rows(1))[0]).toMatch(/the-auditor[^]*Read a task/);
   });
 
+  test('reads a task in a browser without JSON.rawJSON, and is told of rounding', async () => {
+    const caller = await newCaller('roomy', { account: 'quiet-numbers' });
+    const parts = [{ kind: 'data', data: { shelf: 90210 } }];
+    const { result } = await desk.gateway.send(caller, 'echo', { parts });
+    const tab = await desk.open(desk.auditor, '/tasks');
+    await tab.page.addInitScript('delete JSON.rawJSON');
+    await tab.page.goto(`${desk.gateway.adminUrl}/tasks/${result.id}`);
+    await tab.sees('"shelf": 90210');
+    await tab.sees('This browser may round long numbers');
+  });
+
   test('exports the filtered calls, all pages of them, with no token in a URL', async () => {
     const tab = await desk.open(desk.auditor, '/calls');
     await tab.filter('Account', 'busy');

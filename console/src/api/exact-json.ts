@@ -8,8 +8,11 @@ interface JsonWithSource {
 
 const json = JSON as unknown as JsonWithSource;
 
-/** Numbers keep the digits that were sent, for JSON.stringify to write back. */
+export const KEEPS_DIGITS = 'rawJSON' in JSON;
+
+/** Where the browser can, numbers keep the digits that were sent, for JSON.stringify to write. */
 export function parseExactly(text: string): unknown {
+  if (!KEEPS_DIGITS) return JSON.parse(text);
   return json.parse(text, (_key, value, { source }) =>
     typeof value === 'number' ? json.rawJSON(source) : value,
   );

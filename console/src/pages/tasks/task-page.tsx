@@ -3,11 +3,12 @@ import { IconDownload } from '@tabler/icons-react';
 import { useParams } from 'react-router';
 import { isNotFound, send } from '../../api/client';
 import { saveFile } from '../../api/download';
-import { parseExactly } from '../../api/exact-json';
+import { KEEPS_DIGITS, parseExactly } from '../../api/exact-json';
 import { linkTo } from '../../api/links';
 import { useRecorded } from '../../api/queries';
 import type { TaskDetail } from '../../api/shared';
 import { Card, Facts, Page } from '../../components/layout';
+import { Notice } from '../../components/notice';
 import { RefreshButton } from '../../components/paged-list';
 import { Empty, Loaded } from '../../components/states';
 import { AccountLink, Name, Status, TextLink } from '../../components/text';
@@ -89,6 +90,12 @@ export function TaskPage() {
   );
   return (
     <Page title="Task" about={<Name whole>{id}</Name>} actions={actions}>
+      {detail && !KEEPS_DIGITS && (
+        <Notice tone="warning" title="This browser may round long numbers">
+          That affects numbers of over 15 digits in data, here and in the download. An export from
+          the list of tasks keeps every digit.
+        </Notice>
+      )}
       {isGone ? (
         <Paper>
           <Empty
