@@ -130,6 +130,65 @@ describeEachDatabase('auditing', (database) => {
     expect(await admin.get('/changes?format=ndjson')).not.toContain(phrase);
   });
 
+  test('a contextId that was looked up is not on record', async () => {
+    const contextId = `private-${randomUUID()}`;
+    await gateway.send(await newCaller('pro'), 'echo', { contextId });
+    expect(await auditor.all('/tasks', { contextId })).toHaveLength(1);
+    expect(await auditor.lines('/tasks', { contextId })).toHaveLength(1);
+    expect(await admin.get('/changes?format=ndjson')).not.toContain(contextId);
+  });
+
+  test("an account's changes include reads that showed its tasks without naming it", async () => {
+    const phrase = randomUUID();
+    const accounts = [`${phrase} {a,"b"}\\`, `${phrase}\0`, phrase];
+    for (const [index, account] of accounts.entries()) {
+      await ask(await newCaller('pro', { account }), textParts(index < 2 ? phrase : 'other'));
+    }
+    await auditor.get(`/tasks?q=${phrase}`);
+    await auditor.get(`/tasks?q=${phrase}&format=csv`);
+    await auditor.get('/tasks?limit=3');
+    const actions = async (account) =>
+      (await admin.all('/changes', { account, limit: 2 })).map(({ action }) => action);
+    expect(await actions(accounts[0])).toEqual(['tasks.list', 'tasks.export', 'tasks.search']);
+    expect(await actions(accounts[1])).toEqual(['tasks.list', 'tasks.export', 'tasks.search']);
+    expect(await actions(accounts[2])).toEqual(['tasks.list']);
+  });
+
+  test('a misplaced, empty or repeated subject erases nothing', async () => {
+    const caller = await newCaller('pro');
+    await ask(caller, textParts('mine'));
+    const path = `/accounts/${caller.account}/tasks`;
+    for (const body of [{ subject: 'user-17' }, 'subject=user-17', ['user-17']]) {
+      expect((await admin.request('DELETE', path, body)).body).toMatchObject({
+        status: 400,
+        detail: expect.stringContaining('(subject, reason) go in the query string'),
+      });
+    }
+    for (const search of ['subject=', 'subject', 'subject=a&subject=b', 'subject[]=a']) {
+      expect((await admin.request('DELETE', `${path}?${search}`)).status).toBe(400);
+    }
+    expect((await admin.request('DELETE', path, {})).body).toEqual({ erased: 1 });
+  });
+
+  test('usage pages hold each group once while counts change, and sort gives one page', async () => {
+    const account = randomUUID();
+    const callers = await inParallel(3, (n) => newCaller('pro', { account, subject: `user-${n}` }));
+    for (const caller of callers) await ask(caller, textParts('hi'));
+    const path = `/usage?account=${account}&groupBy=subject&from=1h&to=2999-01-01&limit=1`;
+    const first = await auditor.get(path);
+    await inParallel(2, () => ask(callers[2], textParts('hi')));
+    const second = await auditor.get(`${path}&cursor=${first.next}`);
+    const third = await auditor.get(`${path}&cursor=${second.next}`);
+    const rows = [first, second, third].flatMap(({ items }) => items);
+    expect(rows.map(({ subject }) => subject)).toEqual(['user-0', 'user-1', 'user-2']);
+    expect(third.next).toBeNull();
+
+    const top = { items: [{ subject: 'user-2', calls: 3 }], next: null, truncated: true };
+    expect(await auditor.get(`${path}&sort=calls`)).toMatchObject(top);
+    const resumed = await auditor.request('GET', `${path}&sort=calls&cursor=${first.next}`);
+    expect(resumed.status).toBe(400);
+  });
+
   test("erasing a subject leaves its colleagues' tasks, the ledger and a record", async () => {
     const account = randomUUID();
     const [leaver, stayer] = await inParallel(2, (n) =>
@@ -181,6 +240,11 @@ describeEachDatabase('auditing', (database) => {
     const proposal = { plan: 'small', pool: 'default', limits: ['1/hour'] };
     const outcome = { attempts: 5, refusedThen: 3, refusedNow: 4, refusedBy: { hour: 4 } };
     expect(await auditor.post('/replay', proposal)).toMatchObject(outcome);
+    const nulls = { account: null, grant: null, from: null, to: null, top: null };
+    expect(await auditor.post('/replay', { ...proposal, ...nulls })).toMatchObject({
+      ...outcome,
+      accounts: [{ account: caller.account }],
+    });
     const lines = (await auditor.post('/replay?format=ndjson', proposal)).trim().split('\n');
     expect(lines.slice(-2).map((line) => JSON.parse(line))).toMatchObject([
       { progress: { attempts: 5, fraction: 1 } },

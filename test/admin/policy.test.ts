@@ -87,6 +87,8 @@ describeEachDatabase('tuning plans and accounts', (database) => {
     ['PUT', '/plans/pro/pools/default', { limits: '1/hour', until: '2020-01-01' }, 400, /future/],
     ['DELETE', '/accounts/nobody/pools/default', undefined, 404, /has no override/],
     ['DELETE', '/plans/%00/pools/%00', undefined, 404, /no plan/],
+    ['DELETE', '/plans/pro/pools/default', { reason: 'over' }, 400, /go in the query string/],
+    ['PATCH', '/accounts/nobody', { suspended: null }, 400, /expected plan, planUntil or/],
     ['PATCH', '/accounts/nobody', { plan: 'por' }, 400, /no plan "por"/],
     ['PATCH', '/accounts/nobody', { planUntil: '2d' }, 400, /none is assigned/],
     ['PATCH', '/accounts/nobody', { reason: 'why not' }, 400, /expected plan, planUntil or/],
@@ -98,6 +100,12 @@ describeEachDatabase('tuning plans and accounts', (database) => {
     expect(reply.body).toMatchObject({ status, detail: expect.stringMatching(detail) });
     expect(await admin.all('/changes', { kind: 'write' })).toEqual([]);
     expect(await admin.all('/accounts', { q: 'nobody' })).toEqual([]);
+  });
+
+  test('an account whose token names no plan is said to have the default', async () => {
+    const caller = await newCaller(undefined);
+    await passing(caller, 1);
+    expect(await admin.get(pathOf(caller))).toMatchObject({ plan: 'free', planSource: 'default' });
   });
 
   test('an account shows why it is limited, and overrides hold at once', async () => {

@@ -214,6 +214,24 @@ describeEachDatabase('replay', (databases) => {
     expect((await replay({ limits, grant: true })).refusedBy).toEqual({ plan: 3 });
   });
 
+  test('what was refused in a past suspension stays refused, on a granted pool too', async () => {
+    const { pool, editor, replay } = gatewayWith({ hour: 9 });
+    const account = `${pool}-granted`;
+    const refuseAt = (at) =>
+      ledger.admit({ account, pool, plan: 'free', tokenPlan: 'free', limits: null }, at);
+    const proposal = { limits: { hour: 5 }, grant: true };
+    await refuseAt(Date.now() - MINUTE);
+    await editor.setOverride(OPERATOR, { scope: 'account', target: account, pool }, proposal);
+    await editor.updateAccount(OPERATOR, account, { suspended: true });
+    for (let count = 0; count < 3; count++) await refuseAt(Date.now());
+    await editor.updateAccount(OPERATOR, account, { suspended: false });
+    await refuseAt(Date.now() + MINUTE);
+
+    const outcome = { refusedThen: 5, refusedNow: 3, refusedBy: { plan: 3 } };
+    expect(await replay({ plan: 'free', ...proposal })).toMatchObject(outcome);
+    expect(await replay({ plan: undefined, account, ...proposal })).toMatchObject(outcome);
+  });
+
   test('a ledger of many slices is played whole, and an empty span is no error', async () => {
     const { replay } = gatewayWith({ minute: 1 }, 'default');
     const { rows } = await database.hotPool.query(`

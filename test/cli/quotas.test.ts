@@ -60,6 +60,19 @@ test('an override of a pool that the plan lacks says that it needs --grant', asy
   expect(await statuses(caller, 1, 'costly')).toEqual([200]);
 });
 
+test.each(['accounts', 'plans'])('%s set keeps a grant until told to drop it', async (kind) => {
+  const caller = await newCaller('free');
+  const owner = kind === 'plans' ? 'free' : caller.account;
+  await run(kind, 'set', owner, '5/hour', '--grant');
+  expect((await run(kind, 'set', owner, '30/hour')).stderr).toContain('granted the pool');
+  expect(await statuses(caller, 1)).toEqual([200]);
+  const replayed = await run('replay', `--${kind.slice(0, -1)}`, owner, '9/hour');
+  expect(replayed.stdout).toMatch(/^Proposed +9\/hour$/m);
+  await run(kind, 'set', owner, '30/hour', '--no-grant');
+  expect(await statuses(caller, 1)).toEqual([403]);
+  await run(kind, 'reset', owner);
+});
+
 test('a 14-day trial works before the first call, and can be ended', async () => {
   const caller = await newCaller('free');
   const before = Date.now();

@@ -1,5 +1,5 @@
 import { Box, SimpleGrid, Stack, Table, Text } from '@mantine/core';
-import type { ReplayAccount, ReplayResult } from '../api/shared';
+import { harmOf, type ReplayAccount, type ReplayResult } from '../api/shared';
 import { DataTable, Figure } from '../components/layout';
 import { Empty } from '../components/states';
 import { Aside, Name } from '../components/text';
@@ -20,8 +20,9 @@ const COLUMNS = [
   { label: 'Change', width: 72, isFigure: true },
 ];
 
-function AccountRow({ account, attempts, refusedThen, refusedNow, overridden }: ReplayAccount) {
-  const change = refusedNow - refusedThen;
+function AccountRow(row: ReplayAccount) {
+  const { account, attempts, refusedThen, refusedNow, overridden } = row;
+  const change = harmOf(row);
   const sign = change > 0 ? '+' : '−';
   return (
     <Table.Tr>

@@ -94,7 +94,8 @@ export class AccountReader {
     const planUntil = row.plan_until?.getTime() ?? null;
     const standing: Standing = {
       plan: planInForce(plans, { plan: row.plan, planUntil }, tokenPlan, now),
-      planSource: hasTokenPlan ? 'token' : 'default',
+      // A meter holds the plan that applied, and not whether the token named it.
+      planSource: tokenPlan === defaultPlan ? 'default' : 'token',
       tokenPlan,
       assigned: null,
     };

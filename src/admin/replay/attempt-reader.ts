@@ -3,6 +3,7 @@ import { Database } from '../../database/database.js';
 import { fromStored } from '../../database/stored-text.js';
 import { rowsOf, type CallFilter, type Lane, type Span } from '../calls/lanes.js';
 import { equal, sql, time, type Sql } from '../sql.js';
+import { Suspensions, type SuspensionChange } from './suspensions.js';
 
 // background: admitted earlier or under another plan; it uses quota and is not judged again.
 const ROLES = ['admitted', 'rate_limited', 'plan_required', 'background'] as const;
@@ -17,6 +18,7 @@ export interface PastCall {
   refundAt?: number;
 }
 
+const SAYS_SUSPENDED = '%"suspended":true%';
 const FILTER_BYTES = 64 * 1024;
 const ACCOUNT_BIT = sql`(hashtext(account) & ${FILTER_BYTES * 8 - 1}::integer)`;
 
@@ -45,6 +47,16 @@ function isAttempt({ plan, from }: CallFilter): Sql {
 @Injectable()
 export class AttemptReader {
   constructor(private readonly database: Database) {}
+
+  /** From the record of changes, which is never purged. */
+  async suspensions({ account }: CallFilter): Promise<Suspensions> {
+    const changes = await this.database.adminPrisma.$queryRaw<SuspensionChange[]>`
+      SELECT account, epoch_ms(at) AS at, after LIKE ${SAYS_SUSPENDED} AS suspended FROM changes
+      WHERE action = 'account.update' AND ${equal({ account })}
+        AND (before LIKE ${SAYS_SUSPENDED}) <> (after LIKE ${SAYS_SUSPENDED})
+      ORDER BY id`;
+    return new Suspensions(changes.map((row) => ({ ...row, account: fromStored(row.account) })));
+  }
 
   /** The accounts with an attempt in the slice, each with its bit for an AccountFilter. */
   async accountsIn(filter: CallFilter, lanes: Lane[], slice: Span): Promise<[string, number][]> {

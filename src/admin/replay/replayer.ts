@@ -60,7 +60,7 @@ export class Replayer {
     const lanes = await this.slicer.lanesOf(filter);
 
     const { slices, accounts } = yield* this.survey(filter, lanes, proposal, signal);
-    const simulation = new Simulation(proposal, span);
+    const simulation = new Simulation(proposal, await this.reader.suspensions(filter), span);
     for (const [index, slice] of slices.entries()) {
       signal.throwIfAborted();
       for (const call of await this.reader.callsIn(filter, lanes, slice, accounts)) {

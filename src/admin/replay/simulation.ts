@@ -4,8 +4,9 @@ import type { ReplayAccount, ReplayResult } from '../schemas/index.js';
 import type { PastCall } from './attempt-reader.js';
 import type { Proposal, Terms } from './proposal.js';
 import { SimulatedMeter } from './simulated-meter.js';
+import type { Suspensions } from './suspensions.js';
+import { harmOf, type Tally } from './tally.js';
 
-type Tally = Pick<ReplayAccount, 'attempts' | 'refusedThen' | 'refusedNow'>;
 type Refuser = keyof ReplayResult['refusedBy'];
 
 interface AccountState {
@@ -24,7 +25,6 @@ const BUCKET_SIZES = [
 ];
 
 const emptyTally = (): Tally => ({ attempts: 0, refusedThen: 0, refusedNow: 0 });
-const harmOf = ({ refusedThen, refusedNow }: Tally): number => refusedNow - refusedThen;
 
 function mostChangedFirst(one: ReplayAccount, other: ReplayAccount): number {
   return (
@@ -45,6 +45,7 @@ export class Simulation {
 
   constructor(
     private readonly proposal: Proposal,
+    private readonly suspensions: Suspensions,
     { from, to }: Span,
   ) {
     this.bucketMs = BUCKET_SIZES.find((size) => size * MAX_BUCKETS >= to - from) ?? 365 * day;
@@ -89,9 +90,10 @@ export class Simulation {
 
   /** Returns how many of the row's attempts are refused. */
   private decide({ terms, meter }: AccountState, call: PastCall): number {
-    if (!terms.limits || (call.role === 'plan_required' && !terms.liftsPlanRefusals)) {
-      return this.refuse('plan', call.count);
-    }
+    const staysRefused =
+      call.role === 'plan_required' &&
+      (!terms.liftsPlanRefusals || this.suspensions.cover(call.account, call.at));
+    if (!terms.limits || staysRefused) return this.refuse('plan', call.count);
     // Refusals that share a row are all tried at its time, which is that of the first.
     for (let left = call.count; left > 0; left--) {
       const full = meter.fullWindow(call.at);

@@ -1,5 +1,15 @@
 import { z } from 'zod';
-import { count, endTime, id, name, pageOf, paging, reason, timestamp } from './common.js';
+import {
+  count,
+  endTime,
+  id,
+  name,
+  omissible,
+  pageOf,
+  paging,
+  reason,
+  timestamp,
+} from './common.js';
 import { limitInForce, override } from './plans.js';
 
 export const limitUse = limitInForce.extend({
@@ -15,7 +25,9 @@ export const account = z.object({
   plan: z.string().nullable().describe('The plan in force.'),
   planSource: z
     .enum(['assigned', 'token', 'default'])
-    .describe('token: what its last attempt had, from the plan claim or else the default.'),
+    .describe(
+      'default: the default plan, named by its token or not. token: another, as of its last call.',
+    ),
   tokenPlan: z.string().nullable().describe('The plan it has when none is assigned.'),
   assigned: z
     .object({
@@ -47,7 +59,7 @@ export const accountPatch = z
   .strictObject({
     plan: name.nullish().describe('null goes back to the plan that its token gives.'),
     planUntil: endTime.nullish().describe('When the assigned plan ends. A new `plan` resets it.'),
-    suspended: z.boolean().optional(),
+    suspended: omissible(z.boolean()),
     reason: reason.nullish(),
   })
   .refine(

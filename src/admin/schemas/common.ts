@@ -45,6 +45,14 @@ export const id = z.string().min(1).max(1200);
 export const name = z.string().trim().normalize('NFC').min(1).max(128);
 export const reason = z.string().trim().max(2000).describe('Why; kept in the record of changes.');
 
+/** A body's field that may be left out. Many clients write null for that. */
+export function omissible<Schema extends z.ZodType>(schema: Schema) {
+  return schema
+    .nullable()
+    .transform((value) => value ?? undefined)
+    .optional();
+}
+
 /** Values separated by commas, or given by repeating the parameter. */
 export function listOf<const Value extends string>(values: readonly Value[]) {
   return z

@@ -1,18 +1,20 @@
 import { z } from 'zod';
 import { WINDOWS } from '../../config/limits.js';
-import { checkRange, count, id, name, pastTime, problem, timestamp } from './common.js';
+import { checkRange, count, id, name, omissible, pastTime, problem, timestamp } from './common.js';
 import { limitInForce, writtenLimits } from './plans.js';
 
 export const replayBody = z
   .strictObject({
-    plan: name.optional().describe('Whose attempts to count. Required without `account`.'),
-    account: id.optional().describe("Tries the limits as this account's override, not a plan's."),
+    plan: omissible(name).describe('Whose attempts to count. Required without `account`.'),
+    account: omissible(id).describe("Tries the limits as this account's override, not a plan's."),
     pool: name,
     limits: writtenLimits,
-    grant: z.boolean().optional(),
-    from: pastTime.optional().describe('Inclusive. Default: 7 days before `to`.'),
-    to: pastTime.optional().describe('Exclusive. Default: now.'),
-    top: z.int().min(1).max(1000).default(20).describe('How many accounts to list.'),
+    grant: omissible(z.boolean()),
+    from: omissible(pastTime).describe('Inclusive. Default: 7 days before `to`.'),
+    to: omissible(pastTime).describe('Exclusive. Default: now.'),
+    top: omissible(z.int().min(1).max(1000))
+      .transform((top) => top ?? 20)
+      .describe('How many accounts to list. Default: 20.'),
   })
   .superRefine(checkRange)
   .refine(({ plan, account }) => plan !== undefined || account !== undefined, {

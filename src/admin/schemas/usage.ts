@@ -47,12 +47,23 @@ export const usageQuery = z
     from: callFilter.from.describe('Inclusive. Default: 24 hours before `to`.'),
     groupBy: listOf(USAGE_GROUPS).optional(),
     bucket: z.enum(USAGE_BUCKETS).optional(),
-    sort: z.enum(USAGE_SORTS).default('calls').describe('Largest first, within each bucket.'),
+    sort: z
+      .enum(USAGE_SORTS)
+      .optional()
+      .describe('Largest first within each bucket, as a single page. Default: by group, in pages.'),
     ...paging,
     limit: z.coerce.number<number | string>().int().min(1).max(20_000).default(1000),
   })
-  .superRefine(checkRange);
+  .superRefine(checkRange)
+  .refine(({ sort, cursor }) => sort === undefined || cursor === undefined, {
+    path: ['cursor'],
+    message: 'expected none with `sort`, which gives a single page; raise `limit`, or export',
+  });
 export type UsageQuery = z.input<typeof usageQuery>;
 
-export const usagePage = pageOf(usageRow).extend({ from: timestamp, to: timestamp });
+export const usagePage = pageOf(usageRow).extend({
+  truncated: z.boolean().describe('With `sort`: there are more rows than `limit`.'),
+  from: timestamp,
+  to: timestamp,
+});
 export type UsagePage = z.infer<typeof usagePage>;

@@ -14,9 +14,9 @@ import { UsageTally, type SliceTotals } from './usage-tally.js';
 
 type Query = Input<'getUsage'>['query'];
 
-/** A row's place: the span that the first page had, the row's bucket, and its rank in that. */
-type Place = [from: number, to: number, bucket: number, rank: number];
-const placeSchema = z.tuple([cursorTime, cursorTime, cursorTime, z.int().nonnegative()]);
+/** A row's place: the span that the first page had, the row's bucket, and its group's key. */
+type Place = [from: number, to: number, bucket: number, key: string];
+const placeSchema = z.tuple([cursorTime, cursorTime, cursorTime, z.string()]);
 
 interface SliceRow extends SliceTotals {
   bucket: number;
@@ -59,7 +59,11 @@ export class UsageReport {
     }
     const { items, next } = toPage(found, query.limit, ({ place }) => place);
     const [from, to] = [new Date(span.from).toISOString(), new Date(span.to).toISOString()];
-    return { items: items.map(({ row }) => row), next, from, to };
+    // Counts change between requests, so a place in their order would skip and repeat rows.
+    const paging = query.sort
+      ? { next: null, truncated: next !== null }
+      : { next, truncated: false };
+    return { items: items.map(({ row }) => row), ...paging, from, to };
   }
 
   async *batches(query: Query, signal: AbortSignal): AsyncGenerator<UsageRow[]> {
@@ -77,20 +81,22 @@ export class UsageReport {
   }
 
   private async *placedRows(query: Query, span: Span, signal: AbortSignal) {
-    const [, , lastBucket, lastRank = -1] = decodeCursor(placeSchema, query.cursor) ?? [];
+    const { sort } = query;
+    const [, , lastBucket, lastKey = ''] = decodeCursor(placeSchema, query.cursor) ?? [];
     const resumeAt =
       query.bucket && lastBucket !== undefined && startOf(query.bucket, lastBucket, 1);
     const filter = { ...query, from: span.from, to: Math.min(span.to, resumeAt || Infinity) };
 
     for await (const [bucket, groups] of this.buckets(query, filter, signal)) {
-      const ranked = [...groups].sort(
-        ([key, one], [otherKey, other]) =>
-          other[query.sort] - one[query.sort] || (key < otherKey ? -1 : 1),
-      );
-      const first = bucket === lastBucket ? lastRank + 1 : 0;
-      for (let start = first; start < ranked.length; start += ROWS_PER_BATCH) {
-        yield ranked.slice(start, start + ROWS_PER_BATCH).map(([key, tally], index) => {
-          const place: Place = [span.from, span.to, bucket, start + index];
+      const ordered = [...groups]
+        .filter(([key]) => bucket !== lastBucket || key > lastKey)
+        .sort(
+          ([key, one], [otherKey, other]) =>
+            (sort ? other[sort] - one[sort] : 0) || (key < otherKey ? -1 : 1),
+        );
+      for (let start = 0; start < ordered.length; start += ROWS_PER_BATCH) {
+        yield ordered.slice(start, start + ROWS_PER_BATCH).map(([key, tally]) => {
+          const place: Place = [span.from, span.to, bucket, key];
           return { row: { ...labelsOf(query, bucket, key), ...tally.toRow() }, place };
         });
       }

@@ -1,7 +1,5 @@
-import type { AccountView, LimitUse } from '../../api/shared';
+import { blockingLimits, type AccountView, type LimitUse, type PoolLimit } from '../../api/shared';
 import type { Look } from '../../format/outcomes';
-
-export type PoolLimit = LimitUse & { pool: string; limit: number };
 
 const AT_A_LIMIT: Look = { label: 'At a limit', color: 'orange.6' };
 
@@ -19,13 +17,6 @@ export function limitsByUse({ pools }: AccountView): PoolLimit[] {
     .flatMap(({ pool, limits }) => limits.map((use) => ({ ...use, pool })))
     .filter((use): use is PoolLimit => use.limit !== null)
     .sort((one, other) => shareUsed(other) - shareUsed(one));
-}
-
-/** For each pool that is refusing calls, the full limit that frees last. */
-export function blockingLimits(account: AccountView): PoolLimit[] {
-  const full = limitsByUse(account).filter((use) => shareUsed(use) >= 1);
-  full.sort((one, other) => one.freesInMs - other.freesInMs);
-  return [...new Map(full.map((use) => [use.pool, use])).values()];
 }
 
 export function statusOf(account: AccountView): Look {

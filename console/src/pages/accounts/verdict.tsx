@@ -1,12 +1,11 @@
 import type { ComponentProps } from 'react';
-import type { AccountView, UsageRow } from '../../api/shared';
+import { blockingLimits, type AccountView, type UsageRow } from '../../api/shared';
 import { Notice } from '../../components/notice';
 import { countOf, formatCount } from '../../format/numbers';
 import { formatSpan } from '../../format/time';
 import { describeLimit, SOURCE_WORDS } from '../../limits/words';
 import { useSession } from '../../session/session';
 import { useRecentUsage } from './queries';
-import { blockingLimits } from './standing';
 
 function verdictOn(account: AccountView, pools: string[]): ComponentProps<typeof Notice> {
   if (account.suspended) {

@@ -25,7 +25,7 @@ async function readOverview({ from, bucket }: Range, signal: AbortSignal) {
   const span = { from: totals.from, to: totals.to };
   const [timeline, skills, accounts] = await Promise.all([
     usage({ ...span, groupBy: 'outcome', bucket, limit: 5000 }),
-    usage({ ...span, groupBy: 'skill' }),
+    usage({ ...span, groupBy: 'skill', sort: 'calls' }),
     usage({ ...span, groupBy: 'account', sort: 'refused', limit: MOST_REFUSED }),
   ]);
   return {

@@ -9,6 +9,7 @@ import { limitChanges } from '../views/limits.js';
 import type { ChangeOptions } from './options.js';
 import {
   choosePool,
+  grantFor,
   poolToReset,
   readLimits,
   reportOverride,
@@ -31,11 +32,15 @@ function typoWarning({ lastSeenAt }: AccountView): string[] {
 }
 
 export async function setOverride(id: string, words: string[], options: OverrideOptions) {
-  const { grant, reason } = options;
-  const body = { limits: readLimits(words), until: readEnd(options.until), grant, reason };
+  const terms = {
+    limits: readLimits(words),
+    until: readEnd(options.until),
+    reason: options.reason,
+  };
   const api = new AdminApi(options);
   const pool = await choosePool(api, options.pool);
   const before = await accountIfKnown(api, id);
+  const body = { ...terms, grant: grantFor(before, pool, options.grant) };
   const after = await api.call('setAccountOverride', { params: { id, pool }, body });
   const notes = [...typoWarning(after), ...refusalsNow(after)];
   reportOverride({ owner: `Account ${id}`, pool, before, after, notes }, options);
@@ -54,7 +59,6 @@ export async function resetOverride(id: string, options: OverrideOptions) {
 async function changePlan(id: string, patch: AccountPatch, options: ChangeOptions) {
   const api = new AdminApi(options);
   const params = { id };
-  const { defaultPlan } = await api.call('getGateway');
   const before = await (patch.plan ? accountIfKnown(api, id) : api.call('getAccount', { params }));
   const body = { ...patch, reason: options.reason };
   const after = await api.call('updateAccount', { params, body });
@@ -62,8 +66,8 @@ async function changePlan(id: string, patch: AccountPatch, options: ChangeOption
   else {
     const summary = facts([
       ['Account', id],
-      ['Plan before', before && planPhrase(before, defaultPlan)],
-      ['Plan now', planPhrase(after, defaultPlan)],
+      ['Plan before', before && planPhrase(before)],
+      ['Plan now', planPhrase(after)],
     ]);
     print(summary, limitChanges(before?.pools, after.pools));
   }

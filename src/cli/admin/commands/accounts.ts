@@ -51,13 +51,13 @@ async function show(id: string, options: CommonOptions): Promise<void> {
   const api = new AdminApi(options);
   const account = await api.call('getAccount', { params: { id } });
   if (options.json) return printJson(account);
-  const [{ defaultPlan }, pools, subjects] = await Promise.all([
-    api.call('getGateway'),
+  const busiest = { groupBy: 'subject', sort: 'calls', limit: SUBJECTS_SHOWN } as const;
+  const [pools, subjects] = await Promise.all([
     api.call('getUsage', { query: { account: id, groupBy: 'pool,outcome' } }),
-    api.call('getUsage', { query: { account: id, groupBy: 'subject', limit: SUBJECTS_SHOWN } }),
+    api.call('getUsage', { query: { account: id, ...busiest } }),
   ]);
   const recent = { byPoolAndOutcome: pools.items, busiestSubjects: subjects.items };
-  print(...accountView(account, recent, defaultPlan));
+  print(...accountView(account, recent));
 }
 
 export function addAccountsCommand(program: Command): void {

@@ -22,7 +22,10 @@ export interface Holder {
 
 export const POOL = new Option('--pool <pool>', 'the pool (default: "default", or the only one)');
 export const GRANT = new Option('--grant', 'give the pool even where the plan lacks it');
+export const NO_GRANT = new Option('--no-grant', "drop the earlier override's grant");
 export const LIMITS_HELP = 'such as 30/minute, 5000/month, unlimited/day or unlimited';
+const GRANT_KEPT =
+  'The earlier override granted the pool, so this one does. --no-grant drops that.';
 
 export function withOverrideOptions(command: Command): Command {
   return command
@@ -30,6 +33,7 @@ export function withOverrideOptions(command: Command): Command {
     .addOption(POOL)
     .addOption(UNTIL)
     .addOption(GRANT)
+    .addOption(NO_GRANT)
     .addOption(REASON);
 }
 
@@ -62,6 +66,12 @@ export function poolToReset(owner: string, { overrides }: Holder, named: string 
   if (pools.length === 1) return pools[0]!;
   if (pools.length === 0) throw new UserError(prose(`${owner} has no override.`).join('\n'));
   throw new UserError(`There are several overrides. Name one with --pool: ${pools.join(', ')}.`);
+}
+
+/** Unless told otherwise a grant stays, since losing it would cut callers off from the pool. */
+export function grantFor(holder: Holder | undefined, pool: string, asked: boolean | undefined) {
+  const earlier = holder?.overrides.find((override) => override.pool === pool);
+  return asked ?? (earlier?.status === 'active' && earlier.grant);
 }
 
 function warningsAbout(earlier: OverrideView | undefined, later: OverrideView | undefined) {
@@ -99,7 +109,7 @@ interface OverrideChange {
   notes?: string[];
 }
 
-export function reportOverride(change: OverrideChange, { json }: OverrideOptions): void {
+export function reportOverride(change: OverrideChange, { json, grant }: OverrideOptions): void {
   const { owner, pool, before, after, notes = [] } = change;
   const onPool = (item: { pool: string }): boolean => item.pool === pool;
   const [earlier, later] = [before?.overrides.find(onPool), after.overrides.find(onPool)];
@@ -112,5 +122,6 @@ export function reportOverride(change: OverrideChange, { json }: OverrideOptions
     const limits = limitChanges(before?.pools.filter(onPool), after.pools.filter(onPool));
     print([...prose(`${owner}, pool ${pool}`), ...summary], limits);
   }
-  note(...prose(...warningsAbout(earlier, later), ...notes));
+  const kept = later?.grant && grant === undefined ? [GRANT_KEPT] : [];
+  note(...prose(...kept, ...warningsAbout(earlier, later), ...notes));
 }

@@ -9,6 +9,7 @@ import { showList } from './listing.js';
 import { adminCommand, examples, listCommand, withPaging, type ListOptions } from './options.js';
 import {
   choosePool,
+  grantFor,
   poolToReset,
   readLimits,
   reportOverride,
@@ -44,10 +45,14 @@ function list(options: ListOptions): Promise<void> {
 }
 
 async function set(name: string, words: string[], options: OverrideOptions): Promise<void> {
-  const { grant, reason } = options;
-  const body = { limits: readLimits(words), until: readEnd(options.until), grant, reason };
+  const terms = {
+    limits: readLimits(words),
+    until: readEnd(options.until),
+    reason: options.reason,
+  };
   const api = new AdminApi(options);
   const [before, pool] = await Promise.all([findPlan(api, name), choosePool(api, options.pool)]);
+  const body = { ...terms, grant: grantFor(before, pool, options.grant) };
   const after = await api.call('setPlanOverride', { params: { plan: before.name, pool }, body });
   reportOverride({ owner: `Plan ${before.name}`, pool, before, after }, options);
 }

@@ -18,7 +18,15 @@ import {
   withRange,
   type CommonOptions,
 } from './options.js';
-import { choosePool, GRANT, LIMITS_HELP, POOL, readLimits } from './overrides.js';
+import {
+  choosePool,
+  GRANT,
+  grantFor,
+  LIMITS_HELP,
+  NO_GRANT,
+  POOL,
+  readLimits,
+} from './overrides.js';
 import { findPlan } from './plans.js';
 
 interface ReplayOptions extends CommonOptions, RangeOptions {
@@ -59,7 +67,7 @@ async function run(api: AdminApi, body: ReplayBody): Promise<ReplayResult> {
 function commandToApply(result: ReplayResult, limits: string[], options: ReplayOptions): string {
   const { account, plan, pool } = result;
   const flags = ['--pool', pool];
-  if (options.grant) flags.push('--grant');
+  if (options.grant !== undefined) flags.push(options.grant ? '--grant' : '--no-grant');
   if (options.url !== undefined) flags.push('--url', options.url);
   const owner = account ?? plan!;
   const operands = [owner, ...limits];
@@ -70,7 +78,7 @@ function commandToApply(result: ReplayResult, limits: string[], options: ReplayO
 }
 
 async function replay(words: string[], options: ReplayOptions): Promise<void> {
-  const { plan, account, grant, top } = options;
+  const { plan, account, top } = options;
   if (plan === undefined && account === undefined) {
     throw new UserError(
       'Say whose calls to replay: ostiary replay --plan pro 10/minute, or --account.',
@@ -79,13 +87,14 @@ async function replay(words: string[], options: ReplayOptions): Promise<void> {
   const [limits, range] = [readLimits(words), readRange(options)];
   const api = new AdminApi(options);
   const pool = await choosePool(api, options.pool);
+  const holder = await (account === undefined
+    ? findPlan(api, plan!)
+    : api.call('getAccount', { params: { id: account } }));
+  const grant = grantFor(holder, pool, options.grant);
   const result = await run(api, { plan, account, pool, limits, grant, top, ...range });
   if (options.json) return printJson(result);
 
-  const { pools } = await (account === undefined
-    ? findPlan(api, plan!)
-    : api.call('getAccount', { params: { id: account } }));
-  print(...replayView(result, pools.find((inForce) => inForce.pool === pool)?.limits));
+  print(...replayView(result, holder.pools.find((inForce) => inForce.pool === pool)?.limits));
   note(...prose(...(await retentionNotes(api, range, 'calls'))));
   if (result.attempts === 0) return;
   if (result.limits.length === 0) {
@@ -107,6 +116,7 @@ export function addReplayCommand(program: Command): void {
     .option('--account <id>', "try them as this account's override", onlyOnce)
     .addOption(POOL)
     .addOption(GRANT)
+    .addOption(NO_GRANT)
     .option('--top <count>', 'how many accounts to list (default: 20)', wholeNumber(1000));
   withRange(command).addHelpText('after', EXAMPLES).action(replay);
 }

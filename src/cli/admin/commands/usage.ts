@@ -10,7 +10,7 @@ import {
   type UsageSort,
 } from '../../../admin/schemas/index.js';
 import { AdminApi } from '../api/admin-api.js';
-import { print } from '../output/print.js';
+import { note, print, prose } from '../output/print.js';
 import { table, type Column } from '../output/table.js';
 import { number } from '../output/words.js';
 import { readRange } from '../time/read-time.js';
@@ -32,6 +32,7 @@ interface UsageOptions extends ListOptions, CallFilterOptions {
   sort?: UsageSort;
 }
 
+const MORE_ROWS = 'There are more rows. Raise --limit, or export all with --format.';
 const DAY_MS = 86_400_000;
 const BUCKET_CHARACTERS = { minute: 16, hour: 16, day: 10, month: 7 };
 const MEASURES = [
@@ -81,7 +82,10 @@ async function report(options: UsageOptions): Promise<void> {
     query: { ...callFilterOf(options), ...range, groupBy, bucket, sort },
     noun: 'rows',
     notes: await rangeNotes(api, range, 'calls'),
-    show: (page) => print(usageTable(page, options)),
+    show: (page) => {
+      print(usageTable(page, options));
+      if (page.truncated) note(...prose(MORE_ROWS));
+    },
   });
 }
 
@@ -90,6 +94,8 @@ export function addUsageCommand(program: Command): void {
   const usage = adminCommand(program, 'usage', description)
     .addOption(several('--by <groups>', 'a row for each', USAGE_GROUPS))
     .addOption(new Option('--bucket <period>', 'a row for each, in UTC').choices(USAGE_BUCKETS))
-    .addOption(new Option('--sort <measure>', 'largest first').choices(USAGE_SORTS));
+    .addOption(
+      new Option('--sort <measure>', 'largest first, as a single page').choices(USAGE_SORTS),
+    );
   withPaging(withCallFilters(usage), 20_000).addHelpText('after', EXAMPLES).action(report);
 }

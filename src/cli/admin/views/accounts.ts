@@ -1,3 +1,4 @@
+import { blockingLimits } from '../../../admin/policy/blocking-limits.js';
 import type { AccountView, LimitUse, UsageRow } from '../../../admin/schemas/index.js';
 import { prose } from '../output/print.js';
 import { facts, table } from '../output/table.js';
@@ -13,34 +14,24 @@ export interface RecentUse {
 
 const BAR_WIDTH = 10;
 
-const isFull = ({ used, limit }: LimitUse): boolean => limit !== null && used >= limit;
-
-/** For each pool that is refusing calls, the limit that frees last. */
-function blocks({ pools }: AccountView) {
-  return pools.flatMap(({ pool, limits }) => {
-    const [last] = limits.filter(isFull).sort((one, other) => other.freesInMs - one.freesInMs);
-    return last ? [{ pool, ...last }] : [];
-  });
-}
-
 /** Why its calls are being refused at this moment. Empty if they are not. */
 export function refusalsNow(account: AccountView): string[] {
   if (account.suspended) return ['Suspended: every request is refused (403).'];
   if (account.pools.length === 0) return ['Its plan has no pools: every request is refused (403).'];
-  return blocks(account).map(
+  return blockingLimits(account).map(
     (block) =>
       `Limited now (429): it has used ${number(block.used)} of ${limitName(block)} in the pool ` +
       `${block.pool}. The next call passes in ${length(block.freesInMs)}.`,
   );
 }
 
-export function planPhrase(account: AccountView, defaultPlan: string | null): string {
-  const { plan, tokenPlan, assigned } = account;
+export function planPhrase(account: AccountView): string {
+  const { plan, planSource, tokenPlan, assigned } = account;
   if (assigned?.status === 'active') {
     const fallback = assigned.until === null ? '' : `; then ${tokenPlan ?? 'no plan'}`;
     return `${plan}, assigned by an admin ${untilPhrase(assigned.until)}${fallback}`;
   }
-  const origin = plan === defaultPlan ? 'the default plan' : 'from the token of its last call';
+  const origin = planSource === 'default' ? 'the default plan' : 'from the token of its last call';
   const inForce = plan === null ? 'none' : `${plan}, ${origin}`;
   if (!assigned) return inForce;
   const lapse =
@@ -97,15 +88,11 @@ function verdict(account: AccountView, { byPoolAndOutcome }: RecentUse): string[
   return [`No limit is full now, but in the last 24h limits refused ${counts.join(' and ')}.`];
 }
 
-export function accountView(
-  account: AccountView,
-  recent: RecentUse,
-  defaultPlan: string | null,
-): string[][] {
+export function accountView(account: AccountView, recent: RecentUse): string[][] {
   const { id, lastSeenAt, overrides } = account;
   const summary = facts([
     ['Account', id],
-    ['Plan', planPhrase(account, defaultPlan)],
+    ['Plan', planPhrase(account)],
     ['Last call', lastSeenAt ? `${zonedTime(lastSeenAt)} (${fromNow(lastSeenAt)})` : 'none yet'],
   ]);
   const isShared = recent.busiestSubjects.length > 1;
@@ -127,7 +114,7 @@ export function accountView(
 function stateOf(account: AccountView): string {
   if (account.suspended) return 'suspended';
   if (account.pools.length === 0) return 'no access';
-  const full = blocks(account).map((block) => `${block.pool} ${limitName(block)}`);
+  const full = blockingLimits(account).map((block) => `${block.pool} ${limitName(block)}`);
   return full.length === 0 ? 'ok' : `limited: ${full.join(', ')}`;
 }
 

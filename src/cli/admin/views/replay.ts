@@ -1,17 +1,15 @@
-import type { LimitView, ReplayAccount, ReplayResult } from '../../../admin/schemas/index.js';
+import { harmOf, type Tally } from '../../../admin/replay/tally.js';
+import type { LimitView, ReplayResult } from '../../../admin/schemas/index.js';
 import { prose } from '../output/print.js';
 import { facts, table } from '../output/table.js';
 import { counted, number, percent } from '../output/words.js';
 import { length, rangePhrase, zonedTime } from '../time/show-time.js';
 import { limitsPhrase } from './limits.js';
 
-type Tally = Pick<ReplayAccount, 'attempts' | 'refusedThen' | 'refusedNow'>;
-
 const MARKS = '▁▂▃▄▅▆▇█';
 const CHART_WIDTH = 60;
 
 const signed = (value: number): string => (value > 0 ? `+${number(value)}` : number(value));
-const harmOf = ({ refusedThen, refusedNow }: Tally): number => refusedNow - refusedThen;
 
 function verdict(result: ReplayResult): string {
   const { accountsSeen, accountsWorse, accountsBetter } = result;
