@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
 import { loadSettings } from '../config/settings.js';
 
 // Closing waits for the database, which may be what has gone wrong.
@@ -8,6 +9,9 @@ const LAST_LINES_MS = 1000;
 
 async function serve(): Promise<void> {
   const settings = loadSettings();
+  // V8 takes calls that wait on the database for long-lived objects, and puts them where only a
+  // full collection frees them. Under load that costs a fifth more memory.
+  setFlagsFromString('--no-allocation-site-pretenuring');
   // Loaded here, so that the other commands start quickly.
   const { createLog } = await import('../observability/create-log.js');
   const { startGateway } = await import('../server/gateway.js');

@@ -9,6 +9,8 @@ import { exchange } from './exchange.js';
 import { FairQueue } from './fair-queue.js';
 import type { Attempt, Decision, Settlement, StoredContent } from './ledger-records.js';
 
+// Worth a commit of their own, which the database can make while the gateway gathers the next.
+const WORTHWHILE_ROWS = 32;
 const MAX_BATCH_ROWS = 256;
 const MAX_BATCH_CHARACTERS = 2_000_000;
 const MAX_WAITING_ATTEMPTS = 8192;
@@ -57,13 +59,18 @@ export class Ledger {
   );
   // Each belongs to an admitted call, so admission bounds these too.
   private readonly settlements: WaitingSettlement[] = [];
-  isSending = false;
+  private isSending = false;
+  private nextTurn?: NodeJS.Immediate;
 
   constructor(
     private readonly database: Database,
     private readonly settings: Settings,
     private readonly metrics: Metrics,
   ) {}
+
+  get isBusy(): boolean {
+    return this.isSending || this.waiting > 0;
+  }
 
   admit(row: Attempt): Promise<Decision> {
     return new Promise((resolve, reject) => {
@@ -80,15 +87,15 @@ export class Ledger {
     });
   }
 
-  private wake(): void {
-    if (this.isSending) return;
-    this.isSending = true;
-    // The other sockets that are ready in this turn of the event loop join the batch.
-    setImmediate(() => void this.sendAll());
+  private get waiting(): number {
+    return this.attempts.size + this.settlements.length;
   }
 
-  private get hasWork(): boolean {
-    return this.attempts.size > 0 || this.settlements.length > 0;
+  /** A small batch waits for the other sockets that are ready in this turn of the event loop. */
+  private wake(): void {
+    if (this.isSending) return;
+    if (this.waiting >= WORTHWHILE_ROWS) void this.sendAll();
+    else if (this.waiting > 0) this.nextTurn ??= setImmediate(() => void this.sendAll());
   }
 
   private takeBatch(): WaitingBatch {
@@ -104,7 +111,10 @@ export class Ledger {
    */
   private async sendAll(): Promise<void> {
     let client: pg.PoolClient | undefined;
-    while (this.hasWork) {
+    this.isSending = true;
+    clearImmediate(this.nextTurn);
+    this.nextTurn = undefined;
+    do {
       const batch = this.takeBatch();
       try {
         client ??= await this.database.hotPool.connect();
@@ -117,9 +127,10 @@ export class Ledger {
         // Those behind would each wait out the same timeout.
         for (let next; (next = this.attempts.take());) next.reject(error);
       }
-    }
+    } while (this.waiting >= WORTHWHILE_ROWS);
     client?.release();
     this.isSending = false;
+    this.wake();
   }
 
   /** Throws only if the connection or the server is at fault. */

@@ -22,7 +22,7 @@ interface Work {
 export async function drain(work: Work, graceMs: number): Promise<void> {
   const { listeners, runner, follower, ledger } = work;
   // The ledger may be admitting a call whose caller has hung up.
-  const isBusy = (): boolean => listeners.openRequests + runner.count > 0 || ledger.isSending;
+  const isBusy = (): boolean => listeners.openRequests + runner.count > 0 || ledger.isBusy;
   const fallsIdleBy = async (deadline: number): Promise<boolean> => {
     let quietPolls = 0;
     while (quietPolls < QUIET_POLLS) {
