@@ -8,7 +8,7 @@ import {
   type NestInterceptor,
 } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { catchError, of, type Observable } from 'rxjs';
+import { of, type Observable } from 'rxjs';
 import type { GatewayError } from '../errors/gateway-error.js';
 import { errorMessage, ErrorTranslator, setErrorHeaders } from '../http/error-translator.js';
 import { EventStream } from '../http/event-stream.js';
@@ -45,8 +45,10 @@ export class A2aErrorInterceptor implements NestInterceptor {
   constructor(private readonly translator: ErrorTranslator) {}
 
   intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
-    const answer = (thrown: unknown) => of(sendError(context, this.translator, thrown));
-    return next.handle().pipe(catchError(answer));
+    // The handler writes its own reply, so Nest has nothing to wait for, and watching the socket
+    // on its behalf would cost every call.
+    next.handle().subscribe({ error: (thrown) => sendError(context, this.translator, thrown) });
+    return of(undefined);
   }
 }
 

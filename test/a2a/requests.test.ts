@@ -101,6 +101,11 @@ test('a gateway with no background skill offers no stream', async () => {
   expect((await gateway.rpc(pro, 'SubscribeToTask', { id: 'x' })).error.code).toBe(-32004);
 });
 
+test('a GET is told to POST', async () => {
+  const { status, headers } = await gateway.get('/api/v1/a2a');
+  expect([status, headers.get('allow')]).toEqual([405, 'POST, OPTIONS']);
+});
+
 test('a preflight needs no token', async () => {
   const { status, headers } = await gateway.get('/api/v1/a2a', { method: 'OPTIONS' });
   expect(status).toBe(204);
