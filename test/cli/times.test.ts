@@ -48,6 +48,7 @@ test.each([
   [{ from: '7' }, '--from: expected a date'],
   [{ from: '' }, '--from: expected a date'],
   [{ from: '9999y' }, '--from: expected a date'],
+  [{ from: '6M' }, '6M could mean minutes or months'],
   [{ during: '2h' }, '--during: expected today'],
   [{ from: 'yesterday', to: 'yesterday' }, 'use --during'],
 ])('%j is refused', (options, message) => {

@@ -1,4 +1,4 @@
-import { parseDuration } from '../../../config/values.js';
+import { adviceOnCapitalM, parseDuration } from '../../../config/values.js';
 import { UserError } from '../../../errors/user-error.js';
 import { readPeriod } from './periods.js';
 import { endTime, zonedTime } from './show-time.js';
@@ -60,6 +60,8 @@ function readMoment(text: string, direction: -1 | 1, now: Date): Date | undefine
 }
 
 function readTime(option: string, written: string, direction: -1 | 1, now: Date): Date {
+  const advice = adviceOnCapitalM(written);
+  if (advice) throw new UserError(`${option}: ${advice}.`);
   const text = tidy(written);
   const period = readPeriod(text, direction, now);
   const time = period?.[direction === 1 ? 'to' : 'from'] ?? readMoment(text, direction, now);
