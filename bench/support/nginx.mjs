@@ -21,7 +21,7 @@ async function startNginx(http) {
   chmodSync(folder, 0o755);
   const temporary = ['client_body', 'proxy', 'fastcgi', 'uwsgi', 'scgi'];
   const config = `
-    daemon off; pid nginx.pid; error_log stderr;
+    daemon off; pid nginx.pid; error_log stderr emerg;
     events { worker_connections 4096; }
     http {
       access_log off; keepalive_requests 100000000; default_type application/json;
