@@ -9,6 +9,7 @@ import { rateHeaders } from '../quota/rate-headers.js';
 import { windowUses } from '../quota/window-use.js';
 import { SkillRegistry } from '../skills/skill-registry.js';
 import type { Skill } from '../skills/skill.js';
+import { newTaskId } from '../tasks/task-id.js';
 import { serializeBody } from '../tasks/task-row.js';
 import { TaskStore } from '../tasks/task-store.js';
 import type { Task } from '../tasks/task.js';
@@ -16,7 +17,6 @@ import { CallReport, type Call } from './call-report.js';
 import type { Caller, RunCommand } from './command.js';
 import { Follower } from './follower.js';
 import { LostAdmissions } from './lost-admissions.js';
-import { newCallId } from './new-call-id.js';
 import { Progress } from './progress.js';
 import { planRequired, rateLimited } from './refusals.js';
 import { Replays } from './replays.js';
@@ -110,14 +110,14 @@ export class Calls {
     const { identity, entitlement } = caller;
     const limits = entitlement.limitsOf(config.pool);
     return {
-      id: newCallId(),
+      id: newTaskId(),
       account: identity.account,
       subject: identity.subject,
       client: identity.client,
       skill: config.id,
       pool: config.pool,
       plan: entitlement.plan,
-      tokenPlan: entitlement.tokenPlan,
+      tokenPlan: identity.claimedPlan,
       protocol: command.protocol,
       limits,
       lifetimeMs: config.timeout + DEADLINE_MARGIN_MS,

@@ -8,8 +8,6 @@ import { limitsInForce, planInForce } from './policy.js';
 /** What one account may do at this moment. */
 export interface Entitlement {
   plan: string | null;
-  /** The plan that would hold if no admin had assigned one. */
-  tokenPlan: string | null;
   suspended: boolean;
   /** The pool's finite limits, or null if the account may not use it. */
   limitsOf(pool: string): Limits | null;
@@ -49,6 +47,6 @@ export class Entitlements {
       return limits;
     };
     const hasAnyPool = (): boolean => this.pools.some((pool) => limitsOf(pool) !== null);
-    return { plan, tokenPlan, suspended, limitsOf, hasAnyPool };
+    return { plan, suspended, limitsOf, hasAnyPool };
   }
 }

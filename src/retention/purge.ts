@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Prisma, type PrismaClient } from '../database/generated/client.js';
+import { firstTaskIdAt } from '../tasks/task-id.js';
 
 const BATCH_SIZE = 2000;
 
@@ -17,19 +18,14 @@ interface Expiry {
   condition: Prisma.Sql;
 }
 
-/** No UUIDv7 from before `time` is as large as this. */
-function idAt(time: Date): string {
-  return Math.max(0, time.getTime()).toString(16).padStart(12, '0').padEnd(32, '0');
-}
-
 function expiries(retention: Retention, now: Date): Expiry[] {
   const tasksBefore = new Date(now.getTime() - retention.tasks);
   const callsBefore = new Date(now.getTime() - retention.calls);
   return [
     {
       table: 'tasks',
-      order: ['id', 'uuid', idAt(new Date(0))],
-      condition: Prisma.sql`id < ${idAt(tasksBefore)}::uuid
+      order: ['id', 'uuid', firstTaskIdAt(0)],
+      condition: Prisma.sql`id < ${firstTaskIdAt(tasksBefore.getTime())}::uuid
         AND updated_at <= ${tasksBefore} AND state <> 'working'`,
     },
     {

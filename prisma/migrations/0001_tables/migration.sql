@@ -37,7 +37,7 @@ CREATE TABLE meters (
   day_count   bigint NOT NULL,
   month_count bigint NOT NULL,
   seen_at     timestamptz(3) NOT NULL,   -- the last attempt, refused or not
-  token_plan  text,                      -- the plan that its token, or the default, gave
+  token_plan  text,                      -- the plan that its token named
   PRIMARY KEY (account, pool)
 ) WITH (fillfactor = 70);
 

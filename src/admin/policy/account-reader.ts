@@ -95,7 +95,7 @@ export class AccountReader {
     const standing: Standing = {
       plan: planInForce(plans, { plan: row.plan, planUntil }, tokenPlan, now),
       // A meter holds the plan that applied, and not whether the token named it.
-      planSource: tokenPlan === defaultPlan ? 'default' : 'token',
+      planSource: hasTokenPlan ? 'token' : 'default',
       tokenPlan,
       assigned: null,
     };

@@ -25,9 +25,7 @@ export const account = z.object({
   plan: z.string().nullable().describe('The plan in force.'),
   planSource: z
     .enum(['assigned', 'token', 'default'])
-    .describe(
-      'default: the default plan, named by its token or not. token: another, as of its last call.',
-    ),
+    .describe('token: as of its last call. default: no token has named a plan that exists.'),
   tokenPlan: z.string().nullable().describe('The plan it has when none is assigned.'),
   assigned: z
     .object({
