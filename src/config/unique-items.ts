@@ -1,5 +1,5 @@
 import type { FuncKeywordDefinition, SchemaValidateFunction } from 'ajv';
-import { isJsonObject } from '../json/json.js';
+import { isJsonObject, type JsonObject } from '../json/json.js';
 
 /** The same text for values that JSON Schema calls equal, whatever the order of their keys. */
 function spelling(value: unknown): string {
@@ -10,8 +10,24 @@ function spelling(value: unknown): string {
   return `{${keys.map((key) => `${JSON.stringify(key)}:${spelling(value[key])}`).join()}}`;
 }
 
-const validate: SchemaValidateFunction = (isRequired: boolean, items: unknown[]) => {
+/** The steps of a JSON Pointer. */
+export function stepsOf(pointer: string): string[] {
+  const steps = pointer.split('/').slice(1);
+  return steps.map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
+}
+
+/** `this` is the data with its exact numbers: as doubles, two 64-bit ids may look the same. */
+const validate: SchemaValidateFunction = function (
+  this: unknown,
+  isRequired: boolean,
+  rounded: unknown[],
+  _schema,
+  where,
+) {
   if (!isRequired) return true;
+  const child = (parent: unknown, step: string) => (parent as JsonObject | undefined)?.[step];
+  const exact = stepsOf(where?.instancePath ?? '').reduce(child, this);
+  const items: unknown[] = Array.isArray(exact) ? exact : rounded;
   const places = new Map<string, number>();
   for (const [place, item] of items.entries()) {
     const spelled = spelling(item);

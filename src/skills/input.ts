@@ -1,5 +1,6 @@
 import type { ErrorObject } from 'ajv';
 import { compileInputSchema } from '../config/input-schema.js';
+import { stepsOf } from '../config/unique-items.js';
 import { GatewayError } from '../errors/gateway-error.js';
 import { isJsonObject, parseJson, stringifyJson, type JsonObject } from '../json/json.js';
 import type { Part } from '../tasks/task.js';
@@ -41,10 +42,7 @@ export function textOf(parts: Part[]): string {
 }
 
 function schemaViolation({ instancePath, params, message }: ErrorObject): GatewayError {
-  const path = instancePath
-    .split('/')
-    .slice(1)
-    .map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
+  const path = stepsOf(instancePath);
   const { missingProperty, additionalProperty, unevaluatedProperty, allowedValues } =
     params as JsonObject;
   const field = (...rest: string[]): string => ['data', ...path, ...rest].join('.');
@@ -64,7 +62,7 @@ export function inputChecker(schema: JsonObject): (parts: Part[]) => void {
       throw invalidInput('message.parts', "expected a data part that fits the skill's inputSchema");
     }
     // The validator knows only doubles, so it gets a copy.
-    validate(JSON.parse(stringifyJson(data)));
+    validate.call(data, JSON.parse(stringifyJson(data)));
     const [error] = validate.errors ?? [];
     if (error) throw schemaViolation(error);
   };

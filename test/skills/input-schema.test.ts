@@ -53,6 +53,12 @@ describe.each([{}, { $schema: 'http://json-schema.org/draft-07/schema#' }])(
       expect(() => inputChecker(schema(false))(parts)).not.toThrow();
     });
 
+    test('tells apart 64-bit ids that a double would not', () => {
+      const check = (list) => () => inputChecker(schema(true))(data(parseJson(`{"list":${list}}`)));
+      expect(check('[9007199254740993,9007199254740992]')).not.toThrow();
+      expect(check('[9007199254740993,9007199254740993]')).toThrow(/duplicate items/);
+    });
+
     test('agrees with comparing every pair', () => {
       const validate = compileInputSchema(schema(true));
       const scalar = fc.constantFrom(1, '1', null, 'null', '', '1,1', '[]', true);
