@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { text } from 'node:stream/consumers';
 import { decodeJwt } from 'jose';
 import { SECRET } from '../support/gateway.js';
+import { answer } from '../support/mock-skill.js';
 import { eventually, freePort, listen } from '../support/servers.js';
 import { useDesk } from './desk.js';
 
@@ -86,7 +87,9 @@ describe('a long reply', () => {
   /** Runs a command against a server that sends `start` and leaves the rest to the test. */
   async function streaming(args, start) {
     let response;
-    const { url } = await serve((_request, reply) => {
+    const plans = { items: [{ name: 'pro', inFile: true, pools: [], overrides: [] }], next: null };
+    const { url } = await serve((request, reply) => {
+      if (request.url.startsWith('/admin/v1/plans')) return answer(reply, plans);
       response = reply.writeHead(200, { 'content-type': 'application/x-ndjson' });
       response.write(start);
     });

@@ -74,7 +74,7 @@ test.each(['accounts', 'plans'])('%s set keeps a grant until told to drop it', a
 });
 
 test('a 14-day trial works before the first call, and can be ended', async () => {
-  const caller = await newCaller('free');
+  const caller = await newCaller(undefined);
   const before = Date.now();
   const { stderr } = await run('accounts', 'assign', caller.account, 'pro', '--until', '14d');
   expect(stderr).toContain('never made a call');
