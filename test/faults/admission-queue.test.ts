@@ -3,6 +3,9 @@ import { describeOnPostgres } from '../support/databases.js';
 import { attemptOf } from '../support/ledger.js';
 import { inParallel } from '../support/servers.js';
 
+// The first batch leaves as soon as it is full enough, and so takes no place in the queue.
+const FIRST_BATCH = 32;
+
 describeOnPostgres('the queue for admission', (postgres) => {
   let ledger;
   beforeAll(async () => {
@@ -24,15 +27,19 @@ describeOnPostgres('the queue for admission', (postgres) => {
 
   test("refuses one account's excess first, and lets another pass its backlog", async () => {
     const answers = await admitAtOnce([...Array(2100).fill('flood'), 'other']);
-    const excess = 2100 - 2048;
+    const excess = 2100 - 2048 - FIRST_BATCH;
     expect(answers.lastIndexOf('flood: the gateway is overloaded')).toBe(excess - 1);
-    expect(answers.filter((answer) => answer === 'flood: admitted')).toHaveLength(2048);
-    expect(answers.slice(excess, excess + 256)).toContain('other: admitted');
+    expect(answers.filter((answer) => answer === 'flood: admitted')).toHaveLength(2100 - excess);
+    expect(answers.slice(excess, excess + FIRST_BATCH + 256)).toContain('other: admitted');
   });
 
   test('holds 8,192 attempts in all', async () => {
-    const answers = await admitAtOnce(Array.from({ length: 8200 }, (_, n) => `many-${n % 8}`));
-    expect(answers.filter((answer) => answer.endsWith('admitted'))).toHaveLength(8192);
+    const answers = await admitAtOnce(
+      Array.from({ length: 8200 + FIRST_BATCH }, (_, n) => `many-${n % 8}`),
+    );
+    expect(answers.filter((answer) => answer.endsWith('admitted'))).toHaveLength(
+      8192 + FIRST_BATCH,
+    );
     expect(answers.filter((answer) => answer.endsWith('overloaded'))).toHaveLength(8);
   });
 });
