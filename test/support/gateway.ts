@@ -90,9 +90,12 @@ export class Gateway {
       output.setEncoding('utf8').on('data', (chunk) => (this.log += chunk));
     }
     await eventually(() => {
-      if (this.process.exitCode !== null) throw new Error(`The gateway exited:\n${this.log}`);
+      if (this.process.exitCode !== null) throw new Error('it exited');
       return this.isReady();
-    }, 100_000);
+    }, 100_000).catch((error) => {
+      this.process.kill('SIGKILL');
+      throw new Error(`The gateway did not start: ${error.message}\n${this.log}`);
+    });
     return this;
   }
 

@@ -24,7 +24,7 @@ export async function listen(handler, port = 0) {
 /** A free port from below the ephemeral range, where no outgoing connection will take it. */
 export async function freePort() {
   for (;;) {
-    const probe = await listen(undefined, 10_000 + Math.floor(Math.random() * 22_000)).catch(
+    const probe = await listen(undefined, 11_000 + Math.floor(Math.random() * 21_000)).catch(
       () => null,
     );
     if (!probe) continue;

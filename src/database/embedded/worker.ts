@@ -5,6 +5,7 @@ import { parentPort, Worker, workerData } from 'node:worker_threads';
 import { Bridge } from './bridge.js';
 import { checkpointer } from './checkpoints.js';
 import { Engine } from './engine.js';
+import { stayAwake } from './stay-awake.js';
 
 export interface EngineData {
   folder: string;
@@ -26,10 +27,11 @@ function fail(reason: string): never {
   process.exit(1);
 }
 
+stayAwake();
 if (!existsSync(folder)) {
   // In a thread of its own, whose end gives back the hundreds of megabytes that this takes.
   const script = new URL('initialise.js', import.meta.url);
-  await once(new Worker(script, { workerData: folder }), 'exit');
+  await once(new Worker(script, { workerData: folder }), 'message');
 }
 
 const engine = await Engine.open(folder, fail);
