@@ -19,7 +19,7 @@ program
     new Argument('[parts...]', 'what to measure (default: all)').choices(Object.keys(PARTS)),
   )
   .option('--rounds <n>', 'rounds of each comparison', Number, 3)
-  .option('--seconds <n>', 'length of each measurement', Number, 8)
+  .option('--seconds <n>', 'length of each measurement', Number, 5)
   .option('--minutes <n>', 'length of the soak', Number, 10)
   .parse();
 
