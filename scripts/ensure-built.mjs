@@ -1,19 +1,7 @@
 // Installs and builds whatever is missing or out of date, so that a fresh clone just runs.
-import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { root, run } from './run.mjs';
-
-function modified(path) {
-  const stats = statSync(path, { throwIfNoEntry: false });
-  if (!stats?.isDirectory()) return stats?.mtimeMs ?? 0;
-  const children = readdirSync(path).map((name) => modified(join(path, name)));
-  return Math.max(stats.mtimeMs, ...children);
-}
-
-function isStale(product, sources) {
-  const built = modified(join(root, product));
-  return sources.some((source) => modified(join(root, source)) > built);
-}
+import { isStale } from './stale.mjs';
 
 for (const folder of ['.', 'examples']) {
   const installed = join(folder, 'node_modules/.package-lock.json');
@@ -23,6 +11,4 @@ for (const folder of ['.', 'examples']) {
   }
 }
 
-if (isStale('dist/.built', ['src', 'console', 'prisma', 'package-lock.json'])) {
-  run('node scripts/build.mjs');
-}
+await import('./build-if-stale.mjs');
