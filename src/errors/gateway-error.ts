@@ -1,7 +1,6 @@
 /** What went wrong, by meaning. Each protocol has one table from these to its own codes. */
 export type ErrorKind =
   | 'unauthorized'
-  | 'forbidden'
   | 'planRequired'
   | 'parseError'
   | 'invalidRequest'

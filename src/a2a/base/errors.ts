@@ -3,12 +3,10 @@ import { errorCode, type ErrorTable } from '../../http/error-translator.js';
 const invalidParams = errorCode(-32602, 'Invalid params');
 const methodNotFound = errorCode(-32601, 'Method not found');
 const invalidRequest = errorCode(-32600, 'Invalid request');
-const planRequired = errorCode(-32005, 'Paid plan required', 403);
 
 export const BASE_ERRORS: ErrorTable = {
   unauthorized: errorCode(-32004, 'Unauthorized', 401),
-  forbidden: planRequired,
-  planRequired,
+  planRequired: errorCode(-32005, 'Paid plan required', 403),
   parseError: errorCode(-32700, 'Parse error'),
   invalidRequest,
   versionNotSupported: invalidRequest,

@@ -2,14 +2,11 @@ import type { ErrorKind, GatewayError } from '../../errors/gateway-error.js';
 import { errorCode, type ErrorTable } from '../../http/error-translator.js';
 import { BASE_ERRORS } from '../base/errors.js';
 
-const planRequired = { ...BASE_ERRORS.planRequired, code: -31403 };
-
 /** 1.0 gives -32002 to -32005 meanings of its own, so the gateway's errors move out of the way. */
 export const V1_ERRORS: ErrorTable = {
   ...BASE_ERRORS,
   unauthorized: { ...BASE_ERRORS.unauthorized, code: -31401 },
-  forbidden: planRequired,
-  planRequired,
+  planRequired: { ...BASE_ERRORS.planRequired, code: -31403 },
   rateLimited: { ...BASE_ERRORS.rateLimited, code: -31429 },
   skillNotFound: { ...BASE_ERRORS.skillNotFound, code: -32602 },
   taskNotCancelable: errorCode(-32002, 'Task cannot be canceled'),

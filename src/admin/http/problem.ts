@@ -28,7 +28,6 @@ export function invalidField(field: string, message: string): ProblemError {
 
 const STATUS_OF: Partial<Record<ErrorKind, number>> = {
   unauthorized: 401,
-  forbidden: 403,
   parseError: 400,
   invalidRequest: 400,
 };
