@@ -4,7 +4,7 @@
 import { cpus, loadavg } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
-import { signOperatorToken } from '../../dist/identity/local-tokens.js';
+import { signOperatorToken } from '../../dist/identity/tokens/local-tokens.js';
 import { startGateway } from '../support/gateway.mjs';
 import { startPostgres } from '../support/postgres.mjs';
 import { QUESTIONS } from './questions.mjs';

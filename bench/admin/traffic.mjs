@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { signCallerToken } from '../../dist/identity/local-tokens.js';
+import { signCallerToken } from '../../dist/identity/tokens/local-tokens.js';
 
 export async function startSkill() {
   const server = createServer((request, response) => {

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { signOperatorToken } from '../../dist/identity/local-tokens.js';
+import { signOperatorToken } from '../../dist/identity/tokens/local-tokens.js';
 import { millisecondsOf } from '../support/caller.mjs';
 import { configured, runCommand, serveFrom } from '../support/gateway.mjs';
 import { compare, WARM_UP_CALLS } from '../support/measure.mjs';

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { signOperatorToken } from '../../dist/identity/local-tokens.js';
+import { signOperatorToken } from '../../dist/identity/tokens/local-tokens.js';
 import { startTraffic } from '../admin/traffic.mjs';
 import { ACCOUNTS, seedConversations } from '../support/conversations.mjs';
 import { median, progress, whole, withSpread } from '../support/report.mjs';

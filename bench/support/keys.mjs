@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { signOperatorToken } from '../../dist/identity/local-tokens.js';
+import { signOperatorToken } from '../../dist/identity/tokens/local-tokens.js';
 
 /** Resolves to a file with an API key for each of `count` accounts, made through the admin API. */
 export async function keyFile({ adminUrl, secret, folder }, count) {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { signOperatorToken } from '../../dist/identity/local-tokens.js';
+import { signOperatorToken } from '../../dist/identity/tokens/local-tokens.js';
 import { query } from './postgres.mjs';
 import { progress, whole } from './report.mjs';
 import { cpuMicroseconds } from './usage.mjs';

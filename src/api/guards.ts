@@ -8,13 +8,13 @@ import { ThrottlerGuard, type ThrottlerLimitDetail } from '@nestjs/throttler';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Caller } from '../calls/call.js';
 import { Catalog } from '../catalog/catalog.js';
-import { Entitlements } from '../metering/entitlements.js';
-import { ThrottledRequests } from '../metering/throttled-requests.js';
+import { Entitlements } from '../metering/policy/entitlements.js';
+import { ThrottledRequests } from '../metering/limits/throttled-requests.js';
 import { GatewayError } from '../platform/errors.js';
 import { largeHeads, weighHead } from '../platform/http/large-heads.js';
 import { parseRpcBody } from '../platform/http/request-body.js';
-import { weigh } from '../platform/json.js';
-import { Room, SMALL_BYTES } from '../platform/room.js';
+import { weigh } from '../platform/json/json.js';
+import { Room, SMALL_BYTES } from '../platform/memory/request-memory.js';
 
 declare module 'fastify' {
   interface FastifyRequest {

@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { CallKey, Settled } from '../metering/ledger-records.js';
-import { LedgerStore, type CallEnd } from '../metering/ledger-store.js';
-import { Ledger } from '../metering/ledger.js';
+import type { CallKey, Settled } from '../metering/ledger/records.js';
+import { LedgerStore, type CallEnd } from '../metering/ledger/ledger-store.js';
+import { Ledger } from '../metering/ledger/ledger.js';
 import { ABANDONED } from '../tasks/task.js';
 
 export type { CallEnd };

@@ -1,10 +1,10 @@
-import type { SkillConfig } from '../catalog/skill-schema.js';
+import type { SkillConfig } from '../catalog/file/skill-schema.js';
 import type { Snapshot } from '../catalog/snapshot.js';
 import type { Protocol } from '../contract/outcomes.js';
 import { coversSkill, type Identity } from '../identity/identity.js';
-import type { Entitlement } from '../metering/entitlements.js';
-import type { Attempt } from '../metering/ledger-records.js';
-import type { Room } from '../platform/room.js';
+import type { Entitlement } from '../metering/policy/entitlements.js';
+import type { Attempt } from '../metering/ledger/records.js';
+import type { Room } from '../platform/memory/request-memory.js';
 import type { CallTrace } from '../platform/telemetry/tracer.js';
 import type { Task } from '../tasks/task.js';
 import type { Skill } from '../upstreams/skill.js';

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { CallKey } from '../metering/ledger-records.js';
-import { Ledger } from '../metering/ledger.js';
+import type { CallKey } from '../metering/ledger/records.js';
+import { Ledger } from '../metering/ledger/ledger.js';
 import { temporarilyUnavailable } from '../platform/errors.js';
 import { TaskStore } from '../tasks/task-store.js';
 import { serializeTurns, type Task } from '../tasks/task.js';

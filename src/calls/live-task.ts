@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { temporarilyUnavailable } from '../platform/errors.js';
-import type { Room } from '../platform/room.js';
+import type { Room } from '../platform/memory/request-memory.js';
 import { artifactsOf, withAnswer, type Task, type Turn } from '../tasks/task.js';
 import type { Artifact, Message, Part } from '../wire/parts.js';
 import type { Progress } from '../wire/progress.js';

@@ -1,9 +1,14 @@
 import { DEFAULT_UNIT, formatAmount } from '../contract/amounts.js';
 import { TOTAL, type Limit } from '../contract/limits.js';
-import type { CallerUsage } from '../metering/caller-usage.js';
-import type { Entitlement } from '../metering/entitlements.js';
-import type { Claim } from '../metering/gauges.js';
-import { bindingLimit, rateHeaders, type LimitUse, type Obstacle } from '../metering/limit-use.js';
+import type { CallerUsage } from '../metering/limits/caller-usage.js';
+import type { Entitlement } from '../metering/policy/entitlements.js';
+import type { Claim } from '../metering/limits/gauges.js';
+import {
+  bindingLimit,
+  rateHeaders,
+  type LimitUse,
+  type Obstacle,
+} from '../metering/limits/limit-use.js';
 import { GatewayError } from '../platform/errors.js';
 
 /** Without a pool: the account may use none. */

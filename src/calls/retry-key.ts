@@ -1,5 +1,5 @@
 import { hash } from 'node:crypto';
-import { ExactNumber, isJsonObject } from '../platform/json.js';
+import { ExactNumber, isJsonObject } from '../platform/json/json.js';
 import type { Owner } from '../tasks/task.js';
 import type { Message, Part } from '../wire/parts.js';
 import type { RunCommand } from './call.js';

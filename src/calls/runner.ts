@@ -2,12 +2,12 @@ import { Injectable } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { chargeFor, type Cost, type Quantities } from '../contract/costs.js';
 import type { FinalOutcome } from '../contract/outcomes.js';
-import type { CallKey, Settled, Settlement, StoredContent } from '../metering/ledger-records.js';
-import { LostAnswerError } from '../metering/batch-queue.js';
-import { Ledger } from '../metering/ledger.js';
+import type { CallKey, Settled, Settlement, StoredContent } from '../metering/ledger/records.js';
+import { LostAnswerError } from '../metering/ledger/batch-queue.js';
+import { Ledger } from '../metering/ledger/ledger.js';
 import { isDatabaseDown } from '../platform/database/errors.js';
 import { temporarilyUnavailable } from '../platform/errors.js';
-import { weigh } from '../platform/json.js';
+import { weigh } from '../platform/json/json.js';
 import { messagesOf } from '../tasks/a2a-view.js';
 import {
   costWith,

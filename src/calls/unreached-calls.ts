@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
-import type { Attempt } from '../metering/ledger-records.js';
+import type { Attempt } from '../metering/ledger/records.js';
 import { temporarilyUnavailable } from '../platform/errors.js';
-import { SMALL_BYTES } from '../platform/room.js';
+import { SMALL_BYTES } from '../platform/memory/request-memory.js';
 
 const FREE_BYTES = 1024 * SMALL_BYTES;
 const TRIAL_EVERY_MS = 1000;

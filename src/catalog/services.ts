@@ -2,14 +2,14 @@
 
 import { dirname, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import type { JsonObject } from '../platform/json.js';
+import type { JsonObject } from '../platform/json/json.js';
 import type { SettingProblem } from '../platform/validation.js';
-import type { Definition } from './definitions.js';
-import { inOrder, shortDigest, type LockedService } from './lock-file.js';
-import type { ConfigFile } from './read-file.js';
-import { withoutFixedParameters } from './rest-request.js';
-import { isUrl, SOURCES, type ServiceEntry } from './service-schema.js';
-import type { ServiceConfig, SkillConfig } from './skill-schema.js';
+import type { Definition } from './lock/definitions.js';
+import { inOrder, shortDigest, type LockedService } from './lock/lock-file.js';
+import type { ConfigFile } from './file/read-file.js';
+import { withoutFixedParameters } from './file/rest-request.js';
+import { isUrl, SOURCES, type ServiceEntry } from './file/service-schema.js';
+import type { ServiceConfig, SkillConfig } from './file/skill-schema.js';
 
 const MAX_ID_LENGTH = 64;
 const NAMES_SHOWN = 20;

@@ -2,12 +2,12 @@
 
 import { UserError } from '../platform/errors.js';
 import { invalidSettings, problemLine, type SettingProblem } from '../platform/validation.js';
-import { expectedOneOf } from './file-schema.js';
-import { lockPathBeside, type Lock } from './lock-file.js';
-import { poolsOf } from './names.js';
-import type { ConfigFile } from './read-file.js';
+import { expectedOneOf } from './file/file-schema.js';
+import { lockPathBeside, type Lock } from './lock/lock-file.js';
+import { poolsOf } from './file/names.js';
+import type { ConfigFile } from './file/read-file.js';
 import { servicesOf, type PlacedSkill } from './services.js';
-import type { SkillConfig } from './skill-schema.js';
+import type { SkillConfig } from './file/skill-schema.js';
 
 function handWritten({ settings }: ConfigFile): PlacedSkill[] {
   return [...settings.skills].map(([id, skill]) => ({

@@ -1,10 +1,10 @@
 import { Environment, isWildcard, urlOf } from '../platform/environment.js';
 import { invalidSettings, problemLine } from '../platform/validation.js';
-import type { FileSettings } from './file-schema.js';
-import { lockPathBeside, readLock, shortDigest } from './lock-file.js';
-import { readConfigFile } from './read-file.js';
+import type { FileSettings } from './file/file-schema.js';
+import { lockPathBeside, readLock, shortDigest } from './lock/lock-file.js';
+import { readConfigFile } from './file/read-file.js';
 import { allSkills, requireFit } from './skills.js';
-import { warningsAbout } from './warnings.js';
+import { warningsAbout } from './warnings/warnings.js';
 
 /** The configuration at one moment. Nothing in it is ever changed. `skills` has the imported too. */
 export interface Snapshot extends Readonly<FileSettings> {

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { closeSync } from 'node:fs';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isatty } from 'node:tty';
-import { tuneGarbageCollection } from '../platform/garbage.js';
+import { tuneGarbageCollection } from '../platform/memory/garbage.js';
 
 // A start that takes longer is abandoned. It has taken no call, and a migration is all or nothing.
 const FINISH_STARTING_MS = 3000;

@@ -1,11 +1,11 @@
 // What `ostiary sync` prints about one service: its record in the lock, before and after.
 
 import { isDeepStrictEqual } from 'node:util';
-import type { Definition } from '../catalog/definitions.js';
-import type { LockedService } from '../catalog/lock-file.js';
+import type { Definition } from '../catalog/lock/definitions.js';
+import type { LockedService } from '../catalog/lock/lock-file.js';
 import { countOf, formatCount, revealed } from '../contract/wording.js';
-import { isJsonObject, stringifyJson, type JsonObject } from '../platform/json.js';
-import { asList, asObject, ownValue } from '../platform/loose-json.js';
+import { isJsonObject, stringifyJson, type JsonObject } from '../platform/json/json.js';
+import { asList, asObject, ownValue } from '../platform/json/loose-json.js';
 
 const SUMMARY_LENGTH = 160;
 const SCREEN_LINES = 40;

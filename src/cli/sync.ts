@@ -1,11 +1,16 @@
 import type { Command } from 'commander';
 import { isDeepStrictEqual } from 'node:util';
-import type { Description } from '../catalog/definitions.js';
-import { lockPathBeside, readLock, writeLock, type LockedService } from '../catalog/lock-file.js';
-import { pin } from '../catalog/pinning.js';
-import { readConfigFile } from '../catalog/read-file.js';
+import type { Description } from '../catalog/lock/definitions.js';
+import {
+  lockPathBeside,
+  readLock,
+  writeLock,
+  type LockedService,
+} from '../catalog/lock/lock-file.js';
+import { pin } from '../catalog/lock/pinning.js';
+import { readConfigFile } from '../catalog/file/read-file.js';
 import { servicesOf, type Service } from '../catalog/services.js';
-import type { ServiceConfig } from '../catalog/skill-schema.js';
+import type { ServiceConfig } from '../catalog/file/skill-schema.js';
 import { allSkills } from '../catalog/skills.js';
 import { countOf, revealed } from '../contract/wording.js';
 import { configPathIn } from '../platform/environment.js';
@@ -18,7 +23,7 @@ async function describe(service: ServiceConfig): Promise<Description> {
     const { describeOpenApi } = await import('../upstreams/openapi/describe.js');
     return describeOpenApi(service);
   }
-  const { describeMcp } = await import('../upstreams/mcp-import.js');
+  const { describeMcp } = await import('../upstreams/mcp/describe.js');
   return describeMcp(service);
 }
 

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { fstatSync } from 'node:fs';
 import stringWidth from 'string-width';
 import { countOf, printable, printableLines } from '../contract/wording.js';
-import { stringifyJson } from '../platform/json.js';
+import { stringifyJson } from '../platform/json/json.js';
 
 // Measuring is slow, and text this long fits no line anyway.
 const LONGEST_MEASURED = 1000;

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { SignInFailure } from '../contract/sign-in.js';
 import { Log } from '../platform/telemetry/log.js';
-import type { IssuerError } from './issuer-client.js';
+import type { IssuerError } from './issuers/issuer-client.js';
 import type { AuthRefusal } from './refusal.js';
 
 const WINDOW_MS = 10_000;

@@ -5,9 +5,9 @@ import { Strategy } from 'passport-http-bearer';
 import { Catalog } from '../catalog/catalog.js';
 import { GatewayError, temporarilyUnavailable } from '../platform/errors.js';
 import { AuthLog } from './auth-log.js';
-import { CallerTokens } from './caller-tokens.js';
+import { CallerTokens } from './tokens/caller-tokens.js';
 import type { Grant } from './identity.js';
-import { IssuerError } from './issuer-client.js';
+import { IssuerError } from './issuers/issuer-client.js';
 import { gotExpected, AuthRefusal, type RefusalReason } from './refusal.js';
 import { gatewayResource, mcpResource } from './resources.js';
 

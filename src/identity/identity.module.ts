@@ -1,15 +1,15 @@
 import { Module } from '@nestjs/common';
 import { CatalogModule } from '../catalog/catalog.js';
 import { PlatformModule } from '../platform/platform.module.js';
-import { ApiKeys } from './api-keys.js';
+import { ApiKeys } from './keys/api-keys.js';
 import { AuthLog } from './auth-log.js';
-import { CallerTokens } from './caller-tokens.js';
+import { CallerTokens } from './tokens/caller-tokens.js';
 import { BearerGuard, McpBearerGuard } from './guards.js';
-import { KeyRing } from './key-ring.js';
-import { KeyUses } from './key-uses.js';
-import { OperatorGuard } from './operator-guard.js';
+import { KeyRing } from './keys/key-ring.js';
+import { KeyUses } from './keys/key-uses.js';
+import { OperatorGuard } from './operators/operator-guard.js';
 import { ResourceMetadataController } from './resources.controller.js';
-import { OperatorSessions } from './sign-in/sessions.js';
+import { OperatorSessions } from './operators/sessions.js';
 
 const shared = [
   ApiKeys,

@@ -1,6 +1,6 @@
 import { errors } from 'jose';
-import type { AuthConfig } from '../catalog/auth-schema.js';
-import { stringifyJson } from '../platform/json.js';
+import type { AuthConfig } from '../catalog/file/auth-schema.js';
+import { stringifyJson } from '../platform/json/json.js';
 
 /** Every reason to refuse a request: its name in the log, and what the caller is told. */
 const REASONS = {

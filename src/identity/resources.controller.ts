@@ -1,7 +1,7 @@
 import { Controller, Get, NotFoundException, Req } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
 import { Catalog } from '../catalog/catalog.js';
-import type { JsonObject } from '../platform/json.js';
+import type { JsonObject } from '../platform/json/json.js';
 import { gatewayResource, mcpResource, METADATA_PATH, type Resource } from './resources.js';
 
 /** Tells clients where to get a token (RFC 9728). */

@@ -2,17 +2,16 @@ import { Module } from '@nestjs/common';
 import { ConfigModule } from '@nestjs/config';
 import { CatalogModule } from '../catalog/catalog.js';
 import { PlatformModule } from '../platform/platform.module.js';
-import { CallerUsage } from './caller-usage.js';
-import { DailyTotals } from './daily-totals.js';
-import { Entitlements } from './entitlements.js';
-import { LedgerSlicer } from './ledger-slices.js';
-import { LedgerStore } from './ledger-store.js';
-import { Ledger } from './ledger.js';
-import { PolicyEditor } from './policy-editor.js';
-import { PolicyStore } from './policy-store.js';
+import { CallerUsage } from './limits/caller-usage.js';
+import { DailyTotals } from './ledger/daily-totals.js';
+import { Entitlements } from './policy/entitlements.js';
+import { LedgerSlicer } from './ledger/slices.js';
+import { LedgerStore } from './ledger/ledger-store.js';
+import { Ledger } from './ledger/ledger.js';
+import { PolicyStore } from './policy/policy-store.js';
 import { Replayer } from './replay/replayer.js';
-import { StoredUnit } from './stored-unit.js';
-import { ThrottledRequests } from './throttled-requests.js';
+import { StoredUnit } from './ledger/stored-unit.js';
+import { ThrottledRequests } from './limits/throttled-requests.js';
 
 const providers = [
   CallerUsage,
@@ -21,7 +20,6 @@ const providers = [
   Ledger,
   LedgerSlicer,
   LedgerStore,
-  PolicyEditor,
   PolicyStore,
   Replayer,
   StoredUnit,

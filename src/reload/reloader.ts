@@ -5,11 +5,11 @@
 
 import { Injectable, type OnModuleInit } from '@nestjs/common';
 import { ConfigService } from '@nestjs/config';
-import { Subscriptions } from '../audit/events/subscriptions.js';
-import { UnsetVariableError } from '../catalog/read-file.js';
+import { Subscriptions } from '../events/subscriptions.js';
+import { UnsetVariableError } from '../catalog/file/read-file.js';
 import type { Settings } from '../catalog/snapshot.js';
 import { printableLines } from '../contract/wording.js';
-import { StoredUnit } from '../metering/stored-unit.js';
+import { StoredUnit } from '../metering/ledger/stored-unit.js';
 import { UserError } from '../platform/errors.js';
 import { OneAtATime } from '../platform/one-at-a-time.js';
 import { describeError, Log } from '../platform/telemetry/log.js';

@@ -1,4 +1,4 @@
-import type { Queryable } from '../metering/policy-tables.js';
+import type { Queryable } from '../metering/policy/policy-tables.js';
 import type { ReloadResult } from './reloader.js';
 
 export interface Replica extends ReloadResult {

@@ -9,7 +9,7 @@ import { ApiModule } from '../api/api.module.js';
 import { McpModule } from '../api/mcp/mcp.controller.js';
 import { CallerUsageModule } from '../api/usage/usage.controller.js';
 import { CallsModule } from '../calls/calls.module.js';
-import { RetentionModule } from '../calls/retention.module.js';
+import { RetentionModule } from '../retention/retention.module.js';
 import { CatalogModule } from '../catalog/catalog.js';
 import { loadSettings, type Settings } from '../catalog/snapshot.js';
 import { MeteringModule } from '../metering/metering.module.js';

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Follower } from '../calls/follower.js';
 import type { Runner } from '../calls/runner.js';
 import type { WaitingTasks } from '../calls/waiting-tasks.js';
-import type { Ledger } from '../metering/ledger.js';
+import type { Ledger } from '../metering/ledger/ledger.js';
 import type { Listeners } from './listeners.js';
 
 // While busy, new requests are still served this long, as proxies learn that we are not ready.

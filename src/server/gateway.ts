@@ -13,7 +13,7 @@ import { Runner } from '../calls/runner.js';
 import { WaitingTasks } from '../calls/waiting-tasks.js';
 import { Catalog } from '../catalog/catalog.js';
 import { BearerGuard } from '../identity/guards.js';
-import { Ledger } from '../metering/ledger.js';
+import { Ledger } from '../metering/ledger/ledger.js';
 import { Database } from '../platform/database/database.js';
 import { Environment, urlOf } from '../platform/environment.js';
 import { sendProblem } from '../platform/http/reply.js';

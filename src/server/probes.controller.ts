@@ -1,6 +1,6 @@
 import { Controller, Get, Header, Res } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { PolicyStore } from '../metering/policy-store.js';
+import { PolicyStore } from '../metering/policy/policy-store.js';
 import { Database } from '../platform/database/database.js';
 import { sendJson } from '../platform/http/reply.js';
 import { Listeners } from './listeners.js';

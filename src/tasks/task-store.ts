@@ -2,14 +2,14 @@ import { Injectable, Module } from '@nestjs/common';
 import { validate as isUuid } from 'uuid';
 import { Catalog, CatalogModule } from '../catalog/catalog.js';
 import type { TaskState } from '../contract/outcomes.js';
-import { Budget } from '../platform/budget.js';
+import { Budget } from '../platform/memory/semaphore.js';
 import { Database } from '../platform/database/database.js';
 import { isDatabaseDown } from '../platform/database/errors.js';
 import { all, equal, sql, storedOrNull, time, type Sql } from '../platform/database/sql.js';
 import { toStored } from '../platform/database/stored-text.js';
-import { weigh } from '../platform/json.js';
+import { weigh } from '../platform/json/json.js';
 import { PlatformModule } from '../platform/platform.module.js';
-import { SMALL_BYTES, type Room } from '../platform/room.js';
+import { SMALL_BYTES, type Room } from '../platform/memory/request-memory.js';
 import { taskFromRow, type Owner, type Task, type TaskColumns } from './task.js';
 
 // A page is cut short at this size, as a hundred of the largest tasks would not fit in memory.

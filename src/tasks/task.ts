@@ -10,10 +10,10 @@
 import type { TaskState } from '../contract/outcomes.js';
 import type { Task as TaskModel } from '../platform/database/generated/client.js';
 import { fromStored } from '../platform/database/stored-text.js';
-import { jsonPieces } from '../platform/json-pieces.js';
-import { parseJson, stringifyJson, type Encodings } from '../platform/json.js';
-import type { Pieces } from '../platform/pieces.js';
-import { SMALL_BYTES } from '../platform/room.js';
+import { jsonPieces } from '../platform/json/json-pieces.js';
+import { parseJson, stringifyJson, type Encodings } from '../platform/json/json.js';
+import type { Pieces } from '../platform/json/pieces.js';
+import { SMALL_BYTES } from '../platform/memory/request-memory.js';
 import type { Artifact, Message, Part } from '../wire/parts.js';
 
 export interface Owner {

@@ -1,12 +1,12 @@
 // What each protocol's adapter provides, and the ways of reading a message that they share.
 
-import type { SkillConfig } from '../catalog/skill-schema.js';
+import type { SkillConfig } from '../catalog/file/skill-schema.js';
 import { GatewayError } from '../platform/errors.js';
-import { parseJsonObject, type JsonObject } from '../platform/json.js';
+import { parseJsonObject, type JsonObject } from '../platform/json/json.js';
 import type { AgentHandle } from '../tasks/task.js';
 import { partList, type Artifact, type Part } from '../wire/parts.js';
 import type { Progress } from '../wire/progress.js';
-import type { Exchange, HttpRequest } from './exchange.js';
+import type { Exchange, HttpRequest } from './transport/exchange.js';
 import type { Answer, PieceListener, SkillRequest } from './skill.js';
 
 /** Speaks one protocol to one upstream, and keeps what its operations share. */

@@ -3,10 +3,10 @@
 import type { ErrorObject } from 'ajv';
 import { LRUCache } from 'lru-cache';
 import { createContext, Script } from 'node:vm';
-import { ranQuickly } from '../catalog/check-cost.js';
-import { compileInputSchema, stepsOf } from '../catalog/input-schema.js';
+import { ranQuickly } from '../catalog/json-schema/check-cost.js';
+import { compileInputSchema, stepsOf } from '../catalog/json-schema/input-schema.js';
 import { temporarilyUnavailable, type GatewayError } from '../platform/errors.js';
-import { ExactNumber, stringifyJson, weigh, type JsonObject } from '../platform/json.js';
+import { ExactNumber, stringifyJson, weigh, type JsonObject } from '../platform/json/json.js';
 import { invalidInput, soleData } from './adapter.js';
 import type { Skill } from './skill.js';
 

@@ -3,8 +3,8 @@
 // - Reading them never fails a call. What cannot be read counts as not reported.
 
 import type { Cost, Quantities } from '../contract/costs.js';
-import { ExactNumber } from '../platform/json.js';
-import type { Reply } from './reply.js';
+import { ExactNumber } from '../platform/json/json.js';
+import type { Reply } from './transport/reply.js';
 
 const JSON_LINES = /ndjson|jsonl|json-lines/i;
 const MAY_BE_JSON = /json|^\s*text\/plain|^$/i;

@@ -1,6 +1,6 @@
 // Where web frameworks put the reason for refusing a request.
 
-import { isJsonObject, type JsonObject } from '../platform/json.js';
+import { isJsonObject, type JsonObject } from '../platform/json/json.js';
 import { shortened } from './failure.js';
 
 const MAX_LENGTH = 1000;

@@ -1,5 +1,5 @@
 import { REPLY_HEADERS, type Part } from '../wire/parts.js';
-import type { Reply } from './reply.js';
+import type { Reply } from './transport/reply.js';
 
 /** The parts, the first with those of the named headers that the reply has. */
 export function withReplyHeaders(parts: Part[], reply: Reply | undefined, names: string[]): Part[] {

@@ -1,6 +1,6 @@
-import type { SkillConfig } from '../catalog/skill-schema.js';
+import type { SkillConfig } from '../catalog/file/skill-schema.js';
 import type { Quantities } from '../contract/costs.js';
-import type { Encodings, JsonObject } from '../platform/json.js';
+import type { Encodings, JsonObject } from '../platform/json/json.js';
 import type { AgentHandle, Question } from '../tasks/task.js';
 import type { A2aMessage } from '../wire/a2a/shapes.js';
 import type { Artifact, Message, Part } from '../wire/parts.js';

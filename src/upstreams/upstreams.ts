@@ -8,27 +8,27 @@
 // - No account can use up what an upstream shares.
 
 import { Injectable, Module } from '@nestjs/common';
-import { placeholdersIn } from '../catalog/placeholders.js';
-import type { ServiceConfig, SkillConfig } from '../catalog/skill-schema.js';
+import { placeholdersIn } from '../catalog/file/placeholders.js';
+import type { ServiceConfig, SkillConfig } from '../catalog/file/skill-schema.js';
 import { perSnapshot, type Snapshot } from '../catalog/snapshot.js';
-import type { JsonObject } from '../platform/json.js';
+import type { JsonObject } from '../platform/json/json.js';
 import { PlatformModule } from '../platform/platform.module.js';
 import { Log } from '../platform/telemetry/log.js';
 import type { AgentHandle } from '../tasks/task.js';
 import type { Artifact, Part } from '../wire/parts.js';
-import { A2aAdapter } from './a2a.js';
+import { A2aAdapter } from './a2a/adapter.js';
 import type { Adapter, Operation } from './adapter.js';
-import { Circuit, Slots } from './capacity.js';
-import { Connections } from './connections.js';
-import { Exchange } from './exchange.js';
+import { Circuit, Slots } from './transport/capacity.js';
+import { Connections } from './transport/connections.js';
+import { Exchange } from './transport/exchange.js';
 import { asFailure, ServiceBusy, shortened, SkillFailure, SkillRejection } from './failure.js';
-import { httpOperation } from './http.js';
+import { httpOperation } from './http/operation.js';
 import { inputChecker } from './input.js';
-import { McpAdapter } from './mcp.js';
+import { McpAdapter } from './mcp/adapter.js';
 import { placesOf, QuantityReader } from './quantities.js';
 import { withReplyHeaders } from './reply-headers.js';
 import { restOperation } from './rest/operation.js';
-import { gatewaySender, senderMaker, type Sender } from './sender.js';
+import { gatewaySender, senderMaker, type Sender } from './transport/destination.js';
 import type {
   Answer,
   OnBehalf,

@@ -1,7 +1,7 @@
 // JSON-RPC 2.0, which both A2A and MCP are spoken in.
 
 import { z } from 'zod';
-import { MAX_JSON_DEPTH, type JsonObject } from '../platform/json.js';
+import { MAX_JSON_DEPTH, type JsonObject } from '../platform/json/json.js';
 
 export const METHOD_NOT_FOUND = -32601;
 export const INVALID_PARAMS = -32602;

@@ -2,7 +2,7 @@
 // folder here, written once for callers and for services. Nothing in wire/ does any I/O.
 
 import { z } from 'zod';
-import { isJsonObject, type JsonObject } from '../platform/json.js';
+import { isJsonObject, type JsonObject } from '../platform/json/json.js';
 import { fileSchema, type FileContent } from './files.js';
 
 export interface FilePart {

@@ -1,7 +1,7 @@
 // How far a skill has come, and MCP's notification of it.
 
 import { z } from 'zod';
-import { ExactNumber, isJsonObject, type JsonObject } from '../platform/json.js';
+import { ExactNumber, isJsonObject, type JsonObject } from '../platform/json/json.js';
 
 /** Only an MCP tool gives figures. */
 export interface Progress {

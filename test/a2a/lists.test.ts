@@ -3,7 +3,7 @@ import { MockIssuer } from '../support/issuer.js';
 import { attemptOf, ledgerOn } from '../support/ledger.js';
 import { Gateway } from '../support/gateway.js';
 import { startSkill } from '../support/mock-skill.js';
-import { Room } from '../../src/platform/room.js';
+import { Room } from '../../src/platform/memory/request-memory.js';
 import { a2aTask } from '../../src/tasks/a2a-view.js';
 import { TaskStore } from '../../src/tasks/task-store.js';
 import { serializeTurns } from '../../src/tasks/task.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { baseDialect, v1Dialect } from '../../src/api/a2a/dialects.js';
-import { readShape } from '../../src/upstreams/reply.js';
+import { readShape } from '../../src/upstreams/transport/reply.js';
 import { A2A_03 } from '../../src/wire/a2a/v03.js';
 import { A2A_10 } from '../../src/wire/a2a/v1.js';
 import { toolAnswer } from '../../src/wire/mcp/tools.js';

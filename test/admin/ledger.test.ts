@@ -1,11 +1,11 @@
 import fc from 'fast-check';
-import { CallReader } from '../../src/audit/call-reader.js';
-import { UsageReport } from '../../src/audit/usage-report.js';
+import { CallReader } from '../../src/admin/ledger/call-reader.js';
+import { UsageReport } from '../../src/admin/ledger/usage-report.js';
 import { formatAmount } from '../../src/contract/amounts.js';
 import { OUTCOMES } from '../../src/contract/outcomes.js';
 import { USAGE_BUCKETS, USAGE_GROUPS, USAGE_SORTS } from '../../src/contract/schemas/index.js';
-import { DailyTotals } from '../../src/metering/daily-totals.js';
-import { LedgerSlicer } from '../../src/metering/ledger-slices.js';
+import { DailyTotals } from '../../src/metering/ledger/daily-totals.js';
+import { LedgerSlicer } from '../../src/metering/ledger/slices.js';
 import { describeEachDatabase } from '../support/databases.js';
 import { seedLedger, START } from './support/seeded-ledger.js';
 

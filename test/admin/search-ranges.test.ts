@@ -1,5 +1,5 @@
-import { PolicyReader } from '../../src/audit/policy-reader.js';
-import { TaskReader } from '../../src/audit/task-reader.js';
+import { PolicyReader } from '../../src/admin/policy/policy-reader.js';
+import { TaskReader } from '../../src/admin/tasks/task-reader.js';
 import { describeOnPostgres } from '../support/databases.js';
 
 // Each is more than one statement covers, and has a match on both sides of every boundary.

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { identify, plansIn } from '../../src/identity/claims.js';
-import { parseJson } from '../../src/platform/json.js';
+import { identify, plansIn } from '../../src/identity/tokens/claims.js';
+import { parseJson } from '../../src/platform/json/json.js';
 
 const plans = new Set(['free', 'pro', 'enterprise', 'café']);
 const read = (claims, rules = {}) => identify(claims, { subjectClaim: 'sub', ...rules });

@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { fileSchema } from '../../src/catalog/file-schema.js';
-import { identify } from '../../src/identity/claims.js';
-import { newKey } from '../../src/identity/key-format.js';
+import { fileSchema } from '../../src/catalog/file/file-schema.js';
+import { identify } from '../../src/identity/tokens/claims.js';
+import { newKey } from '../../src/identity/keys/key-format.js';
 import { validate } from '../../src/platform/validation.js';
 import { MockIssuer } from '../support/issuer.js';
 import { eventually, listen } from '../support/servers.js';

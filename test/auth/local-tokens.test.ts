@@ -1,5 +1,5 @@
 import { decodeJwt } from 'jose';
-import { signCallerToken, signOperatorToken } from '../../src/identity/local-tokens.js';
+import { signCallerToken, signOperatorToken } from '../../src/identity/tokens/local-tokens.js';
 import { newCaller, newOperator, SECRET } from '../support/gateway.js';
 import { bearing, openDoors, useMovableClock } from './doors.js';
 

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { verifyCallerToken, verifyOperatorToken } from '../../src/identity/local-tokens.js';
-import { findSecret, loadSecret } from '../../src/identity/secret.js';
+import { verifyCallerToken, verifyOperatorToken } from '../../src/identity/tokens/local-tokens.js';
+import { findSecret, loadSecret } from '../../src/identity/tokens/secret.js';
 import { Environment } from '../../src/platform/environment.js';
 import { Gateway, SECRET } from '../support/gateway.js';
 import { inParallel } from '../support/servers.js';

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { formatAmount, parseAmount, parseSum } from '../../src/contract/amounts.js';
 import { chargeFor, costSchema, formatCost } from '../../src/contract/costs.js';
 import { formatLimits, overlay, parseLimits } from '../../src/contract/limits.js';
-import { fileSchema } from '../../src/catalog/file-schema.js';
+import { fileSchema } from '../../src/catalog/file/file-schema.js';
 import { validate } from '../../src/platform/validation.js';
 
 const SEEDED = { seed: 7, numRuns: 300 };

@@ -1,8 +1,8 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { writeLock } from '../../src/catalog/lock-file.js';
-import { pin } from '../../src/catalog/pinning.js';
-import { readConfigFile } from '../../src/catalog/read-file.js';
+import { writeLock } from '../../src/catalog/lock/lock-file.js';
+import { pin } from '../../src/catalog/lock/pinning.js';
+import { readConfigFile } from '../../src/catalog/file/read-file.js';
 import { servicesOf } from '../../src/catalog/services.js';
 import { reportOn } from '../../src/cli/sync-report.js';
 import { folder, load, save } from './folder.js';

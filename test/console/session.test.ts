@@ -1,4 +1,4 @@
-import { signOperatorToken } from '../../src/identity/local-tokens.js';
+import { signOperatorToken } from '../../src/identity/tokens/local-tokens.js';
 import { newCaller, SECRET } from '../support/gateway.js';
 import { Visitor } from '../support/identity-provider.js';
 import { describeIfInstalled } from '../support/installed.js';

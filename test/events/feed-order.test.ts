@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { DailyTotals } from '../../src/metering/daily-totals.js';
-import { entriesOf, FeedStore } from '../../src/metering/feed-store.js';
+import { DailyTotals } from '../../src/metering/ledger/daily-totals.js';
+import { entriesOf, FeedStore } from '../../src/metering/ledger/feed-store.js';
 import { describeEachDatabase, describeOnPostgres, open } from '../support/databases.js';
 import { attemptOf, ledgerOn } from '../support/ledger.js';
 import { inParallel, sleep } from '../support/servers.js';

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { json } from 'node:stream/consumers';
-import { retryDelayMs } from '../../src/audit/events/courier.js';
+import { retryDelayMs } from '../../src/events/webhook-sender.js';
 import { adminClient } from '../admin/support/admin-client.js';
 import { ledgerOf } from '../faults/support/rig.js';
 import { describeOnPostgres } from '../support/databases.js';

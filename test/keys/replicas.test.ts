@@ -1,6 +1,6 @@
 import { decodeJwt } from 'jose';
 import { randomUUID } from 'node:crypto';
-import { newKey } from '../../src/identity/key-format.js';
+import { newKey } from '../../src/identity/keys/key-format.js';
 import { adminClient } from '../admin/support/admin-client.js';
 import { keepBusy } from '../faults/support/load.js';
 import { startLossyProxy } from '../faults/support/lossy-proxy.js';

@@ -1,16 +1,16 @@
 import 'reflect-metadata';
 import fc from 'fast-check';
-import { ApiKeys } from '../../src/identity/api-keys.js';
+import { ApiKeys } from '../../src/identity/keys/api-keys.js';
 import {
   hashOfKey,
   idOfHash,
   isWellFormedKey,
   newKey,
   withoutKeys,
-} from '../../src/identity/key-format.js';
-import { KeyRing } from '../../src/identity/key-ring.js';
-import { KeyStore } from '../../src/identity/key-store.js';
-import { KeyUses } from '../../src/identity/key-uses.js';
+} from '../../src/identity/keys/key-format.js';
+import { KeyRing } from '../../src/identity/keys/key-ring.js';
+import { KeyStore } from '../../src/identity/keys/key-store.js';
+import { KeyUses } from '../../src/identity/keys/key-uses.js';
 import { describeOnPostgres, silentLog } from '../support/databases.js';
 import { inParallel } from '../support/servers.js';
 

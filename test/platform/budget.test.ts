@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { Budget } from '../../src/platform/budget.js';
+import { Budget } from '../../src/platform/memory/semaphore.js';
 
 const settled = () => new Promise(setImmediate);
 

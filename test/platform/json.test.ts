@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { retryKey } from '../../src/calls/retry-key.js';
 import { fromStored, toStored } from '../../src/platform/database/stored-text.js';
-import { jsonPieces } from '../../src/platform/json-pieces.js';
+import { jsonPieces } from '../../src/platform/json/json-pieces.js';
 import {
   JsonTooDeepError,
   LONG_TEXT,
@@ -9,7 +9,7 @@ import {
   stringifyJson,
   topLevelOf,
   weigh,
-} from '../../src/platform/json.js';
+} from '../../src/platform/json/json.js';
 
 const seeded = { seed: 20270101, numRuns: 500 };
 const codeUnit = fc.constantFrom('\0', '\ud800', '\udc00', '\uffff', '"', '\\', '0', 'd', '[', 'é');

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { cutStalledReaders, largeReplies } from '../../src/platform/http/stalled-readers.js';
-import { BUDGETS } from '../../src/platform/room.js';
+import { BUDGETS } from '../../src/platform/memory/request-memory.js';
 import { eventually, listen, sleep } from '../support/servers.js';
 
 const MIB = 1024 * 1024;

@@ -4,7 +4,7 @@ import { connect, createServer } from 'node:net';
 import { pipeline } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDatabaseDown } from '../../src/platform/database/errors.js';
-import { Pieces } from '../../src/platform/pieces.js';
+import { Pieces } from '../../src/platform/json/pieces.js';
 import { describeEachDatabase, describeOnPostgres, open, silentLog } from '../support/databases.js';
 import { attemptOf, ledgerOn, limitsFrom, newLedger } from '../support/ledger.js';
 import { eventually, inParallel } from '../support/servers.js';

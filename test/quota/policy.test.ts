@@ -1,5 +1,5 @@
 import { parseLimits } from '../../src/contract/limits.js';
-import { termsInForce } from '../../src/metering/policy.js';
+import { termsInForce } from '../../src/metering/policy/policy.js';
 import { FairQueue } from '../../src/platform/fair-queue.js';
 
 const NOW = 1000;

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { randomUUID } from 'node:crypto';
-import { bindingLimit } from '../../src/metering/limit-use.js';
-import { termsInForce } from '../../src/metering/policy.js';
-import { waitAcrossEnds } from '../../src/metering/waits.js';
+import { bindingLimit } from '../../src/metering/limits/limit-use.js';
+import { termsInForce } from '../../src/metering/policy/policy.js';
+import { waitAcrossEnds } from '../../src/metering/limits/waits.js';
 import { describeOnPostgres } from '../support/databases.js';
 import { attemptOf, ledgerOn, limitsFrom } from '../support/ledger.js';
 import { NaiveLimiter } from './naive-limiter.js';

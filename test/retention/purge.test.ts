@@ -1,8 +1,8 @@
 import { randomBytes, randomUUID } from 'node:crypto';
-import { TaskEraser } from '../../src/audit/task-eraser.js';
+import { TaskEraser } from '../../src/admin/tasks/task-eraser.js';
 import { CallWatcher } from '../../src/calls/call-watcher.js';
-import { Purge } from '../../src/calls/purge.js';
-import { DailyTotals } from '../../src/metering/daily-totals.js';
+import { Purge } from '../../src/retention/purge.js';
+import { DailyTotals } from '../../src/metering/ledger/daily-totals.js';
 import { vacuum } from '../../src/platform/database/embedded/vacuum.js';
 import { sql } from '../../src/platform/database/sql.js';
 import { sweep } from '../../src/platform/database/sweep.js';

@@ -1,5 +1,5 @@
-import { parseJson, stringifyJson } from '../../src/platform/json.js';
-import { WAIT_FOR_TASK_ID_MS } from '../../src/upstreams/a2a.js';
+import { parseJson, stringifyJson } from '../../src/platform/json/json.js';
+import { WAIT_FOR_TASK_ID_MS } from '../../src/upstreams/a2a/adapter.js';
 import { answer, startSkill } from '../support/mock-skill.js';
 import { eventually } from '../support/servers.js';
 import {

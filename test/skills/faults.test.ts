@@ -1,4 +1,4 @@
-import { FAILURES_TO_OPEN } from '../../src/upstreams/capacity.js';
+import { FAILURES_TO_OPEN } from '../../src/upstreams/transport/capacity.js';
 import { answer, startSkill } from '../support/mock-skill.js';
 import { eventually, freePort, inParallel, listen } from '../support/servers.js';
 import {

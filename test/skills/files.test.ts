@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { retryKey } from '../../src/calls/retry-key.js';
-import { stringifyJson } from '../../src/platform/json.js';
+import { stringifyJson } from '../../src/platform/json/json.js';
 import { standardBase64 } from '../../src/wire/files.js';
 import { partsOfResult, resultAsWritten, resultOfParts } from '../../src/wire/mcp/tools.js';
 import { startAgent } from '../support/upstreams/a2a-agent.js';

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
-import { handWrittenSkill, skillSchema } from '../../src/catalog/skill-schema.js';
+import { handWrittenSkill, skillSchema } from '../../src/catalog/file/skill-schema.js';
 import { Upstream, UpstreamSkill } from '../../src/upstreams/upstreams.js';
 import { startSkill } from '../support/mock-skill.js';
 import { sleep } from '../support/servers.js';

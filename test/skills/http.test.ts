@@ -1,4 +1,4 @@
-import { parseJson, stringifyJson } from '../../src/platform/json.js';
+import { parseJson, stringifyJson } from '../../src/platform/json/json.js';
 import { answer, startSkill } from '../support/mock-skill.js';
 import { eventually } from '../support/servers.js';
 import {

@@ -1,12 +1,12 @@
 import fc from 'fast-check';
 import { isDeepStrictEqual } from 'node:util';
-import { ranQuickly } from '../../src/catalog/check-cost.js';
+import { ranQuickly } from '../../src/catalog/json-schema/check-cost.js';
 import {
   compileInputSchema,
   patternProblem,
   schemaProblem,
-} from '../../src/catalog/input-schema.js';
-import { parseJson } from '../../src/platform/json.js';
+} from '../../src/catalog/json-schema/input-schema.js';
+import { parseJson } from '../../src/platform/json/json.js';
 import { inputChecker } from '../../src/upstreams/input.js';
 import { data, text } from './harness.js';
 

@@ -1,5 +1,5 @@
-import { parseJson, stringifyJson } from '../../src/platform/json.js';
-import { describeMcp } from '../../src/upstreams/mcp-import.js';
+import { parseJson, stringifyJson } from '../../src/platform/json/json.js';
+import { describeMcp } from '../../src/upstreams/mcp/describe.js';
 import { UpstreamSkill } from '../../src/upstreams/upstreams.js';
 import { answer } from '../support/mock-skill.js';
 import { eventually, freePort, inParallel } from '../support/servers.js';

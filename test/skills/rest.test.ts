@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { parseJson, stringifyJson } from '../../src/platform/json.js';
+import { parseJson, stringifyJson } from '../../src/platform/json/json.js';
 import { RequestWriter } from '../../src/upstreams/rest/operation.js';
 import { answer } from '../support/mock-skill.js';
 import { startRestService } from '../support/upstreams/rest-service.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
-import { skillSchema } from '../../src/catalog/skill-schema.js';
-import { gatewaySender, senderMaker } from '../../src/upstreams/sender.js';
+import { skillSchema } from '../../src/catalog/file/skill-schema.js';
+import { gatewaySender, senderMaker } from '../../src/upstreams/transport/destination.js';
 import { listen } from '../support/servers.js';
 import { PROTOCOLS, startProxied } from '../support/upstreams/proxy.js';
 import {

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import { fileSchema } from '../../src/catalog/file-schema.js';
-import { FAILURES_TO_OPEN, Slots } from '../../src/upstreams/capacity.js';
-import { NOTIFICATION_LIMITS, notify } from '../../src/upstreams/exchange.js';
+import { fileSchema } from '../../src/catalog/file/file-schema.js';
+import { FAILURES_TO_OPEN, Slots } from '../../src/upstreams/transport/capacity.js';
+import { NOTIFICATION_LIMITS, notify } from '../../src/upstreams/transport/exchange.js';
 import { inputChecker } from '../../src/upstreams/input.js';
-import { MAX_SESSIONS } from '../../src/upstreams/mcp-http.js';
+import { MAX_SESSIONS } from '../../src/upstreams/mcp/http-sessions.js';
 import { Upstreams, UpstreamSkill } from '../../src/upstreams/upstreams.js';
 import { answer, startSkill } from '../support/mock-skill.js';
 import { eventually, inParallel } from '../support/servers.js';

@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
-import { handWrittenSkill, skillSchema } from '../../src/catalog/skill-schema.js';
-import { parseJson, stringifyJson } from '../../src/platform/json.js';
-import { describeMcp } from '../../src/upstreams/mcp-import.js';
-import { IDLE_SESSION_MS } from '../../src/upstreams/mcp-session.js';
-import { MOST_SILENCE_MS } from '../../src/upstreams/mcp-stdio.js';
+import { handWrittenSkill, skillSchema } from '../../src/catalog/file/skill-schema.js';
+import { parseJson, stringifyJson } from '../../src/platform/json/json.js';
+import { describeMcp } from '../../src/upstreams/mcp/describe.js';
+import { IDLE_SESSION_MS } from '../../src/upstreams/mcp/session.js';
+import { MOST_SILENCE_MS } from '../../src/upstreams/mcp/stdio-sessions.js';
 import { Upstream, UpstreamSkill } from '../../src/upstreams/upstreams.js';
 import { eventually, inParallel, isRunning, sleep } from '../support/servers.js';
 import { call, data, DELICATE_JSON, forThisTest, holdTimers, requestWith } from './harness.js';

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { shellWord } from '../../src/contract/wording.js';
-import { signCallerToken, signOperatorToken } from '../../src/identity/local-tokens.js';
+import { signCallerToken, signOperatorToken } from '../../src/identity/tokens/local-tokens.js';
 import { bundled, seedEmbedded } from './prebuilt.js';
 import { eventually, freePort } from './servers.js';
 import { QUICK_START } from './v8-flags.mjs';

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { byKind } from '../../src/contract/limits.js';
-import { LedgerStore } from '../../src/metering/ledger-store.js';
-import { Ledger } from '../../src/metering/ledger.js';
+import { LedgerStore } from '../../src/metering/ledger/ledger-store.js';
+import { Ledger } from '../../src/metering/ledger/ledger.js';
 import { silentLog } from './databases.js';
 
 const DAY = 86_400_000;

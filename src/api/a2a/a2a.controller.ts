@@ -19,13 +19,13 @@ import type { LiveTask, TaskUpdate } from '../../calls/live-task.js';
 import { CatalogModule } from '../../catalog/catalog.js';
 import { BearerGuard } from '../../identity/guards.js';
 import { IdentityModule } from '../../identity/identity.module.js';
-import { KeyRing } from '../../identity/key-ring.js';
+import { KeyRing } from '../../identity/keys/key-ring.js';
 import { MeteringModule } from '../../metering/metering.module.js';
 import { GatewayError } from '../../platform/errors.js';
 import { preflightHeaders } from '../../platform/http/cors.js';
 import { EventStream, hangUpSignal, sendJson, sendSharedJson } from '../../platform/http/reply.js';
 import { rpcBodyOf } from '../../platform/http/request-body.js';
-import { stringifyJson } from '../../platform/json.js';
+import { stringifyJson } from '../../platform/json/json.js';
 import { PlatformModule } from '../../platform/platform.module.js';
 import {
   a2aArtifact,

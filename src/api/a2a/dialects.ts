@@ -5,7 +5,7 @@ import type { RunCommand } from '../../calls/call.js';
 import { TASK_STATES, type Protocol } from '../../contract/outcomes.js';
 import { GatewayError } from '../../platform/errors.js';
 import { MAX_ID_LENGTH, rpcBodyOf, type RpcId } from '../../platform/http/request-body.js';
-import { isJsonObject } from '../../platform/json.js';
+import { isJsonObject } from '../../platform/json/json.js';
 import type { TaskDetails } from '../../tasks/a2a-view.js';
 import type { TaskQuery } from '../../tasks/task-store.js';
 import type { Task } from '../../tasks/task.js';

@@ -3,12 +3,12 @@
 
 import { Controller, Get, Module } from '@nestjs/common';
 import { create as attachment } from 'content-disposition';
-import { Audit, AuditModule } from '../../audit/audit.js';
-import { EventsModule } from '../../audit/events/events.module.js';
-import { SkillReader } from '../../audit/skill-reader.js';
-import { TaskEraser } from '../../audit/task-eraser.js';
+import { Audit, AuditModule } from '../../admin/audit.js';
+import { EventsModule } from '../../events/events.module.js';
+import { SkillReader } from '../../admin/skill-reader.js';
+import { TaskEraser } from '../../admin/tasks/task-eraser.js';
 import { Catalog, CatalogModule } from '../../catalog/catalog.js';
-import { poolsOf } from '../../catalog/names.js';
+import { poolsOf } from '../../catalog/file/names.js';
 import { formatCost } from '../../contract/costs.js';
 import { nameToSave } from '../../contract/files.js';
 import * as schemas from '../../contract/schemas/index.js';
@@ -17,7 +17,7 @@ import { IdentityModule } from '../../identity/identity.module.js';
 import { MeteringModule } from '../../metering/metering.module.js';
 import { Database } from '../../platform/database/database.js';
 import { Environment } from '../../platform/environment.js';
-import { stringifyJson } from '../../platform/json.js';
+import { stringifyJson } from '../../platform/json/json.js';
 import { PlatformModule } from '../../platform/platform.module.js';
 import { VERSION } from '../../platform/version.js';
 import { ReloadModule, Replicas } from '../../reload/replicas.js';

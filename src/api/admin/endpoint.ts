@@ -21,7 +21,7 @@ import {
   type Route,
   type RouteName,
 } from '../../contract/schemas/index.js';
-import { OperatorGuard } from '../../identity/operator-guard.js';
+import { OperatorGuard } from '../../identity/operators/operator-guard.js';
 import type { Operator } from '../../identity/identity.js';
 import { parseBody, requireJsonContentType } from '../../platform/http/request-body.js';
 import { ProblemFilter } from './problem.js';

@@ -1,6 +1,6 @@
 import { Controller } from '@nestjs/common';
-import { Feeds } from '../../audit/events/feeds.js';
-import { Webhooks } from '../../audit/events/webhooks.js';
+import { Feeds } from '../../events/feeds.js';
+import { Webhooks } from '../../events/webhooks.js';
 import { Endpoint, Validated, type Input } from './endpoint.js';
 
 @Controller()

@@ -1,6 +1,6 @@
 import { Controller } from '@nestjs/common';
-import { Audit } from '../../audit/audit.js';
-import { KeyEditor } from '../../audit/key-editor.js';
+import { Audit } from '../../admin/audit.js';
+import { KeyEditor } from '../../admin/key-editor.js';
 import { apiKey } from '../../contract/schemas/index.js';
 import { Endpoint, Validated, type Input } from './endpoint.js';
 import { columnsOf, Exporter } from './exporter.js';

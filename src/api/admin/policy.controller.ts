@@ -1,7 +1,7 @@
 import { Controller } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import { PolicyReader } from '../../audit/policy-reader.js';
-import { PolicyEditor } from '../../metering/policy-editor.js';
+import { PolicyReader } from '../../admin/policy/policy-reader.js';
+import { PolicyEditor } from '../../admin/policy/policy-editor.js';
 import { Replayer } from '../../metering/replay/replayer.js';
 import { Endpoint, Validated, type Input } from './endpoint.js';
 import { Exporter } from './exporter.js';

@@ -26,12 +26,12 @@ import {
 import { AuthLog } from '../../identity/auth-log.js';
 import { senderOf } from '../../identity/guards.js';
 import { IdentityModule } from '../../identity/identity.module.js';
-import { IssuerError } from '../../identity/issuer-client.js';
-import { attemptCookie, sessionCookie } from '../../identity/sign-in/cookies.js';
-import { SignInRefusal } from '../../identity/sign-in/person.js';
-import { IdentityProvider } from '../../identity/sign-in/provider.js';
-import { OperatorSessions } from '../../identity/sign-in/sessions.js';
-import { ChangeStore } from '../../metering/change-store.js';
+import { IssuerError } from '../../identity/issuers/issuer-client.js';
+import { attemptCookie, sessionCookie } from '../../identity/operators/cookies.js';
+import { SignInRefusal } from '../../identity/operators/person.js';
+import { IdentityProvider } from '../../identity/operators/provider.js';
+import { OperatorSessions } from '../../identity/operators/sessions.js';
+import { ChangeStore } from '../../metering/policy/change-store.js';
 import { Database } from '../../platform/database/database.js';
 import { isDatabaseDown } from '../../platform/database/errors.js';
 import { PlatformModule } from '../../platform/platform.module.js';

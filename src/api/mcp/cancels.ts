@@ -12,7 +12,7 @@ import { runningCallOf } from '../../calls/follower.js';
 import type { LiveTask } from '../../calls/live-task.js';
 import { Runner } from '../../calls/runner.js';
 import { hangUpSignal } from '../../platform/http/reply.js';
-import { isJsonObject, stringifyJson } from '../../platform/json.js';
+import { isJsonObject, stringifyJson } from '../../platform/json/json.js';
 import { TAG_LENGTH } from '../../tasks/task-id.js';
 import { ErrorTranslator } from '../errors.js';
 

@@ -17,7 +17,7 @@ import {
   parseJson,
   restoreExactNumbers,
   type JsonObject,
-} from '../../platform/json.js';
+} from '../../platform/json/json.js';
 import { VERSION } from '../../platform/version.js';
 import { rpcMessage } from '../../wire/json-rpc.js';
 import { agrees, HEADER_MISMATCH } from '../../wire/mcp/requests.js';

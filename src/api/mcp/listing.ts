@@ -2,11 +2,11 @@
 // one schema that they cannot read, so each is put in a form that all of them take.
 
 import type { Tool } from '@modelcontextprotocol/server';
-import { schemaProblem } from '../../catalog/input-schema.js';
-import { FIELD } from '../../catalog/placeholders.js';
-import { mapSchema, portableSchema } from '../../catalog/portable-schema.js';
-import type { SkillConfig } from '../../catalog/skill-schema.js';
-import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json.js';
+import { schemaProblem } from '../../catalog/json-schema/input-schema.js';
+import { FIELD } from '../../catalog/file/placeholders.js';
+import { mapSchema, portableSchema } from '../../catalog/json-schema/portable-schema.js';
+import type { SkillConfig } from '../../catalog/file/skill-schema.js';
+import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import { HEADER_NAME, headerArguments, type HeaderArgument } from '../../wire/mcp/requests.js';
 
 const TEXT_INPUT = {

@@ -5,7 +5,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { LiveTask } from '../../calls/live-task.js';
 import { EventStream, hangUpSignal } from '../../platform/http/reply.js';
 import { MAX_ID_LENGTH, rpcMessageOf } from '../../platform/http/request-body.js';
-import type { JsonObject } from '../../platform/json.js';
+import type { JsonObject } from '../../platform/json/json.js';
 import { rpcMessage } from '../../wire/json-rpc.js';
 import { PROGRESS_METHOD } from '../../wire/progress.js';
 

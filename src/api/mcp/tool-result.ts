@@ -1,7 +1,7 @@
 import type { CallToolResult } from '@modelcontextprotocol/server';
-import type { SkillConfig } from '../../catalog/skill-schema.js';
+import type { SkillConfig } from '../../catalog/file/skill-schema.js';
 import { formatAmount } from '../../contract/amounts.js';
-import { isJsonObject, type JsonObject } from '../../platform/json.js';
+import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { questionOf, type Task } from '../../tasks/task.js';
 import { contentOf, resultAsWritten, resultOfParts, textBlock } from '../../wire/mcp/tools.js';
 import { REPLY_HEADERS, type Part } from '../../wire/parts.js';

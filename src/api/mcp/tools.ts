@@ -14,7 +14,7 @@ import { perSnapshot } from '../../catalog/snapshot.js';
 import { coversSkill } from '../../identity/identity.js';
 import { GatewayError } from '../../platform/errors.js';
 import { rpcBodyOf } from '../../platform/http/request-body.js';
-import type { JsonObject } from '../../platform/json.js';
+import type { JsonObject } from '../../platform/json/json.js';
 import type { Skill } from '../../upstreams/skill.js';
 import { Upstreams } from '../../upstreams/upstreams.js';
 import { STATELESS_REVISION, type HeaderArgument } from '../../wire/mcp/requests.js';

@@ -10,7 +10,7 @@ import {
 import { ENDPOINTS, type Problem, type RouteName } from '../../contract/schemas/index.js';
 import { printable } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';
-import { parseJson } from '../../platform/json.js';
+import { parseJson } from '../../platform/json/json.js';
 import { StatusLine } from '../terminal.js';
 import { findConnection, type Connection, type ConnectionOptions } from './connection.js';
 

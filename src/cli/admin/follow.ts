@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { ApiError, type Reply } from '../../contract/client.js';
 import { shellWord } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';
-import { stringifyJson } from '../../platform/json.js';
+import { stringifyJson } from '../../platform/json/json.js';
 import { advise, print } from '../terminal.js';
 import { connect } from './client.js';
 import type { ListOptions } from './command.js';

@@ -5,7 +5,7 @@ import { ROLES, type KeyView, type NewKey } from '../../contract/schemas/index.j
 import { isStorable } from '../../contract/times.js';
 import { shellWord } from '../../contract/wording.js';
 import type { OperatorRole } from '../../identity/identity.js';
-import { claimsToBeKey, isWellFormedKey, withoutKeys } from '../../identity/key-format.js';
+import { claimsToBeKey, isWellFormedKey, withoutKeys } from '../../identity/keys/key-format.js';
 import { UserError } from '../../platform/errors.js';
 import { table } from '../table.js';
 import { advise, print, printJson, prose } from '../terminal.js';

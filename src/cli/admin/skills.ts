@@ -7,7 +7,7 @@ import {
   formatDuration,
   printableLines,
 } from '../../contract/wording.js';
-import { stringifyJson } from '../../platform/json.js';
+import { stringifyJson } from '../../platform/json/json.js';
 import { countColumn, facts, table } from '../table.js';
 import { advise, print, printJson } from '../terminal.js';
 import { connect } from './client.js';

@@ -18,7 +18,7 @@ import {
   turnsOf,
 } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';
-import { stringifyJson } from '../../platform/json.js';
+import { stringifyJson } from '../../platform/json/json.js';
 import { facts, table } from '../table.js';
 import {
   advise,

@@ -1,6 +1,6 @@
 import { isRolling, type Limit } from '../../contract/limits.js';
 import { PERIOD_MS, periodAround } from '../../contract/periods.js';
-import { weightOf } from '../gauges.js';
+import { weightOf } from '../limits/gauges.js';
 
 /** What an admitted call takes of its limits. Amounts are in millionths. */
 export interface Spending {

@@ -3,7 +3,7 @@ import { OUTCOMES, type Outcome } from '../../contract/outcomes.js';
 import type { Database } from '../../platform/database/database.js';
 import { equal, sql, time, type Sql } from '../../platform/database/sql.js';
 import { fromStored } from '../../platform/database/stored-text.js';
-import type { CallFilter, Slice } from '../ledger-slices.js';
+import type { CallFilter, Slice } from '../ledger/slices.js';
 
 /** A ledger row, as the replay needs it. Amounts are in millionths. */
 export interface PastCall {

@@ -1,10 +1,10 @@
-import { requireLimits } from '../../catalog/names.js';
+import { requireLimits } from '../../catalog/file/names.js';
 import type { Snapshot } from '../../catalog/snapshot.js';
 import { isRolling, TOTAL, type Limit, type Limits } from '../../contract/limits.js';
 import { PERIOD_MS, periodAround } from '../../contract/periods.js';
 import type { Parsed } from '../../contract/schemas/index.js';
-import type { Span } from '../ledger-slices.js';
-import type { PolicyStore } from '../policy-store.js';
+import type { Span } from '../ledger/slices.js';
+import type { PolicyStore } from '../policy/policy-store.js';
 import {
   isCurrent,
   isFiniteLimit,
@@ -14,7 +14,7 @@ import {
   type Override,
   type Policy,
   type Terms,
-} from '../policy.js';
+} from '../policy/policy.js';
 import { Pricing } from './pricing.js';
 import type { LimitsByPool, Sides, Treatment } from './simulation.js';
 

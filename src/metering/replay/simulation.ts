@@ -4,7 +4,7 @@ import { isRefusal } from '../../contract/outcomes.js';
 import { PERIOD_MS } from '../../contract/periods.js';
 import type { ReplayResult } from '../../contract/schemas/index.js';
 import { harmOf, hasRefusals, type Tally } from '../../contract/verdicts.js';
-import type { Span } from '../ledger-slices.js';
+import type { Span } from '../ledger/slices.js';
 import { Counter, type Spending } from './counter.js';
 import type { PastCall } from './past-calls.js';
 import { spendingThen, type Pricing } from './pricing.js';

@@ -1,7 +1,7 @@
 // PostgreSQL's binary format for arrays. Neither side escapes or parses anything, which matters
 // most for task bodies: as text they are escaped twice over.
 
-import { Pieces } from '../pieces.js';
+import { Pieces } from '../json/pieces.js';
 
 // The server checks the OIDs of built-in types only, so this stands for any of our own.
 const ANY_USER_TYPE = 16_384;

@@ -1,6 +1,6 @@
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { GatewayError } from '../errors.js';
-import { overloaded, SMALL_BYTES } from '../room.js';
+import { overloaded, SMALL_BYTES } from '../memory/request-memory.js';
 
 const LEAST_BUDGET_BYTES = 64 * 1024 * 1024;
 // What a chunk costs beyond its bytes, or a body sent a byte at a time would escape the budget.

@@ -4,7 +4,7 @@
 import { LRUCache } from 'lru-cache';
 import type { IncomingMessage, Server } from 'node:http';
 import type { Socket } from 'node:net';
-import { weigh } from '../json.js';
+import { weigh } from '../json/json.js';
 
 // Tokens that list many groups outgrow Node's 16 KiB.
 export const MAX_HEAD_BYTES = 65_536;

@@ -1,10 +1,10 @@
 import type { FastifyReply } from 'fastify';
 import { STATUS_CODES } from 'node:http';
 import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
-import { jsonPieces } from '../json-pieces.js';
-import { stringifyJson, weigh, type Encodings } from '../json.js';
-import { Pieces } from '../pieces.js';
-import { BUDGETS, SMALL_BYTES, type Room } from '../room.js';
+import { jsonPieces } from '../json/json-pieces.js';
+import { stringifyJson, weigh, type Encodings } from '../json/json.js';
+import { Pieces } from '../json/pieces.js';
+import { BUDGETS, SMALL_BYTES, type Room } from '../memory/request-memory.js';
 import { largeReplies } from './stalled-readers.js';
 
 declare module 'fastify' {

@@ -8,7 +8,7 @@ import {
   parseJson,
   topLevelOf,
   type JsonObject,
-} from '../json.js';
+} from '../json/json.js';
 
 /** A body as it arrived. Judging it waits until the guards have run, so that a 401 comes first. */
 export type RawBody = { bytes: Buffer } | { problem: GatewayError };

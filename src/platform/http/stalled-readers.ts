@@ -1,5 +1,5 @@
 import type { Server, Socket } from 'node:net';
-import { BUDGETS } from '../room.js';
+import { BUDGETS } from '../memory/request-memory.js';
 
 const LOOK_EVERY_MS = 1000;
 const STALLED_MS = 60_000;

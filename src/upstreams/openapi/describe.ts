@@ -1,6 +1,6 @@
 // What a REST service offers, by its Swagger 2.0 or OpenAPI 3 document.
 
-import type { Definition, Description } from '../../catalog/definitions.js';
+import type { Definition, Description } from '../../catalog/lock/definitions.js';
 import {
   argumentOf,
   fixedParameters,
@@ -10,11 +10,11 @@ import {
   PLACES,
   restRequestSchema,
   type Parameter,
-} from '../../catalog/rest-request.js';
-import type { ServiceConfig } from '../../catalog/skill-schema.js';
+} from '../../catalog/file/rest-request.js';
+import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
 import { UserError } from '../../platform/errors.js';
-import { isJsonObject, type JsonObject } from '../../platform/json.js';
-import { asEntries, asList, asObject } from '../../platform/loose-json.js';
+import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
+import { asEntries, asList, asObject } from '../../platform/json/loose-json.js';
 import { OpenApiDocument, shapeOf, Unusable } from './document.js';
 import { chooseBody } from './request-body.js';
 import { inputSchemaOf } from './schemas.js';

@@ -6,10 +6,10 @@ import {
   formKindOf,
   type Body,
   type Field,
-} from '../../catalog/rest-request.js';
-import type { JsonObject } from '../../platform/json.js';
-import { asEntries, asObject } from '../../platform/loose-json.js';
-import { isJsonType } from '../reply.js';
+} from '../../catalog/file/rest-request.js';
+import type { JsonObject } from '../../platform/json/json.js';
+import { asEntries, asObject } from '../../platform/json/loose-json.js';
+import { isJsonType } from '../transport/reply.js';
 import { shapeOf, Unusable, type OpenApiDocument } from './document.js';
 import { isBinary, membersOf } from './schemas.js';
 

@@ -1,9 +1,9 @@
 // Turns the schemas of an operation's arguments into one self-contained JSON Schema 2020-12.
 
-import { schemaProblem } from '../../catalog/input-schema.js';
-import { mapSchema, portableSchema } from '../../catalog/portable-schema.js';
-import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json.js';
-import { asEntries, asList } from '../../platform/loose-json.js';
+import { schemaProblem } from '../../catalog/json-schema/input-schema.js';
+import { mapSchema, portableSchema } from '../../catalog/json-schema/portable-schema.js';
+import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
+import { asEntries, asList } from '../../platform/json/loose-json.js';
 import { Unusable, type OpenApiDocument } from './document.js';
 
 const MAX_SCHEMA_LENGTH = 2 ** 18;

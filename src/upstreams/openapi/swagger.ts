@@ -1,8 +1,8 @@
 // A Swagger 2.0 operation, in OpenAPI 3's terms.
 
-import type { Writing } from '../../catalog/rest-request.js';
-import type { JsonObject } from '../../platform/json.js';
-import { asList } from '../../platform/loose-json.js';
+import type { Writing } from '../../catalog/file/rest-request.js';
+import type { JsonObject } from '../../platform/json/json.js';
+import { asList } from '../../platform/json/loose-json.js';
 
 const DELIMITED: Record<string, Writing['style']> = {
   ssv: 'spaceDelimited',

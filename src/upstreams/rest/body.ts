@@ -1,13 +1,13 @@
 // A request's body, as JSON, a form, multipart, text or bytes.
 
 import { randomUUID } from 'node:crypto';
-import { BYTES_TYPE, type Body, type Field } from '../../catalog/rest-request.js';
-import { isJsonObject, stringifyJson } from '../../platform/json.js';
-import { ownValue } from '../../platform/loose-json.js';
+import { BYTES_TYPE, type Body, type Field } from '../../catalog/file/rest-request.js';
+import { isJsonObject, stringifyJson } from '../../platform/json/json.js';
+import { ownValue } from '../../platform/json/loose-json.js';
 import { standardBase64 } from '../../wire/files.js';
 import { invalidInput } from '../adapter.js';
-import type { HttpRequest } from '../exchange.js';
-import { isJsonType } from '../reply.js';
+import type { HttpRequest } from '../transport/exchange.js';
+import { isJsonType } from '../transport/reply.js';
 import { encodedPairs, joinPairs, pairsOf, scalarText } from './styles.js';
 
 const MEDIA_TYPE = /^[\w.+-]+\/[\w.+-]+(\s*;[\x20-\x7e]*)?$/;

@@ -1,10 +1,10 @@
 // A message's files, as the body of an imported operation.
 
 import { isUtf8 } from 'node:buffer';
-import { BYTES_TYPE, type Body } from '../../catalog/rest-request.js';
-import type { SkillConfig } from '../../catalog/skill-schema.js';
-import { isJsonObject, parseJsonObject, type JsonObject } from '../../platform/json.js';
-import { asObject } from '../../platform/loose-json.js';
+import { BYTES_TYPE, type Body } from '../../catalog/file/rest-request.js';
+import type { SkillConfig } from '../../catalog/file/skill-schema.js';
+import { isJsonObject, parseJsonObject, type JsonObject } from '../../platform/json/json.js';
+import { asObject } from '../../platform/json/loose-json.js';
 import { dataPart, type FilePart, type Part } from '../../wire/parts.js';
 import { invalidInput, refuseFiles, soleData, textOf, unusableFile } from '../adapter.js';
 

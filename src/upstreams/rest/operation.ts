@@ -3,7 +3,7 @@
 //   gateway or the configuration sets.
 // - A skill that is written by hand and an imported operation differ only in their `Template`.
 
-import { FIELD } from '../../catalog/placeholders.js';
+import { FIELD } from '../../catalog/file/placeholders.js';
 import {
   argumentOf,
   fixedParameters,
@@ -12,10 +12,10 @@ import {
   type Body,
   type Parameter,
   type RestRequest,
-} from '../../catalog/rest-request.js';
-import type { SkillConfig } from '../../catalog/skill-schema.js';
-import { isJsonObject, type JsonObject } from '../../platform/json.js';
-import { ownValue } from '../../platform/loose-json.js';
+} from '../../catalog/file/rest-request.js';
+import type { SkillConfig } from '../../catalog/file/skill-schema.js';
+import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
+import { ownValue } from '../../platform/json/loose-json.js';
 import type { Part } from '../../wire/parts.js';
 import {
   eventWatcher,
@@ -25,8 +25,8 @@ import {
   textOf,
   type Operation,
 } from '../adapter.js';
-import type { HttpRequest } from '../exchange.js';
-import { bodyAsPart, refusal } from '../reply.js';
+import type { HttpRequest } from '../transport/exchange.js';
+import { bodyAsPart, refusal } from '../transport/reply.js';
 import { writeBody } from './body.js';
 import { withFilesInBody } from './files.js';
 import { encodedPairs, headerText, joinPairs, scalarText, urlText, type Pair } from './styles.js';

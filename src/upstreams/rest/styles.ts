@@ -2,10 +2,10 @@
 // `field` is the argument's place in the caller's data, which a refusal names.
 
 import { parseTemplate } from 'url-template';
-import type { Writing } from '../../catalog/rest-request.js';
-import { ExactNumber, isJsonObject, stringifyJson } from '../../platform/json.js';
+import type { Writing } from '../../catalog/file/rest-request.js';
+import { ExactNumber, isJsonObject, stringifyJson } from '../../platform/json/json.js';
 import { invalidInput } from '../adapter.js';
-import { isJsonType } from '../reply.js';
+import { isJsonType } from '../transport/reply.js';
 
 type Flat = string | string[] | Record<string, string>;
 /** A name, and its value. */

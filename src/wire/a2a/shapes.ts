@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { JsonObject } from '../../platform/json.js';
+import type { JsonObject } from '../../platform/json/json.js';
 import { listOf, optional, type Message, type Part } from '../parts.js';
 
 // A2A's objects, in the shape of version 0.3. Each version writes and reads them in its own way.

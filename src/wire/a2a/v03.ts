@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { JsonObject } from '../../platform/json.js';
+import type { JsonObject } from '../../platform/json/json.js';
 import { listOf, partSchema, plainPart, type Part } from '../parts.js';
 import { agentUpdates, type A2aVersion, type AgentUpdate } from './shapes.js';
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { isJsonObject, type JsonObject } from '../../platform/json.js';
+import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { fileFields } from '../files.js';
 import { dataPart, jsonObject, listOf, optional, type Part } from '../parts.js';
 import {

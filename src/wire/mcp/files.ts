@@ -2,7 +2,7 @@
 
 import { isSpecType, type ContentBlock } from '@modelcontextprotocol/server';
 import { isUtf8 } from 'node:buffer';
-import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json.js';
+import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import { fileSchema, MAX_FILE_LENGTHS, type FileContent } from '../files.js';
 
 // Models take no SVG as an image.

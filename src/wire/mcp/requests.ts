@@ -1,7 +1,12 @@
 // MCP's revisions, and what each of them puts around a request.
 
 import { z } from 'zod';
-import { ExactNumber, isJsonObject, stringifyJson, type JsonObject } from '../../platform/json.js';
+import {
+  ExactNumber,
+  isJsonObject,
+  stringifyJson,
+  type JsonObject,
+} from '../../platform/json/json.js';
 import { VERSION } from '../../platform/version.js';
 import { listOf } from '../parts.js';
 

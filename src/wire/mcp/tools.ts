@@ -7,7 +7,7 @@ import {
   parseJsonObject,
   stringifyJson,
   type JsonObject,
-} from '../../platform/json.js';
+} from '../../platform/json/json.js';
 import { dataPart, jsonObject, listOf, optional, type Part } from '../parts.js';
 import { blockOfFile, fileOfBlock } from './files.js';
 

@@ -1,0 +1,198 @@
+// What operators read: plans, accounts, the ledger, tasks, and the record of changes.
+// - A read that is recorded is recorded before its data is sent.
+// - The record outlives erasing, so it keeps nothing that a caller wrote.
+// - Calls, tasks and accounts are read a bounded range at a time, since one long statement would
+//   stall every call on the embedded database. Such a read stops when its client has gone.
+
+import { Injectable, Module } from '@nestjs/common';
+import { z } from 'zod';
+import { CatalogModule } from '../catalog/catalog.js';
+import { storedFiles, type StoredFile } from '../contract/files.js';
+import { ProblemError } from '../contract/problem.js';
+import {
+  USAGE_GROUPS,
+  type Action,
+  type Erasure,
+  type Page,
+  type Parsed,
+  type TaskDetail,
+} from '../contract/schemas/index.js';
+import { countOf } from '../contract/wording.js';
+import type { Operator } from '../identity/identity.js';
+import { IdentityModule } from '../identity/identity.module.js';
+import { ChangeStore, type NewChange } from '../metering/policy/change-store.js';
+import { MeteringModule } from '../metering/metering.module.js';
+import { Database } from '../platform/database/database.js';
+import { PlatformModule } from '../platform/platform.module.js';
+import { UpstreamsModule } from '../upstreams/upstreams.js';
+import { AccountUse } from './policy/account-use.js';
+import { CallReader } from './ledger/call-reader.js';
+import { allPages, decodeCursor, toPage, type Paging } from './cursor.js';
+import { KeyEditor } from './key-editor.js';
+import { PolicyEditor } from './policy/policy-editor.js';
+import { PolicyReader } from './policy/policy-reader.js';
+import { SkillReader } from './skill-reader.js';
+import { TaskEraser } from './tasks/task-eraser.js';
+import { TaskReader } from './tasks/task-reader.js';
+import { UsageReport } from './ledger/usage-report.js';
+
+/** Who asks for what. The signal fires when the client has gone. */
+interface Inquiry<Query> {
+  operator: Operator;
+  query: Query;
+  signal: AbortSignal;
+}
+
+/** One page of a list, or for an export every match, read a batch at a time. */
+export type Listing = Page<object> | { batches: AsyncGenerator<object[]> };
+
+type ListQuery = Paging & { format: string; account?: string };
+
+// A search phrase and a contextId are left out, as they can hold what a caller wrote.
+const RECORDED_FILTERS = new Set([
+  ...USAGE_GROUPS,
+  ...['state', 'suspended', 'kind', 'action', 'operator', 'task'],
+  ...['from', 'to', 'groupBy', 'bucket', 'sort', 'format'],
+]);
+
+@Injectable()
+export class Audit {
+  private readonly changeStore: ChangeStore;
+
+  constructor(
+    private readonly policyReader: PolicyReader,
+    private readonly callReader: CallReader,
+    private readonly taskReader: TaskReader,
+    private readonly usageReport: UsageReport,
+    private readonly eraser: TaskEraser,
+    private readonly keyEditor: KeyEditor,
+    database: Database,
+  ) {
+    this.changeStore = new ChangeStore(database.adminPrisma);
+  }
+
+  plans(inquiry: Inquiry<Parsed<'listPlans', 'query'>>): Promise<Listing> {
+    return this.list(inquiry, {}, (query) => this.policyReader.plans(query));
+  }
+
+  accounts(inquiry: Inquiry<Parsed<'listAccounts', 'query'>>): Promise<Listing> {
+    return this.list(inquiry, { export: 'accounts.export' }, (query) =>
+      this.policyReader.accounts(query, inquiry.signal),
+    );
+  }
+
+  keys(inquiry: Inquiry<Parsed<'listKeys', 'query'>>): Promise<Listing> {
+    return this.list(inquiry, { export: 'keys.export' }, (query) => this.keyEditor.page(query));
+  }
+
+  async calls(inquiry: Inquiry<Parsed<'listCalls', 'query'>>): Promise<Listing> {
+    await this.callReader.requireKnown(inquiry.query, inquiry.signal);
+    return this.list(inquiry, { page: 'calls.list', export: 'calls.export' }, async (query) =>
+      this.callReader.page(await this.keyEditor.narrowed(query), inquiry.signal),
+    );
+  }
+
+  changes(inquiry: Inquiry<Parsed<'listChanges', 'query'>>): Promise<Listing> {
+    return this.list(inquiry, { export: 'changes.export' }, async (query) => {
+      const beforeId = decodeCursor(z.int(), query.cursor);
+      const changes = await this.changeStore.find(query, beforeId, query.limit + 1);
+      return toPage(changes, query.limit, ({ id }) => Number(id));
+    });
+  }
+
+  async usage(inquiry: Inquiry<Parsed<'getUsage', 'query'>>): Promise<Listing> {
+    const { operator, signal } = inquiry;
+    const query = await this.keyEditor.narrowed(inquiry.query);
+    await this.callReader.requireKnown(query, signal);
+    if (query.format === 'json') return this.usageReport.page(query, signal);
+    await this.record(operator, 'usage.export', query);
+    return { batches: this.usageReport.batches(query, signal) };
+  }
+
+  /** Yields its progress, and returns a page. */
+  async *tasks({ operator, query, signal }: Inquiry<Parsed<'listTasks', 'query'>>) {
+    const page = yield* this.taskReader.page(query, signal);
+    const action = query.q === undefined ? 'tasks.list' : 'tasks.search';
+    await this.record(operator, action, query, page.items);
+    return page;
+  }
+
+  /** Leaves one record for each batch of tasks, and one even if it finds none. */
+  async *exportTasks({ operator, query, signal }: Inquiry<Parsed<'listTasks', 'query'>>) {
+    let isRecorded = false;
+    for await (const { tasks } of this.taskReader.batches(query, signal)) {
+      if (tasks.length > 0) await this.record(operator, 'tasks.export', query, tasks);
+      isRecorded ||= tasks.length > 0;
+      yield tasks;
+    }
+    if (!isRecorded) await this.record(operator, 'tasks.export', query);
+  }
+
+  async task(operator: Operator, id: string): Promise<TaskDetail> {
+    const task = await this.taskReader.one(id);
+    if (!task) {
+      throw new ProblemError(404, 'No such task is stored. It may have expired or been erased.');
+    }
+    const owner = { account: task.account, subject: task.subject };
+    await this.record(operator, 'tasks.read', owner, [task]);
+    return task;
+  }
+
+  async taskFile(operator: Operator, id: string, number: string): Promise<StoredFile> {
+    const files = storedFiles((await this.task(operator, id)).task);
+    const file = files[Number(number) - 1];
+    if (file) return file;
+    throw new ProblemError(404, `No such file. The task holds ${countOf(files.length, 'file')}.`);
+  }
+
+  async erase(operator: Operator, account: string, query: Parsed<'eraseTasks', 'query'>) {
+    const { subject, reason } = query;
+    const change = { action: 'tasks.erase', account, target: subject, reason } as const;
+    // Erasing takes many transactions. Recorded first, it leaves a trace even if it is cut short.
+    const id = await this.changeStore.add(operator, change);
+    const erasure: Erasure = { erased: await this.eraser.erase(account, subject) };
+    await this.changeStore.setResult(id, erasure);
+    return erasure;
+  }
+
+  /** `actions` say how a page and an export are recorded, if they are. */
+  private async list<Query extends ListQuery>(
+    { operator, query }: Inquiry<Query>,
+    actions: { page?: Action; export?: Action },
+    read: (query: Query) => Promise<Page<object>>,
+  ): Promise<Listing> {
+    const page = query.format === 'json' ? await read(query) : undefined;
+    const action = page ? actions.page : actions.export;
+    if (action) await this.record(operator, action, query);
+    return page ?? { batches: allPages((paging) => read({ ...query, ...paging }), query.cursor) };
+  }
+
+  private record(
+    operator: Operator,
+    action: Action,
+    query: { account?: string },
+    tasks?: NewChange['tasks'],
+  ) {
+    const filters = Object.entries(query).filter(([name]) => RECORDED_FILTERS.has(name));
+    const after = Object.fromEntries(filters);
+    return this.changeStore.add(operator, { action, account: query.account, after, tasks });
+  }
+}
+
+@Module({
+  imports: [PlatformModule, CatalogModule, IdentityModule, MeteringModule, UpstreamsModule],
+  providers: [
+    AccountUse,
+    Audit,
+    CallReader,
+    KeyEditor,
+    PolicyEditor,
+    PolicyReader,
+    SkillReader,
+    TaskEraser,
+    TaskReader,
+    UsageReport,
+  ],
+  exports: [Audit, CallReader, KeyEditor, PolicyEditor, PolicyReader, SkillReader, TaskEraser],
+})
+export class AuditModule {}

@@ -1,0 +1,191 @@
+import { Injectable } from '@nestjs/common';
+import { z } from 'zod';
+import { Catalog } from '../catalog/catalog.js';
+import { requireNames } from '../catalog/file/names.js';
+import { isoOrNull, PERIOD_MS } from '../contract/periods.js';
+import { invalidField, ProblemError } from '../contract/problem.js';
+import type {
+  KeyView,
+  NewKey,
+  Page,
+  Parsed,
+  Revocation,
+  RotatedKey,
+} from '../contract/schemas/index.js';
+import { MAX_ID_BYTES, storedBytes, type Operator } from '../identity/identity.js';
+import { hashOfKey, idOfHash, newKey, withoutKeys } from '../identity/keys/key-format.js';
+import { KeyRing } from '../identity/keys/key-ring.js';
+import { KeyStore, keyStatus, type StoredKey } from '../identity/keys/key-store.js';
+import { ChangeStore, type NewChange } from '../metering/policy/change-store.js';
+import { Database } from '../platform/database/database.js';
+import { decodeCursor, timeAndId, toPage } from './cursor.js';
+
+const DEFAULT_OVERLAP_MS = PERIOD_MS.day;
+
+type KeyTerms = Pick<
+  StoredKey,
+  'account' | 'subject' | 'name' | 'plan' | 'role' | 'skills' | 'until'
+>;
+type Write<Result> = (
+  store: KeyStore,
+  record: (change: NewChange) => Promise<unknown>,
+) => Promise<Result>;
+
+function keyView(key: StoredKey): KeyView {
+  const { id, account, subject, name, plan, role, skills, createdBy, replacedBy } = key;
+  return {
+    ...{ id, account, subject, name, plan, role },
+    skills: skills.length > 0 ? skills : null,
+    status: keyStatus(key, Date.now()),
+    createdAt: key.createdAt.toISOString(),
+    createdBy,
+    until: isoOrNull(key.until),
+    revokedAt: isoOrNull(key.revokedAt),
+    replacedBy,
+    lastUsedAt: isoOrNull(key.lastUsedAt),
+  };
+}
+
+/** What a change record says of a key. */
+function stateOf(key: StoredKey): object {
+  const { subject, name, plan, role, skills, status, until, replacedBy } = keyView(key);
+  return { subject, name, plan, role, skills, status, until, replacedBy };
+}
+
+async function issue(store: KeyStore, operator: Operator, terms: KeyTerms) {
+  const { account, subject, name, plan, role, skills, until } = terms;
+  const key = newKey();
+  const hash = hashOfKey(key);
+  const stored = await store.add({
+    ...{ id: idOfHash(hash), hash, createdAt: new Date(), createdBy: operator.name },
+    ...{ account, subject, name, plan, role, skills, until },
+  });
+  return { stored, shownOnce: { ...keyView(stored), key } };
+}
+
+// The id is not repeated in these errors: it may be a credential that was pasted by mistake.
+async function rotatable(store: KeyStore, id: string): Promise<StoredKey> {
+  const key = await store.one(id);
+  if (!key) throw new ProblemError(404, 'There is no such key. An id starts with key_.');
+  const status = keyStatus(key, Date.now());
+  if (key.replacedBy !== null) {
+    const advice = `Rotate the key that replaced it, ${key.replacedBy}.`;
+    throw new ProblemError(409, `This key has been rotated already. ${advice}`);
+  }
+  if (status !== 'active') throw new ProblemError(409, `This key is ${status}. Create a new one.`);
+  return key;
+}
+
+/** Makes, rotates and revokes credentials, each in one transaction with its record. */
+@Injectable()
+export class KeyEditor {
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly database: Database,
+    private readonly ring: KeyRing,
+  ) {}
+
+  async page({ account, cursor, limit }: Parsed<'listKeys', 'query'>): Promise<Page<KeyView>> {
+    const store = new KeyStore(this.database.adminPrisma);
+    const keys = await store.list(account, decodeCursor(timeAndId, cursor), limit + 1);
+    return toPage(keys.map(keyView), limit, ({ createdAt, id }) => [Date.parse(createdAt), id]);
+  }
+
+  /** Adds the key's account to a filter by key, since the ledger has an index on accounts only. */
+  async narrowed<Filter extends { account?: string; credential?: string }>(filter: Filter) {
+    if (filter.credential === undefined) return filter;
+    const credential = withoutKeys(filter.credential);
+    const key = await new KeyStore(this.database.adminPrisma).one(credential);
+    return { ...filter, credential, account: filter.account ?? key?.account };
+  }
+
+  create(operator: Operator, body: Parsed<'createKey', 'body'>): Promise<NewKey> {
+    const { account, subject = account, plan = null, role = null, until = null, reason } = body;
+    const name = body.name === undefined ? null : withoutKeys(body.name);
+    const terms = { account, subject, name, plan, role, skills: [...new Set(body.skills)], until };
+    this.requireUsable(terms);
+    return this.commit(operator, async (store, record) => {
+      const { stored, shownOnce } = await issue(store, operator, terms);
+      const after = stateOf(stored);
+      await record({ action: 'key.create', account, target: stored.id, after, reason });
+      return shownOnce;
+    });
+  }
+
+  rotate(operator: Operator, id: string, body: Parsed<'rotateKey', 'body'>): Promise<RotatedKey> {
+    const { overlap = DEFAULT_OVERLAP_MS, until, reason } = body ?? {};
+    return this.change(operator, async (store, record) => {
+      const old = await rotatable(store, withoutKeys(id));
+      const { shownOnce } = await issue(store, operator, { ...old, until: until ?? old.until });
+      const end = new Date(Math.min(Date.now() + overlap, old.until?.getTime() ?? Infinity));
+      const ending = await store.end(old.id, { until: end, replacedBy: shownOnce.id });
+      const [account, before] = [old.account, stateOf(old)];
+      const after = { ...stateOf(ending), replacementUntil: shownOnce.until };
+      await record({ action: 'key.rotate', account, target: old.id, before, after, reason });
+      return { ...shownOnce, replaces: { id: old.id, until: end.toISOString() } };
+    });
+  }
+
+  /** By a key, its id, or a token's `jti`. Doing it again changes and records nothing. */
+  revoke(operator: Operator, id: string, reason?: string): Promise<Revocation> {
+    if (z.guid().safeParse(id).success) return this.revokeToken(operator, id.toLowerCase(), reason);
+    return this.change(operator, async (store, record) => {
+      const key = await store.one(withoutKeys(id));
+      if (!key) {
+        const expected = "A key's id starts with key_, and a local token's jti is a UUID.";
+        throw new ProblemError(404, `There is no such key. ${expected}`);
+      }
+      const { account } = key;
+      const revokedAt = key.revokedAt ?? new Date();
+      if (!key.revokedAt) {
+        const after = stateOf(await store.end(key.id, { revokedAt }));
+        const states = { before: stateOf(key), after };
+        await record({ action: 'key.revoke', account, target: key.id, ...states, reason });
+      }
+      return { id: key.id, kind: 'key', account, status: 'revoked', revokedAt: revokedAt.toJSON() };
+    });
+  }
+
+  private revokeToken(operator: Operator, jti: string, reason?: string): Promise<Revocation> {
+    return this.change(operator, async (store, record) => {
+      let at = await store.tokenRevokedAt(jti);
+      if (!at) {
+        at = new Date();
+        await store.revokeToken(jti, at);
+        await record({ action: 'token.revoke', target: jti, after: { status: 'revoked' }, reason });
+      }
+      return { id: jti, kind: 'token', account: null, status: 'revoked', revokedAt: at.toJSON() };
+    });
+  }
+
+  private requireUsable(terms: KeyTerms): void {
+    const file = this.catalog.current;
+    for (const field of ['account', 'subject'] as const) {
+      if (storedBytes(terms[field]) > MAX_ID_BYTES) {
+        throw invalidField(field, `expected at most ${MAX_ID_BYTES} bytes`);
+      }
+    }
+    requireNames(file, terms);
+    const unknown = terms.skills.find((skill) => !file.skills.has(skill));
+    if (unknown !== undefined) {
+      const advice = '"ostiary skills" lists them';
+      throw invalidField('skills', `there is no skill ${JSON.stringify(unknown)}; ${advice}`);
+    }
+  }
+
+  /** Commits, and makes the change hold on this replica. Any other has it within a second. */
+  private async change<Result>(operator: Operator, write: Write<Result>): Promise<Result> {
+    const result = await this.commit(operator, write);
+    // A failure must not lose the new key. A ring that cannot be read soon accepts nothing.
+    await this.ring.refresh().catch(() => undefined);
+    return result;
+  }
+
+  private commit<Result>(operator: Operator, write: Write<Result>): Promise<Result> {
+    return this.database.adminPrisma.$transaction(async (transaction) => {
+      const store = new KeyStore(transaction);
+      await store.lock();
+      return write(store, (change) => new ChangeStore(transaction).add(operator, change));
+    });
+  }
+}

@@ -1,0 +1,163 @@
+import { Injectable } from '@nestjs/common';
+import type { Snapshot } from '../../catalog/snapshot.js';
+import { formatAmount } from '../../contract/amounts.js';
+import {
+  isRolling,
+  isSameKind,
+  ofKind,
+  ROLLING_WINDOW_MS,
+  TOTAL,
+  type Limit,
+} from '../../contract/limits.js';
+import { periodAround } from '../../contract/periods.js';
+import type { LimitUseView, Spend } from '../../contract/schemas/index.js';
+import { isFull } from '../../contract/verdicts.js';
+import { LedgerStore } from '../../metering/ledger/ledger-store.js';
+import type { LimitUse } from '../../metering/limits/limit-use.js';
+import {
+  amountView,
+  limitView,
+  type LimitInForce,
+  type Terms,
+} from '../../metering/policy/policy.js';
+import { waitAcrossEnds, type Waiter } from '../../metering/limits/waits.js';
+import { Database } from '../../platform/database/database.js';
+import { equal, raw, sql, time, type Sql } from '../../platform/database/sql.js';
+import { fromStored } from '../../platform/database/stored-text.js';
+
+const SPENDERS_LISTED = 20;
+// The busiest members of a rolling window are looked for among this many of its latest calls.
+const LATEST_CALLS = 10_000;
+const MONTHS_COST: Limit = { scope: 'account', unit: 'cost', window: 'month', amount: Infinity };
+
+interface AccountHolder {
+  account: string;
+  renewsOn: number;
+}
+
+/** Rows of a subject and a weight, which add up to about each member's use of the limit. */
+function weightsOf(
+  { account, renewsOn }: AccountHolder,
+  pool: string,
+  { unit, window }: Limit,
+): Sql {
+  const isOwn = equal({ account, pool: pool === TOTAL ? undefined : pool });
+  if (isRolling(window)) {
+    return sql`
+      SELECT subject, 1 FROM calls
+      WHERE ${isOwn} AND refused = false AND at > ${time(Date.now() - ROLLING_WINDOW_MS[window])}
+      ORDER BY at DESC LIMIT ${LATEST_CALLS}`;
+  }
+  const running = sql`
+    SELECT subject, ${raw(unit === 'cost' ? 'hold' : '1')} FROM running_calls WHERE ${isOwn}`;
+  if (window === 'concurrent') return running;
+  const { start } = periodAround(window, Date.now(), renewsOn);
+  return sql`
+    SELECT subject, ${raw(unit)} FROM usage_days
+    WHERE ${isOwn} AND subject > '' AND day >= utc_day(${time(start)})
+    UNION ALL ${running}`;
+}
+
+/** The most that one call holds of a budget, and how many skills could never fit it. */
+function holdsOn({ skills }: Snapshot, terms: Terms, pool: string, budget: Limit) {
+  let [hold, skillsAbove] = [0, 0];
+  for (const { cost, pool: own } of skills.values()) {
+    if (!cost || cost.max <= hold) continue;
+    if (pool === TOTAL ? !terms.limitsOf(own) : own !== pool) continue;
+    if (cost.max > budget.amount) skillsAbove++;
+    else hold = cost.max;
+  }
+  return { hold, skillsAbove };
+}
+
+function useView({ limit, used, held, freesInMs }: LimitUse) {
+  return {
+    used: amountView(limit, used),
+    ...(held > 0 && { held: formatAmount(held) }),
+    freesInMs,
+  };
+}
+
+/** How long until the end of an override or a plan raises or lifts this limit. May be Infinity. */
+function timeUntilRaised(terms: Terms, pool: string, limit: Limit): number {
+  const later = terms.next(pool);
+  if (!later || (pool !== TOTAL && !later.limitsOf(pool))) return Infinity;
+  const amount = ofKind(later.limitsOf(pool), limit)?.amount ?? Infinity;
+  if (amount === limit.amount) return timeUntilRaised(later, pool, limit);
+  return amount > limit.amount ? Math.max(0, later.at - Date.now()) : Infinity;
+}
+
+/** What an account and its members have used, as operators see it. */
+@Injectable()
+export class AccountUse {
+  constructor(
+    private readonly database: Database,
+    private readonly ledger: LedgerStore,
+  ) {}
+
+  /** Each limit of a pool or of `total`. One per member lists up to `mostMembers` of them. */
+  async ofPool(
+    file: Snapshot,
+    terms: Terms,
+    holder: AccountHolder,
+    pool: string,
+    mostMembers: number,
+  ) {
+    const limits = terms.limitsOf(pool) ?? [];
+    const uses = await this.ledger.useOf(holder, pool, limits);
+    const views: LimitUseView[] = [];
+    for (const limit of limits) {
+      const own = uses.find((use) => use.limit === limit);
+      const use = own ? useView(own) : await this.ofMembers(holder, pool, limit, mostMembers);
+      const { hold, skillsAbove } = limit.unit === 'cost' ? holdsOn(file, terms, pool, limit) : {};
+      const view: LimitUseView = { ...limitView(limit), ...use };
+      if (hold !== undefined) view.hold = formatAmount(hold);
+      if (skillsAbove) view.skillsAbove = skillsAbove;
+      for (const one of [view, ...(view.members ?? [])]) {
+        const subject = ('subject' in one ? one : view.members?.[0])?.subject ?? '';
+        const waiter = { ...holder, subject, pool, hold };
+        one.freesInMs = isFull({ ...view, used: one.used })
+          ? await this.waitFor(terms, waiter, limit, one.freesInMs)
+          : Math.min(one.freesInMs, timeUntilRaised(terms, pool, limit));
+      }
+      views.push(view);
+    }
+    return views;
+  }
+
+  async spend(holder: AccountHolder): Promise<Spend> {
+    const { start, end } = periodAround('month', Date.now(), holder.renewsOn);
+    const [use] = await this.ledger.useOf(holder, TOTAL, [MONTHS_COST]);
+    const members = await this.ledger.topMembers(holder, TOTAL, SPENDERS_LISTED);
+    return {
+      from: new Date(start).toISOString(),
+      to: new Date(end).toISOString(),
+      cost: formatAmount(use!.used - use!.held),
+      held: formatAmount(use!.held),
+      members: members.map((member) => ({ ...member, cost: formatAmount(member.cost) })),
+    };
+  }
+
+  /** How long until a full limit admits a call, under whatever limits are in force by then. */
+  private waitFor(terms: Terms, waiter: Waiter, full: Limit, freesInMs: number): Promise<number> {
+    const counts = (limit: Limit, pool: string): boolean =>
+      (pool === waiter.pool && isSameKind(limit, full)) ||
+      ofKind(terms.limitsOf(pool), limit)?.amount !== limit.amount;
+    return waitAcrossEnds(this.ledger, terms, waiter, freesInMs, { counts });
+  }
+
+  /** An estimate picks the busiest members, and the limiter then gives each one's exact use. */
+  private async ofMembers(holder: AccountHolder, pool: string, limit: LimitInForce, most: number) {
+    const busiest = await this.database.adminPrisma.$queryRaw<{ subject: string }[]>`
+      SELECT subject FROM (${weightsOf(holder, pool, limit)}) used (subject, weight)
+      GROUP BY subject HAVING sum(weight) > 0 ORDER BY sum(weight) DESC, subject LIMIT ${most}`;
+    const uses = [];
+    for (const subject of busiest.map((row) => fromStored(row.subject))) {
+      const [use] = await this.ledger.useOf({ ...holder, subject }, pool, [limit]);
+      if (use!.used > 0) uses.push({ subject, ...use! });
+    }
+    const [first] = uses.sort((one, other) => other.used - one.used);
+    const members = uses.map((use) => ({ subject: use.subject, ...useView(use) }));
+    return { ...(first ? useView(first) : { used: amountView(limit, 0), freesInMs: 0 }), members };
+  }
+}

@@ -1,0 +1,209 @@
+import { Injectable } from '@nestjs/common';
+import { z } from 'zod';
+import { Catalog } from '../../catalog/catalog.js';
+import { poolsAndTotal, requireNames } from '../../catalog/file/names.js';
+import type { Snapshot } from '../../catalog/snapshot.js';
+import { formatLimits } from '../../contract/limits.js';
+import { isoOrNull } from '../../contract/periods.js';
+import type {
+  AccountView,
+  OverrideView,
+  Page,
+  Parsed,
+  PlanView,
+} from '../../contract/schemas/index.js';
+import { settledAt } from '../../metering/policy/policy-records.js';
+import {
+  AccountStore,
+  OverrideStore,
+  placeOf,
+  type Account,
+} from '../../metering/policy/policy-tables.js';
+import {
+  describeOverride,
+  etagOf,
+  isCurrent,
+  limitView,
+  permanentPlanOf,
+  termsInForce,
+  type Override,
+  type OverridesByTarget,
+  type Terms,
+} from '../../metering/policy/policy.js';
+import { Database } from '../../platform/database/database.js';
+import { AccountUse } from './account-use.js';
+import { decodeCursor, timeAndId, toPage, type Paging } from '../cursor.js';
+import { PhraseFilter } from '../tasks/phrase-filter.js';
+
+const MEMBERS_LISTED = 5;
+const ROWS_PER_STATEMENT = 2000;
+
+/** `pools` are those that the override could apply to. */
+function overrideView(override: Override, pools: string[], terms: Terms): OverrideView {
+  const { pool, until } = override;
+  const view = { pool, ...describeOverride(override) };
+  if (!pools.includes(pool)) return { ...view, status: 'orphaned' };
+  if (!isCurrent(until, terms.at)) return { ...view, status: 'expired' };
+  return { ...view, status: terms.limitsOf(pool) ? 'active' : 'dormant' };
+}
+
+/** By pool, and on each the one on top first. One that has ended comes last. */
+function overrideViews(overrides: readonly Override[], pools: string[], terms: Terms) {
+  const depthOf = ({ until }: Override) => (until === null ? 1 : until > terms.at ? 0 : 2);
+  const placeOfPool = ({ pool }: Override) => overrides.findIndex((one) => one.pool === pool);
+  return overrides
+    .toSorted(
+      (one, other) => placeOfPool(one) - placeOfPool(other) || depthOf(one) - depthOf(other),
+    )
+    .map((override) => overrideView(override, pools, terms));
+}
+
+/** The assigned plan that is in force, or else the one that no longer is. */
+function assignedView(account: Account, terms: Terms, file: Snapshot): AccountView['assigned'] {
+  if (terms.planSource === 'assigned') {
+    return { plan: terms.plan!, until: isoOrNull(terms.planUntil), status: 'active' };
+  }
+  const { plan, planUntil } = settledAt(account, terms.at);
+  if (plan === null) return null;
+  const status = file.plans.has(plan) ? 'expired' : 'orphaned';
+  return { plan, until: isoOrNull(planUntil), status };
+}
+
+function throttledView({ throttled }: Account, file: Snapshot): AccountView['throttled'] {
+  if (!throttled) return null;
+  const [since, lastAt] = [isoOrNull(throttled.since)!, isoOrNull(throttled.lastAt)!];
+  return { count: throttled.count, since, lastAt, perSecond: file.limits.unmeteredPerSecond };
+}
+
+/** Plans and accounts as operators see them: from the database, not from a replica's copy. */
+@Injectable()
+export class PolicyReader {
+  private readonly accountStore: AccountStore;
+  private readonly overrideStore: OverrideStore;
+
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly use: AccountUse,
+    { adminPrisma }: Database,
+  ) {
+    this.accountStore = new AccountStore(adminPrisma);
+    this.overrideStore = new OverrideStore(adminPrisma);
+  }
+
+  async plan(name: string): Promise<PlanView> {
+    return this.planView(name, await this.overrideStore.of('plan', [name]));
+  }
+
+  /** Throws a 404 unless the file has the plan, or it still has overrides. */
+  async existingPlan(name: string): Promise<PlanView> {
+    const view = await this.plan(name);
+    if (view.overrides.length === 0) requireNames(this.catalog.current, { plan: name }, 'path');
+    return view;
+  }
+
+  /** In the file's order, then the removed plans that still have overrides. */
+  async plans({ limit, cursor }: Paging): Promise<Page<PlanView>> {
+    const overrides = await this.overrideStore.of('plan');
+    const names = [...new Set([...this.catalog.current.plans.keys(), ...overrides.keys()])];
+    const after = decodeCursor(z.enum(names), cursor);
+    const rest = names.slice(names.findIndex((name) => name === after) + 1);
+    const views = rest.map((name) => this.planView(name, overrides));
+    return toPage(views, limit, ({ name }) => name);
+  }
+
+  async account(id: string): Promise<AccountView> {
+    const [view] = await this.accountViews([await this.accountStore.one(id)], MEMBERS_LISTED);
+    return { ...view!, spend: await this.use.spend({ account: id, renewsOn: view!.renewsOn }) };
+  }
+
+  async accounts(query: Parsed<'listAccounts', 'query'>, signal: AbortSignal) {
+    const { plan, suspended, limit } = query;
+    requireNames(this.catalog.current, { plan });
+    const phrase = query.q === undefined ? undefined : new PhraseFilter(query.q);
+    const isWanted = (account: Account): boolean =>
+      (phrase?.isIn(account.id) ?? true) &&
+      (plan === undefined || this.termsOf(account).plan === plan);
+    const take = phrase || plan ? ROWS_PER_STATEMENT : limit + 1;
+
+    const found: Account[] = [];
+    const before = decodeCursor(timeAndId, query.cursor);
+    for await (const accounts of this.accountStore.batches({ suspended, before, phrase }, take)) {
+      found.push(...accounts.filter(isWanted));
+      if (found.length > limit) break;
+      signal.throwIfAborted();
+    }
+
+    const { items, next } = toPage(found, limit, placeOf);
+    return { items: await this.accountViews(items, 1), next };
+  }
+
+  private planView(name: string, planOverrides: OverridesByTarget): PlanView {
+    const file = this.catalog.current;
+    const written = file.plans.get(name);
+    const pools = written ? poolsAndTotal(file) : [];
+    const own = planOverrides.get(name) ?? [];
+    const terms = termsInForce(file, { tokenPlan: name, planOverrides }, Date.now());
+    return {
+      name,
+      isDefault: name === file.defaultPlan,
+      inFile: written !== undefined,
+      pools: pools.flatMap((pool) => {
+        const [limits, inFile] = [terms.limitsOf(pool)?.map(limitView), written?.get(pool)];
+        return limits ? [{ pool, limits, file: inFile ? formatLimits(inFile) : null }] : [];
+      }),
+      overrides: overrideViews(own, pools, terms),
+      etag: etagOf(own),
+    };
+  }
+
+  private termsOf(account: Account, ofPlans: OverridesByTarget = new Map(), own?: Override[]) {
+    const overrides = { planOverrides: ofPlans, accountOverrides: own };
+    const policy = { tokenPlan: account.tokenPlan, settings: account, ...overrides };
+    return termsInForce(this.catalog.current, policy, Date.now());
+  }
+
+  private async accountViews(accounts: Account[], mostMembers: number): Promise<AccountView[]> {
+    const ids = accounts.map(({ id }) => id);
+    const ofAccounts = await this.overrideStore.of('account', ids);
+    const ofPlans = await this.overrideStore.of('plan');
+    const views: AccountView[] = [];
+    for (const account of accounts) {
+      const own = ofAccounts.get(account.id) ?? [];
+      views.push(
+        await this.accountView(account, own, this.termsOf(account, ofPlans, own), mostMembers),
+      );
+    }
+    return views;
+  }
+
+  private async accountView(
+    account: Account,
+    own: Override[],
+    terms: Terms,
+    mostMembers: number,
+  ): Promise<AccountView> {
+    const file = this.catalog.current;
+    const { id } = account;
+    const pools: AccountView['pools'] = [];
+    const holder = { account: id, renewsOn: account.renewsOn };
+    for (const pool of poolsAndTotal(file).filter((name) => terms.limitsOf(name))) {
+      pools.push({ pool, limits: await this.use.ofPool(file, terms, holder, pool, mostMembers) });
+    }
+    return {
+      id,
+      createdAt: new Date(account.createdAt).toISOString(),
+      lastSeenAt: isoOrNull(account.seenAt),
+      plan: terms.plan,
+      planSource: terms.planSource,
+      tokenPlan: terms.unassignedPlan,
+      assigned: assignedView(account, terms, file),
+      suspended: account.suspended,
+      renewsOn: account.renewsOn,
+      overrides: overrideViews(own, poolsAndTotal(file), terms),
+      pools,
+      permanentPlan: permanentPlanOf(account),
+      throttled: throttledView(account, file),
+      etag: etagOf(own, account),
+    };
+  }
+}

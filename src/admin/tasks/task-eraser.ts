@@ -1,0 +1,52 @@
+import { Injectable } from '@nestjs/common';
+import type { Parsed, TaskCount } from '../../contract/schemas/index.js';
+import { LedgerStore } from '../../metering/ledger/ledger-store.js';
+import { Database } from '../../platform/database/database.js';
+import { all, equal, sql } from '../../platform/database/sql.js';
+import { fromStored } from '../../platform/database/stored-text.js';
+import { sweep, type Sweep } from '../../platform/database/sweep.js';
+
+const ACCOUNTS_PER_STATEMENT = 2000;
+
+@Injectable()
+export class TaskEraser {
+  constructor(
+    private readonly database: Database,
+    private readonly ledger: LedgerStore,
+  ) {}
+
+  /** What erasing would reach, in each account that has any of it. */
+  async count({ account, subject }: Parsed<'countTasks', 'query'>, signal: AbortSignal) {
+    const isTheirs = all(sql`account = page.id`, equal({ subject }));
+    const found: TaskCount[] = [];
+    // No index starts with the subject, so each account is asked in turn.
+    for (let after = ''; ;) {
+      signal.throwIfAborted();
+      const rows = await this.database.adminPrisma.$queryRaw<TaskCount[]>`
+        SELECT id AS account, (SELECT count(*)::int FROM tasks WHERE ${isTheirs}) AS tasks,
+               (SELECT count(*)::int FROM running_calls WHERE ${isTheirs}) AS running
+        FROM (SELECT id FROM accounts WHERE id > ${after} AND ${equal({ id: account })}
+              ORDER BY id LIMIT ${ACCOUNTS_PER_STATEMENT}) page
+        ORDER BY id`;
+      for (const row of rows) {
+        if (row.tasks + row.running > 0) found.push({ ...row, account: fromStored(row.account) });
+      }
+      if (rows.length < ACCOUNTS_PER_STATEMENT) return found;
+      after = rows.at(-1)!.account;
+    }
+  }
+
+  /** Erases the content and retry keys of an account, or one of its subjects. Counts the tasks. */
+  async erase(account: string, subject?: string): Promise<number> {
+    // The ledger goes first, so that no retry is pointed at a task that is gone.
+    const isErased = await this.ledger.erase(account, subject);
+    const tasks: Sweep = {
+      table: 'tasks',
+      order: { ...(subject === undefined && { subject: 'text' }), updated_at: 'timestamptz' },
+      // A task that began after the ledger's erasure is kept.
+      range: all(equal({ account, subject }), isErased),
+      payload: 'body',
+    };
+    return sweep(this.database.adminPrisma, tasks, { isUrgent: true });
+  }
+}

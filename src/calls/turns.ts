@@ -1,0 +1,68 @@
+// When a message that names a task is that task's next turn.
+
+import type { Attempt } from '../metering/ledger/records.js';
+import { GatewayError } from '../platform/errors.js';
+import { weigh } from '../platform/json/json.js';
+import { deliveredTurns, serializeTurns, type Task, type Turn } from '../tasks/task.js';
+import type { Caller, RunCommand } from './call.js';
+import { answerKey } from './retry-key.js';
+
+const MAX_TURNS = 100;
+const LEAST_TASK_BYTES = 16 * 2 ** 20;
+
+export function notWaiting({ state }: Task): GatewayError {
+  const detail =
+    state === 'working'
+      ? 'the task is working, and is not waiting for a message'
+      : `the task is ${state}; send the message with no taskId to begin another`;
+  return new GatewayError('taskNotWaiting', detail);
+}
+
+export function overtaken(): GatewayError {
+  const detail = 'the task has just been answered, canceled or deleted; get it to see which';
+  return new GatewayError('taskNotWaiting', detail);
+}
+
+/** Whether the task has taken this very answer already. */
+export function hasTaken({ identity }: Caller, task: Task, { message }: RunCommand): boolean {
+  const keyOf = (sent: Turn['message']): string => answerKey(identity, task.id, sent);
+  const [, ...answers] = deliveredTurns(task).map((turn) => turn.message);
+  const namesakes = answers.filter(({ messageId }) => messageId === message.messageId);
+  return namesakes.length > 0 && namesakes.map(keyOf).includes(keyOf(message));
+}
+
+/** Throws if the message names another skill or context than its task's. */
+export function checkAddress(task: Task, { skillId, contextId }: RunCommand): void {
+  const differs = (field: string) =>
+    new GatewayError('invalidParams', `${field} is not that of the task in taskId`);
+  if (contextId !== undefined && contextId !== task.contextId) throw differs('the contextId');
+  if (skillId !== undefined && skillId.trim().normalize() !== task.skillId) {
+    throw differs('the skill');
+  }
+}
+
+/**
+ * Makes the attempt the task's next turn, and resolves to all of its turns. Throws if the task is
+ * full, or if there is no room to hold it while its skill runs.
+ */
+export async function prepareTurn(
+  { room, snapshot: { limits } }: Caller,
+  task: Task,
+  { message }: RunCommand,
+  attempt: Attempt,
+): Promise<Turn[]> {
+  const full = (limit: string) =>
+    new GatewayError('invalidParams', `a task may have ${limit}; begin another`);
+  const earlier = deliveredTurns(task);
+  if (earlier.length >= MAX_TURNS) throw full(`${MAX_TURNS} turns`);
+
+  const turns = [...earlier, { message, artifacts: [], at: Date.now() }];
+  await room.keep(weigh(turns));
+  const body = serializeTurns(turns);
+  const maxBytes = Math.max(LEAST_TASK_BYTES, 2 * (limits.requestBytes + limits.replyBytes));
+  if (Buffer.byteLength(body) > maxBytes) throw full(`${maxBytes} bytes before its last reply`);
+  room.addToRequest(weigh(earlier));
+  attempt.follows = task.call.id;
+  attempt.content = { contextId: task.contextId, body };
+  return turns;
+}

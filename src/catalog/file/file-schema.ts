@@ -1,0 +1,103 @@
+import { z } from 'zod';
+import { DEFAULT_UNIT } from '../../contract/amounts.js';
+import { LimitError, limitsFor } from '../../contract/limits.js';
+import { complainTo, limits } from '../../contract/schemas/common.js';
+import { authPath, authSchema, operatorsSchema } from './auth-schema.js';
+import { serviceSchema } from './service-schema.js';
+import { handWrittenSkill, skillSchema } from './skill-schema.js';
+import { count, duration, httpUrl, name, named, section, text } from './values.js';
+import { webhooksSchema } from './webhook-schema.js';
+
+// Bodies are held as one string, and a reply appears twice in a task.
+const bytes = count.refine((size) => size <= 2 ** 27, 'expected at most 134217728 (128 MiB)');
+
+const publicUrl = httpUrl
+  .refine((url) => !/[?#@]/.test(url), 'expected a URL with no query, fragment or credentials')
+  .transform((url) => new URL(url).href.replace(/\/+$/, ''));
+
+const unit = name
+  .regex(/^[\p{L}\p{Sc}][\p{L}\p{M}\p{Sc}_]{0,31}$/u, 'expected one word, such as USD or tokens')
+  .refine((word) => !/^(calls?|concurrent|per)$/i.test(word), 'has another meaning in a limit');
+
+const shape = section({
+  name: text.default('Ostiary'),
+  description: text.optional(),
+  publicUrl: publicUrl.optional(),
+  auth: authSchema.optional(),
+  operators: operatorsSchema.optional(),
+  unit: unit.default(DEFAULT_UNIT),
+  formerUnit: unit.optional(),
+  defaultPlan: name.optional(),
+  plans: named(z.preprocess((pools) => pools ?? {}, named(limits))),
+  defaultSkill: name.optional(),
+  skills: named(skillSchema)
+    .prefault({})
+    .transform(
+      (skills) => new Map([...skills].map(([id, keys]) => [id, handWrittenSkill(id, keys)])),
+    ),
+  services: named(serviceSchema).prefault({}),
+  webhooks: webhooksSchema.default([]),
+  retention: section({
+    tasks: duration('1s', '100y').prefault('24h'),
+    calls: duration('1h', '100y').prefault('90d'),
+    purgeEvery: duration('100ms', '24h').prefault('1m'),
+  }).prefault({}),
+  limits: section({
+    requestBytes: bytes.default(1_048_576),
+    replyBytes: bytes.default(8_388_608),
+    unmeteredPerSecond: count.default(200),
+  }).prefault({}),
+  shutdownGrace: duration('0s', '24h').prefault('65s'),
+});
+
+/** Durations are in milliseconds. `skills` has only those that are written by hand. */
+export type FileSettings = z.output<typeof shape>;
+
+export function expectedOneOf(what: string, names: string[], got: string): string {
+  const known = names.slice(0, 20).join(', ') + (names.length > 20 ? ', …' : '');
+  return `expected ${what} (${known || 'there is none'}); got "${got}"`;
+}
+
+function checkReferences(file: FileSettings, context: z.RefinementCtx): void {
+  const complain = complainTo(context);
+  const expectOneOf = (path: string[], what: string, names: string[], got?: string): void => {
+    if (got === undefined || names.includes(got)) return;
+    complain(path, expectedOneOf(what, names, got));
+  };
+  const plans = [...file.plans.keys()];
+
+  for (const [plan, limitsByPool] of file.plans) {
+    for (const [pool, written] of limitsByPool) {
+      try {
+        limitsByPool.set(pool, limitsFor(pool, file.unit, written));
+      } catch (error) {
+        if (!(error instanceof LimitError)) throw error;
+        complain(['plans', plan, pool], error.message);
+      }
+    }
+  }
+
+  expectOneOf(['defaultPlan'], 'a plan', plans, file.defaultPlan);
+  file.auth?.forEach(({ planMap, planClaim }, at, entries) => {
+    const path = authPath(entries, at);
+    for (const plan of planMap?.keys() ?? []) {
+      expectOneOf([...path, 'planMap', plan], 'a plan', plans, plan);
+    }
+    if (planMap && !planClaim) {
+      complain([...path, 'planClaim'], 'expected the claim whose values planMap lists');
+    }
+  });
+  if (file.retention.calls < file.retention.tasks) {
+    complain(['retention', 'calls'], 'expected at least as long as retention.tasks');
+  }
+}
+
+export const fileSchema = shape
+  .refine((file) => file.skills.size + file.services.size > 0, {
+    path: ['skills'],
+    message: 'is missing; expected at least one skill, or services',
+    when: ({ issues }) => issues.every(({ path }) => path?.[0] === 'plans'),
+  })
+  .superRefine(checkReferences, {
+    when: ({ issues }) => issues.length === 0,
+  });

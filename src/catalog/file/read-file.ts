@@ -1,0 +1,82 @@
+import { readFileSync } from 'node:fs';
+import { UserError } from '../../platform/errors.js';
+import { invalidSettings, validate, type SettingProblem } from '../../platform/validation.js';
+import { fileSchema, type FileSettings } from './file-schema.js';
+import { Variables } from './variables.js';
+import { parseYaml, toPlain } from './yaml-tree.js';
+
+// Slips of saving, pasting and typing, which surface as errors about something else.
+const SLIPS: [RegExp, string][] = [
+  [/\r[^\r\n]/, 'ends in a carriage return (CR) alone. Save the file with LF or CRLF line ends.'],
+  [/^[^#\n]*:[\u00a0\u202f]/m, 'has a no-break space after a colon. Type an ordinary space there.'],
+  [/^(```|~~~)/m, 'is a Markdown code fence. Delete the lines that open and close it.'],
+  [/^(<{7}|>{7}) /m, 'marks a merge conflict. Resolve it.'],
+  [
+    /^[^#\n]*?[:-] +(?:[{[](?:[^'"#\n]|'[^'\n]*'|"[^"\n]*")*?)?\{[\w.]+\}/m,
+    'has a {name} that YAML reads as keys with values. Put the whole value in quotes.',
+  ],
+  [
+    /^[^#\n'"]*[:[,-] *\*(?![\w-])/m,
+    "has a * that YAML reads as an alias. Write it in quotes: '*'.",
+  ],
+  [
+    /^[^#\n]*\btype: *\[[^\]\n]*(?<!['"])\bnull\b/m,
+    "has null in a list of types, where YAML reads it as no value. Write it in quotes: 'null'.",
+  ],
+];
+
+function slipsIn(text: string): string[] {
+  return SLIPS.flatMap(([pattern, advice]) => {
+    const at = text.search(pattern);
+    return at === -1 ? [] : [`Line ${text.slice(0, at).split('\n').length} ${advice}`];
+  });
+}
+
+/** Undefined if there is no such file. */
+export function readText(path: string): string | undefined {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
+  } catch (error) {
+    const { code, message } = error as NodeJS.ErrnoException;
+    if (code === 'ENOENT') return undefined;
+    if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA') {
+      throw new UserError(`${path} is not UTF-8 text. Save it with the UTF-8 encoding.`);
+    }
+    throw new UserError(`${path} cannot be read: ${message}`);
+  }
+}
+
+export interface ConfigFile {
+  path: string;
+  text: string;
+  settings: FileSettings;
+  /** The data as typed, with its `${NAME}`s. It has the shape that `fileSchema` takes. */
+  written: unknown;
+  variables: Variables;
+  warnings: SettingProblem[];
+}
+
+/** A UserError that a running process cannot get over, as its variables are fixed. */
+export class UnsetVariableError extends UserError {}
+
+export function readConfigFile(path: string, env: NodeJS.ProcessEnv): ConfigFile {
+  const text = readText(path);
+  if (text === undefined) {
+    throw new UserError(`${path} does not exist. Run "ostiary init", or set OSTIARY_CONFIG.`);
+  }
+  const variables = new Variables(env, path);
+  try {
+    const { root, warnings } = parseYaml(text, path);
+    const filled = toPlain(root, (value, place) => variables.fill(value, place)) ?? {};
+    if (variables.problems.length > 0) {
+      throw new UnsetVariableError(invalidSettings(path, variables.problems).message);
+    }
+    const settings = validate(fileSchema, filled, path);
+    const written = toPlain(root, (value) => value);
+    warnings.push(...variables.warnings);
+    return { path, text, settings, written, variables, warnings };
+  } catch (error) {
+    if (!(error instanceof UserError) || error instanceof UnsetVariableError) throw error;
+    throw new UserError([variables.hide(error.message), ...slipsIn(text)].join('\n'));
+  }
+}

@@ -1,0 +1,111 @@
+// An entry of `services`: where its description is, what to take from it, and its skills' keys.
+
+import { z } from 'zod';
+import { complainTo, oneOrMore } from '../../contract/schemas/common.js';
+import { FIELD, placeholdersIn } from './placeholders.js';
+import { skillSchema } from './skill-schema.js';
+import { flag, named, section, text } from './values.js';
+
+const { url, protocol, method, query, tool, inputSchema, mcpName, ...defaults } =
+  skillSchema.out.shape;
+// A service's skills share its maxInFlight, so none can override it.
+const { maxInFlight, ...overridable } = defaults;
+
+export const SOURCES = ['openapi', 'mcp', 'command'] as const;
+
+type WithoutDefaults<Shape extends z.ZodRawShape> = {
+  [Key in keyof Shape]: z.ZodOptional<z.ZodType<z.output<Shape[Key]>>>;
+};
+
+function withoutDefaults<Shape extends z.ZodRawShape>(shape: Shape): WithoutDefaults<Shape> {
+  const optional = Object.entries(shape).map(([key, schema]) => [
+    key,
+    z.optional(schema instanceof z.ZodDefault ? schema.unwrap() : schema),
+  ]);
+  return Object.fromEntries(optional) as WithoutDefaults<Shape>;
+}
+
+const override = section({ ...withoutDefaults(overridable), inputSchema, mcpName });
+
+const patterns = oneOrMore(text.normalize('NFC'));
+
+const command = z
+  .unknown()
+  .refine((line) => typeof line !== 'string' || !line.trim().includes(' '), {
+    message: 'expected a list, such as [npx, my-server, --flag], as no shell reads it',
+  })
+  .pipe(oneOrMore(z.string()))
+  .refine(([program]) => program?.trim(), 'expected a program, and then its arguments');
+
+export const isUrl = (place: string): boolean => /^[a-z][a-z\d+.-]+:\/\//i.test(place);
+
+const document = text.refine(
+  (place) => !isUrl(place) || url.safeParse(place).success,
+  'expected a path, or an http:// or https:// URL with no spaces or credentials',
+);
+
+const shape = section({
+  openapi: document.optional(),
+  mcp: url.optional(),
+  command: command.optional(),
+  url: url.optional(),
+  env: z.record(z.string().regex(/^[^=\0]+$/, "expected a variable's name"), z.string()).optional(),
+  shared: flag.optional(),
+  include: patterns.default([]),
+  exclude: patterns.default([]),
+  prefix: z.string().trim().optional(),
+  skills: named(z.preprocess((keys) => keys ?? {}, override)).prefault({}),
+  ...defaults,
+});
+
+/** Durations are in milliseconds, and header names in lower case. */
+export type ServiceEntry = z.output<typeof shape>;
+
+function checkEntry(entry: ServiceEntry, context: z.RefinementCtx): void {
+  const complain = complainTo(context);
+  const sources = SOURCES.filter((key) => entry[key] !== undefined);
+  if (sources.length !== 1) {
+    const got = sources.join(' and ') || 'none';
+    complain([], `expected one of openapi, mcp and command; got ${got}`);
+  }
+  if (entry.include.length === 0) {
+    complain(['include'], "is required; expected the names to offer, or ['*'] for all of them");
+  }
+  if (entry.url && !entry.openapi) complain(['url'], 'goes with openapi only');
+  if (entry.openapi && !entry.url && !isUrl(entry.openapi)) {
+    complain(['url'], "is required when openapi is a file; expected the service's base URL");
+  }
+  for (const key of ['env', 'shared'] as const) {
+    if (entry[key] !== undefined && !entry.command) complain([key], 'goes with command only');
+  }
+  for (const key of ['command', 'env'] as const) {
+    const [name] = placeholdersIn(Object.values(entry[key] ?? {}).join(' '));
+    if (name) complain([key], `nothing fills {${name}} here; a command is not told who calls`);
+  }
+  const withSkills = [entry, ...entry.skills.values()];
+  const headerNames = withSkills.flatMap(({ headers = {} }) => Object.keys(headers));
+  if (entry.openapi && withSkills.some(({ toolErrors }) => toolErrors)) {
+    complain(['toolErrors'], 'goes with mcp or command only');
+  }
+  const hasOauth = withSkills.some(({ oauth }) => oauth);
+  if (entry.command && (headerNames.length > 0 || hasOauth)) {
+    complain([], 'a command gets no headers or oauth; give it what it needs in env');
+  }
+  if (hasOauth && headerNames.includes('authorization')) {
+    complain(['oauth'], 'sets the Authorization header; expected none in headers');
+  }
+  for (const key of ['url', 'mcp', 'openapi'] as const) {
+    const place = entry[key];
+    if (place === undefined || !isUrl(place)) continue;
+    const [field] = place.match(FIELD) ?? [];
+    if (field) complain([key], `nothing fills ${field} here; expected its value, or \${VARIABLE}`);
+    // The rules for a skill's URL and its placeholders.
+    for (const { message } of skillSchema.safeParse({ url: place }).error?.issues ?? []) {
+      complain([key], message);
+    }
+  }
+}
+
+export const serviceSchema = shape.superRefine(checkEntry, {
+  when: ({ issues }) => issues.length === 0,
+});

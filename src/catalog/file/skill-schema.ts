@@ -1,0 +1,143 @@
+import { z } from 'zod';
+import { costSchema } from '../../contract/costs.js';
+import { TOTAL } from '../../contract/limits.js';
+import { complainTo, oneOrMore } from '../../contract/schemas/common.js';
+import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
+import { HEADER_NAME } from '../../wire/mcp/requests.js';
+import type { Definition } from '../lock/definitions.js';
+import { patternProblem, schemaProblem } from '../json-schema/input-schema.js';
+import { placeholderProblem } from './placeholders.js';
+import { count, duration, flag, httpUrl, name, section, text, words } from './values.js';
+
+const FRAMING_HEADERS = /^(content-length|transfer-encoding|connection|keep-alive|upgrade|expect)$/;
+
+const replyHeaderName = text.toLowerCase().regex(HEADER_NAME, 'expected an HTTP header name');
+
+const headerName = replyHeaderName.refine(
+  (header) => !FRAMING_HEADERS.test(header),
+  'the gateway sets this header itself',
+);
+
+const headerValue = text
+  .regex(/^[\t\x20-\x7e]*$/, 'expected one line of ASCII text')
+  .superRefine((value, context) => {
+    const problem = placeholderProblem(value);
+    if (problem) context.addIssue(problem);
+  });
+
+const inputSchema = z
+  .custom<JsonObject>(
+    (schema) => isJsonObject(schema) && schema.type === 'object',
+    'expected a JSON Schema with type: object',
+  )
+  .superRefine((schema, context) => {
+    const problem = schemaProblem(schema) ?? patternProblem(schema);
+    if (problem) context.addIssue(`expected a valid JSON Schema: ${problem}`);
+  });
+
+const skillUrl = httpUrl.refine(
+  (url) => !/^[^/]*\/\/[^/?#]*@/.test(url),
+  'expected a URL without credentials; put them in headers',
+);
+
+const oauth = section({
+  tokenUrl: httpUrl,
+  clientId: text,
+  clientSecret: text,
+  scope: words(text).optional(),
+  audience: text.optional(),
+  resource: text.optional(),
+});
+
+export type OAuthConfig = z.output<typeof oauth>;
+
+export const skillSchema = section({
+  url: skillUrl,
+  protocol: text
+    .toLowerCase()
+    .pipe(z.enum(['http', 'rest', 'a2a', 'mcp']))
+    .default('http'),
+  pool: name
+    .refine((pool) => pool !== TOTAL, `expected another name; ${TOTAL} holds limits across pools`)
+    .default('default'),
+  cost: costSchema.optional(),
+  description: text.optional(),
+  tags: oneOrMore(text).default([]),
+  examples: oneOrMore(text).default([]),
+  timeout: duration('1ms', '24h').default(60_000),
+  maxInFlight: count.default(256),
+  headers: z.record(headerName, headerValue).default({}),
+  oauth: oauth.optional(),
+  replyHeaders: words(replyHeaderName).default([]),
+  background: flag.default(false),
+  inputSchema: inputSchema.optional(),
+  mcpName: name.optional(),
+  method: text
+    .toUpperCase()
+    .pipe(z.enum(['GET', 'POST', 'PUT', 'PATCH', 'DELETE']))
+    .optional(),
+  query: words(text).optional(),
+  tool: text.optional(),
+  toolErrors: text
+    .toLowerCase()
+    .pipe(z.enum(['fault', 'rejection']))
+    .optional(),
+}).superRefine((skill, context) => {
+  const complain = complainTo(context);
+  if (skill.method && skill.protocol !== 'rest') complain('method', 'needs protocol: rest');
+  if (skill.query && skill.protocol !== 'rest') complain('query', 'needs protocol: rest');
+  if (skill.tool && skill.protocol !== 'mcp') complain('tool', 'needs protocol: mcp');
+  if (skill.toolErrors && skill.protocol !== 'mcp') complain('toolErrors', 'needs protocol: mcp');
+  if (!skill.tool && skill.protocol === 'mcp') complain('tool', 'expected the name of a tool');
+  if (/^[^/]*\/\/[^/]*\{/.test(skill.url)) complain('url', 'expected {field} in the path only');
+  const unknown = placeholderProblem(skill.url, { withFields: skill.protocol === 'rest' });
+  if (unknown) complain('url', unknown);
+  if (skill.oauth && skill.headers.authorization) {
+    complain('oauth', 'sets the Authorization header; expected none in headers');
+  }
+});
+
+type SkillKeys = z.output<typeof skillSchema>;
+
+/**
+ * The settings of a service, which all of its skills share. With `command`, `url` is `stdio:`.
+ * Until the lock supplies a default base URL, it is the OpenAPI document's own.
+ */
+export interface ServiceConfig extends Pick<
+  SkillKeys,
+  'url' | 'protocol' | 'maxInFlight' | 'timeout' | 'oauth'
+> {
+  id: string;
+  /** The service's own. A skill may have more. */
+  headers: SkillKeys['headers'];
+  /** The URL or absolute path of its OpenAPI document. */
+  openapi?: string;
+  /** A stdio MCP server's program and arguments. */
+  command?: string[];
+  /** The variables that `command` gets. */
+  env?: Record<string, string>;
+  /** Whether one process of `command` serves all callers. */
+  shared?: boolean;
+  /** Where `command` runs. */
+  folder?: string;
+}
+
+/** Durations are in milliseconds, and header names in lower case. */
+export interface SkillConfig
+  extends
+    Omit<SkillKeys, 'protocol' | 'maxInFlight'>,
+    Omit<Definition, 'name' | 'tags' | 'inputSchema'> {
+  id: string;
+  service: ServiceConfig;
+  /** An imported tool's own inputSchema, which its calls go by, whatever the server lists now. */
+  lockedSchema?: JsonObject;
+  /** It comes from the lock, not from `skills`. */
+  isImported?: true;
+}
+
+/** A skill that is written by hand is the only one of its service. */
+export function handWrittenSkill(id: string, keys: SkillKeys): SkillConfig {
+  const { protocol, maxInFlight, ...own } = keys;
+  const { url, timeout, headers, oauth } = own;
+  return { id, ...own, service: { id, url, protocol, maxInFlight, timeout, headers, oauth } };
+}

@@ -1,0 +1,156 @@
+// The configuration's YAML, read as it was typed. YAML would make 7 of the name 007, and 1 of 1.0.
+
+import {
+  isPair,
+  isScalar,
+  LineCounter,
+  parseDocument,
+  visit,
+  type Document,
+  type Pair,
+  type Scalar,
+  type YAMLMap,
+  type YAMLSeq,
+} from 'yaml';
+import { UserError } from '../../platform/errors.js';
+import { invalidSettings, type SettingProblem } from '../../platform/validation.js';
+import { rememberOrder } from './values.js';
+
+// Far more than one for each skill, yet it stops aliases of aliases that would fill the memory.
+const MAX_ALIASES = 100_000;
+const MAX_DEPTH = 200;
+
+/** A scalar that YAML reads as a number or a boolean. */
+class Typed {
+  constructor(
+    readonly written: string,
+    readonly value: unknown,
+  ) {}
+}
+
+interface YamlTree {
+  /** Maps, lists, text, null and Typed. `toPlain` reads it. */
+  root: unknown;
+  warnings: SettingProblem[];
+}
+
+const isPlain = (node: unknown): node is Scalar => isScalar(node) && node.type === 'PLAIN';
+const keyOf = ({ key }: Pair): string => (isScalar(key) ? (key.source ?? '') : '');
+const pathOf = (ancestors: readonly unknown[]): string[] => ancestors.filter(isPair).map(keyOf);
+
+/** In `{a: x, y}`, YAML ends the value at the comma and makes a key of the rest. */
+function cutValues({ items }: YAMLMap, path: string[]): SettingProblem[] {
+  const message =
+    'a comma inside { } ends the value. Put text in quotes and a list in [ ], ' +
+    'and write a number without commas';
+  return items
+    .filter(({ value }, index) => isPlain(value) && items[index + 1]?.value === null)
+    .map((pair) => ({ path: [...path, keyOf(pair)], message }));
+}
+
+const THOUSANDS = /^[1-9]\d{0,2},(000\b|\d{3}( ?\/| per ))/;
+const BUDGET_WITH_COMMA = /^\d+,\d+ ?[\p{L}\p{Sc}]+( ?\/| per )/u;
+
+/** `[10,000]` is two items. `[100,200]` may well be meant as two. */
+function cutNumbers({ items }: YAMLSeq, path: string[]): SettingProblem[] {
+  return items.flatMap((item, index) => {
+    const next = items[index + 1];
+    if (!isPlain(item) || !isPlain(next) || item.range?.[1] !== (next.range?.[0] ?? 0) - 1)
+      return [];
+    const written = `${item.source},${next.source}`;
+    if (!THOUSANDS.test(written) && !BUDGET_WITH_COMMA.test(written)) return [];
+    return {
+      path,
+      message: `expected a number without commas; inside [ ], ${written} is two items`,
+    };
+  });
+}
+
+function findSlips(document: Document): { problems: SettingProblem[]; warnings: SettingProblem[] } {
+  const [problems, warnings]: [SettingProblem[], SettingProblem[]] = [[], []];
+  visit(document, {
+    Map(_position, map, ancestors) {
+      if (map.flow) problems.push(...cutValues(map, pathOf(ancestors)));
+    },
+    Seq(_position, list, ancestors) {
+      if (list.flow) problems.push(...cutNumbers(list, pathOf(ancestors)));
+    },
+    Scalar(_position, scalar, ancestors) {
+      if (!isPlain(scalar) || !/^\d/.test(scalar.comment ?? '')) return;
+      const message =
+        'the value ends at " #", where a comment starts. To keep the rest, use quotes';
+      warnings.push({ path: pathOf(ancestors), message });
+    },
+  });
+  return { problems, warnings };
+}
+
+function keepAsTyped(document: Document): void {
+  visit(document, {
+    Scalar(position, scalar) {
+      const { value, source = '' } = scalar;
+      // The symbol is the merge key.
+      if (typeof value === 'string' || typeof value === 'symbol') return;
+      if (position === 'key') scalar.value = source;
+      else if (value !== null) scalar.value = new Typed(source, value);
+    },
+  });
+}
+
+function isSameKey(one: unknown, other: unknown): boolean {
+  return isScalar(one) && isScalar(other) && one.source === other.source && one.source !== '<<';
+}
+
+/** Throws a UserError. No message quotes a line, which may hold a secret. */
+export function parseYaml(text: string, path: string): YamlTree {
+  const lineCounter = new LineCounter();
+  const options = { lineCounter, prettyErrors: false, merge: true, uniqueKeys: isSameKey };
+  const document = parseDocument(text, options);
+  const { problems, warnings } = findSlips(document);
+  // The pieces of 1,000,000 are duplicate keys, but the commas are the cause.
+  const error = document.errors.find(({ code }) => code !== 'DUPLICATE_KEY' || !problems.length);
+  if (error) {
+    const { line, col } = lineCounter.linePos(error.pos[0]);
+    throw new UserError(`${path} is not valid YAML. Line ${line}, column ${col}: ${error.message}`);
+  }
+  if (problems.length > 0) throw invalidSettings(path, problems);
+  for (const { code, pos } of document.warnings) {
+    if (code !== 'TAG_RESOLVE_FAILED') continue;
+    const message = 'YAML drops a tag such as !env. Use quotes if the "!" is part of the value';
+    warnings.push({ path: [`line ${lineCounter.linePos(pos[0]).line}`], message });
+  }
+
+  keepAsTyped(document);
+  try {
+    return { root: document.toJS({ mapAsMap: true, maxAliasCount: MAX_ALIASES }), warnings };
+  } catch (error) {
+    throw new UserError(`${path} is not valid YAML: ${(error as Error).message}`);
+  }
+}
+
+function isInSchema(path: string[]): boolean {
+  return path[path[0] === 'services' ? 4 : 2] === 'inputSchema';
+}
+
+/**
+ * A tree as plain data, with each text passed through `onText`. Only a JSON Schema gets numbers and
+ * booleans: elsewhere a secret such as 0123 must stay as typed.
+ */
+export function toPlain(
+  node: unknown,
+  onText: (text: string, path: string[]) => string,
+  path: string[] = [],
+): unknown {
+  if (path.length > MAX_DEPTH) {
+    throw new UserError(`${path.slice(0, 3).join('.')}: an alias stands inside its own anchor.`);
+  }
+  if (node instanceof Typed) return isInSchema(path) ? node.value : node.written;
+  if (typeof node === 'string') return onText(node, path);
+  if (Array.isArray(node)) return node.map((item, at) => toPlain(item, onText, [...path, `${at}`]));
+  if (!(node instanceof Map)) return node;
+  const keys = [...node.keys()].map(String);
+  const values = [...node.values()].map((value, at) =>
+    toPlain(value, onText, [...path, keys[at]!]),
+  );
+  return rememberOrder(Object.fromEntries(keys.map((key, at) => [key, values[at]])), keys);
+}

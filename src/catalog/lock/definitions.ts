@@ -1,0 +1,33 @@
+// What a service offers, in the one form that every kind of description is read into.
+
+import type { JsonObject } from '../../platform/json/json.js';
+import type { RestRequest } from '../file/rest-request.js';
+
+/** One operation or tool, as the lock holds it. */
+export interface Definition {
+  /** The tool's name, or the operationId, or one made from the method and path. */
+  name: string;
+  title?: string;
+  description?: string;
+  tags?: string[];
+  /** Self-contained. Circular references stay references, under `$defs`. */
+  inputSchema: JsonObject;
+  outputSchema?: JsonObject;
+  annotations?: JsonObject;
+  /** OpenAPI only. */
+  request?: RestRequest;
+}
+
+/** An operation or tool that cannot work through the gateway. */
+interface LeftOut {
+  name: string;
+  reason: string;
+}
+
+/** What a service says of itself. */
+export interface Description {
+  /** OpenAPI only: the default base URL, from the document. */
+  url?: string;
+  definitions: Definition[];
+  leftOut: LeftOut[];
+}

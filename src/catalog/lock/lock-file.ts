@@ -1,0 +1,108 @@
+// ostiary.lock.json: what each service offered at the last `ostiary sync`.
+// - Callers see only what it holds, whatever a service says later.
+// - The same descriptions give the same bytes, on any machine.
+// - It holds no address, header, argument or variable of the configuration.
+
+import { hash } from 'node:crypto';
+import { renameSync, rmSync, writeFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
+import { z } from 'zod';
+import { revealed } from '../../contract/wording.js';
+import { UserError } from '../../platform/errors.js';
+import {
+  isJsonObject,
+  parseJson,
+  stringifyJson,
+  type JsonObject,
+} from '../../platform/json/json.js';
+import { validate } from '../../platform/validation.js';
+import type { Definition } from './definitions.js';
+import { readText } from '../file/read-file.js';
+import { restRequestSchema } from '../file/rest-request.js';
+
+const FORMAT = 1;
+const ABOUT = 'Written by "ostiary sync". Review it, and keep it in version control.';
+
+const jsonObject = z.custom<JsonObject>(isJsonObject, 'expected an object');
+
+const definition = z.strictObject({
+  name: z.string().min(1),
+  title: z.string().optional(),
+  description: z.string().optional(),
+  tags: z.array(z.string()).optional(),
+  annotations: jsonObject.optional(),
+  request: restRequestSchema.optional(),
+  inputSchema: jsonObject.refine(({ type }) => type === 'object', 'expected type: object'),
+  outputSchema: jsonObject.optional(),
+}) satisfies z.ZodType<Definition>;
+
+/** Parsing also puts the keys in their order. */
+export const lockedService = z.strictObject({
+  /** A digest of the keys that decide what the description says. */
+  source: z.string(),
+  include: z.array(z.string()),
+  exclude: z.array(z.string()),
+  /** The default base URL, relative to the OpenAPI document's. */
+  base: z.string().optional(),
+  leftOut: z.array(z.strictObject({ name: z.string(), reason: z.string() })),
+  definitions: z.array(definition),
+});
+
+export type LockedService = z.output<typeof lockedService>;
+export type Lock = ReadonlyMap<string, LockedService>;
+
+const lockSchema = z.strictObject({
+  about: z.string().optional(),
+  format: z.literal(FORMAT, `expected ${FORMAT}; another version of Ostiary wrote this file`),
+  services: z.record(z.string(), lockedService),
+});
+
+export function lockPathBeside(configPath: string): string {
+  return join(dirname(configPath), 'ostiary.lock.json');
+}
+
+export function shortDigest(text: string): string {
+  return hash('sha256', text).slice(0, 12);
+}
+
+/** Undefined if there is none. Throws a UserError if it is damaged. */
+export function readLock(path: string): { lock: Lock; text: string } | undefined {
+  try {
+    const text = readText(path);
+    if (text === undefined) return undefined;
+    const { services } = validate(lockSchema, parseLock(text, path), path);
+    return { lock: new Map(Object.entries(services)), text };
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    const firstLines = error.message.split('\n', 6).map(revealed).join('\n');
+    throw new UserError(`${firstLines}\nRestore it, or delete it and run "ostiary sync".`);
+  }
+}
+
+function parseLock(text: string, path: string): unknown {
+  try {
+    return parseJson(text, Infinity);
+  } catch (error) {
+    if (/^<{7} /m.test(text)) throw new UserError(`${path} has a merge conflict in it.`);
+    throw new UserError(`${path} is not valid JSON: ${(error as Error).message}`);
+  }
+}
+
+/** By code units, which no locale changes. */
+export function inOrder(one: string, other: string): number {
+  return one < other ? -1 : Number(one > other);
+}
+
+/** A reader sees the old file or the new one, whole, even after a crash. */
+export function writeLock(path: string, lock: Lock): void {
+  const services = Object.fromEntries([...lock].sort(([one], [other]) => inOrder(one, other)));
+  const json = stringifyJson({ about: ABOUT, format: FORMAT, services }, 2);
+  const draft = `${path}.${process.pid}.tmp`;
+  try {
+    writeFileSync(draft, `${json.split('\n').map(revealed).join('\n')}\n`, { flush: true });
+    renameSync(draft, path);
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw new UserError(`${path} cannot be written: ${(error as Error).message}`);
+  }
+}

@@ -1,0 +1,56 @@
+// Makes a service's record in the lock from what the service says of itself.
+
+import { posix } from 'node:path';
+import { isDeepStrictEqual } from 'node:util';
+import { UserError } from '../../platform/errors.js';
+import { parseJson, restoreExactNumbers } from '../../platform/json/json.js';
+import { problemLine } from '../../platform/validation.js';
+import type { Description } from './definitions.js';
+import { inOrder, lockedService, type LockedService } from './lock-file.js';
+import { isUrl } from '../file/service-schema.js';
+import type { Service } from '../services.js';
+
+// Fields that may repeat a secret or an address of ours, and that are safe to rewrite.
+const PROSE = /^(title|description|default|examples?|reason)$/;
+
+/** Relative, because the document's own path may have come from a variable. */
+function baseOf({ entry: { openapi } }: Service, { url }: Description): string | undefined {
+  if (!openapi || !isUrl(openapi) || url === undefined) return undefined;
+  return posix.relative(new URL('.', openapi).pathname, new URL(url).pathname) || '.';
+}
+
+function withoutSecrets(service: Service, key: string, value: unknown): unknown {
+  if (!PROSE.test(key)) return value;
+  const hide = (each: unknown): unknown => (typeof each === 'string' ? service.hide(each) : each);
+  return Array.isArray(value) ? value.map(hide) : hide(value);
+}
+
+/** Throws a UserError if the entry names what is not there, or leaves nothing to offer. */
+export function pin(service: Service, found: Description, before?: LockedService): LockedService {
+  const { include, exclude } = service.entry;
+  const names = [...found.definitions, ...found.leftOut].map(({ name }) => name).sort(inOrder);
+  const offered = <Item extends { name: string }>(items: Item[]): Item[] =>
+    items.filter(({ name }) => service.offers(name)).sort((a, b) => inOrder(a.name, b.name));
+  const [definitions, leftOut] = [offered(found.definitions), offered(found.leftOut)];
+
+  const problems = [
+    ...service.unmatched('include', include, names),
+    ...service.unmatched('exclude', exclude, names),
+  ].map(problemLine);
+  if (problems.length === 0 && definitions.length === 0) {
+    const reasons = leftOut.map(({ name, reason }) => `  ${name} is left out: ${reason}`);
+    problems.push(`services.${service.id}: nothing is left to offer`, ...reasons);
+  }
+  if (problems.length > 0) throw new UserError(problems.join('\n'));
+
+  const record = { ...service.terms, base: baseOf(service, found), leftOut, definitions };
+  const json = JSON.stringify(record, (key, value) => withoutSecrets(service, key, value));
+  const locked = lockedService.parse(parseJson(restoreExactNumbers(json), Infinity));
+  // Some servers list a schema's keys in a new order each time.
+  const earlier = new Map(before?.definitions.map((each) => [each.name, each]));
+  locked.definitions = locked.definitions.map((each) => {
+    const old = earlier.get(each.name);
+    return old && isDeepStrictEqual(old, each) ? old : each;
+  });
+  return locked;
+}

@@ -1,0 +1,209 @@
+import { errors, jwtVerify, type CryptoKey, type JWTVerifyOptions } from 'jose';
+import type { AuthConfig } from '../../catalog/file/auth-schema.js';
+import { parseJsonObject, type JsonObject } from '../../platform/json/json.js';
+import type { AuthLog } from '../auth-log.js';
+import {
+  checkAudience,
+  checkIssuer,
+  checkKind,
+  checkScopes,
+  CLOCK_SKEW_SECONDS,
+  identify,
+  plansIn,
+} from '../tokens/claims.js';
+import type { Grant, TokenSource } from '../identity.js';
+import { issuerDeadline, IssuerClient, IssuerError, urlForLog } from './issuer-client.js';
+import { IssuerKeys } from './issuer-keys.js';
+import { LookupRations } from './lookup-rations.js';
+import { asRefusal, gotExpected, AuthRefusal, show, untimely } from '../refusal.js';
+
+const REMEMBER_ACTIVE_MS = 60_000;
+
+const ALGORITHMS = [
+  ...['RS', 'PS', 'ES'].flatMap((family) => [`${family}256`, `${family}384`, `${family}512`]),
+  'EdDSA',
+  'Ed25519',
+];
+
+const OPTIONS: JWTVerifyOptions = {
+  algorithms: ALGORITHMS,
+  requiredClaims: ['exp'],
+  clockTolerance: CLOCK_SKEW_SECONDS,
+};
+
+/** A JWT taken apart, and not yet trusted. */
+export interface Jwt {
+  token: string;
+  header: JsonObject;
+  claims: JsonObject;
+}
+
+/** Undefined for anything but a signed JWT. Opaque tokens may have dots in them too. */
+export function parseJwt(token: string): Jwt | undefined {
+  const segments = token.split('.');
+  if (segments.length !== 3) return undefined;
+  const [header, claims] = segments
+    .slice(0, 2)
+    .map((segment) => parseJsonObject(Buffer.from(segment, 'base64url').toString()));
+  return header && claims && { token, header, claims };
+}
+
+async function verifyWithAny(token: string, candidates: AsyncIterable<CryptoKey>): Promise<void> {
+  for await (const key of candidates) {
+    try {
+      await jwtVerify(token, key, OPTIONS);
+      return;
+    } catch (error) {
+      if (!(error instanceof errors.JWSSignatureVerificationFailed)) throw error;
+    }
+  }
+  throw new errors.JWSSignatureVerificationFailed();
+}
+
+async function check({ token, header }: Jwt, keys: IssuerKeys): Promise<AuthRefusal | undefined> {
+  try {
+    await jwtVerify(token, keys.current, OPTIONS).catch((error: unknown) => {
+      // A token with no key id fits every key of its type.
+      if (error instanceof errors.JWKSMultipleMatchingKeys) return verifyWithAny(token, error);
+      throw error;
+    });
+    return undefined;
+  } catch (error) {
+    const key = `${show(header.alg)} key with the id ${show(header.kid)}`;
+    if (error instanceof errors.JWKSNoMatchingKey) {
+      return new AuthRefusal('unknown key', `the issuer publishes no ${key}`);
+    }
+    const refusal = asRefusal(error);
+    if (refusal instanceof AuthRefusal) return refusal;
+    // Such as an RSA key of under 2048 bits.
+    return new AuthRefusal(
+      'unknown key',
+      `the ${key} is unusable: ${show((error as Error).message)}`,
+    );
+  }
+}
+
+/** Checks the signature and times. Throws AuthRefusal, or IssuerError if it cannot tell. */
+async function verifySigned(jwt: Jwt, keys: IssuerKeys): Promise<void> {
+  const { header } = jwt;
+  // The checks that need no key come first, so that such a token causes no request to the issuer.
+  checkKind(header);
+  if (typeof header.alg !== 'string' || !ALGORITHMS.includes(header.alg)) {
+    throw new AuthRefusal('wrong algorithm', gotExpected(header.alg, 'an asymmetric one'));
+  }
+
+  const tried = keys.current;
+  let refusal = await check(jwt, keys);
+  // A new key shows as a bad signature when the issuer reuses key ids, or has none.
+  if (refusal?.reason === 'unknown key' || refusal?.reason === 'bad signature') {
+    const failure = await keys.catchUp();
+    if (keys.current !== tried) refusal = await check(jwt, keys);
+    if (failure && refusal?.reason === 'unknown key') throw failure;
+  }
+  if (refusal) throw refusal;
+}
+
+type Endpoint = NonNullable<AuthConfig['introspection']>;
+
+function basicCredentials({ clientId, clientSecret }: Endpoint): string {
+  // RFC 6749, 2.3.1: each half is escaped before they are joined.
+  const pair = `${encodeURIComponent(clientId)}:${encodeURIComponent(clientSecret)}`;
+  return `Basic ${Buffer.from(pair).toString('base64')}`;
+}
+
+/** RFC 7662 makes the issuer and the times optional in an answer. */
+function checkAnswer(claims: JsonObject, auth: AuthConfig): void {
+  checkIssuer(claims.iss ?? auth.issuer, auth);
+  for (const name of ['exp', 'nbf']) {
+    if (typeof (claims[name] ?? 0) === 'number') continue;
+    throw new AuthRefusal('bad claim', `${name}: ${gotExpected(claims[name], 'a number')}`);
+  }
+  if (Number(claims.nbf ?? 0) - CLOCK_SKEW_SECONDS > Date.now() / 1000) {
+    throw untimely('nbf', claims.nbf);
+  }
+}
+
+/** What an issuer's tokens are checked against, beside its own entry. */
+interface Surroundings {
+  publicUrl: string;
+  otherNames: string[];
+}
+
+/** Checks the tokens of one OAuth issuer: a JWT with its keys, and any other by asking it. */
+export class Issuer {
+  private readonly client: IssuerClient;
+  private readonly keys: IssuerKeys;
+  private readonly rations = new LookupRations();
+
+  constructor(
+    readonly auth: AuthConfig,
+    private readonly surroundings: Surroundings,
+    log: AuthLog,
+    predecessor?: Issuer,
+  ) {
+    this.client = new IssuerClient(auth.proxy);
+    this.keys = new IssuerKeys(auth, this.client, log);
+    this.keys.start(predecessor?.keys);
+  }
+
+  hasKeysOf({ issuer, jwksUri }: AuthConfig): boolean {
+    return issuer === this.auth.issuer && jwksUri === this.auth.jwksUri;
+  }
+
+  /** Checks that have begun still finish. */
+  stop(): void {
+    this.keys.stop();
+  }
+
+  /** For a JWT that names this issuer. */
+  verifyJwt(jwt: Jwt): Promise<Grant> {
+    const { standing } = this.keys;
+    return verifySigned(jwt, this.keys)
+      .then(() => ({ ...this.grant(jwt.claims, Infinity), keys: standing }))
+      .catch(this.rethrowAsOwn);
+  }
+
+  /** For an issuer that has `introspection`. */
+  verifyOpaque(token: string, source: TokenSource): Promise<Grant> {
+    // The wait for a turn counts towards the deadline.
+    const signal = issuerDeadline();
+    const lookup = () => this.introspect(token, this.auth.introspection!, signal);
+    return this.rations.run(token, source, lookup).catch(this.rethrowAsOwn);
+  }
+
+  private readonly rethrowAsOwn = (error: unknown): never => {
+    if (error instanceof AuthRefusal || error instanceof IssuerError) error.auth = this.auth;
+    throw error;
+  };
+
+  private async introspect(token: string, endpoint: Endpoint, signal: AbortSignal): Promise<Grant> {
+    const until = Date.now() + REMEMBER_ACTIVE_MS;
+    const claims = await this.client.json(endpoint.url, {
+      signal,
+      method: 'POST',
+      headers: {
+        authorization: basicCredentials(endpoint),
+        'content-type': 'application/x-www-form-urlencoded',
+      },
+      body: new URLSearchParams({ token, token_type_hint: 'access_token' }).toString(),
+    });
+    if (typeof claims.active !== 'boolean') {
+      throw new IssuerError(`${urlForLog(endpoint.url)} did not say whether the token is active`);
+    }
+    if (!claims.active) throw new AuthRefusal('inactive');
+    checkAnswer(claims, this.auth);
+    return this.grant(claims, until);
+  }
+
+  private grant(claims: JsonObject, latest: number): Grant {
+    const expiry = (Number(claims.exp ?? Infinity) + CLOCK_SKEW_SECONDS) * 1000;
+    if (expiry <= Date.now()) throw untimely('exp', claims.exp);
+    checkKind(claims);
+    const { publicUrl, otherNames } = this.surroundings;
+    const mcpOnly = checkAudience(claims, this.auth, publicUrl) === 'mcp';
+    const principal = identify(claims, this.auth, otherNames);
+    checkScopes(claims, this.auth);
+    const until = Math.min(latest, expiry);
+    return { principal, plans: plansIn(claims, this.auth), until, mcpOnly };
+  }
+}

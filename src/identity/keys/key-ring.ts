@@ -1,0 +1,156 @@
+// This replica's copy of the API keys and the revoked tokens.
+// - No credential is looked up in the database. Requests share one read of "what has changed?", and
+//   such reads are spaced, so any number of made-up keys costs the same.
+// - A key is called unknown only after a read that began after it was shown: a new one works at once.
+// - A credential is accepted only on a copy less than a second old. An older one is read again
+//   first, and if that fails so does the request.
+
+import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { PERIOD_MS } from '../../contract/periods.js';
+import { Database } from '../../platform/database/database.js';
+import { describeError, Log } from '../../platform/telemetry/log.js';
+import { idOfHash } from './key-format.js';
+import { KeyStore, type StoredKey } from './key-store.js';
+import { AuthRefusal, show } from '../refusal.js';
+
+const POLL_MS = 250;
+const MAX_AGE_MS = 800;
+const LEAST_GAP_MS = 50;
+const KEYS_PER_STATEMENT = 2000;
+/** For this long, a key that has ended is refused as expired or revoked, and then as unknown. */
+const REMEMBER_ENDED_MS = 7 * PERIOD_MS.day;
+
+export interface HeldKey extends Pick<
+  StoredKey,
+  'id' | 'hash' | 'account' | 'subject' | 'plan' | 'role' | 'until' | 'revokedAt'
+> {
+  skills: ReadonlySet<string> | undefined;
+}
+
+function held({ id, hash, account, subject, plan, role, until, revokedAt, skills }: StoredKey) {
+  const scope = skills.length > 0 ? new Set(skills) : undefined;
+  return { id, hash, account, subject, plan, role, until, revokedAt, skills: scope };
+}
+
+function isLongEnded({ revokedAt, until }: HeldKey): boolean {
+  const end = revokedAt ?? until;
+  return end !== null && Date.now() - end.getTime() > REMEMBER_ENDED_MS;
+}
+
+class Copy {
+  readonly keys = new Map<string, HeldKey>();
+  readonly revokedTokens = new Set<string>();
+  revision = 0n;
+
+  async catchUp(store: KeyStore, revision: bigint): Promise<void> {
+    for (const jti of await store.tokensRevokedAfter(this.revision)) this.revokedTokens.add(jti);
+    let after: bigint | undefined = this.revision;
+    while (after !== undefined) {
+      const changed = await store.changedAfter(after, KEYS_PER_STATEMENT);
+      for (const key of changed) this.hold(held(key));
+      after = changed[KEYS_PER_STATEMENT - 1]?.revision;
+    }
+    this.revision = revision;
+  }
+
+  hold(key: HeldKey): void {
+    if (isLongEnded(key)) this.keys.delete(key.id);
+    else this.keys.set(key.id, key);
+  }
+}
+
+@Injectable()
+export class KeyRing implements OnModuleInit, OnApplicationShutdown {
+  private copy = new Copy();
+  /** When the last read began, and the last one that succeeded, by performance.now(). */
+  private triedAt = -Infinity;
+  private confirmedAt = -Infinity;
+  private reading?: Promise<void>;
+  private isFailing = false;
+  private timers: NodeJS.Timeout[] = [];
+
+  constructor(
+    private readonly database: Database,
+    private readonly log: Log,
+  ) {}
+
+  async onModuleInit(): Promise<void> {
+    await this.refresh();
+    this.timers = [
+      setInterval(() => void this.poll(), POLL_MS),
+      setInterval(() => this.copy.keys.forEach((key) => this.copy.hold(key)), PERIOD_MS.day),
+    ];
+  }
+
+  onApplicationShutdown(): void {
+    this.timers.splice(0).forEach(clearInterval);
+  }
+
+  /** Whether a credential may be accepted on what the copy says now. */
+  get isRecent(): boolean {
+    return performance.now() - this.confirmedAt <= MAX_AGE_MS;
+  }
+
+  /** Resolves once the copy is recent enough for a request that arrives now. */
+  whenRecent(): Promise<void> {
+    return this.confirmAsOf(performance.now() - MAX_AGE_MS);
+  }
+
+  /** Resolves once every change committed before the call holds here. */
+  refresh(): Promise<void> {
+    return this.confirmAsOf(performance.now());
+  }
+
+  find(keyHash: string): HeldKey | undefined {
+    const key = this.copy.keys.get(idOfHash(keyHash));
+    return key?.hash === keyHash ? key : undefined;
+  }
+
+  /** By a key's id or a token's `jti`. */
+  isRevoked(credential: string | null): boolean {
+    if (credential === null) return false;
+    const { keys, revokedTokens } = this.copy;
+    const isToken = revokedTokens.size > 0 && revokedTokens.has(credential.toLowerCase());
+    return isToken || Boolean(keys.get(credential)?.revokedAt);
+  }
+
+  /** Rejects with AuthRefusal, or with the database's error if it cannot tell. */
+  async requireUnrevoked(credential: string | null): Promise<void> {
+    await this.whenRecent();
+    if (this.isRevoked(credential)) throw new AuthRefusal('revoked', show(credential));
+  }
+
+  private async confirmAsOf(moment: number): Promise<void> {
+    while (this.confirmedAt < moment) {
+      await (this.reading ??= this.read().finally(() => (this.reading = undefined)));
+    }
+  }
+
+  private async read(): Promise<void> {
+    const waitMs = this.triedAt + LEAST_GAP_MS - performance.now();
+    if (waitMs > 0) await sleep(waitMs);
+    this.triedAt = performance.now();
+    const store = new KeyStore(this.database.controlPrisma);
+    const revision = await store.revision();
+    // A lower revision means that a backup was restored.
+    const copy = revision < this.copy.revision ? new Copy() : this.copy;
+    if (revision !== copy.revision) await copy.catchUp(store, revision);
+    this.copy = copy;
+    this.confirmedAt = this.triedAt;
+  }
+
+  private async poll(): Promise<void> {
+    try {
+      if (this.reading) await this.reading;
+      else await this.refresh();
+      if (this.isFailing) this.log.info({}, 'Keys and revocations are up to date again');
+      this.isFailing = false;
+    } catch (error) {
+      if (this.isFailing || this.timers.length === 0) return;
+      this.isFailing = true;
+      const message = 'Keys and revocations cannot be read, so requests are told to try again';
+      this.log.warn(describeError(error), message);
+    }
+  }
+}

@@ -1,0 +1,116 @@
+import type { ApiKey as KeyRow, Prisma } from '../../platform/database/generated/client.js';
+import { storedOrNull, textOrNull } from '../../platform/database/sql.js';
+import { fromStored, toStored } from '../../platform/database/stored-text.js';
+import type { OperatorRole } from '../identity.js';
+
+export type StoredKey = Omit<KeyRow, 'role'> & { role: OperatorRole | null };
+
+/** A key's place in the list, which has the newest first. */
+type KeyPlace = [createdAt: number, id: string];
+
+export function keyStatus(
+  { revokedAt, until }: Pick<StoredKey, 'revokedAt' | 'until'>,
+  now: number,
+): 'active' | 'expired' | 'revoked' {
+  if (revokedAt) return 'revoked';
+  return until && until.getTime() <= now ? 'expired' : 'active';
+}
+
+function keyOf(row: KeyRow): StoredKey {
+  return {
+    ...row,
+    account: fromStored(row.account),
+    subject: fromStored(row.subject),
+    name: textOrNull(row.name),
+    role: row.role as OperatorRole | null,
+    createdBy: fromStored(row.createdBy),
+  };
+}
+
+/** API keys and revoked tokens. Writes belong in a transaction that has called `lock`. */
+export class KeyStore {
+  constructor(private readonly db: Prisma.TransactionClient) {}
+
+  async revision(): Promise<bigint> {
+    const select = { keyRevision: true };
+    return (await this.db.gatewayState.findFirstOrThrow({ select })).keyRevision;
+  }
+
+  /** Keeps out every other change until the transaction ends, so revisions commit in order. */
+  async lock(): Promise<void> {
+    await this.db.$executeRaw`SELECT FROM gateway_state FOR UPDATE`;
+  }
+
+  async one(id: string): Promise<StoredKey | undefined> {
+    const row = await this.db.apiKey.findUnique({ where: { id: toStored(id) } });
+    return row ? keyOf(row) : undefined;
+  }
+
+  async list(account: string | undefined, after: KeyPlace | undefined, take: number) {
+    const older = after && {
+      createdAt: { lte: new Date(after[0]) },
+      OR: [{ createdAt: { lt: new Date(after[0]) } }, { id: { lt: toStored(after[1]) } }],
+    };
+    const rows = await this.db.apiKey.findMany({
+      where: { account: account && toStored(account), ...older },
+      orderBy: [{ createdAt: 'desc' }, { id: 'desc' }],
+      take,
+    });
+    return rows.map(keyOf);
+  }
+
+  async changedAfter(revision: bigint, take: number): Promise<StoredKey[]> {
+    const where = { revision: { gt: revision } };
+    return (await this.db.apiKey.findMany({ where, orderBy: { revision: 'asc' }, take })).map(
+      keyOf,
+    );
+  }
+
+  async add(key: Omit<Prisma.ApiKeyCreateManyInput, 'revision'>): Promise<StoredKey> {
+    const data = {
+      ...key,
+      account: toStored(key.account),
+      subject: toStored(key.subject),
+      name: storedOrNull(key.name),
+      createdBy: toStored(key.createdBy),
+      revision: await this.nextRevision(),
+    };
+    return keyOf(await this.db.apiKey.create({ data }));
+  }
+
+  async end(id: string, how: { revokedAt: Date } | { until: Date; replacedBy: string }) {
+    const data = { ...how, revision: await this.nextRevision() };
+    return keyOf(await this.db.apiKey.update({ where: { id }, data }));
+  }
+
+  /** Rows are locked in order, so that two replicas cannot deadlock. */
+  async recordUses(uses: [id: string, at: number][]): Promise<void> {
+    const [ids, times] = [uses.map(([id]) => id), uses.map(([, at]) => at)];
+    await this.db.$executeRaw`
+      UPDATE api_keys SET last_used_at = greatest(last_used_at, to_timestamp(used.at / 1000))
+      FROM (
+        SELECT id, at FROM unnest(${ids}::text[], ${times}::float8[]) AS uses (id, at)
+        JOIN api_keys USING (id) ORDER BY id FOR NO KEY UPDATE OF api_keys
+      ) used WHERE api_keys.id = used.id`;
+  }
+
+  async tokenRevokedAt(jti: string): Promise<Date | undefined> {
+    return (await this.db.revokedToken.findUnique({ where: { jti } }))?.revokedAt;
+  }
+
+  async tokensRevokedAfter(revision: bigint): Promise<string[]> {
+    const where = { revision: { gt: revision } };
+    const rows = await this.db.revokedToken.findMany({ where, select: { jti: true } });
+    return rows.map(({ jti }) => jti);
+  }
+
+  async revokeToken(jti: string, revokedAt: Date): Promise<void> {
+    const data = { jti, revokedAt, revision: await this.nextRevision() };
+    await this.db.revokedToken.create({ data });
+  }
+
+  private async nextRevision(): Promise<bigint> {
+    const data = { keyRevision: { increment: 1 } };
+    return (await this.db.gatewayState.update({ where: { id: true }, data })).keyRevision;
+  }
+}

@@ -1,0 +1,123 @@
+// The people who are signed in to the console.
+// - A session is a row, read at each request, so it works and ends on every replica at once.
+// - Only a digest of its cookie is stored. The cookie is sealed, so made-up ones cost no query.
+// - Its role follows the configuration in force, and its id can be revoked as a token's can.
+
+import { Injectable } from '@nestjs/common';
+import type { FastifyRequest } from 'fastify';
+import { LRUCache } from 'lru-cache';
+import { createHmac, hash, randomBytes, randomUUID, timingSafeEqual } from 'node:crypto';
+import type { OperatorsConfig } from '../../catalog/file/auth-schema.js';
+import { Catalog } from '../../catalog/catalog.js';
+import { ProblemError } from '../../contract/problem.js';
+import { Database } from '../../platform/database/database.js';
+import type { OperatorSession, Prisma } from '../../platform/database/generated/client.js';
+import { fromStored, toStored } from '../../platform/database/stored-text.js';
+import type { Operator } from '../identity.js';
+import { KeyRing } from '../keys/key-ring.js';
+import { AuthRefusal } from '../refusal.js';
+import { isFromConsole, sessionCookie } from './cookies.js';
+import { roleOf, type Person } from './person.js';
+
+const MAX_PER_PERSON = 20;
+const COOKIE = /^[\w-]{43}\.[\w-]{43}$/;
+
+const digestOf = (cookie: string): string => hash('sha256', cookie, 'base64url');
+
+/** Under another provider, client, secret or claim, no earlier cookie has the right seal. */
+function sealed(random: string, { issuer, clientId, clientSecret, roleClaim }: OperatorsConfig) {
+  const text = JSON.stringify(['ostiary session', issuer, clientId, roleClaim, random]);
+  return `${random}.${createHmac('sha256', clientSecret).update(text).digest('base64url')}`;
+}
+
+function isSealed(cookie: string, config: OperatorsConfig): boolean {
+  const [random = ''] = cookie.split('.');
+  return (
+    COOKIE.test(cookie) && timingSafeEqual(Buffer.from(cookie), Buffer.from(sealed(random, config)))
+  );
+}
+
+function operatorOf({ id, name, claimed }: OperatorSession, config: OperatorsConfig) {
+  const role = roleOf(claimed.map(fromStored), config);
+  return role && { name: fromStored(name), role, tokenId: id };
+}
+
+@Injectable()
+export class OperatorSessions {
+  /** The digests of ended sessions' cookies, so that each costs only one query. */
+  private readonly ended = new LRUCache<string, true>({ max: 1000 });
+
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly database: Database,
+    private readonly ring: KeyRing,
+  ) {}
+
+  /** Whether the request goes by a session's cookie, good or not. A bearer token comes first. */
+  speaksFor(request: FastifyRequest): boolean {
+    const { operators } = this.catalog.current;
+    if (!operators || /^bearer\b/i.test(request.headers.authorization ?? '')) return false;
+    return sessionCookie.read(request, operators) !== undefined;
+  }
+
+  /** Throws AuthRefusal if nobody is signed in. */
+  async require(request: FastifyRequest): Promise<Operator> {
+    const operator = await this.operatorOf(request);
+    if (!operator) throw new AuthRefusal('session ended');
+    return operator;
+  }
+
+  /** Who is signed in, if anyone. Throws a ProblemError if another site made the request. */
+  async operatorOf(request: FastifyRequest): Promise<Operator | undefined> {
+    const config = this.catalog.current.operators;
+    const cookie = config && sessionCookie.read(request, config);
+    if (!cookie || !isSealed(cookie, config)) return undefined;
+    if (!isFromConsole(request, config)) {
+      const detail = `A session works only from the console's own pages, at ${config.url}.`;
+      throw new ProblemError(403, `${detail} A program needs a token.`);
+    }
+    const digest = digestOf(cookie);
+    if (this.ended.has(digest)) return undefined;
+    // Neither a flood of calls nor a long export holds up this pool.
+    const { operatorSession } = this.database.controlPrisma;
+    const session = await operatorSession.findUnique({ where: { digest } });
+    await this.ring.whenRecent();
+    const isLive = session && session.expiresAt > new Date() && !this.ring.isRevoked(session.id);
+    if (isLive) return operatorOf(session, config);
+    this.ended.set(digest, true);
+    return undefined;
+  }
+
+  /** For someone who has a role. Also drops expired sessions, and that person's oldest. */
+  async start(db: Prisma.TransactionClient, person: Person, config: OperatorsConfig) {
+    const subject = toStored(person.subject);
+    const surplus = await db.operatorSession.findMany({
+      where: { subject },
+      orderBy: { expiresAt: 'desc' },
+      skip: MAX_PER_PERSON - 1,
+    });
+    await db.operatorSession.deleteMany({
+      where: {
+        OR: [{ id: { in: surplus.map(({ id }) => id) } }, { expiresAt: { lte: new Date() } }],
+      },
+    });
+
+    const cookie = sealed(randomBytes(32).toString('base64url'), config);
+    const data = {
+      id: randomUUID(),
+      digest: digestOf(cookie),
+      subject,
+      name: toStored(person.name),
+      claimed: person.claimed.map(toStored),
+      expiresAt: new Date(Date.now() + config.sessionTtl),
+    };
+    await db.operatorSession.create({ data });
+    return { cookie, operator: operatorOf(data, config)!, expiresAt: data.expiresAt };
+  }
+
+  /** Resolves to false if it had ended already. */
+  async end(db: Prisma.TransactionClient, { tokenId }: Operator): Promise<boolean> {
+    const { count } = await db.operatorSession.deleteMany({ where: { id: tokenId } });
+    return count > 0;
+  }
+}

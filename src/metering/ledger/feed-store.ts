@@ -1,0 +1,142 @@
+// The order in which calls, changes and thresholds are told to others.
+// - A row is marked as waiting in the commit that makes it final. It gets its place only later.
+// - One transaction at a time gives out a feed's places, to the waiting rows that it can see. So
+//   places become visible in order and without gaps, however the rows' own commits were ordered,
+//   and a transaction that is still open holds nothing back.
+// - Places are plain numbers in a table, so they survive a move and a dump.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { EVENT_TYPES, type EventType } from '../../contract/schemas/index.js';
+import type { PrismaClient } from '../../platform/database/generated/client.js';
+import { sql, time, type Sql } from '../../platform/database/sql.js';
+import { sweep, type Sweep } from '../../platform/database/sweep.js';
+
+/** The entries after one place, up to and including another. */
+export interface Stretch {
+  after: number;
+  last: number;
+}
+
+/** A place, and when it was given out. A restored database gives the same place out again. */
+export type Mark = [place: number, placedAt: number];
+
+/** How the rows that wait for a feed are found. */
+export interface Intake {
+  /** Two queries of a WITH: `taken`, which stops rows waiting, and `entries (at, number, id)`. */
+  queries: Sql;
+  /** In terms of `entries`. */
+  order: Sql;
+  /** The most rows that `taken` takes. */
+  most: number;
+}
+
+const PAGE_SIZE = 500;
+const LOCK_CLASS = 72_707_372;
+// Five seconds or more: enough for a replica that stalls with the lock, and not for a frozen one.
+const LOCK_TRIES = 200;
+const LOCK_PAUSE_MS = 25;
+
+export const lastPlaceOf = (feed: Sql): Sql =>
+  sql`(SELECT coalesce(max(last_place), 0) FROM feed_pages WHERE feed = ${feed})`;
+
+/** A table of `place`, `number` and `id`. */
+export function entriesOf(feed: EventType, { after, last }: Stretch): Sql {
+  return sql`(
+    SELECT last_place - size + nth AS place, number, id
+    FROM feed_pages, unnest(numbers, ids) WITH ORDINALITY AS entry (number, id, nth)
+    WHERE feed = ${feed} AND last_place > ${after}::bigint AND last_place < ${last + PAGE_SIZE}::bigint
+      AND last_place - size + nth BETWEEN ${after + 1}::bigint AND ${last}::bigint)`;
+}
+
+export class FeedStore {
+  constructor(private readonly db: PrismaClient) {}
+
+  /** Gives places to all that waits. It gives up if others keep the feed to themselves. */
+  async takeIn(feed: EventType, intake: Intake, signal?: AbortSignal): Promise<void> {
+    for (let tries = 1; tries <= LOCK_TRIES && !signal?.aborted;) {
+      const taken = await this.takeSome(feed, intake);
+      if (taken === undefined) {
+        tries++;
+        await sleep(LOCK_PAUSE_MS);
+      } else if (taken < intake.most) {
+        return;
+      }
+    }
+  }
+
+  /** The entries that are kept. */
+  async extent(feed: EventType): Promise<Stretch> {
+    const [extent] = await this.db.$queryRaw<[Stretch]>`
+      SELECT coalesce((SELECT last_place - size FROM feed_pages WHERE feed = ${feed}
+                       ORDER BY last_place LIMIT 1), 0)::float8 AS after,
+             ${lastPlaceOf(sql`${feed}`)}::float8 AS last`;
+    return extent;
+  }
+
+  async markOf(feed: EventType, place: number): Promise<Mark> {
+    const page = await this.pageWith(feed, place);
+    return [place, page && page.after < place ? page.placedAt : 0];
+  }
+
+  /** The mark's place. After a restore from before it, the place at which the two histories part. */
+  async placeOf(feed: EventType, [place, placedAt]: Mark): Promise<number> {
+    const page = await this.pageWith(feed, place);
+    const isPurged = page !== undefined && page.after >= place;
+    return isPurged || page?.placedAt === placedAt ? place : this.placeAt(feed, placedAt + 1);
+  }
+
+  /** The last place that had been given out before this time. */
+  async placeAt(feed: EventType, moment: number): Promise<number> {
+    const [{ place }] = await this.db.$queryRaw<[{ place: number }]>`
+      SELECT ${placeBefore(feed, moment)}::float8 AS place`;
+    return place;
+  }
+
+  /** Deletes the pages from before this time. The last one stays, as the next place follows from it. */
+  async purge(feed: EventType, before: number, signal?: AbortSignal): Promise<void> {
+    const pages: Sweep = {
+      table: 'feed_pages',
+      order: { last_place: 'bigint' },
+      range: sql`feed = ${feed} AND last_place < ${placeBefore(feed, before)}`,
+      condition: sql`oldest_at <= ${time(before)}`,
+      payload: 'ids',
+    };
+    await sweep(this.db, pages, { signal });
+  }
+
+  /** The page that has the place, or else the next one. */
+  private async pageWith(feed: EventType, place: number) {
+    const [page] = await this.db.$queryRaw<{ after: number; placedAt: number }[]>`
+      SELECT (last_place - size)::float8 AS after, epoch_ms(placed_at) AS "placedAt"
+      FROM feed_pages WHERE feed = ${feed} AND last_place >= ${place}::bigint
+      ORDER BY last_place LIMIT 1`;
+    return page;
+  }
+
+  /** Undefined if another transaction has the feed. */
+  private takeSome(feed: EventType, { queries, order }: Intake): Promise<number | undefined> {
+    return this.db.$transaction(async (transaction) => {
+      // A statement of its own, so that the next one sees what the lock's last holder wrote.
+      const [{ hasLock }] = await transaction.$queryRaw<[{ hasLock: boolean }]>`
+        SELECT pg_try_advisory_xact_lock(${LOCK_CLASS}::integer, ${EVENT_TYPES.indexOf(feed)}::integer)
+               AS "hasLock"`;
+      if (!hasLock) return undefined;
+      const [{ taken }] = await transaction.$queryRaw<[{ taken: number }]>`
+        WITH ${queries}, pages AS (
+          INSERT INTO feed_pages (feed, last_place, size, placed_at, oldest_at, numbers, ids)
+          SELECT ${feed}, ${lastPlaceOf(sql`${feed}`)} + max(nth), count(*), clock_timestamp(), min(at),
+                 array_agg(number ORDER BY nth),
+                 coalesce(array_agg(id ORDER BY nth) FILTER (WHERE id IS NOT NULL), '{}')
+          FROM (SELECT at, number, id, row_number() OVER (ORDER BY ${order}) AS nth FROM entries) numbered
+          GROUP BY (nth - 1) / ${PAGE_SIZE}::integer
+        )
+        SELECT count(*)::integer AS taken FROM taken`;
+      return taken;
+    });
+  }
+}
+
+function placeBefore(feed: EventType, moment: number): Sql {
+  return sql`coalesce((
+    SELECT last_place - size FROM feed_pages WHERE feed = ${feed} AND placed_at >= ${time(moment)}
+    ORDER BY placed_at, last_place LIMIT 1), ${lastPlaceOf(sql`${feed}`)})`;
+}

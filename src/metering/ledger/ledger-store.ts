@@ -1,0 +1,251 @@
+import { Injectable, type OnModuleInit } from '@nestjs/common';
+import type pg from 'pg';
+import { TOTAL, type Limits } from '../../contract/limits.js';
+import { UNREACHED_OUTCOMES, type FinalOutcome } from '../../contract/outcomes.js';
+import { periodAround } from '../../contract/periods.js';
+import { Database } from '../../platform/database/database.js';
+import { SqlFunctions } from '../../platform/database/functions.js';
+import { queryJson } from '../../platform/database/json-query.js';
+import { encodeTexts, type WireValue } from '../../platform/database/record-array.js';
+import { equal, raw, sql, time, type Sql } from '../../platform/database/sql.js';
+import { fromStored, toStored } from '../../platform/database/stored-text.js';
+import { sweep, type Sweep } from '../../platform/database/sweep.js';
+import { Gauges, type Holder } from '../limits/gauges.js';
+import { committedFrom, settled, type Committed, type Exchanged } from './answers.js';
+import {
+  encodeAttempts,
+  encodeGauges,
+  encodeMeteredLimits,
+  encodeSettlements,
+  type Attempt,
+  type CallKey,
+  type LateContent,
+  type Settled,
+  type Settlement,
+} from './records.js';
+import { limitUses, type Level, type LimitUse, type Reading } from '../limits/limit-use.js';
+
+const UNREACHED = `{${UNREACHED_OUTCOMES.join()}}`;
+
+export interface Batch {
+  settlements: (Settlement | LateContent)[];
+  attempts: Attempt[];
+}
+
+export interface ExchangeOptions {
+  taskRetentionMs: number;
+  /** For a batch of one account: waits briefly for its lock. */
+  waitsForLock?: boolean;
+  /** Whether a webhook wants `quota.threshold`. */
+  notesThresholds?: boolean;
+  timeoutMs?: number;
+  /** For tests. */
+  fixedClock?: Date;
+}
+
+export interface CallEnd extends Settled {
+  outcome: FinalOutcome;
+}
+
+/** What one member has used in its account's present month. Running calls are not in it. */
+export interface MemberUse {
+  subject: string;
+  /** Billable ones. */
+  calls: number;
+  /** In millionths. */
+  cost: bigint;
+}
+
+type EndRow = Omit<CallEnd, 'cost'> & { id: string; cost: bigint | null };
+
+interface KeyRow {
+  id: string;
+  at: Date;
+  account: string;
+}
+
+function keyOf({ id, at, account }: KeyRow): CallKey {
+  return { id, at: at.getTime(), account: fromStored(account) };
+}
+
+/** Reads and writes the ledger's tables: calls, running calls, meters, retry keys and erasures. */
+@Injectable()
+export class LedgerStore implements OnModuleInit {
+  private readonly functions: SqlFunctions;
+
+  constructor(private readonly database: Database) {
+    this.functions = new SqlFunctions(database.adminPool, new URL('../sql/', import.meta.url));
+  }
+
+  onModuleInit(): Promise<void> {
+    return this.functions.install();
+  }
+
+  /** Commits a batch in one round trip. */
+  async exchange(
+    client: pg.Pool | pg.PoolClient,
+    { settlements, attempts }: Batch,
+    { taskRetentionMs, timeoutMs, fixedClock, ...options }: ExchangeOptions,
+  ): Promise<Committed> {
+    const gauges = new Gauges(attempts);
+    const owners = new Set([...settlements, ...attempts].map(({ account }) => account));
+    const values = [
+      encodeTexts([...owners].map(toStored)),
+      String(taskRetentionMs),
+      UNREACHED,
+      String(options.waitsForLock ?? false),
+      String(options.notesThresholds ?? false),
+      fixedClock?.toISOString(),
+      encodeGauges(gauges),
+      encodeAttempts(attempts, gauges),
+      encodeSettlements(settlements),
+      encodeTexts(settlements.map(({ content }) => content?.body)),
+    ];
+    const exchanged = await this.callFunction<Exchanged>('exchange', values, client, timeoutMs);
+    return committedFrom(exchanged!, attempts, gauges);
+  }
+
+  /**
+   * The use of a pool's limits, or of those of `total`, as the limiter sees it. A lifted limit is
+   * counted too. Without a subject, the limits per member are left out.
+   */
+  async useOf(
+    holder: Omit<Holder, 'subject'> & { subject?: string },
+    pool: string,
+    wanted: Limits,
+    fixedClock?: Date,
+  ): Promise<LimitUse[]> {
+    const { account, subject = '', renewsOn } = holder;
+    const limits = wanted.filter(({ scope }) => scope === 'account' || subject !== '');
+    if (limits.length === 0) return [];
+    const claim = { account, subject, renewsOn, pool, limits };
+    const gauges = new Gauges([claim]);
+    const records = [encodeMeteredLimits(claim), encodeGauges(gauges)];
+    const values = [toStored(account), pool, ...records, UNREACHED, fixedClock?.toISOString()];
+    for (;;) {
+      const reading = await this.callFunction<Reading & { levels: Level[] }>('read_use', values);
+      if (reading) return limitUses(claim, reading, reading.levels);
+    }
+  }
+
+  /** The members that have used most this month, in a pool or in `total`: by cost, then by calls. */
+  async topMembers(
+    { account, renewsOn }: Omit<Holder, 'subject'>,
+    pool: string,
+    most: number,
+  ): Promise<MemberUse[]> {
+    const { start } = periodAround('month', Date.now(), renewsOn);
+    const isWanted = sql`${equal({ account, pool: pool === TOTAL ? undefined : pool })} AND subject > ''`;
+    const rows = await this.database.adminPrisma.$queryRaw<Record<keyof MemberUse, string>[]>`
+      SELECT subject, sum(calls)::text AS calls, sum(cost)::text AS cost FROM (
+        SELECT subject, calls, cost FROM usage_days WHERE ${isWanted} AND day >= utc_day(${time(start)})
+        UNION ALL SELECT subject, 0, 0 FROM running_calls WHERE ${isWanted}
+      ) used GROUP BY subject ORDER BY sum(cost) DESC, sum(calls) DESC, subject LIMIT ${most}`;
+    return rows.map(({ subject, calls, cost }) => {
+      return { subject: fromStored(subject), calls: Number(calls), cost: BigInt(cost) };
+    });
+  }
+
+  /** How those of the calls that have ended did, by id. */
+  async endsOf(keys: CallKey[]): Promise<Map<string, CallEnd>> {
+    const rows = await this.database.prisma.$queryRaw<EndRow[]>`
+      SELECT c.id::text, c.outcome, c.cost, epoch_ms(c.at) + c.duration_ms AS "endedAt"
+      FROM ${callsAmong(keys)} WHERE c.outcome <> 'running'`;
+    return new Map(
+      rows.map(({ id, outcome, endedAt, cost }) => [id, { outcome, ...settled(endedAt, cost) }]),
+    );
+  }
+
+  /** The ids of those for which `askToCancel` took effect, whether or not they have ended since. */
+  async findAskedToCancel(keys: CallKey[]): Promise<Set<string>> {
+    if (keys.length === 0) return new Set();
+    const rows = await this.database.prisma.$queryRaw<{ id: string }[]>`
+      SELECT c.id::text FROM ${callsAmong(keys)} WHERE c.is_closed`;
+    return new Set(rows.map(({ id }) => id));
+  }
+
+  /** Lets the message of a call whose task is gone be run again. */
+  async forgetRetry({ account, retryKey }: Attempt, callId: string): Promise<void> {
+    if (retryKey === null) return;
+    const where = { account: toStored(account), key: retryKey, callId };
+    await this.database.prisma.retryKey.deleteMany({ where });
+  }
+
+  /** Those of the calls that are running. */
+  async findRunning(calls: Omit<CallKey, 'at'>[]): Promise<CallKey[]> {
+    const rows = await this.database.prisma.$queryRaw<KeyRow[]>`
+      SELECT id::text, at, account FROM ${runningAmong(calls)}`;
+    return rows.map(keyOf);
+  }
+
+  /** The calls that are running past their deadline: among these, of this account, or all. */
+  async findOverdue(among?: CallKey[] | { account: string }): Promise<CallKey[]> {
+    const prisma = among ? this.database.prisma : this.database.adminPrisma;
+    const source = Array.isArray(among) ? runningAmong(among) : sql`running_calls`;
+    const account = Array.isArray(among) ? undefined : among?.account;
+    // No call has more than its lifetime left, unless the clock has stepped back.
+    const latestDeadline = sql`now() + lifetime_ms * INTERVAL '1 ms'`;
+    const isAhead = sql`deadline > ${latestDeadline} + INTERVAL '1 second'`;
+    const rows = await prisma.$queryRaw<(KeyRow & { isOverdue: boolean })[]>`
+      SELECT id::text, at, account, deadline <= now() AS "isOverdue" FROM ${source}
+      WHERE ${equal({ account })} AND (deadline <= now() OR ${isAhead})`;
+    if (rows.some(({ isOverdue }) => !isOverdue)) {
+      // A settlement finds its row by place, so the row moves only under its account's lock.
+      await prisma.$executeRaw`
+        UPDATE running_calls SET deadline = ${latestDeadline}
+        WHERE CASE WHEN ${isAhead} THEN pg_try_advisory_xact_lock(account_lock_key(account)) END`;
+    }
+    return rows.filter(({ isOverdue }) => isOverdue).map(keyOf);
+  }
+
+  /**
+   * Bars the calls so far of an account, or of one of its subjects, from storing content, and
+   * deletes their retry keys. Resolves to the condition that such a call's task meets.
+   */
+  async erase(account: string, subject?: string): Promise<Sql> {
+    await this.callFunction('record_erasure', [toStored(account), toStored(subject ?? '')]);
+    const isErased = (at: string, id: string): Sql =>
+      raw(`(SELECT is_erased FROM ${this.functions.schema}.find_call(${at}, ${id})) IS NOT FALSE`);
+    const keys: Sweep = {
+      table: 'retry_keys',
+      order: { key: 'uuid' },
+      range: equal({ account }),
+      condition: sql`${equal({ subject })} AND ${isErased('call_at', 'call_id')}`,
+    };
+    await sweep(this.database.adminPrisma, keys, { isUrgent: true });
+    return isErased('tasks.created_at', 'tasks.id');
+  }
+
+  private async callFunction<Result>(
+    name: string,
+    values: WireValue[],
+    client: pg.Pool | pg.PoolClient = this.database.adminPool,
+    timeoutMs?: number,
+  ): Promise<Result | null> {
+    const { functions, database } = this;
+    const call = `${functions.schema}.${name}(${values.map((_, at) => `$${at + 1}`).join()})`;
+    return functions.run(() =>
+      queryJson<Result>(client, {
+        // The embedded database's connections share one session, where names would clash.
+        name: database.isEmbedded ? undefined : `${name}_${functions.installations}`,
+        text: `SELECT ${call}`,
+        values,
+        timeoutMs,
+      }),
+    );
+  }
+}
+
+function callsAmong(keys: CallKey[]): Sql {
+  return sql`
+    unnest(${keys.map(({ at }) => at)}::float8[], ${keys.map(({ id }) => id)}::uuid[]) AS wanted (at, id),
+    LATERAL (SELECT * FROM calls WHERE at = to_timestamp(wanted.at / 1000) AND id = wanted.id LIMIT 1) c`;
+}
+
+function runningAmong(calls: Omit<CallKey, 'at'>[]): Sql {
+  const accounts = calls.map(({ account }) => toStored(account));
+  return sql`
+    unnest(${accounts}::text[], ${calls.map(({ id }) => id)}::uuid[]) AS wanted (owner, call_id),
+    LATERAL (SELECT * FROM running_calls
+             WHERE account = owner AND scatter = uuid_hash(call_id) AND id = call_id LIMIT 1) running`;
+}

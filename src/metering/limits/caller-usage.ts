@@ -1,0 +1,107 @@
+import { Injectable } from '@nestjs/common';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { poolsAndTotal } from '../../catalog/file/names.js';
+import type { Snapshot } from '../../catalog/snapshot.js';
+import { formatLimit, formatUse } from '../../contract/limits.js';
+import { isoOrNull, periodAround } from '../../contract/periods.js';
+import type { Identity } from '../../identity/identity.js';
+import { GatewayError } from '../../platform/errors.js';
+import { FairQueue } from '../../platform/fair-queue.js';
+import type { Entitlement } from '../policy/entitlements.js';
+import { LedgerStore } from '../ledger/ledger-store.js';
+import type { LimitUse } from './limit-use.js';
+import type { Terms } from '../policy/policy.js';
+import { waitAcrossEnds, type Waiter } from './waits.js';
+
+const MAX_WAITING = 10_000;
+const MAX_WAITING_PER_ACCOUNT = 200;
+// A refusal is not held up for longer than this to make its Retry-After exact.
+const PATIENCE_MS = 1000;
+
+export interface UsageItem {
+  pool: string;
+  limit: string;
+  used: string;
+  resetsAt: string | null;
+}
+
+function resetOf({ limit: { window }, used, freesInMs }: LimitUse, renewsOn: number) {
+  const now = Date.now();
+  if (window === 'day' || window === 'month') return periodAround(window, now, renewsOn).end;
+  return window === 'concurrent' || used === 0 ? null : now + freesInMs;
+}
+
+/**
+ * A caller's own view of its limits. Reads go one at a time, with accounts taking turns, so that
+ * polling holds one connection at most and delays only the account that does it.
+ */
+@Injectable()
+export class CallerUsage {
+  private readonly waiting = new FairQueue<() => void>(MAX_WAITING, MAX_WAITING_PER_ACCOUNT);
+  private isReading = false;
+  /** The waits that are being worked out, as the times at which they are over. */
+  private readonly passTimes = new Map<string, Promise<number>>();
+
+  constructor(private readonly ledger: LedgerStore) {}
+
+  /** For a limit per member, the use is that of the caller alone. */
+  async of(snapshot: Snapshot, { account, subject }: Identity, entitlement: Entitlement) {
+    const holder = { account, subject, renewsOn: entitlement.renewsOn };
+    const items: UsageItem[] = [];
+    await this.takeTurn(account);
+    try {
+      for (const pool of poolsAndTotal(snapshot)) {
+        for (const use of await this.ledger.useOf(holder, pool, entitlement.limitsOf(pool) ?? [])) {
+          const [limit, used] = [formatLimit(use.limit), formatUse(use.limit, use.used)];
+          items.push({ pool, limit, used, resetsAt: isoOrNull(resetOf(use, holder.renewsOn)) });
+        }
+      }
+    } finally {
+      this.passTurn();
+    }
+    return items;
+  }
+
+  /** A refused call's wait, allowing for the end of anything temporary. Like refusals share a read. */
+  async waitOf(terms: Terms, waiter: Waiter, waitMs: number): Promise<number> {
+    const { account, subject, pool, hold } = waiter;
+    const [now, end] = [Date.now(), terms.next(pool)?.at ?? Infinity];
+    if (end > now + waitMs) return waitMs;
+
+    const key = JSON.stringify([account, subject, pool, hold, terms.plan, end]);
+    let passTime = this.passTimes.get(key);
+    if (!passTime) {
+      const read = this.readPassTime(terms, waiter, now + waitMs)
+        .catch(() => end)
+        .finally(() => this.passTimes.delete(key));
+      // Failing that, the caller comes back at the end, and is told more then.
+      passTime = Promise.race([read, sleep(PATIENCE_MS, end, { ref: false })]);
+      this.passTimes.set(key, passTime);
+    }
+    return (await passTime) - Date.now();
+  }
+
+  private async readPassTime(terms: Terms, waiter: Waiter, withoutEnds: number): Promise<number> {
+    await this.takeTurn(waiter.account);
+    try {
+      const now = Date.now();
+      return now + (await waitAcrossEnds(this.ledger, terms, waiter, withoutEnds - now, { now }));
+    } finally {
+      this.passTurn();
+    }
+  }
+
+  private async takeTurn(account: string): Promise<void> {
+    if (!this.isReading) return void (this.isReading = true);
+    await new Promise<void>((resolve, reject) => {
+      if (this.waiting.add(account, resolve)) return;
+      reject(new GatewayError('rateLimited', 'too many reads of usage wait', { retryAfter: 1 }));
+    });
+  }
+
+  private passTurn(): void {
+    const next = this.waiting.take();
+    this.isReading = next !== undefined;
+    next?.();
+  }
+}

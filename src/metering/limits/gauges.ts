@@ -1,0 +1,106 @@
+// A pool's meter answers an account's limits on calls. Every other limit is read as a gauge: see
+// sql/2-gauges.sql.
+import { TOTAL, type Limit, type Limits } from '../../contract/limits.js';
+
+/** Whose use is counted. */
+export interface Holder {
+  account: string;
+  subject: string;
+  /** The day on which its month starts. Default: 1. */
+  renewsOn?: number;
+}
+
+/** The limits that a call must pass, and what it takes of them. */
+export interface Claim extends Holder {
+  pool: string;
+  /** Null if the account may not use the pool. */
+  limits: Limits | null;
+  totalLimits?: Limits;
+  /** The most that it may cost, in millionths. Absent if its skill has no cost. */
+  hold?: number;
+}
+
+/** One limit on one holder. */
+export interface Gauge {
+  account: string;
+  /** Null for all pools. */
+  pool: string | null;
+  /** Empty for the whole account. */
+  subject: string;
+  renewsOn: number;
+  limit: Limit;
+}
+
+export function isOnMeter({ pool, renewsOn = 1 }: Claim, { scope, unit, window }: Limit): boolean {
+  const isMeters = window !== 'concurrent' && (window !== 'month' || renewsOn === 1);
+  return isMeters && scope === 'account' && unit === 'calls' && pool !== TOTAL;
+}
+
+/** A free call passes every budget, even one that is overdrawn because it was lowered. */
+export function appliesTo(hold: number | undefined, { unit }: Limit): boolean {
+  return unit === 'calls' || Boolean(hold);
+}
+
+/** How much of a limit a call takes while it runs. */
+export function weightOf({ hold = 0 }: Pick<Claim, 'hold'>, { unit }: Limit): number {
+  return unit === 'cost' ? hold : 1;
+}
+
+/** The gauges that a batch's claims need, each once. Places count from 1, as in SQL. */
+export class Gauges {
+  readonly all: Gauge[] = [];
+  private readonly placesByKey = new Map<string, number>();
+  private readonly placesByAccount = new Map<string, number[]>();
+  private readonly placesByClaim = new Map<Claim, number[]>();
+
+  constructor(claims: readonly Claim[]) {
+    for (const claim of claims) {
+      if (!claim.limits) continue;
+      for (const limit of claim.limits) {
+        if (!isOnMeter(claim, limit)) this.add(claim, claim.pool, limit);
+      }
+      for (const limit of claim.totalLimits ?? []) this.add(claim, TOTAL, limit);
+    }
+  }
+
+  /** Those that the claim must fit: its pool's, then its totals. */
+  limiting(claim: Claim): number[] {
+    return this.placesByClaim.get(claim) ?? [];
+  }
+
+  /** Those that count the claim once it is admitted, whichever claim brought them. */
+  covering({ account, pool, subject }: Claim): number[] {
+    return (this.placesByAccount.get(account) ?? []).filter((place) => {
+      const gauge = this.all[place - 1]!;
+      return (gauge.pool ?? pool) === pool && (gauge.subject || subject) === subject;
+    });
+  }
+
+  private add(claim: Claim, pool: string, limit: Limit): void {
+    const { account, renewsOn = 1 } = claim;
+    const { scope, unit, window, amount } = limit;
+    const subject = scope === 'member' ? claim.subject : '';
+    // The lengths keep one holder's text from passing for another's.
+    const holder = `${account.length} ${subject.length} ${account}${subject}${pool}`;
+    const key = `${unit} ${window} ${amount} ${renewsOn} ${holder}`;
+    let place = this.placesByKey.get(key);
+    if (place === undefined) {
+      place = this.all.push({
+        account,
+        pool: pool === TOTAL ? null : pool,
+        subject,
+        renewsOn,
+        limit,
+      });
+      this.placesByKey.set(key, place);
+      append(this.placesByAccount, account, place);
+    }
+    append(this.placesByClaim, claim, place);
+  }
+}
+
+function append<Key>(lists: Map<Key, number[]>, key: Key, place: number): void {
+  const list = lists.get(key);
+  if (list) list.push(place);
+  else lists.set(key, [place]);
+}

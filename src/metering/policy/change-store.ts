@@ -1,0 +1,158 @@
+import {
+  READ_ACTIONS,
+  WRITE_ACTIONS,
+  type Action,
+  type ChangeView,
+  type Parsed,
+} from '../../contract/schemas/index.js';
+import type { Operator, OperatorRole } from '../../identity/identity.js';
+import { withoutKeys } from '../../identity/keys/key-format.js';
+import type { Change } from '../../platform/database/generated/client.js';
+import { all, equal, sql, storedOrNull, textOrNull, time } from '../../platform/database/sql.js';
+import { fromStored, toStored } from '../../platform/database/stored-text.js';
+import type { JsonObject } from '../../platform/json/json.js';
+import { entriesOf, type Intake, type Stretch } from '../ledger/feed-store.js';
+import type { Queryable } from './policy-tables.js';
+
+export interface NewChange {
+  action: Action;
+  account?: string;
+  target?: string;
+  before?: object;
+  after?: object;
+  reason?: string | null;
+  /** The tasks whose content a read showed. */
+  tasks?: { id: string; account: string }[];
+}
+
+type ChangeRow = Omit<Change, 'shownAccounts' | 'inFeed'>;
+
+// For these, the column `target` holds the ids of the tasks that were shown, separated by spaces.
+const TASK_READS: readonly string[] = READ_ACTIONS.filter((action) => action.startsWith('tasks.'));
+const SAYS_SUSPENDED = '%"suspended":true%';
+
+const COLUMNS = sql`id, at, operator, role, token_id AS "tokenId", action, account, target,
+                    before, after, reason`;
+
+// These are recorded first and get their result later, unless their gateway dies in between.
+const WITH_LATE_RESULT: Action[] = ['tasks.erase', 'config.reload'];
+const ROWS_PER_INTAKE = 500;
+
+export const WAITING_CHANGES: Intake = {
+  queries: sql`
+    taken AS (
+      UPDATE changes SET in_feed = true WHERE id = ANY (ARRAY(
+        SELECT id FROM changes WHERE NOT in_feed AND (
+          after IS NOT NULL OR action <> ALL (${WITH_LATE_RESULT}::text[])
+          OR at < now() - INTERVAL '5 minutes')
+        ORDER BY id LIMIT ${ROWS_PER_INTAKE} FOR UPDATE SKIP LOCKED))
+      RETURNING at, id
+    ), entries AS (SELECT at, id AS number, NULL::uuid AS id FROM taken)`,
+  order: sql`number`,
+  most: ROWS_PER_INTAKE,
+};
+
+const encodeState = (state?: object) => storedOrNull(state && withoutKeys(JSON.stringify(state)));
+const decodeState = (json: string | null) =>
+  JSON.parse(textOrNull(json) ?? 'null') as JsonObject | null;
+
+function changeView(row: ChangeRow): ChangeView {
+  const showsTasks = TASK_READS.includes(row.action);
+  return {
+    id: String(row.id),
+    at: row.at.toISOString(),
+    operator: fromStored(row.operator),
+    role: row.role as OperatorRole,
+    tokenId: fromStored(row.tokenId),
+    kind: WRITE_ACTIONS.some((action) => action === row.action) ? 'write' : 'read',
+    action: row.action as Action,
+    account: textOrNull(row.account),
+    target: showsTasks ? null : textOrNull(row.target),
+    before: decodeState(row.before),
+    after: decodeState(row.after),
+    reason: textOrNull(row.reason),
+    taskIds: showsTasks ? (row.target?.split(' ') ?? []) : [],
+  };
+}
+
+/** The record of what operators changed and read. It is never purged, and holds no API key. */
+export class ChangeStore {
+  constructor(private readonly db: Queryable) {}
+
+  /** Resolves to the record's id. */
+  async add(operator: Operator, { tasks = [], ...change }: NewChange): Promise<bigint> {
+    const data = {
+      operator: toStored(operator.name),
+      role: operator.role,
+      tokenId: toStored(operator.tokenId),
+      action: change.action,
+      account: storedOrNull(change.account),
+      target: storedOrNull(change.target ?? tasks.map(({ id }) => id).join(' ')),
+      before: encodeState(change.before),
+      after: encodeState(change.after),
+      reason: storedOrNull(change.reason && withoutKeys(change.reason)),
+      shownAccounts: [...new Set(tasks.map(({ account }) => toStored(account)))],
+    };
+    return (await this.db.change.create({ data, select: { id: true } })).id;
+  }
+
+  async setResult(id: bigint, after: object): Promise<void> {
+    await this.db.change.update({ where: { id }, data: { after: encodeState(after) } });
+  }
+
+  /** Newest first. */
+  async find(filter: Parsed<'listChanges', 'query'>, beforeId: number | undefined, limit: number) {
+    const { kind, action, operator, account, task, from, to } = filter;
+    const condition = all(
+      beforeId !== undefined && sql`id < ${beforeId}::bigint`,
+      equal({ operator }),
+      account !== undefined &&
+        sql`(${equal({ account })} OR shown_accounts @> ARRAY[${toStored(account)}::text])`,
+      kind && sql`action = ANY (${kind === 'write' ? WRITE_ACTIONS : READ_ACTIONS}::text[])`,
+      action && sql`action = ANY (${action}::text[])`,
+      task !== undefined &&
+        sql`action IN ('tasks.read', 'tasks.list', 'tasks.search', 'tasks.export')
+            AND string_to_array(target, ' ') @> ARRAY[${task.toLowerCase()}::text]`,
+      from && sql`at >= ${time(from.getTime())}`,
+      to && sql`at < ${time(to.getTime())}`,
+    );
+    // OFFSET 0 makes the planner filter by index first, rather than read every change in order.
+    const fence = task === undefined && account === undefined ? sql`` : sql`OFFSET 0`;
+    const rows = await this.db.$queryRaw<ChangeRow[]>`
+      SELECT ${COLUMNS} FROM (SELECT * FROM changes WHERE ${condition} ${fence}) matches
+      ORDER BY id DESC LIMIT ${limit}`;
+    return rows.map(changeView);
+  }
+
+  async inFeed(stretch: Stretch): Promise<ChangeView[]> {
+    const rows = await this.db.$queryRaw<ChangeRow[]>`
+      SELECT found.* FROM ${entriesOf('change', stretch)} entry,
+           LATERAL (SELECT ${COLUMNS} FROM changes WHERE id = entry.number LIMIT 1) found
+      ORDER BY entry.place`;
+    return rows.map(changeView);
+  }
+
+  async authorOf(id: number): Promise<{ operator: string; action: string } | null> {
+    const select = { operator: true, action: true };
+    const row = await this.db.change.findUnique({ where: { id }, select });
+    return row && { ...row, operator: fromStored(row.operator) };
+  }
+
+  /** When each account, or only this one, was suspended. `to` is Infinity while it still is. */
+  async suspensions(account?: string): Promise<Map<string, { from: number; to: number }[]>> {
+    const rows = await this.db.$queryRaw<{ account: string; at: number; begins: boolean }[]>`
+      SELECT account, epoch_ms(at) AS at, after LIKE ${SAYS_SUSPENDED} AS begins FROM changes
+      WHERE action = 'account.update' AND ${equal({ account })}
+        AND (before LIKE ${SAYS_SUSPENDED}) <> (after LIKE ${SAYS_SUSPENDED})
+      ORDER BY id`;
+    const byAccount = new Map<string, { from: number; to: number }[]>();
+    for (const { account, at, begins } of rows) {
+      const spans = byAccount.get(fromStored(account)) ?? [];
+      const latest = spans.at(-1);
+      if (begins) spans.push({ from: at, to: Infinity });
+      else if (latest) latest.to = at;
+      byAccount.set(fromStored(account), spans);
+    }
+    return byAccount;
+  }
+}

@@ -1,0 +1,39 @@
+import { Injectable } from '@nestjs/common';
+import { poolsOf } from '../../catalog/file/names.js';
+import type { Snapshot } from '../../catalog/snapshot.js';
+import { TOTAL, type Limits } from '../../contract/limits.js';
+import type { Identity } from '../../identity/identity.js';
+import { PolicyStore } from './policy-store.js';
+import { isFiniteLimit, termsInForce, type Terms } from './policy.js';
+
+/** What one account may do at this moment. */
+export interface Entitlement {
+  plan: string | null;
+  suspended: boolean;
+  /** The pool's finite limits, or null if the account may not use it. */
+  limitsOf(pool: string): Limits | null;
+  /** The finite limits across all of its pools. */
+  totalLimits: Limits;
+  /** The day on which its month starts, from 1 to 31. */
+  renewsOn: number;
+  hasAnyPool(): boolean;
+  /** What the limits come from, and what follows when something temporary ends. */
+  terms: Terms;
+}
+
+@Injectable()
+export class Entitlements {
+  constructor(private readonly policies: PolicyStore) {}
+
+  of(snapshot: Snapshot, { account, claimedPlan }: Identity): Entitlement {
+    const policy = this.policies.of(account, claimedPlan);
+    const terms = termsInForce(snapshot, policy, Date.now());
+    const suspended = policy.settings?.suspended ?? false;
+    const limitsOf = (pool: string): Limits | null =>
+      suspended ? null : (terms.limitsOf(pool)?.filter(isFiniteLimit) ?? null);
+    const hasAnyPool = (): boolean => poolsOf(snapshot).some((pool) => limitsOf(pool) !== null);
+    const totalLimits = limitsOf(TOTAL) ?? [];
+    const renewsOn = policy.settings?.renewsOn ?? 1;
+    return { plan: terms.plan, suspended, limitsOf, totalLimits, renewsOn, hasAnyPool, terms };
+  }
+}

@@ -1,0 +1,226 @@
+// A store for each table of policy. Each works on the connection or transaction that it is given.
+
+import { formatLimits, LimitError, parseLimits } from '../../contract/limits.js';
+import { ProblemError } from '../../contract/problem.js';
+import type { Override as OverrideRow, Prisma } from '../../platform/database/generated/client.js';
+import {
+  all,
+  equal,
+  sql,
+  storedOrNull,
+  textOrNull,
+  time,
+  type Sql,
+} from '../../platform/database/sql.js';
+import { fromStored, toStored } from '../../platform/database/stored-text.js';
+import type { AccountSettings, Override, OverrideKey } from './policy.js';
+
+export type Queryable = Prisma.TransactionClient;
+
+const dateOf = (moment: number | null) => (moment === null ? null : new Date(moment));
+
+/** Counts the changes of policy, so that a replica can ask for those that it lacks. */
+export class RevisionStore {
+  constructor(private readonly db: Queryable) {}
+
+  async current(): Promise<bigint> {
+    const select = { policyRevision: true };
+    return (await this.db.gatewayState.findFirstOrThrow({ select })).policyRevision;
+  }
+
+  /** Locks out every other change until the transaction ends, so revisions commit in order. */
+  async advance(): Promise<bigint> {
+    const data = { policyRevision: { increment: 1 } };
+    return (await this.db.gatewayState.update({ where: { id: true }, data })).policyRevision;
+  }
+}
+
+export interface Account extends AccountSettings {
+  id: string;
+  createdAt: number;
+  seenAt: number | null;
+  /** As of its last call. */
+  tokenPlan: string | null;
+  /** Its latest run of refusals by the ceiling. */
+  throttled: { count: number; since: number; lastAt: number } | null;
+}
+
+type AccountPlace = [createdAt: number, id: string];
+
+export function placeOf({ createdAt, id }: Pick<Account, 'id' | 'createdAt'>): AccountPlace {
+  return [createdAt, id];
+}
+
+interface AccountSearch {
+  suspended?: boolean;
+  before?: AccountPlace;
+  /** Leaves out only ids that cannot match. */
+  phrase?: { mayBeIn(column: Sql): Sql };
+}
+
+const ACCOUNTS_PER_STATEMENT = 20_000;
+const SETTINGS = sql`
+  id, plan, epoch_ms(plan_until) AS "planUntil", plan_beneath AS "planBeneath", suspended,
+  renews_on AS "renewsOn"`;
+const LATEST_METER = sql`
+  LATERAL (SELECT seen_at, token_plan FROM meters WHERE account = accounts.id
+           ORDER BY seen_at DESC LIMIT 1) latest`;
+
+export class AccountStore {
+  constructor(private readonly db: Queryable) {}
+
+  async one(id: string): Promise<Account> {
+    const [account] = await this.find(equal({ id }), 1);
+    if (account) return account;
+    const detail = `The account ${JSON.stringify(id)} has made no call, and no admin has named it.`;
+    throw new ProblemError(404, detail);
+  }
+
+  /** Newest first, up to `size` at a time. A batch may be empty. */
+  async *batches({ suspended, before, phrase }: AccountSearch, size: number) {
+    const place = sql`(created_at, id)`;
+    const valueOf = ([at, id]: AccountPlace) => sql`(${time(at)}, ${toStored(id)})`;
+    do {
+      const older = all(before && sql`${place} < ${valueOf(before)}`);
+      // No index serves the filters, so each statement covers a bounded range of accounts.
+      const [floor] = await this.select<Pick<Account, 'id' | 'createdAt'>>(sql`
+        SELECT id, epoch_ms(created_at) AS "createdAt" FROM (
+          SELECT id, created_at FROM accounts WHERE ${older}
+          ORDER BY created_at DESC, id DESC OFFSET ${ACCOUNTS_PER_STATEMENT} LIMIT 1) floor`);
+      const condition = all(
+        older,
+        floor && sql`${place} >= ${valueOf(placeOf(floor))}`,
+        suspended !== undefined && sql`suspended = ${suspended}`,
+        phrase?.mayBeIn(sql`id`),
+      );
+      const accounts = await this.find(condition, size);
+      yield accounts;
+      const last = accounts[size - 1] ?? floor;
+      before = last && placeOf(last);
+    } while (before);
+  }
+
+  private find(condition: Sql, limit: number): Promise<Account[]> {
+    return this.select(sql`
+      SELECT ${SETTINGS}, epoch_ms(created_at) AS "createdAt", epoch_ms(seen_at) AS "seenAt",
+             token_plan AS "tokenPlan",
+             CASE WHEN throttled_at > now() - INTERVAL '24 h' THEN json_build_object(
+               'count', throttled_count, 'since', epoch_ms(throttled_since),
+               'lastAt', epoch_ms(throttled_at)) END AS throttled
+      FROM (SELECT * FROM accounts WHERE ${condition}
+            ORDER BY created_at DESC, id DESC LIMIT ${limit}) accounts
+      LEFT JOIN ${LATEST_METER} ON true
+      ORDER BY created_at DESC, id DESC`);
+  }
+
+  async has(account: string): Promise<boolean> {
+    return (await this.db.account.count({ where: { id: toStored(account) } })) > 0;
+  }
+
+  /** The plan that each one's token named at its last call. */
+  tokenPlans(ids: string[]) {
+    return this.select<Pick<Account, 'id' | 'tokenPlan'>>(sql`
+      SELECT id, token_plan AS "tokenPlan"
+      FROM unnest(${ids.map(toStored)}::text[]) accounts (id), ${LATEST_METER}`);
+  }
+
+  /** Adds to each account's run of refusals by the ceiling. A day without any ends a run. */
+  async addThrottled(counts: ReadonlyMap<string, number>): Promise<void> {
+    const goesOn = sql`a.throttled_at > now() - INTERVAL '24 h'`;
+    // In order, so that two replicas cannot deadlock.
+    await this.db.$executeRaw`
+      INSERT INTO accounts AS a (id, throttled_count, throttled_since, throttled_at)
+      SELECT id, count, now(), now()
+      FROM unnest(${[...counts.keys()].map(toStored)}::text[], ${[...counts.values()]}::integer[])
+           refused (id, count)
+      ORDER BY id
+      ON CONFLICT (id) DO UPDATE SET
+        throttled_count = excluded.throttled_count + CASE WHEN ${goesOn} THEN a.throttled_count ELSE 0 END,
+        throttled_since = CASE WHEN ${goesOn} THEN a.throttled_since ELSE now() END,
+        throttled_at = now()`;
+  }
+
+  changedAfter(revision: bigint, limit: number) {
+    return this.select<AccountSettings & { id: string; revision: bigint }>(sql`
+      SELECT ${SETTINGS}, revision FROM accounts WHERE revision > ${revision}
+      ORDER BY revision LIMIT ${limit}`);
+  }
+
+  /** Marks the account as changed, and adds it if it has made no call yet. */
+  async touch(account: string, revision: bigint): Promise<void> {
+    const id = toStored(account);
+    await this.db.account.upsert({ where: { id }, create: { id, revision }, update: { revision } });
+  }
+
+  async update(id: string, settings: AccountSettings): Promise<void> {
+    const { plan, planUntil, planBeneath, suspended, renewsOn } = settings;
+    const data = { plan, planUntil: dateOf(planUntil), planBeneath, suspended, renewsOn };
+    await this.db.account.update({ where: { id: toStored(id) }, data });
+  }
+
+  private async select<Row extends { id: string }>(query: Sql): Promise<Row[]> {
+    const rows = await this.db.$queryRaw<Row[]>(query);
+    return rows.map((row) => ({ ...row, id: fromStored(row.id) }));
+  }
+}
+
+function storedKey({ scope, target, pool }: OverrideKey) {
+  return { scope, target: toStored(target), pool: toStored(pool) };
+}
+
+/** A row whose limits cannot be read is left out, so that it hides no other. */
+export class OverrideStore {
+  constructor(
+    private readonly db: Queryable,
+    private readonly onUnreadable?: (key: OverrideKey) => void,
+  ) {}
+
+  /** By target, each in order of pool. Without `targets`, all of the scope's. */
+  async of(scope: OverrideKey['scope'], targets?: string[]): Promise<Map<string, Override[]>> {
+    const rows = await this.db.override.findMany({
+      where: { scope, target: targets && { in: targets.map(toStored) } },
+      orderBy: [{ target: 'asc' }, { pool: 'asc' }, { isTemporary: 'asc' }],
+    });
+    const byTarget = new Map<string, Override[]>();
+    for (const override of rows.flatMap((row) => this.decode(scope, row) ?? [])) {
+      byTarget.set(override.target, [...(byTarget.get(override.target) ?? []), override]);
+    }
+    return byTarget;
+  }
+
+  async ofTarget(scope: OverrideKey['scope'], target: string): Promise<Override[]> {
+    return (await this.of(scope, [target])).get(target) ?? [];
+  }
+
+  /** One with an end replaces only the other with an end. One with none replaces both. */
+  async put(override: Override): Promise<void> {
+    const isTemporary = override.until !== null;
+    await this.delete(override, isTemporary);
+    const data = {
+      ...storedKey(override),
+      isTemporary,
+      limits: formatLimits(override.limits),
+      grant: override.grant,
+      until: dateOf(override.until),
+      reason: storedOrNull(override.reason),
+    };
+    await this.db.override.create({ data });
+  }
+
+  /** Whether there was any. */
+  async delete(key: OverrideKey, onlyTemporary: boolean): Promise<boolean> {
+    const where = { ...storedKey(key), ...(onlyTemporary && { isTemporary: true }) };
+    return (await this.db.override.deleteMany({ where })).count > 0;
+  }
+
+  private decode(scope: OverrideKey['scope'], row: OverrideRow): Override | undefined {
+    const key = { scope, target: fromStored(row.target), pool: fromStored(row.pool) };
+    const rest = { until: row.until?.getTime() ?? null, reason: textOrNull(row.reason) };
+    try {
+      return { ...key, limits: parseLimits(row.limits), grant: row.grant, ...rest };
+    } catch (error) {
+      if (!(error instanceof LimitError)) throw error;
+      this.onUnreadable?.(key);
+    }
+  }
+}

@@ -1,0 +1,85 @@
+import { Injectable } from '@nestjs/common';
+import { DailyTotals } from '../metering/ledger/daily-totals.js';
+import { Database } from '../platform/database/database.js';
+import { sql, time } from '../platform/database/sql.js';
+import { sweep, type Sweep } from '../platform/database/sweep.js';
+import { firstTaskIdAt } from '../tasks/task-id.js';
+
+const HOUR_MS = 3_600_000;
+// The longest month, and a day for a clock that steps back.
+const USAGE_KEPT_MS = 33 * 24 * HOUR_MS;
+
+export interface Retention {
+  tasks: number;
+  calls: number;
+}
+
+export type PurgeCounts = Record<'tasks' | 'retry_keys' | 'calls', number>;
+
+const oldTasks = (before: number): Sweep => ({
+  table: 'tasks',
+  order: { id: 'uuid' },
+  range: sql`id < ${firstTaskIdAt(before)}::uuid`,
+  condition: sql`updated_at <= ${time(before)} AND state <> 'working'`,
+  payload: 'body',
+});
+
+const oldRetryKeys = (before: number): Sweep => ({
+  table: 'retry_keys',
+  order: { deadline: 'timestamptz' },
+  range: sql`deadline <= ${time(before)}`,
+});
+
+/** A running call stays, and so does one whose task remains. */
+const oldCalls = (before: number): Sweep => ({
+  table: 'calls',
+  order: { at: 'timestamptz', id: 'uuid' },
+  range: sql`at <= ${time(before)}`,
+  // OFFSET 0 keeps the look for a task one probe per call.
+  condition: sql`outcome <> 'running' AND NOT EXISTS (
+    SELECT FROM tasks WHERE tasks.id = coalesce(calls.task_id, calls.id) OFFSET 0)`,
+});
+
+/** What the meters keep about calls that have left every window. */
+function oldMeterNotes(now: number): Sweep[] {
+  const [hourAgo, monthAgo] = [time(now - HOUR_MS), time(now - USAGE_KEPT_MS)];
+  const meter = { account: 'text', pool: 'text' } as const;
+  return [
+    {
+      table: 'unreached_calls',
+      order: { ...meter, block: 'bigint' },
+      range: sql`true`,
+      condition: sql`last_at <= ${hourAgo}`,
+    },
+    {
+      table: 'clock_steps',
+      order: { ...meter, last_number: 'bigint' },
+      range: sql`true`,
+      condition: sql`last_at <= ${monthAgo}`,
+    },
+    { table: 'member_calls', order: { at: 'timestamptz' }, range: sql`at <= ${hourAgo}` },
+    { table: 'usage_days', order: { day: 'date' }, range: sql`day < utc_day(${monthAgo})` },
+  ];
+}
+
+/** Brings the daily totals up to date, and deletes what has expired. */
+@Injectable()
+export class Purge {
+  constructor(
+    private readonly database: Database,
+    private readonly totals: DailyTotals,
+  ) {}
+
+  async run(retention: Retention, now: number, signal?: AbortSignal): Promise<PurgeCounts> {
+    const purge = (rows: Sweep) => sweep(this.database.adminPrisma, rows, { signal });
+    await this.totals.catchUp(signal);
+    for (const notes of oldMeterNotes(now)) await purge(notes);
+    const counts = {
+      tasks: await purge(oldTasks(now - retention.tasks)),
+      retry_keys: await purge(oldRetryKeys(now - retention.tasks)),
+      calls: await purge(oldCalls(now - retention.calls)),
+    };
+    if (!signal?.aborted) await this.totals.shrink();
+    return counts;
+  }
+}

@@ -1,0 +1,211 @@
+import { LRUCache } from 'lru-cache';
+import { createHash } from 'node:crypto';
+import { v4 as uuid } from 'uuid';
+import type { JsonObject } from '../../platform/json/json.js';
+import type { AgentHandle } from '../../tasks/task.js';
+import type { A2aVersion } from '../../wire/a2a/shapes.js';
+import { INVALID_PARAMS, rpcMessage } from '../../wire/json-rpc.js';
+import { findAgent, type Agent } from './card.js';
+import { AgentTask } from './agent-task.js';
+import type { Adapter, Operation } from '../adapter.js';
+import type { Exchange, HttpRequest } from '../transport/exchange.js';
+import { SkillRejection } from '../failure.js';
+import {
+  errorOfReply,
+  parseRpc,
+  readShape,
+  refusal,
+  rejectionFor,
+  resultOf,
+  resultOfReply,
+  RpcError,
+} from '../transport/reply.js';
+import type { PieceListener, SkillRequest } from '../skill.js';
+
+const CARD_LIFETIME_MS = 300_000;
+const MAX_CARDS = 1000;
+// A quick agent is done by the time its first answer arrives, so the first poll does not wait.
+const POLL_MS = { second: 10, growth: 1.5, longest: 1000 };
+const MISSED_POLLS_TO_FAIL = 3;
+// A call that is stopped before the agent has named its task waits this long for the name.
+export const WAIT_FOR_TASK_ID_MS = 300;
+const SHORTEST_HIDDEN_ID = 8;
+const CONTENT_TYPE_NOT_SUPPORTED = -32005;
+
+/** An id that no other owner can come by, whatever ids they choose. */
+function derivedId({ account, subject }: SkillRequest, ...ids: string[]): string {
+  const hash = createHash('sha256').update(JSON.stringify([account.id, subject, ...ids]));
+  return uuid({ random: hash.digest() });
+}
+
+function messageFor(request: SkillRequest, version: A2aVersion): unknown {
+  const { messageId, parts } = request.message;
+  // The caller's skillId names a skill of the gateway, and could choose another one of the agent's.
+  const { skillId, ...metadata } = request.message.metadata ?? {};
+  const agent = request.question?.agent;
+  const turn = request.history ? [String(request.history.length)] : [];
+  return version.writeMessage({
+    kind: 'message',
+    role: 'user',
+    // A caller may use a messageId again for other content, which the agent must not take for a retry.
+    messageId: derivedId(request, messageId, request.taskId, ...turn),
+    taskId: agent?.taskId,
+    contextId: agent?.contextId ?? derivedId(request, request.contextId),
+    parts,
+    metadata,
+  });
+}
+
+/** An agent's refusal reaches the caller, and may quote the agent's id for the task. */
+function withOurId(error: unknown, agentsId: string | undefined, ours: string): unknown {
+  if (!(error instanceof SkillRejection) || !agentsId) return error;
+  // A short id, such as a counter, could be any other word of the refusal.
+  if (agentsId.length < SHORTEST_HIDDEN_ID) return error;
+  return new SkillRejection(error.message, error.reason.replaceAll(agentsId, ours));
+}
+
+/** An agent that is told who calls may show each caller a card of its own. */
+const cardKey = ({ sender }: Exchange): string => sender.callerKey + sender.url.href;
+
+/** Another A2A agent, called over JSON-RPC in the version that its card prefers. */
+export class A2aAdapter implements Adapter, Operation {
+  private readonly cards = new LRUCache<string, Agent>({ max: MAX_CARDS, ttl: CARD_LIFETIME_MS });
+
+  /** An agent has one operation: sending it a message. */
+  operation(): Operation {
+    return this;
+  }
+
+  async call(exchange: Exchange, request: SkillRequest, onPiece?: PieceListener) {
+    const agent = await this.agent(exchange);
+    const streams = agent.streams && (onPiece ?? request.onProgress) !== undefined;
+    const task = new AgentTask(request.question, streams ? onPiece : undefined, request.onProgress);
+    let isLeftWaiting = false;
+    // Asking for progress must not cost the answer, so polls take over from a stream that is cut off.
+    const canPoll = (): boolean => streams && !onPiece && task.isUnderWay;
+    try {
+      const message = messageFor(request, agent.version);
+      await this.start(exchange, agent, task, message, streams).catch((error: unknown) => {
+        const isAgentsWord = error instanceof RpcError || error instanceof SkillRejection;
+        if (isAgentsWord || !canPoll()) throw error;
+      });
+      if (!streams || canPoll()) await this.poll(exchange, agent, task);
+      const answer = task.answer();
+      isLeftWaiting = answer.question !== undefined && !exchange.ending;
+      return answer;
+    } catch (error) {
+      // The agent may have come back with another card.
+      const isUnanswered = task.id === undefined || !exchange.wasDelivered;
+      if (isUnanswered && !(error instanceof SkillRejection)) {
+        this.cards.delete(cardKey(exchange));
+      }
+      throw withOurId(error, task.id, request.taskId);
+    } finally {
+      // An answer that was never sent leaves the agent's task waiting, like ours.
+      if (task.id !== undefined && !task.isFinal && !isLeftWaiting && exchange.wasDelivered) {
+        exchange.notify(this.rpc(agent, 'cancel', { id: task.id }));
+      }
+    }
+  }
+
+  async abandon(exchange: Exchange, { taskId }: AgentHandle): Promise<void> {
+    exchange.notify(this.rpc(await this.agent(exchange), 'cancel', { id: taskId }));
+  }
+
+  async probe(exchange: Exchange): Promise<string> {
+    const agent = await findAgent(exchange);
+    const { name, version, endpoint, streams } = agent;
+    // A card is often public. Asking for a task that cannot exist tries the endpoint and headers.
+    const reply = await exchange.send(this.rpc(agent, 'get', { id: uuid() }));
+    try {
+      resultOfReply(reply);
+    } catch (error) {
+      if (!(error instanceof RpcError)) throw error;
+    }
+    const found = `${name}, A2A ${version.number}${streams ? ', streams' : ''}`;
+    if (endpoint.origin === exchange.sender.url.origin) return found;
+    return `${found}; its card names ${endpoint.origin}, but calls go to ${agent.path.split('?')[0]} at the origin in url`;
+  }
+
+  private async agent(exchange: Exchange): Promise<Agent> {
+    const known = this.cards.get(cardKey(exchange));
+    if (known) return known;
+    const agent = await findAgent(exchange);
+    this.cards.set(cardKey(exchange), agent);
+    return agent;
+  }
+
+  /** Sends the message, and follows the stream if it asks for one. */
+  private async start(
+    exchange: Exchange,
+    agent: Agent,
+    task: AgentTask,
+    message: unknown,
+    streams: boolean,
+  ): Promise<void> {
+    const isLaterTurn = task.id !== undefined;
+    let mayBeOldQuestion = false;
+    const apply = (result: JsonObject): void => {
+      // Version 1.0 wraps what 0.3 sends bare.
+      const wrapped = result.task ?? result.message ?? result.statusUpdate ?? result.artifactUpdate;
+      exchange.options.quantities?.read(wrapped ?? result);
+      const update = readShape(agent.version.event, result);
+      task.apply(update);
+      // A later turn's stream may open with the task as it was before the answer.
+      mayBeOldQuestion = isLaterTurn && !task.isFinal && (update.isWhole || !update.state);
+      exchange.lingerMs = 0;
+    };
+    const onEvent = (data: string): boolean => {
+      apply(resultOf(parseRpc(data, exchange.options.room?.encodings)));
+      return (!task.isRunning && !mayBeOldQuestion) || exchange.ending !== undefined;
+    };
+    // An early return only serves to learn the task's id, and might show its old question.
+    const configuration = isLaterTurn ? agent.version.returnAtEnd : agent.version.returnAtOnce;
+    const request = streams
+      ? { ...this.rpc(agent, 'stream', { message }), onEvent }
+      : this.rpc(agent, 'send', { message, configuration });
+
+    exchange.lingerMs = isLaterTurn ? 0 : WAIT_FOR_TASK_ID_MS;
+    try {
+      const reply = await exchange.deliver(request);
+      if (!reply.isOk) throw errorOfReply(reply) ?? refusal(reply);
+      if (!streams || !reply.isEventStream) apply(resultOfReply(reply));
+    } catch (error) {
+      throw rejectionFor(error, [INVALID_PARAMS, CONTENT_TYPE_NOT_SUPPORTED]);
+    }
+  }
+
+  private async poll(exchange: Exchange, agent: Agent, task: AgentTask): Promise<void> {
+    let misses = 0;
+    for (let wait = 0; task.isRunning; wait = wait * POLL_MS.growth || POLL_MS.second) {
+      if (wait > 0) await exchange.pause(Math.min(wait, POLL_MS.longest));
+      const request = this.rpc(agent, 'get', { id: task.id, historyLength: 1 });
+      try {
+        const result = resultOfReply(await exchange.send(request));
+        exchange.options.quantities?.read(result);
+        task.apply(readShape(agent.version.task, result));
+        misses = 0;
+      } catch (error) {
+        // A poll changes nothing, so one that goes astray need not cost the caller the work.
+        if (++misses === MISSED_POLLS_TO_FAIL) throw error;
+      }
+    }
+  }
+
+  private rpc(agent: Agent, action: keyof A2aVersion['methods'], params: JsonObject): HttpRequest {
+    const { version, path, tenant } = agent;
+    return {
+      method: 'POST',
+      path,
+      headers: {
+        accept: action === 'stream' ? 'text/event-stream' : 'application/json',
+        'a2a-version': version.number,
+      },
+      json: rpcMessage({
+        id: uuid(),
+        method: version.methods[action],
+        params: { tenant, ...params },
+      }),
+    };
+  }
+}

@@ -1,0 +1,188 @@
+import type { ServiceConfig, SkillConfig } from '../../catalog/file/skill-schema.js';
+import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
+import { INVALID_PARAMS } from '../../wire/json-rpc.js';
+import { mirroredHeaders } from '../../wire/mcp/requests.js';
+import { NEEDS_TASKS, partsOfResult, toolAnswer, type ToolAnswer } from '../../wire/mcp/tools.js';
+import type { Artifact, Part } from '../../wire/parts.js';
+import {
+  fieldsOf,
+  refuseFiles,
+  soleData,
+  textOf,
+  type Adapter,
+  type Operation,
+} from '../adapter.js';
+import type { Exchange } from '../transport/exchange.js';
+import { needsMoreInput, SkillFailure, SkillRejection } from '../failure.js';
+import { HttpSessions } from './http-sessions.js';
+import { OutOfDate, type Session, type Sessions } from './session.js';
+import { StdioSessions } from './stdio-sessions.js';
+import { readShape, rejectionFor } from '../transport/reply.js';
+import type { SkillRequest } from '../skill.js';
+
+// As in the official clients.
+const MAX_CONTINUATIONS = 10;
+const CONTINUE_AFTER_MS = 250;
+
+export function sessionsOf(service: ServiceConfig): Sessions {
+  return service.command ? new StdioSessions(service) : new HttpSessions();
+}
+
+/** The schema of a tool's arguments, as the server lists it. Throws if it cannot be called. */
+async function findTool(exchange: Exchange, session: Session, name: string): Promise<JsonObject> {
+  const known = session.schemas.get(name);
+  if (known) return known;
+  for await (const tool of session.tools(exchange)) {
+    if (tool.name !== name) continue;
+    if (tool.requiresTasks) throw new SkillFailure(`the tool ${name} ${NEEDS_TASKS}`);
+    const schema = tool.inputSchema ?? {};
+    session.schemas.set(name, schema);
+    return schema;
+  }
+  throw new SkillFailure(`the server lists no tool named ${name}`);
+}
+
+/** The name of the tool's one required argument, or of its only one, if that is a string. */
+function textArgument({ properties, required }: JsonObject): string | undefined {
+  if (!isJsonObject(properties)) return undefined;
+  const hasRequired = Array.isArray(required) && required.length > 0;
+  const [name, another] = hasRequired ? required.map(String) : Object.keys(properties);
+  if (name === undefined || another !== undefined) return undefined;
+  return isJsonObject(properties[name]) && properties[name].type === 'string' ? name : undefined;
+}
+
+function argumentsFor(schema: JsonObject, parts: Part[]): JsonObject {
+  const fields = fieldsOf(parts);
+  const name = textArgument(schema);
+  if (soleData(parts) || name === undefined || Object.hasOwn(fields, name)) return fields;
+  return { [name]: textOf(parts) };
+}
+
+/** One message on its way to a tool. */
+class ToolCall {
+  /** How it was last sent, in all that a server may turn a call away for. */
+  private manner?: string;
+  /** Once the tool has answered, nothing makes the call start again. */
+  private hasRun = false;
+  private readonly name: string;
+
+  constructor(
+    private readonly exchange: Exchange,
+    private readonly skill: SkillConfig,
+    private readonly input: Part[],
+  ) {
+    this.name = skill.tool ?? '';
+  }
+
+  async run(sessions: Sessions, owner: string, refusal?: OutOfDate): Promise<Part[]> {
+    const session = await sessions.take(this.exchange, owner);
+    try {
+      return await this.runIn(session, refusal);
+    } catch (error) {
+      if (!(error instanceof OutOfDate) || refusal) throw error;
+      sessions.forget(session);
+      if (this.hasRun) throw error;
+      return await this.run(sessions, owner, error);
+    } finally {
+      session.release();
+    }
+  }
+
+  private async runIn(session: Session, refusal?: OutOfDate): Promise<Part[]> {
+    const { exchange, name, skill } = this;
+    const schema = skill.lockedSchema ?? (await findTool(exchange, session, name));
+    const params = { name, arguments: argumentsFor(schema, this.input) };
+    const mirrored = mirroredHeaders(params, schema);
+    const manner = JSON.stringify([session.revision, session.id !== undefined, mirrored]);
+    // A refusal might have come after the tool ran, unless the server now wants another manner.
+    if (refusal?.wasUnread === false && manner === this.manner) throw refusal;
+    this.manner = manner;
+    try {
+      return this.partsOf(await this.answer(session, params, mirrored), session);
+    } catch (error) {
+      const failure = rejectionFor(error, [INVALID_PARAMS]);
+      if (!(failure instanceof SkillRejection)) throw failure;
+      this.hasRun = true;
+      // Servers refuse a tool that is gone as they do bad input, which the caller would pay for.
+      await findTool(exchange, session, name);
+      throw failure;
+    }
+  }
+
+  /** A server that answers with only a `requestState` is not done, and asks to get it back. */
+  private async answer(session: Session, params: JsonObject, mirrored: Record<string, string>) {
+    for (let round = 0; ; round++) {
+      const result = await session.request(this.exchange, 'tools/call', params, mirrored);
+      this.hasRun = true;
+      this.exchange.options.quantities?.read(result);
+      const answer = readShape(toolAnswer, result);
+      const { resultType = 'complete', requestState, inputRequests = {} } = answer;
+      if (resultType === 'complete') return answer;
+      const asksNothing = resultType === 'input_required' && !Object.keys(inputRequests).length;
+      if (!asksNothing || requestState === undefined) {
+        throw needsMoreInput('the result of the tool is not complete');
+      }
+      if (round === MAX_CONTINUATIONS) {
+        throw new SkillFailure(`the tool is not done after ${round} continuations`);
+      }
+      params = { ...params, requestState };
+      await this.exchange.pause(CONTINUE_AFTER_MS);
+    }
+  }
+
+  private partsOf(answer: ToolAnswer, { isStateless }: Session): Part[] {
+    // Only the stateless revision has null as a value. Before it, null stands for none.
+    const structured = isStateless
+      ? answer.structuredContent
+      : (answer.structuredContent ?? undefined);
+    const parts = partsOfResult(answer.content ?? [], structured);
+    if (!answer.isError) return parts;
+    const [detail, words] = ['the tool answered with isError', textOf(parts)];
+    // The official servers report any exception so, with its message.
+    if (this.skill.toolErrors !== 'rejection') throw new SkillFailure(detail).withCause(words);
+    throw new SkillRejection(detail, words);
+  }
+}
+
+/** An MCP server. Each of its tools is an operation. */
+export class McpAdapter implements Adapter {
+  private readonly sessions: Sessions;
+
+  constructor(service: ServiceConfig) {
+    this.sessions = sessionsOf(service);
+  }
+
+  operation(skill: SkillConfig): Operation {
+    return {
+      withoutFiles: refuseFiles,
+      checkInput: soleData,
+      call: (exchange, request) => this.call(exchange, skill, request),
+      probe: (exchange) => this.probe(exchange, skill.tool ?? ''),
+    };
+  }
+
+  close(): void {
+    this.sessions.clear();
+  }
+
+  private async call(
+    exchange: Exchange,
+    skill: SkillConfig,
+    request: SkillRequest,
+  ): Promise<Artifact[]> {
+    const owner = JSON.stringify([request.account.id, request.subject, exchange.sender.callerKey]);
+    const call = new ToolCall(exchange, skill, request.message.parts);
+    return [{ parts: await call.run(this.sessions, owner) }];
+  }
+
+  private async probe(exchange: Exchange, name: string): Promise<string> {
+    const session = await this.sessions.take(exchange, 'probe');
+    try {
+      const { properties } = await findTool(exchange, session, name);
+      const names = isJsonObject(properties) ? Object.keys(properties) : [];
+      return `MCP ${session.revision}, tool ${name}(${names.join(', ')})`;
+    } finally {
+      session.release();
+    }
+  }
+}

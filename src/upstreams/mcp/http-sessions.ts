@@ -1,0 +1,251 @@
+// MCP's Streamable HTTP transport.
+
+import { LRUCache } from 'lru-cache';
+import { randomUUID } from 'node:crypto';
+import type { JsonObject } from '../../platform/json/json.js';
+import { INVALID_PARAMS, rpcMessage } from '../../wire/json-rpc.js';
+import {
+  handshake,
+  HANDSHAKE_PARAMS,
+  offersStateless,
+  STATELESS_REVISION,
+  TRANSPORT_ERRORS,
+} from '../../wire/mcp/requests.js';
+import { progressIn, withProgressToken } from '../../wire/progress.js';
+import type { Connections } from '../transport/connections.js';
+import { notify, pathOf, type Exchange, type HttpRequest } from '../transport/exchange.js';
+import { SkillFailure } from '../failure.js';
+import {
+  answerTo,
+  cancellationOf,
+  IDLE_SESSION_MS,
+  OutOfDate,
+  Session,
+  type Sessions,
+} from './session.js';
+import {
+  boundedId,
+  errorOfReply,
+  parseRpc,
+  readShape,
+  refusal,
+  resultOf,
+  resultOfReply,
+  type Reply,
+} from '../transport/reply.js';
+import type { Sender } from '../transport/destination.js';
+
+export const MAX_SESSIONS = 1000;
+const EVERYONE = '';
+
+interface Response {
+  reply: Reply;
+  /** Throws if the server answered with an error, or not at all. */
+  result: () => JsonObject;
+}
+
+const sessionIdOf = (reply: Reply) => boundedId('session id', reply.header('mcp-session-id'));
+
+class HttpSession extends Session {
+  /** Where the pool keeps it. */
+  key = EVERYONE;
+  private holders = 1;
+
+  constructor(
+    private readonly connections: Connections,
+    readonly opener: Sender,
+  ) {
+    super();
+  }
+
+  hold(): this {
+    this.holders++;
+    return this;
+  }
+
+  /** The session ends when neither the pool nor a call holds it. */
+  release(): void {
+    if (--this.holders === 0) this.endAtServer();
+  }
+
+  /** Says whether the server speaks the stateless revision. */
+  async discover(exchange: Exchange): Promise<boolean> {
+    this.revision = STATELESS_REVISION;
+    const { reply, result } = await this.send(exchange, 'server/discover', {});
+    // The official Python server opens a session even for a request that it refuses.
+    this.revision = undefined;
+    this.id = sessionIdOf(reply);
+    this.endAtServer();
+    try {
+      if (offersStateless(result())) this.revision = STATELESS_REVISION;
+    } catch {
+      // Older servers refuse this request in many ways. If one is broken, the handshake says so.
+    }
+    return this.isStateless;
+  }
+
+  async shakeHands(exchange: Exchange): Promise<void> {
+    const { reply, result } = await this.send(exchange, 'initialize', HANDSHAKE_PARAMS);
+    this.id = sessionIdOf(reply);
+    this.revision = readShape(handshake, result()).protocolVersion;
+    await exchange.send(this.post(exchange.sender, { method: 'notifications/initialized' }));
+  }
+
+  async request(
+    exchange: Exchange,
+    method: string,
+    params: JsonObject,
+    mirrored?: Record<string, string>,
+  ): Promise<JsonObject> {
+    const { reply, result } = await this.send(exchange, method, params, mirrored);
+    if (await this.isOutOfDate(exchange, reply)) {
+      const detail = `the server refused the session: HTTP ${reply.status}`;
+      const wasUnread = this.id !== undefined || !exchange.wasDelivered;
+      throw new OutOfDate(detail, wasUnread).withCause(errorOfReply(reply)?.words);
+    }
+    if (reply.status === 413) throw refusal(reply);
+    return result();
+  }
+
+  private async isOutOfDate(exchange: Exchange, reply: Reply): Promise<boolean> {
+    const code = errorOfReply(reply)?.code;
+    if (this.id === undefined) return TRANSPORT_ERRORS.has(code);
+    if ((reply.status !== 400 && reply.status !== 404) || code === INVALID_PARAMS) return false;
+    // Servers say either for a lost session, but also about one call that ran. A request that
+    // changes nothing, and that every server knows, tells which.
+    return (await this.send(exchange, 'tools/list', {})).reply.status === reply.status;
+  }
+
+  private endAtServer(): void {
+    if (this.id === undefined) return;
+    const request = this.post(this.opener, {});
+    notify(this.connections, this.opener, { ...request, method: 'DELETE', json: undefined });
+    this.id = undefined;
+  }
+
+  private async send(
+    exchange: Exchange,
+    method: string,
+    params: JsonObject,
+    mirrored?: Record<string, string>,
+  ): Promise<Response> {
+    const { sender } = exchange;
+    const id = randomUUID();
+    const isDelivery = method === 'tools/call';
+    const headers = this.isStateless ? { 'mcp-method': method, ...mirrored } : {};
+    const onProgress = isDelivery ? exchange.options.onProgress : undefined;
+    const sent = onProgress ? withProgressToken(this.withMeta(params), id) : this.withMeta(params);
+    const request = this.post(sender, { id, method, params: sent }, headers);
+
+    let streamed: JsonObject | undefined;
+    request.onEvent = (data) => {
+      const message = parseRpc(data, exchange.options.room?.encodings);
+      const progress = onProgress && progressIn(message);
+      if (progress?.progressToken === id) {
+        onProgress?.(progress);
+        return 'forget';
+      }
+      if (message.method === undefined && message.id === id) streamed = message;
+      if (message.method !== undefined && message.id !== undefined) {
+        exchange.notify(this.post(sender, answerTo(message)));
+      }
+      return streamed !== undefined;
+    };
+    const reply = await exchange.send(request, isDelivery).catch((error) => {
+      // In the stateless revision, closing the connection is the cancellation.
+      if (isDelivery && exchange.wasDelivered && !this.isStateless) {
+        exchange.notify(this.post(sender, cancellationOf(id)));
+      }
+      throw error;
+    });
+    const result = (): JsonObject => {
+      if (streamed) return resultOf(streamed);
+      if (!reply.isOk || !reply.isEventStream) return resultOfReply(reply);
+      throw new SkillFailure('the stream ended before the result');
+    };
+    return { reply, result };
+  }
+
+  private post(sender: Sender, message: JsonObject, more?: Record<string, string>): HttpRequest {
+    const headers = {
+      accept: 'application/json, text/event-stream',
+      ...(this.revision && { 'mcp-protocol-version': this.revision }),
+      ...(this.id && { 'mcp-session-id': this.id }),
+      ...more,
+    };
+    return { method: 'POST', path: pathOf(sender.url), headers, json: rpcMessage(message) };
+  }
+}
+
+/** If the server keeps no state, and is not told who calls, one session serves all. */
+export class HttpSessions implements Sessions {
+  private readonly sessions = new LRUCache<string, HttpSession>({
+    max: MAX_SESSIONS + 1,
+    ttl: IDLE_SESSION_MS,
+    ttlAutopurge: true,
+    dispose: (session) => session.release(),
+  });
+  /** Known from the last session, so that each new caller need not ask again. */
+  private needsHandshake = false;
+
+  async take(exchange: Exchange, owner: string): Promise<Session> {
+    const { sessions } = this;
+    const isAnonymous = exchange.sender.callerKey === '';
+    const holdKept = (): HttpSession | undefined => {
+      const common = isAnonymous ? sessions.get(EVERYONE) : undefined;
+      return (common ?? sessions.get(owner, { updateAgeOnGet: true }))?.hold();
+    };
+    const kept = holdKept();
+    if (kept) return kept;
+
+    const session = await this.open(exchange);
+    // Calls that begin together each open one, but must all work on the same state.
+    const earlier = holdKept();
+    if (earlier) {
+      session.release();
+      return earlier;
+    }
+    if (session.id !== undefined || !isAnonymous) session.key = owner;
+    sessions.set(session.key, session.hold());
+    if (sessions.size > MAX_SESSIONS) this.evictOne();
+    return session;
+  }
+
+  forget(session: HttpSession): void {
+    this.needsHandshake = false;
+    if (this.sessions.peek(session.key) === session) this.sessions.delete(session.key);
+  }
+
+  clear(): void {
+    this.sessions.clear();
+  }
+
+  private async open(exchange: Exchange): Promise<HttpSession> {
+    const session = new HttpSession(exchange.connections, exchange.sender);
+    const { needsHandshake } = this;
+    try {
+      if (needsHandshake || !(await session.discover(exchange))) await session.shakeHands(exchange);
+      this.needsHandshake = !session.isStateless;
+      return session;
+    } catch (error) {
+      session.release();
+      if (!needsHandshake || exchange.ending) throw error;
+      // The server may have changed its revision.
+      this.needsHandshake = false;
+      return this.open(exchange);
+    }
+  }
+
+  /** Ends the longest unused session of the account that has the most. */
+  private evictOne(): void {
+    const counts = new Map<string, number>();
+    let victim = { owner: EVERYONE, count: 0 };
+    // From the most recently used to the least.
+    for (const [owner, { opener }] of this.sessions.entries()) {
+      const count = (counts.get(opener.account) ?? 0) + 1;
+      counts.set(opener.account, count);
+      if (count >= victim.count) victim = { owner, count };
+    }
+    this.sessions.delete(victim.owner);
+  }
+}

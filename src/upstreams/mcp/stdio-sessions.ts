@@ -1,0 +1,191 @@
+// MCP's stdio transport. A session is a process: each caller's own, or one for all if `shared`.
+
+import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
+import type { JsonObject } from '../../platform/json/json.js';
+import {
+  handshake,
+  HANDSHAKE_PARAMS,
+  offersStateless,
+  STATELESS_REVISION,
+} from '../../wire/mcp/requests.js';
+import type { Connections } from '../transport/connections.js';
+import { Exchange } from '../transport/exchange.js';
+import { asFailure, SkillFailure } from '../failure.js';
+import { IDLE_SESSION_MS, Session, type Sessions } from './session.js';
+import { readShape, resultOf } from '../transport/reply.js';
+import { gatewaySender } from '../transport/destination.js';
+import { StdioChannel } from './stdio-channel.js';
+
+const MAX_PROCESSES = 32;
+// A start goes on after the call that wanted it has timed out, so that a later one finds it done.
+const LEAST_START_MS = 10_000;
+export const MOST_SILENCE_MS = 2000;
+const WAIT_FOR_PLACE_MS = 50;
+const EVERYONE = '';
+
+class StdioSession extends Session {
+  readonly channel: StdioChannel;
+  /** New calls wait for this: the start, and later any check of whether the server hangs. */
+  ready: Promise<void>;
+  holders = 0;
+  usedAt = 0;
+  /** It takes no more calls, and ends with its last one. */
+  isRetired = false;
+  private isBeingChecked = false;
+  private idleTimer?: NodeJS.Timeout;
+
+  constructor(
+    private readonly service: ServiceConfig,
+    private readonly connections: Connections,
+    readonly account: string,
+    readonly owner: string,
+  ) {
+    super();
+    this.channel = new StdioChannel(service, () => this.retire());
+    const onFailure = connections.circuit.connecting();
+    this.ready = this.aside(Math.max(service.timeout, LEAST_START_MS), (own) => this.open(own));
+    this.ready.then(
+      () => connections.circuit.connected(),
+      () => {
+        onFailure();
+        this.retire();
+      },
+    );
+  }
+
+  hold(): void {
+    this.holders++;
+    clearTimeout(this.idleTimer);
+  }
+
+  release(): void {
+    this.usedAt = performance.now();
+    if (--this.holders > 0) return;
+    if (this.isRetired) this.end();
+    else this.idleTimer = setTimeout(() => this.retire(), IDLE_SESSION_MS).unref();
+  }
+
+  retire(): void {
+    this.isRetired = true;
+    if (this.holders === 0) this.end();
+  }
+
+  end(): void {
+    this.isRetired = true;
+    clearTimeout(this.idleTimer);
+    this.channel.end();
+    this.connections.closeAfter(this.channel.gone);
+  }
+
+  async request(exchange: Exchange, method: string, params: JsonObject): Promise<JsonObject> {
+    const onAbandoned = (): void => this.checkForHang(exchange.options.timeoutMs);
+    return resultOf(
+      await this.channel.request(exchange, method, this.withMeta(params), onAbandoned),
+    );
+  }
+
+  /** The handshake comes first, because some older servers exit or fall silent at anything else. */
+  private async open(exchange: Exchange): Promise<void> {
+    const response = await this.channel.request(exchange, 'initialize', HANDSHAKE_PARAMS);
+    if (response.error) {
+      this.revision = STATELESS_REVISION;
+      const { result } = await this.channel.request(exchange, 'server/discover', this.withMeta({}));
+      if (!offersStateless(result)) this.revision = undefined;
+    }
+    if (!this.isStateless) {
+      this.revision = readShape(handshake, resultOf(response)).protocolVersion;
+      this.channel.notify({ method: 'notifications/initialized' });
+    }
+    this.channel.keepsLastWords = !this.service.shared;
+  }
+
+  /** A slow tool is no reason to lose the process and its state. Any answer shows that it lives. */
+  private checkForHang(callTimeoutMs: number): void {
+    if (this.isBeingChecked || this.isRetired) return;
+    this.isBeingChecked = true;
+    // The next call waits for this, and must have time left to start another process.
+    const patienceMs = Math.min(MOST_SILENCE_MS, callTimeoutMs / 4);
+    const ping = (own: Exchange) => this.channel.request(own, 'ping', this.withMeta({}));
+    this.ready = this.aside(patienceMs, ping)
+      .catch(() => this.retire())
+      .finally(() => (this.isBeingChecked = false));
+  }
+
+  /** Runs requests that belong to no call. */
+  private async aside(timeoutMs: number, work: (own: Exchange) => Promise<unknown>): Promise<void> {
+    const sender = gatewaySender(this.service);
+    const exchange = new Exchange(this.connections, { sender, timeoutMs, replyBytes: 0 });
+    await work(exchange).finally(() => exchange.end());
+  }
+}
+
+/** The processes of one service. One account may have half of them. */
+export class StdioSessions implements Sessions {
+  /** Each counts until its process is gone. */
+  private readonly running = new Set<StdioSession>();
+  private readonly most: number;
+  private readonly mostOfAnAccount: number;
+
+  constructor(private readonly service: ServiceConfig) {
+    this.most = Math.min(MAX_PROCESSES, service.maxInFlight);
+    this.mostOfAnAccount = service.shared ? this.most : Math.ceil(this.most / 2);
+  }
+
+  async take(exchange: Exchange, caller: string): Promise<Session> {
+    const { shared } = this.service;
+    const [account, owner] = shared ? [EVERYONE, EVERYONE] : [exchange.sender.account, caller];
+    for (;;) {
+      const kept = [...this.running].find((each) => each.owner === owner && !each.isRetired);
+      const session = kept ?? this.start(exchange.connections, account, owner);
+      if (!session) {
+        await exchange.pause(WAIT_FOR_PLACE_MS);
+        continue;
+      }
+      session.hold();
+      try {
+        await exchange.waitFor(() => session.ready);
+        if (!session.isRetired) return session;
+        if (!kept) throw new SkillFailure('the server exited as soon as it had started');
+      } catch (error) {
+        session.release();
+        throw asFailure(error);
+      }
+      session.release();
+    }
+  }
+
+  forget(session: StdioSession): void {
+    session.retire();
+  }
+
+  clear(): void {
+    for (const session of this.running) session.end();
+  }
+
+  /** If there is no place for another process, it sets about making one. */
+  private start(connections: Connections, account: string, owner: string) {
+    const hasItsShare = this.countOf(account) >= this.mostOfAnAccount;
+    if (hasItsShare || this.running.size >= this.most) return this.evictFor(account, hasItsShare);
+    const session = new StdioSession(this.service, connections, account, owner);
+    this.running.add(session);
+    void session.channel.gone.then(() => this.running.delete(session));
+    return session;
+  }
+
+  /** Ends an idle process of this account, or of one that has more: the longest unused. */
+  private evictFor(account: string, hasItsShare: boolean): undefined {
+    const own = this.countOf(account);
+    const mayTake = (other: string): boolean =>
+      other === account || (!hasItsShare && this.countOf(other) > own);
+    const idle = [...this.running].filter((each) => each.holders === 0 && mayTake(each.account));
+    if (idle.some(({ isRetired }) => isRetired)) return;
+    idle.sort((a, b) => this.countOf(b.account) - this.countOf(a.account) || a.usedAt - b.usedAt);
+    idle[0]?.retire();
+  }
+
+  private countOf(account: string): number {
+    let count = 0;
+    for (const session of this.running) if (session.account === account) count++;
+    return count;
+  }
+}

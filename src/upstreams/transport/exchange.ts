@@ -1,0 +1,254 @@
+import type { Dispatcher } from 'undici';
+import { stringifyJson, type JsonObject } from '../../platform/json/json.js';
+import { USER_AGENT } from '../../platform/version.js';
+import type { Connections } from './connections.js';
+import { withoutCredentials } from './redaction.js';
+import { SkillFailure } from '../failure.js';
+import type { ServiceTokens } from './oauth.js';
+import type { QuantityReader } from '../quantities.js';
+import type { Reply } from './reply.js';
+import { RoundTrip, type EventListener } from './round-trip.js';
+import type { Sender } from './destination.js';
+import type { ProgressListener, ReplyRoom } from '../skill.js';
+
+// A low replyBytes is meant for answers, and must not shut out an agent's card or a list of tools.
+const SET_UP_BYTES = 8 * 2 ** 20;
+const LARGE_BODY_LENGTH = 2 ** 16;
+// As long as a connection may take, since a cancel often needs a new one.
+export const NOTIFICATION_LIMITS = { timeoutMs: 5000, replyBytes: 2 ** 14 };
+const FINISHED = new SkillFailure('the exchange is over');
+
+export interface HttpRequest {
+  method: Dispatcher.HttpMethod;
+  path: string;
+  /** In lower case. The skill's configured headers replace these, but cookies add up. */
+  headers: Record<string, string>;
+  json?: JsonObject;
+  /** Any other body. Its type replaces a configured Content-Type. */
+  body?: { type: string; content: string | Buffer };
+  /** With it, a 2xx event stream is passed on as it arrives, and not kept. */
+  onEvent?: EventListener;
+  /** Sees each event of a stream as it arrives, heartbeats too, and changes nothing. */
+  watchEvent?: (data: string) => void;
+}
+
+export function pathOf(url: URL): string {
+  return url.pathname + url.search;
+}
+
+/** undici keeps a string or a Buffer until the reply is complete, but not what it has iterated. */
+function* handOver(chunks: Buffer[]): Generator<Buffer> {
+  yield* chunks.splice(0);
+}
+
+/** What an exchange is doing now. */
+type Step = Pick<RoundTrip, 'abort'> & Partial<RoundTrip>;
+
+export interface StepOptions<T> {
+  maxBytes: number;
+  room?: ReplyRoom;
+  resolve: (value: T) => void;
+  reject: (failure: SkillFailure) => void;
+}
+
+interface ExchangeOptions {
+  sender: Sender;
+  timeoutMs: number;
+  replyBytes: number;
+  traceparent?: string;
+  room?: ReplyRoom;
+  /** Present if the skill's cost depends on its reply. */
+  quantities?: QuantityReader;
+  onProgress?: ProgressListener;
+  onEnd?: (ending: SkillFailure) => void;
+}
+
+/**
+ * A series of requests to an upstream, one at a time, under one timeout. Each gets the sender's
+ * headers and OAuth token. Its path comes from `sender.url` or `sender.fill`.
+ */
+export class Exchange {
+  /** Set once it has ended, for whatever cause. */
+  ending?: SkillFailure;
+  /** How long the open request may outlive the exchange. */
+  lingerMs = 0;
+  private step?: Step;
+  private delivery?: { wasSent: boolean; reply?: Reply };
+  private authorization?: string;
+  private readonly timer: NodeJS.Timeout;
+
+  constructor(
+    readonly connections: Connections,
+    readonly options: ExchangeOptions,
+  ) {
+    this.timer = setTimeout(() => this.timeOut(), options.timeoutMs);
+  }
+
+  /** Whether the caller's message may have reached the service. */
+  get wasDelivered(): boolean {
+    return this.delivery?.wasSent ?? false;
+  }
+
+  get sender(): Sender {
+    return this.options.sender;
+  }
+
+  /** The reply to the caller's message, from its first byte until the exchange ends. */
+  get deliveryReply(): Reply | undefined {
+    return this.delivery?.reply;
+  }
+
+  /** Sends the request that carries the caller's message. */
+  deliver(request: HttpRequest): Promise<Reply> {
+    return this.send(request, true);
+  }
+
+  send(request: HttpRequest, isDelivery = false): Promise<Reply> {
+    const tokens = this.connections.tokensFor(this.sender);
+    if (tokens) return this.sendWithToken(tokens, request, isDelivery);
+    return this.dispatch(request, isDelivery);
+  }
+
+  withoutCredentials(text: string): string {
+    const { headers } = this.sender;
+    const authorization = this.authorization ?? headers.authorization ?? '';
+    return withoutCredentials(text, this.connections.service, { ...headers, authorization });
+  }
+
+  notify(request: HttpRequest): void {
+    notify(this.connections, this.options.sender, request);
+  }
+
+  pause(milliseconds: number): Promise<void> {
+    return new Promise((resolve, reject) => {
+      this.endStep();
+      const timer = setTimeout(resolve, milliseconds);
+      this.step = {
+        abort(failure) {
+          clearTimeout(timer);
+          reject(failure);
+        },
+      };
+    });
+  }
+
+  /** Closes whatever is open. The step that is waiting, and every later one, throws `ending`. */
+  end(ending = FINISHED): void {
+    if (this.ending) return;
+    const { step, wasDelivered } = this;
+    this.ending = ending;
+    // The run outlives the exchange until it is saved, and must not keep the reply alive.
+    this.step = undefined;
+    this.delivery = { wasSent: wasDelivered };
+    clearTimeout(this.timer);
+    this.options.onEnd?.(ending);
+    step?.leaveRoom?.();
+    if (this.lingerMs > 0 && wasDelivered) setTimeout(() => step?.abort(ending), this.lingerMs);
+    else step?.abort(ending);
+  }
+
+  private async sendWithToken(tokens: ServiceTokens, request: HttpRequest, isDelivery: boolean) {
+    const authorization = await this.waitFor(() => tokens.authorization());
+    const reply = await this.dispatch(request, isDelivery, authorization);
+    if (reply.status !== 401 || this.ending) return reply;
+    const replacement = tokens.replace(authorization);
+    if (!replacement) return reply;
+
+    // A 401 says that the service did not act on the request. Nothing else allows sending it again.
+    if (isDelivery) this.delivery = undefined;
+    const second = await this.dispatch(request, isDelivery, await this.waitFor(() => replacement));
+    if (second.status === 401) tokens.replacementRefused();
+    return second;
+  }
+
+  /** A step that others may share: when the exchange ends, only its own wait does. */
+  waitFor<T>(start: () => Promise<T>): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.endStep();
+      this.step = { abort: reject };
+      start().then(resolve, reject);
+    });
+  }
+
+  /** Makes one request, over any transport. */
+  runStep<T>(
+    isDelivery: boolean,
+    begin: (options: StepOptions<T>) => Step & { wasSent: boolean },
+  ): Promise<T> {
+    return new Promise((resolve, reject) => {
+      this.endStep();
+      const { replyBytes, room } = this.options;
+      const isSetUp = !isDelivery && !this.delivery;
+      const maxBytes = isSetUp ? Math.max(replyBytes, SET_UP_BYTES) : replyBytes;
+      const step = begin({ maxBytes, room, resolve, reject });
+      this.step = step;
+      if (isDelivery) this.delivery = step;
+    });
+  }
+
+  private dispatch(
+    request: HttpRequest,
+    isDelivery: boolean,
+    authorization?: string,
+  ): Promise<Reply> {
+    return this.runStep(isDelivery, ({ maxBytes, room, resolve, reject }) => {
+      const { circuit, pool } = this.connections;
+      const { onEvent, watchEvent } = request;
+      const trip = new RoundTrip({ maxBytes, room, resolve, reject, circuit, onEvent, watchEvent });
+      this.authorization = authorization;
+      pool.dispatch(this.encode(request, authorization), trip);
+      return trip;
+    });
+  }
+
+  private endStep(): void {
+    if (this.ending) throw this.ending;
+    // A stream whose reader has had enough may still be open.
+    this.step?.abort(FINISHED);
+  }
+
+  private timeOut(): void {
+    const waiting = this.step?.waitToBeRead?.();
+    // What arrived in time is not late because the gateway had no room to read it yet.
+    if (waiting) return void waiting.then(() => setImmediate(() => this.timeOut()));
+    const detail = `no answer within ${this.options.timeoutMs} ms`;
+    this.end(new SkillFailure(detail, 'The skill did not answer in time.'));
+  }
+
+  private encode(request: HttpRequest, authorization?: string): Dispatcher.DispatchOptions {
+    const { method, path, json, body } = request;
+    const { sender, traceparent } = this.options;
+    const headers: Record<string, string | undefined> = {
+      'user-agent': USER_AGENT,
+      'content-type': json && 'application/json',
+    };
+    Object.assign(headers, request.headers, sender.headers);
+    if (authorization) headers.authorization = authorization;
+    if (traceparent) headers.traceparent = traceparent;
+    if (body) headers['content-type'] = body.type;
+    if (request.headers.cookie && sender.headers.cookie) {
+      headers.cookie = `${sender.headers.cookie}; ${request.headers.cookie}`;
+    }
+    const content = json ? stringifyJson(json) : body?.content;
+    // Some servers refuse an empty body that is said to be JSON.
+    if (content === undefined && method !== 'GET') headers['content-type'] = undefined;
+    if (!content || content.length < LARGE_BODY_LENGTH) {
+      return { method, path, headers, body: content, idempotent: false };
+    }
+    const bytes = typeof content === 'string' ? Buffer.from(content) : content;
+    headers['content-length'] = String(bytes.length);
+    // undici documents iterable bodies, but its types lack them.
+    const chunks = handOver([bytes]) as unknown as Buffer;
+    return { method, path, headers, body: chunks, idempotent: false };
+  }
+}
+
+/** Sends a request whose answer changes nothing, such as a cancel, unless too many are open. */
+export function notify(connections: Connections, sender: Sender, request: HttpRequest): void {
+  const { notifications } = connections;
+  if (!notifications.hasRoomFor(sender.account)) return;
+  notifications.take(sender.account);
+  const onEnd = (): void => notifications.free(sender.account);
+  const exchange = new Exchange(connections, { ...NOTIFICATION_LIMITS, sender, onEnd });
+  connections.closeAfter(exchange.deliver(request).finally(() => exchange.end()));
+}

@@ -1,0 +1,150 @@
+// The gateway's own token for one service, by OAuth's client credentials grant (RFC 6749, 4.4).
+// - One request for a token is open at a time, and a failed one is not repeated at once.
+// - A token stays in use until another replaces it or it expires, whatever one caller's call met.
+// - Neither the secret nor a token is ever part of a failure.
+
+import { Agent, request } from 'undici';
+import { z } from 'zod';
+import type { OAuthConfig } from '../../catalog/file/skill-schema.js';
+import { parseJsonObject, type JsonObject } from '../../platform/json/json.js';
+import { USER_AGENT } from '../../platform/version.js';
+import { SkillFailure } from '../failure.js';
+
+const TIMEOUT_MS = 5000;
+const MAX_REPLY_BYTES = 2 ** 16;
+const PAUSE_MS = 1000;
+const UNSTATED_LIFETIME_S = 300;
+/** How long before its end a token is renewed, and is no longer sent: a share of its life, at most. */
+const RENEW = { share: 0.5, mostMs: 60_000 };
+const RETIRE = { share: 0.1, mostMs: 5000 };
+const STANDARD_ERROR = /^(invalid_(request|client|grant|scope|target)|unauthorized_client)$/;
+
+const tokenReply = z.object({
+  access_token: z.string().regex(/^[\x21-\x7e]+$/),
+  expires_in: z.coerce.number().positive().catch(UNSTATED_LIFETIME_S),
+});
+
+interface Token {
+  authorization: string;
+  renewAt: number;
+  retireAt: number;
+}
+
+interface Answer {
+  status: number;
+  body: JsonObject;
+}
+
+export class ServiceTokens {
+  private token?: Token;
+  private fetching?: Promise<string>;
+  private failed?: { failure: SkillFailure; until: number };
+  private doubtedUntil = 0;
+  /** Servers must take the secret in a Basic header, but some take it only in the form. */
+  private usesBasic = true;
+  private readonly dispatcher = new Agent({ maxResponseSize: MAX_REPLY_BYTES });
+
+  constructor(private readonly config: OAuthConfig) {}
+
+  /** The Authorization header to send. Rejects with a SkillFailure. */
+  async authorization(): Promise<string> {
+    const { token } = this;
+    const now = performance.now();
+    if (!token || now >= token.retireAt) return this.renew();
+    // If this fails, the calls that come once the token is retired say why.
+    if (now >= token.renewAt) this.renew().catch(() => {});
+    return token.authorization;
+  }
+
+  /** The header to try after the service answered 401 to `refused`, if another is worth trying. */
+  replace(refused: string): Promise<string> | undefined {
+    if (this.token?.authorization !== refused) return this.authorization();
+    return performance.now() < this.doubtedUntil ? undefined : this.renew();
+  }
+
+  /** A new token was refused too, so the 401 is about something else. This spares the issuer. */
+  replacementRefused(): void {
+    this.doubtedUntil = performance.now() + PAUSE_MS;
+  }
+
+  close(): Promise<void> {
+    return this.dispatcher.destroy();
+  }
+
+  private async renew(): Promise<string> {
+    if (this.failed && performance.now() < this.failed.until) throw this.failed.failure;
+    this.fetching ??= this.fetch()
+      .catch((failure: SkillFailure) => {
+        this.failed = { failure, until: performance.now() + PAUSE_MS };
+        throw failure;
+      })
+      .finally(() => (this.fetching = undefined));
+    return this.fetching;
+  }
+
+  private async fetch(): Promise<string> {
+    const askedAt = performance.now();
+    let answer = await this.ask(this.usesBasic);
+    if ([400, 401, 403].includes(answer.status)) {
+      const other = await this.ask(!this.usesBasic);
+      if (other.status === 200) this.usesBasic = !this.usesBasic;
+      // Of two refusals, the one that knew the client says more.
+      if (other.status === 200 || answer.body.error === 'invalid_client') answer = other;
+    }
+    if (answer.status !== 200) throw this.refusal(answer);
+    const reply = tokenReply.safeParse(answer.body).data;
+    if (!reply) throw new SkillFailure('no OAuth token: the reply has no access_token');
+
+    const lifeMs = reply.expires_in * 1000;
+    const timeTo = ({ share, mostMs }: typeof RENEW): number =>
+      askedAt + lifeMs - Math.min(lifeMs * share, mostMs);
+    const authorization = `Bearer ${reply.access_token}`;
+    this.token = { authorization, renewAt: timeTo(RENEW), retireAt: timeTo(RETIRE) };
+    return authorization;
+  }
+
+  private async ask(usesBasic: boolean): Promise<Answer> {
+    const { tokenUrl, clientId, clientSecret, scope, audience, resource } = this.config;
+    const form = new URLSearchParams({ grant_type: 'client_credentials' });
+    if (scope) form.set('scope', scope.join(' '));
+    if (audience) form.set('audience', audience);
+    if (resource) form.set('resource', resource);
+    const headers: Record<string, string> = {
+      accept: 'application/json',
+      'content-type': 'application/x-www-form-urlencoded',
+      'user-agent': USER_AGENT,
+    };
+    if (usesBasic) {
+      const pair = [clientId, clientSecret].map(encodeURIComponent).join(':');
+      headers.authorization = `Basic ${btoa(pair)}`;
+    } else {
+      form.set('client_id', clientId);
+      form.set('client_secret', clientSecret);
+    }
+
+    const signal = AbortSignal.timeout(TIMEOUT_MS);
+    try {
+      const { statusCode, body } = await request(tokenUrl, {
+        method: 'POST',
+        headers,
+        body: form.toString(),
+        signal,
+        dispatcher: this.dispatcher,
+        // Tokens are fetched seldom, and a connection kept between them may have been closed.
+        reset: true,
+      });
+      return { status: statusCode, body: parseJsonObject(await body.text()) ?? {} };
+    } catch (error) {
+      const { code, name } = error as NodeJS.ErrnoException;
+      const why = signal.aborted ? `no answer within ${TIMEOUT_MS} ms` : (code ?? name);
+      throw new SkillFailure(`no OAuth token: ${why}`);
+    }
+  }
+
+  private refusal({ status, body: { error, error_description: words } }: Answer): SkillFailure {
+    const code = typeof error === 'string' && STANDARD_ERROR.test(error) ? ` ${error}` : '';
+    const failure = new SkillFailure(`no OAuth token: HTTP ${status}${code}`);
+    if (typeof words !== 'string') return failure;
+    return failure.withCause(words.replaceAll(this.config.clientSecret, '…'));
+  }
+}
