@@ -14,7 +14,7 @@ import { GatewayError } from '../platform/errors.js';
 import { largeHeads, weighHead } from '../platform/http/large-heads.js';
 import { parseRpcBody } from '../platform/http/request-body.js';
 import { weigh } from '../platform/json/json.js';
-import { Room, SMALL_BYTES } from '../platform/memory/request-memory.js';
+import { RequestMemory, SMALL_BYTES } from '../platform/memory/request-memory.js';
 
 declare module 'fastify' {
   interface FastifyRequest {
@@ -37,25 +37,36 @@ export class PlanGuard implements CanActivate {
     const [request, { raw }] = context.getArgs<[FastifyRequest, FastifyReply]>();
     const { identity, rawBody, id: requestId, receivedAt, headers } = request;
     const bytes = rawBody && 'bytes' in rawBody ? rawBody.bytes.length : 0;
-    const room = (request.room = new Room(identity.account, weighHead(request.raw) + bytes));
-    if (raw.destroyed) room.release();
-    else raw.once('close', () => room.release());
+    const memory = (request.memory = new RequestMemory(
+      identity.account,
+      weighHead(request.raw) + bytes,
+    ));
+    if (raw.destroyed) memory.release();
+    else raw.once('close', () => memory.release());
     request.claimBody?.();
     largeHeads.delete(request.raw.socket);
 
     const snapshot = this.catalog.current;
     const entitlement = this.entitlements.of(snapshot, identity);
     const traceparent = typeof headers.traceparent === 'string' ? headers.traceparent : undefined;
-    request.caller = { identity, entitlement, snapshot, room, requestId, receivedAt, traceparent };
+    request.caller = {
+      identity,
+      entitlement,
+      snapshot,
+      memory,
+      requestId,
+      receivedAt,
+      traceparent,
+    };
     if (bytes <= SMALL_BYTES) return this.takeIn(request);
-    return room.takeTurn().then(() => this.takeIn(request));
+    return memory.takeTurn().then(() => this.takeIn(request));
   }
 
   /** A door may refuse the caller here, once it can see what is asked. */
   protected takeIn(request: FastifyRequest): boolean | Promise<boolean> {
-    const { room } = request.caller;
-    room.throwIfReleased();
-    room.countRequest(weigh(parseRpcBody(request).json));
+    const { memory } = request.caller;
+    memory.throwIfReleased();
+    memory.countRequest(weigh(parseRpcBody(request).json));
     return true;
   }
 }

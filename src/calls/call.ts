@@ -4,7 +4,7 @@ import type { Protocol } from '../contract/outcomes.js';
 import { coversSkill, type Identity } from '../identity/identity.js';
 import type { Entitlement } from '../metering/policy/entitlements.js';
 import type { Attempt } from '../metering/ledger/records.js';
-import type { Room } from '../platform/memory/request-memory.js';
+import type { RequestMemory } from '../platform/memory/request-memory.js';
 import type { CallTrace } from '../platform/telemetry/tracer.js';
 import type { Task } from '../tasks/task.js';
 import type { Skill } from '../upstreams/skill.js';
@@ -16,7 +16,7 @@ export interface Caller {
   entitlement: Entitlement;
   /** The configuration as it was when the request came. */
   snapshot: Snapshot;
-  room: Room;
+  memory: RequestMemory;
   requestId: string;
   /** On the clock of performance.now(). */
   receivedAt: number;

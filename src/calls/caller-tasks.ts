@@ -78,7 +78,7 @@ export class CallerTasks {
 
   async subscribe(caller: Caller, id: string): Promise<LiveTask> {
     const task = await this.get(caller, id);
-    if (task.state !== 'working') return LiveTask.ofFinished(task, caller.room);
+    if (task.state !== 'working') return LiveTask.ofFinished(task, caller.memory);
     const ifNoTask = () => Promise.reject(notFound());
     return this.local(caller, task) ?? this.follower.follow(caller, task, true, ifNoTask);
   }
@@ -95,7 +95,7 @@ export class CallerTasks {
     knownArtifacts: number,
     signal: AbortSignal,
   ): AsyncGenerator<TaskUpdate> {
-    caller.room.dropContent();
+    caller.memory.dropContent();
     if (!(await this.waiting.untilChanged(waiting, signal))) return;
     const live = await this.subscribe(caller, waiting.id);
     for await (const update of live.updates(signal)) {
@@ -122,7 +122,7 @@ export class CallerTasks {
     return stored ?? { ...task, state: 'canceled', updatedAt: settled.endedAt, cost };
   }
 
-  private local({ room }: Caller, { call }: Task): LiveTask | undefined {
-    return this.runner.liveTask(call.id)?.shareWith(room);
+  private local({ memory }: Caller, { call }: Task): LiveTask | undefined {
+    return this.runner.liveTask(call.id)?.shareWith(memory);
   }
 }

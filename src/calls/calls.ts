@@ -124,7 +124,7 @@ export class Calls {
     if (command.protocol !== 'a2a-0.3') {
       throw notWaiting(task ?? (await this.callerTasks.get(caller, taskId)));
     }
-    caller.room.dropContent();
+    caller.memory.dropContent();
     return this.targetOf(caller, command);
   }
 
@@ -163,7 +163,7 @@ export class Calls {
     }
 
     // The message stays in memory from here on, even if the caller hangs up.
-    caller.room.retain();
+    caller.memory.retain();
     try {
       const trace = this.tracer.startCall(skillId, task?.id ?? attempt.id, caller.traceparent);
       const call: Call = { caller, attempt, trace, wantsProgress, isStored };
@@ -204,7 +204,7 @@ export class Calls {
         turns,
       };
       if (decision.verdict === 'admitted') {
-        const live = new LiveTask(working, background, caller.room);
+        const live = new LiveTask(working, background, caller.memory);
         void this.runner.run(call, skill, live);
         return { live, isRetry: false, rateHeaders: headers };
       }
@@ -217,7 +217,7 @@ export class Calls {
       const live = await this.join(call, working, background, startAgain);
       return { live, isRetry: true, rateHeaders: headers };
     } finally {
-      caller.room.release();
+      caller.memory.release();
     }
   }
 
@@ -240,11 +240,11 @@ export class Calls {
     isLongWork: boolean,
     startAgain: () => Promise<Started>,
   ): Promise<LiveTask> {
-    const local = this.runner.liveTask(draft.call.id)?.shareWith(caller.room);
+    const local = this.runner.liveTask(draft.call.id)?.shareWith(caller.memory);
     if (local) return local;
     const stored = (await this.tasks.findStored(caller, draft.id))?.task;
-    if (stored && stored.state !== 'working') return LiveTask.ofFinished(stored, caller.room);
-    const laterTurn = stored && this.runner.liveTask(stored.call.id)?.shareWith(caller.room);
+    if (stored && stored.state !== 'working') return LiveTask.ofFinished(stored, caller.memory);
+    const laterTurn = stored && this.runner.liveTask(stored.call.id)?.shareWith(caller.memory);
     if (laterTurn) return laterTurn;
 
     const ifNoTask = async (): Promise<Task> => {

@@ -38,13 +38,13 @@ export class Follower {
     isLongWork: boolean,
     ifNoTask: () => Promise<Task>,
   ): LiveTask {
-    const { room } = caller;
-    room.setAside();
+    const { memory } = caller;
+    memory.setAside();
     const known = this.followed.get(working.call.id);
-    if (known) return known.shareWith(room);
+    if (known) return known.shareWith(memory);
 
-    room.retain();
-    const live = new LiveTask(working, isLongWork, room);
+    memory.retain();
+    const live = new LiveTask(working, isLongWork, memory);
     this.followed.set(working.call.id, live);
     const ended = new Promise<CallEnd>((onEnd, onError) => {
       const unwatch = this.watcher.watch({ key: runningCallOf(caller, working), onEnd, onError });
@@ -59,7 +59,7 @@ export class Follower {
       )
       .finally(() => {
         this.followed.delete(working.call.id);
-        room.release();
+        memory.release();
       });
     return live;
   }

@@ -1,6 +1,6 @@
 import { EventEmitter, once } from 'node:events';
 import { temporarilyUnavailable } from '../platform/errors.js';
-import type { Room } from '../platform/memory/request-memory.js';
+import type { RequestMemory } from '../platform/memory/request-memory.js';
 import { artifactsOf, withAnswer, type Task, type Turn } from '../tasks/task.js';
 import type { Artifact, Message, Part } from '../wire/parts.js';
 import type { Progress } from '../wire/progress.js';
@@ -57,11 +57,11 @@ export class LiveTask {
     /** Only long work is shown unfinished without having reported progress. */
     readonly isLongWork: boolean,
     /** Where its content is counted. */
-    private readonly room: Room,
+    private readonly memory: RequestMemory,
   ) {}
 
-  static ofFinished(task: Task, room: Room): LiveTask {
-    const live = new LiveTask(task, false, room);
+  static ofFinished(task: Task, memory: RequestMemory): LiveTask {
+    const live = new LiveTask(task, false, memory);
     live.finish(task);
     return live;
   }
@@ -76,9 +76,9 @@ export class LiveTask {
   }
 
   /** For another request that will read it, whose own copy of the task is no longer needed. */
-  shareWith(reader: Room): this {
+  shareWith(reader: RequestMemory): this {
     reader.setAside();
-    reader.borrow(this.room);
+    reader.borrow(this.memory);
     return this;
   }
 

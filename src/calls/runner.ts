@@ -137,7 +137,7 @@ export class Runner {
     const key = runningCallOf(caller, live.working);
     const startedAt = performance.now();
     this.count++;
-    caller.room.retain();
+    caller.memory.retain();
     try {
       const result = await this.forward(call, key, skill, live);
       const skillMs = performance.now() - startedAt;
@@ -145,16 +145,16 @@ export class Runner {
       const weight = weigh(answered.turns);
       if (result.outcome === 'unavailable') this.unreached.add(attempt, weight);
       else this.unreached.reached(attempt);
-      await caller.room.keep(weight);
+      await caller.memory.keep(weight);
 
       const deadline = startedAt + attempt.lifetimeMs;
       const giveUpAt = Math.max(deadline, performance.now() + LEAST_SAVING_MS);
       const ending = endingOf(skill.config.cost, result.outcome, result.quantities);
-      const body = serializeAnswered(answered.turns, weight, caller.room.encodings);
+      const body = serializeAnswered(answered.turns, weight, caller.memory.encodings);
       const { task, outcome, cost } = await throughOutage(giveUpAt, () =>
         this.settle(call, key, live, answered, body, ending),
       );
-      caller.room.doneCopying();
+      caller.memory.doneCopying();
       live.finish(task);
       // A cancel or the deadline won against a question.
       if (answered.state === 'input-required' && outcome !== result.outcome) {
@@ -170,7 +170,7 @@ export class Runner {
     } finally {
       delete this.running[attempt.id];
       this.count--;
-      caller.room.release();
+      caller.memory.release();
     }
   }
 
@@ -189,7 +189,7 @@ export class Runner {
       history: isLaterTurn ? messagesOf(working, turns.slice(0, -1)) : undefined,
       question: questionOf(working),
       traceparent: trace.startSkill(),
-      room: caller.room,
+      memory: caller.memory,
       onProgress: call.wantsProgress ? (progress) => live.report(progress) : undefined,
     };
     const onPiece = (parts: Part[]): void => {

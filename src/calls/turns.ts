@@ -46,7 +46,7 @@ export function checkAddress(task: Task, { skillId, contextId }: RunCommand): vo
  * full, or if there is no room to hold it while its skill runs.
  */
 export async function prepareTurn(
-  { room, snapshot: { limits } }: Caller,
+  { memory, snapshot: { limits } }: Caller,
   task: Task,
   { message }: RunCommand,
   attempt: Attempt,
@@ -57,11 +57,11 @@ export async function prepareTurn(
   if (earlier.length >= MAX_TURNS) throw full(`${MAX_TURNS} turns`);
 
   const turns = [...earlier, { message, artifacts: [], at: Date.now() }];
-  await room.keep(weigh(turns));
+  await memory.keep(weigh(turns));
   const body = serializeTurns(turns);
   const maxBytes = Math.max(LEAST_TASK_BYTES, 2 * (limits.requestBytes + limits.replyBytes));
   if (Buffer.byteLength(body) > maxBytes) throw full(`${maxBytes} bytes before its last reply`);
-  room.addToRequest(weigh(earlier));
+  memory.addToRequest(weigh(earlier));
   attempt.follows = task.call.id;
   attempt.content = { contextId: task.contextId, body };
   return turns;

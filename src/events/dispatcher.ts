@@ -11,7 +11,7 @@ import { EVENT_TYPES } from '../contract/schemas/index.js';
 import { Database } from '../platform/database/database.js';
 import { QUICK_RECOVERY, queueOptions, WakefulWorker } from '../platform/jobs.js';
 import { describeError, Log } from '../platform/telemetry/log.js';
-import { Courier } from './webhook-sender.js';
+import { WebhookSender } from './webhook-sender.js';
 import { SubscriptionStore } from './subscription-store.js';
 import { Subscriptions } from './subscriptions.js';
 
@@ -39,7 +39,7 @@ export class Dispatcher implements OnApplicationBootstrap, BeforeApplicationShut
 
   constructor(
     private readonly subscriptions: Subscriptions,
-    private readonly courier: Courier,
+    private readonly webhookSender: WebhookSender,
     private readonly database: Database,
     private readonly log: Log,
   ) {
@@ -86,7 +86,7 @@ export class Dispatcher implements OnApplicationBootstrap, BeforeApplicationShut
   private startJobs() {
     const options = queueOptions(this.database);
     const send = ({ id }: Job) =>
-      this.courier.sendAll(id!, this.stopping.signal).catch((error) => this.complain(error));
+      this.webhookSender.sendAll(id!, this.stopping.signal).catch((error) => this.complain(error));
     const queue = new Queue(QUEUE, options);
     const limits = { ...QUICK_RECOVERY, concurrency: CONCURRENCY };
     const worker = new WakefulWorker(QUEUE, send, { ...options, ...limits });

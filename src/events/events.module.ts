@@ -8,7 +8,7 @@ import { CatalogModule } from '../catalog/catalog.js';
 import { MeteringModule } from '../metering/metering.module.js';
 import { PlatformModule } from '../platform/platform.module.js';
 import { AuditModule } from '../admin/audit.js';
-import { Courier } from './webhook-sender.js';
+import { WebhookSender } from './webhook-sender.js';
 import { Dispatcher } from './dispatcher.js';
 import { Feeds } from './feeds.js';
 import { Subscriptions } from './subscriptions.js';
@@ -16,7 +16,7 @@ import { Webhooks } from './webhooks.js';
 
 @Module({
   imports: [PlatformModule, CatalogModule, MeteringModule, AuditModule],
-  providers: [Courier, Dispatcher, Feeds, Subscriptions, Webhooks],
+  providers: [WebhookSender, Dispatcher, Feeds, Subscriptions, Webhooks],
   exports: [Feeds, Subscriptions, Webhooks],
 })
 export class EventsModule {}

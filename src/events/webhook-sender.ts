@@ -28,7 +28,7 @@ export function retryDelayMs({ failures, ageMs }: Delivery, { retryAfterMs = 0 }
 
 /** Sends one subscription's events, one at a time and in order. */
 @Injectable()
-export class Courier {
+export class WebhookSender {
   private readonly store: SubscriptionStore;
 
   constructor(

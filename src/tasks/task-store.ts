@@ -2,14 +2,14 @@ import { Injectable, Module } from '@nestjs/common';
 import { validate as isUuid } from 'uuid';
 import { Catalog, CatalogModule } from '../catalog/catalog.js';
 import type { TaskState } from '../contract/outcomes.js';
-import { Budget } from '../platform/memory/semaphore.js';
+import { FairSemaphore } from '../platform/memory/semaphore.js';
 import { Database } from '../platform/database/database.js';
 import { isDatabaseDown } from '../platform/database/errors.js';
 import { all, equal, sql, storedOrNull, time, type Sql } from '../platform/database/sql.js';
 import { toStored } from '../platform/database/stored-text.js';
 import { weigh } from '../platform/json/json.js';
 import { PlatformModule } from '../platform/platform.module.js';
-import { SMALL_BYTES, type Room } from '../platform/memory/request-memory.js';
+import { SMALL_BYTES, type RequestMemory } from '../platform/memory/request-memory.js';
 import { taskFromRow, type Owner, type Task, type TaskColumns } from './task.js';
 
 // A page is cut short at this size, as a hundred of the largest tasks would not fit in memory.
@@ -21,7 +21,7 @@ const MAX_COUNTED_TASKS = 10_000;
 /** Who reads, and the room that what it reads is counted in. */
 export interface Reader {
   identity: Owner & { client: string | null; skills?: ReadonlySet<string> };
-  room: Room;
+  memory: RequestMemory;
 }
 
 export interface TaskQuery {
@@ -85,7 +85,7 @@ const ownedBy = ({ account, subject }: Owner): Sql => equal({ account, subject }
 @Injectable()
 export class TaskStore {
   // One statement at a time for each account, with a connection left for the gateway's own reads.
-  private readonly connections = new Budget({ perAccount: 1, total: 3 });
+  private readonly connections = new FairSemaphore({ perAccount: 1, total: 3 });
   private readonly inLine = new Set<PlaceInLine>();
   private answered = 0;
 
@@ -238,8 +238,8 @@ export class TaskStore {
     bytes: number,
     withContent: boolean,
   ): Promise<StoredTask[]> {
-    const { room } = reader;
-    await room.receive(bytes);
+    const { memory } = reader;
+    await memory.receive(bytes);
     const rows = await this.query<Row>(
       reader,
       sql`SELECT ${COLUMNS}, ${withContent ? sql`body` : sql`NULL::text`} AS body
@@ -248,24 +248,24 @@ export class TaskStore {
     // A task may have been answered, and so grown, since its size was read.
     const actual = rows.reduce((total, { body }) => total + (body?.length ?? 0), 0);
     if (actual > bytes) return this.load(reader, condition, actual, withContent);
-    await room.read(bytes);
-    room.throwIfReleased();
+    await memory.read(bytes);
+    memory.throwIfReleased();
     const stored = rows
       .splice(0)
-      .map((row) => ({ task: taskFromRow(row, room.encodings), sealed: row.sealed }));
-    await room.keep(weigh(stored));
-    room.doneCopying();
+      .map((row) => ({ task: taskFromRow(row, memory.encodings), sealed: row.sealed }));
+    await memory.keep(weigh(stored));
+    memory.doneCopying();
     return stored;
   }
 
-  private async query<Result>({ room }: Reader, statement: Sql): Promise<Result[]> {
-    const connection = room.holdOn(this.connections);
-    const place: PlaceInLine = { account: room.account };
-    room.throwIfReleased();
+  private async query<Result>({ memory }: Reader, statement: Sql): Promise<Result[]> {
+    const connection = memory.permitFor(this.connections);
+    const place: PlaceInLine = { account: memory.account };
+    memory.throwIfReleased();
     this.inLine.add(place);
     await connection.growTo(1);
     this.inLine.delete(place);
-    room.retain();
+    memory.retain();
     const { answered } = this;
     try {
       if (place.outage) throw place.outage as Error;
@@ -277,12 +277,12 @@ export class TaskStore {
       // Each statement in line would otherwise wait out the same timeout. If the database answered
       // others meanwhile, the trouble is this account's alone, such as a lock on its task.
       for (const other of this.inLine) {
-        if (other.account === room.account || this.answered === answered) other.outage = error;
+        if (other.account === memory.account || this.answered === answered) other.outage = error;
       }
       throw error;
     } finally {
       connection.release();
-      room.release();
+      memory.release();
     }
   }
 

@@ -9,7 +9,7 @@ import type { Progress } from '../wire/progress.js';
 /**
  * The gateway's memory for replies. `bytes` is the size so far of the reply in hand.
  */
-export interface ReplyRoom {
+export interface ReplyMemory {
   /** Takes the long strings of a reply as it is parsed. */
   readonly encodings?: Encodings;
   /** Asked as the bytes arrive. Gives a promise if the call has to wait. */
@@ -33,7 +33,7 @@ export interface SkillRequest extends OnBehalf {
   history?: A2aMessage[];
   question?: Question;
   traceparent: string;
-  room: ReplyRoom;
+  memory: ReplyMemory;
   /** Present only if someone may be listening. */
   onProgress?: ProgressListener;
 }

@@ -28,7 +28,7 @@ import { McpAdapter } from './mcp/adapter.js';
 import { placesOf, QuantityReader } from './quantities.js';
 import { withReplyHeaders } from './reply-headers.js';
 import { restOperation } from './rest/operation.js';
-import { gatewaySender, senderMaker, type Sender } from './transport/destination.js';
+import { gatewayDestination, destinationMaker, type Destination } from './transport/destination.js';
 import type {
   Answer,
   OnBehalf,
@@ -114,7 +114,7 @@ export class Upstream {
 /** An operation on an upstream, with the limits and outcomes that hold for every protocol. */
 export class UpstreamSkill implements Skill {
   private readonly operation: Operation;
-  private readonly senderFor: (caller: OnBehalf) => Sender;
+  private readonly destinationFor: (caller: OnBehalf) => Destination;
   private readonly places: ReturnType<typeof placesOf>;
   private checkSchema?: Skill['checkInput'];
 
@@ -126,7 +126,7 @@ export class UpstreamSkill implements Skill {
     private readonly reopen?: () => Skill,
   ) {
     this.operation = upstream.adapter.operation(config);
-    this.senderFor = senderMaker(config);
+    this.destinationFor = destinationMaker(config);
     this.places = placesOf(config.cost);
   }
 
@@ -152,9 +152,9 @@ export class UpstreamSkill implements Skill {
     if (this.upstream.isClosed && this.reopen) return this.reopen().run(request, onPiece);
     const { slots, connections } = this.upstream;
     const account = request.account.id;
-    let sender: Sender;
+    let destination: Destination;
     try {
-      sender = this.senderFor(request);
+      destination = this.destinationFor(request);
     } catch (error) {
       const { reason, message } = asFailure(error);
       return notStarted(reason, message);
@@ -174,11 +174,11 @@ export class UpstreamSkill implements Skill {
 
     slots.take(account);
     const exchange: Exchange = new Exchange(connections, {
-      sender,
+      destination,
       timeoutMs: this.config.timeout,
       replyBytes: this.replyBytes,
       traceparent: request.traceparent,
-      room: request.room,
+      memory: request.memory,
       onProgress: request.onProgress,
       quantities,
       onEnd(why) {
@@ -219,7 +219,10 @@ export class UpstreamSkill implements Skill {
     const { connections } = this.upstream;
     const limits = { timeoutMs: ABANDON_TIMEOUT_MS, replyBytes: this.replyBytes };
     const tell = async (): Promise<void> => {
-      const exchange = new Exchange(connections, { ...limits, sender: this.senderFor(caller) });
+      const exchange = new Exchange(connections, {
+        ...limits,
+        destination: this.destinationFor(caller),
+      });
       await this.operation.abandon?.(exchange, agent).finally(() => exchange.end());
     };
     if (this.operation.abandon) connections.closeAfter(tell());
@@ -235,8 +238,12 @@ export class UpstreamSkill implements Skill {
       await connections.tokensFor({ oauth: this.config.oauth })?.authorization();
       return 'takes connections';
     }
-    const sender = gatewaySender(this.config);
-    const exchange = new Exchange(connections, { sender, timeoutMs, replyBytes: this.replyBytes });
+    const destination = gatewayDestination(this.config);
+    const exchange = new Exchange(connections, {
+      destination,
+      timeoutMs,
+      replyBytes: this.replyBytes,
+    });
     const found = await this.operation.probe(exchange).finally(() => exchange.end());
     return shortened(found, MAX_NAME_LENGTH);
   }

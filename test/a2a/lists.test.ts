@@ -3,7 +3,7 @@ import { MockIssuer } from '../support/issuer.js';
 import { attemptOf, ledgerOn } from '../support/ledger.js';
 import { Gateway } from '../support/gateway.js';
 import { startSkill } from '../support/mock-skill.js';
-import { Room } from '../../src/platform/memory/request-memory.js';
+import { RequestMemory } from '../../src/platform/memory/request-memory.js';
 import { a2aTask } from '../../src/tasks/a2a-view.js';
 import { TaskStore } from '../../src/tasks/task-store.js';
 import { serializeTurns } from '../../src/tasks/task.js';
@@ -40,7 +40,7 @@ describeEachDatabase('the store of tasks', (databases) => {
   let database, store;
   const readerOf = (account) => ({
     identity: { account, subject: account, client: null },
-    room: new Room(account, 0),
+    memory: new RequestMemory(account, 0),
   });
 
   async function storeTask(account, content, at = Date.now()) {
@@ -58,7 +58,7 @@ describeEachDatabase('the store of tasks', (databases) => {
       const after = pages.at(-1)?.tasks.at(-1);
       const reader = readerOf(account);
       pages.push(
-        await store.list(reader, { ...query, after }).finally(() => reader.room.release()),
+        await store.list(reader, { ...query, after }).finally(() => reader.memory.release()),
       );
     } while (pages.at(-1).hasMore);
     return pages;

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import { cutStalledReaders, largeReplies } from '../../src/platform/http/stalled-readers.js';
-import { BUDGETS } from '../../src/platform/memory/request-memory.js';
+import { MEMORY } from '../../src/platform/memory/request-memory.js';
 import { eventually, listen, sleep } from '../support/servers.js';
 
 const MIB = 1024 * 1024;
@@ -39,7 +39,7 @@ function buffersFull() {
 }
 
 function ask(account, bytes) {
-  holds.push(BUDGETS.unread.hold(account));
+  holds.push(MEMORY.unread.hold(account));
   void holds.at(-1).growTo(bytes);
 }
 

@@ -13,11 +13,11 @@ const HOUR = 3_600_000;
 
 /** Keeps the connection of each batch that `isSlow` picks, until `isOver`. */
 function slowDown({ store }, isSlow, isOver) {
-  const exchange = store.exchange.bind(store);
-  store.exchange = async (client, batch, options) => {
+  const commitBatch = store.commitBatch.bind(store);
+  store.commitBatch = async (client, batch, options) => {
     const rows = [...batch.settlements, ...batch.attempts];
     if (isSlow(rows, options)) await eventually(isOver);
-    return exchange(client, batch, options);
+    return commitBatch(client, batch, options);
   };
 }
 

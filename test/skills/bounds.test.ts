@@ -25,7 +25,7 @@ function roomThatHolds(method) {
   };
   return {
     asked,
-    room: { receive: ask('receive'), read: ask('read') },
+    memory: { receive: ask('receive'), read: ask('read') },
     open() {
       closed = undefined;
       open();
@@ -44,8 +44,8 @@ describe('the room for replies', () => {
     ];
     const [opened, shut] = [roomThatHolds('receive'), roomThatHolds('receive')];
     const results = [
-      call(patient.skill, undefined, { room: opened.room }),
-      call(hasty.skill, undefined, { room: shut.room }),
+      call(patient.skill, undefined, { memory: opened.memory }),
+      call(hasty.skill, undefined, { memory: shut.memory }),
     ];
     await eventually(() => opened.asked.receive.length === 1);
     await sleep(100);
@@ -70,8 +70,8 @@ describe('the room for replies', () => {
     const { skill } = await skillAnswering((_call, { socket }) => {
       socket.end(`HTTP/1.1 200 OK\r\n${rest}`);
     });
-    const { room, asked, open } = roomThatHolds('receive');
-    const result = call(skill, undefined, { room });
+    const { memory, asked, open } = roomThatHolds('receive');
+    const result = call(skill, undefined, { memory });
     await eventually(() => asked.receive.length === 1);
     await sleep(50);
     open();
@@ -86,10 +86,10 @@ describe('the room for replies', () => {
       openEvents(response)({ id, result: { content: [{ type: 'text', text: LONG }] } });
     }, settings);
     for (const { skill } of [plain, streamed]) {
-      const { room, asked, open } = roomThatHolds('read');
+      const { memory, asked, open } = roomThatHolds('read');
       // The replies that open a session are let through.
-      const read = (bytes) => (bytes < LONG.length ? undefined : room.read(bytes));
-      const result = call(skill, undefined, { room: { ...room, read } });
+      const read = (bytes) => (bytes < LONG.length ? undefined : memory.read(bytes));
+      const result = call(skill, undefined, { memory: { ...memory, read } });
       await eventually(() => asked.read.length > 0);
       timeOut();
       expect(skill.inFlight).toBe(1);
@@ -104,9 +104,9 @@ describe('the room for replies', () => {
       for (const piece of ['first', LONG, 'last']) send({ parts: text(piece) });
       response.end();
     });
-    const { room, asked, open } = roomThatHolds('read');
+    const { memory, asked, open } = roomThatHolds('read');
     const pieces = [];
-    const run = skill.run(requestWith(undefined, { room }), (piece) => pieces.push(piece));
+    const run = skill.run(requestWith(undefined, { memory }), (piece) => pieces.push(piece));
     await eventually(() => asked.read.length === 1);
     expect(pieces).toEqual([text('first')]);
     open();

@@ -76,7 +76,7 @@ export function requestWith(parts = text('hello'), { message, ...fields } = {}) 
     client: null,
     message: { messageId: 'message', parts, ...message },
     traceparent: TRACEPARENT,
-    room: { receive() {}, read() {} },
+    memory: { receive() {}, read() {} },
     ...fields,
   };
 }

@@ -137,14 +137,14 @@ describe('a Content-Encoding', () => {
     let open;
     let closed = new Promise((resolve) => (open = resolve));
     const asked = [];
-    const room = {
+    const memory = {
       receive(bytes) {
         asked.push(bytes);
         return bytes > 20_000 ? closed : undefined;
       },
       read: (bytes) => void asked.push(bytes),
     };
-    const result = call(skill, undefined, { room });
+    const result = call(skill, undefined, { memory });
     await eventually(() => asked.at(-1) > 20_000);
     await sleep(50);
     const before = asked.length;

@@ -137,12 +137,12 @@ describe('a large reply', () => {
       asked.push(bytes);
       return opened;
     }
-    return { room: { receive, read() {} }, asked, open };
+    return { memory: { receive, read() {} }, asked, open };
   }
 
-  test("is not read on from a caller's own server until there is room", async () => {
-    const { room, asked, open } = heldRoom();
-    const result = serverWith().run({ do: 'large', bytes: 900_000 }, { room });
+  test("is not read on from a caller's own server until there is memory", async () => {
+    const { memory, asked, open } = heldRoom();
+    const result = serverWith().run({ do: 'large', bytes: 900_000 }, { memory });
     await eventually(() => asked.length > 0);
     await sleep(100);
     expect(Math.max(...asked)).toBeLessThan(200_000);
@@ -152,9 +152,9 @@ describe('a large reply', () => {
   });
 
   test('that waits for room holds up no other caller of a shared server', async () => {
-    const { room, asked, open } = heldRoom();
+    const { memory, asked, open } = heldRoom();
     const { run, skillWith } = serverWith({ shared: true });
-    const result = run({ do: 'large', bytes: 900_000 }, { room });
+    const result = run({ do: 'large', bytes: 900_000 }, { memory });
     await eventually(() => asked.length > 0);
     expect((await run({ do: 'tell' }, from('other'))).outcome).toBe('completed');
     expect(skillWith().inFlight).toBe(1);

@@ -1,4 +1,4 @@
-// What the SQL function `exchange` answers, and what that means for each row of its batch.
+// What the SQL function `commit_batch` answers, and what that means for each row of its batch.
 import { fromStored } from '../../platform/database/stored-text.js';
 import { weightOf, type Gauges } from '../limits/gauges.js';
 import type { Attempt, Decision, Settled } from './records.js';
@@ -23,7 +23,7 @@ type Answer =
   | ({ verdict: 'retry'; slot: number } & RepeatedCall & Reading);
 
 /** Slots count from 1. */
-export interface Exchanged {
+export interface BatchResult {
   busy: string[];
   endings: { slot: number; at: number; cost: number | null }[];
   answers: Answer[] | null;
@@ -48,17 +48,12 @@ function raise(levels: Level[], gauges: Gauges, attempt: Attempt): void {
   }
 }
 
-export function committedFrom(
-  exchanged: Exchanged,
-  attempts: Attempt[],
-  gauges: Gauges,
-): Committed {
-  const busy = exchanged.busy.map(fromStored);
+export function committedFrom(result: BatchResult, attempts: Attempt[], gauges: Gauges): Committed {
+  const busy = result.busy.map(fromStored);
   const committed: Committed = { ends: new Map(), decisions: new Map(), busy, clockStepMs: 0 };
-  for (const { slot, at, cost } of exchanged.endings)
-    committed.ends.set(slot - 1, settled(at, cost));
+  for (const { slot, at, cost } of result.endings) committed.ends.set(slot - 1, settled(at, cost));
   let levels: Level[] | undefined;
-  for (const answer of exchanged.answers ?? []) {
+  for (const answer of result.answers ?? []) {
     if (answer.verdict === 'gauges') {
       levels = answer.uses;
     } else if (answer.verdict === 'clock_stepped') {

@@ -11,7 +11,7 @@ import { equal, raw, sql, time, type Sql } from '../../platform/database/sql.js'
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import { sweep, type Sweep } from '../../platform/database/sweep.js';
 import { Gauges, type Holder } from '../limits/gauges.js';
-import { committedFrom, settled, type Committed, type Exchanged } from './answers.js';
+import { committedFrom, settled, type Committed, type BatchResult } from './answers.js';
 import {
   encodeAttempts,
   encodeGauges,
@@ -82,7 +82,7 @@ export class LedgerStore implements OnModuleInit {
   }
 
   /** Commits a batch in one round trip. */
-  async exchange(
+  async commitBatch(
     client: pg.Pool | pg.PoolClient,
     { settlements, attempts }: Batch,
     { taskRetentionMs, timeoutMs, fixedClock, ...options }: ExchangeOptions,
@@ -101,8 +101,8 @@ export class LedgerStore implements OnModuleInit {
       encodeSettlements(settlements),
       encodeTexts(settlements.map(({ content }) => content?.body)),
     ];
-    const exchanged = await this.callFunction<Exchanged>('exchange', values, client, timeoutMs);
-    return committedFrom(exchanged!, attempts, gauges);
+    const result = await this.callFunction<BatchResult>('commit_batch', values, client, timeoutMs);
+    return committedFrom(result!, attempts, gauges);
   }
 
   /**

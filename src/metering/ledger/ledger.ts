@@ -123,7 +123,7 @@ export class Ledger {
 
     let committed: Committed;
     try {
-      committed = await this.store.exchange(
+      committed = await this.store.commitBatch(
         client,
         {
           settlements: settlements.map(({ row }) => row),

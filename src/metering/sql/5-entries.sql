@@ -9,7 +9,7 @@
 --
 -- Every statement below is index probes in a loop. The planner settings keep it so, even when the
 -- plans are cached while the tables are empty.
-CREATE FUNCTION versioned.exchange(
+CREATE FUNCTION versioned.commit_batch(
   accounts text[], task_retention_ms float8, unreached_outcomes text[], waits boolean,
   notes_thresholds boolean, fixed_clock timestamptz,
   gauges versioned.gauge[], attempts versioned.attempt[], settlements versioned.settlement[],

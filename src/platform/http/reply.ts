@@ -4,13 +4,13 @@ import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { jsonPieces } from '../json/json-pieces.js';
 import { stringifyJson, weigh, type Encodings } from '../json/json.js';
 import { Pieces } from '../json/pieces.js';
-import { BUDGETS, SMALL_BYTES, type Room } from '../memory/request-memory.js';
+import { MEMORY, SMALL_BYTES, type RequestMemory } from '../memory/request-memory.js';
 import { largeReplies } from './stalled-readers.js';
 
 declare module 'fastify' {
   interface FastifyRequest {
     /** Only the requests of an authenticated caller have one. */
-    room?: Room;
+    memory?: RequestMemory;
   }
 }
 
@@ -22,15 +22,20 @@ const SLICE_BYTES = 128 * 1024;
 type Encoder = (known: Encodings) => Pieces;
 
 /** Waits for room and a turn to encode a large reply, and returns nothing if the client has gone. */
-async function encodeLarge(reply: FastifyReply, room: Room, weight: number, encode: Encoder) {
+async function encodeLarge(
+  reply: FastifyReply,
+  memory: RequestMemory,
+  weight: number,
+  encode: Encoder,
+) {
   if (reply.raw.destroyed) return undefined;
-  const waiting = room.holdOn(BUDGETS.unread).growTo(weight);
+  const waiting = memory.permitFor(MEMORY.unread).growTo(weight);
   // Nothing would count the encodings during a wait.
-  const known: Encodings = new Map(waiting ? [] : room.encodings);
+  const known: Encodings = new Map(waiting ? [] : memory.encodings);
   await waiting;
-  await room.takeTurn();
+  await memory.takeTurn();
   if (reply.raw.destroyed) return undefined;
-  largeReplies.set(reply.request.raw.socket, room.account);
+  largeReplies.set(reply.request.raw.socket, memory.account);
   return encode(known);
 }
 
@@ -76,18 +81,18 @@ async function sendPieces(reply: FastifyReply, encoded: Promise<Pieces | undefin
 }
 
 export function sendJson(reply: FastifyReply, status: number, body: unknown): void {
-  const { room } = reply.code(status).type(JSON_TYPE).request;
+  const { memory } = reply.code(status).type(JSON_TYPE).request;
   const weight = weigh(body);
-  if (!room || weight <= SMALL_BYTES) return void reply.send(stringifyJson(body));
+  if (!memory || weight <= SMALL_BYTES) return void reply.send(stringifyJson(body));
   const encode: Encoder = (known) => jsonPieces(body, known, weight);
-  void sendPieces(reply, encodeLarge(reply, room, weight, encode));
+  void sendPieces(reply, encodeLarge(reply, memory, weight, encode));
 }
 
 export function sendJsonText(reply: FastifyReply, status: number, json: string): void {
-  const { room } = reply.code(status).type(JSON_TYPE).request;
-  if (!room || json.length <= SMALL_BYTES) return void reply.send(json);
+  const { memory } = reply.code(status).type(JSON_TYPE).request;
+  if (!memory || json.length <= SMALL_BYTES) return void reply.send(json);
   const encode: Encoder = () => new Pieces([Buffer.from(json)]);
-  void sendPieces(reply, encodeLarge(reply, room, json.length, encode));
+  void sendPieces(reply, encodeLarge(reply, memory, json.length, encode));
 }
 
 /** Sends JSON whose large pieces are in memory anyway, so it copies none and needs no room. */
@@ -133,10 +138,10 @@ export class EventStream {
 
   /** Resolves when the client is ready for more, and rejects if it hangs up first. */
   async send(data: unknown): Promise<void> {
-    const { room } = this.reply.request;
+    const { memory } = this.reply.request;
     const weight = weigh(data);
-    if (room && weight > SMALL_BYTES) {
-      await this.sendLarge(room, weight, data);
+    if (memory && weight > SMALL_BYTES) {
+      await this.sendLarge(memory, weight, data);
     } else {
       this.response.write(eventOf(data));
       await drained(this.response);
@@ -149,14 +154,14 @@ export class EventStream {
     this.response.end(last === undefined ? undefined : eventOf(last));
   }
 
-  private async sendLarge(room: Room, weight: number, data: unknown): Promise<void> {
+  private async sendLarge(memory: RequestMemory, weight: number, data: unknown): Promise<void> {
     const encode: Encoder = (known) => jsonPieces(data, known, weight);
-    const pieces = await encodeLarge(this.reply, room, weight, encode);
+    const pieces = await encodeLarge(this.reply, memory, weight, encode);
     this.isMidEvent = true;
     if (pieces) await writePieces(this.response, [EVENT_START, ...pieces.buffers, EVENT_END]);
     await drained(this.response);
     this.isMidEvent = false;
-    room.holdOn(BUDGETS.unread).release();
+    memory.permitFor(MEMORY.unread).release();
   }
 }
 

@@ -1,5 +1,5 @@
 import type { Server, Socket } from 'node:net';
-import { BUDGETS } from '../memory/request-memory.js';
+import { MEMORY } from '../memory/request-memory.js';
 
 const LOOK_EVERY_MS = 1000;
 const STALLED_MS = 60_000;
@@ -29,7 +29,7 @@ function isStalled(socket: Socket, reader: Reader): boolean {
 
   const account = largeReplies.get(socket);
   if (account === undefined || reader.slowMs < STALLED_WHILE_WANTED_MS) return false;
-  const demands = Object.values(BUDGETS).map((budget) => budget.demandOn(account));
+  const demands = Object.values(MEMORY).map((budget) => budget.demandOn(account));
   if (demands.includes('others')) return true;
   return demands.includes('own') && reader.stillMs >= STALLED_WHILE_WANTED_MS;
 }

@@ -3,7 +3,7 @@
 // holds a later one, so waiting cannot deadlock. Only new requests, which have cost their caller
 // nothing yet, are refused; everything after them waits.
 
-import { Budget, type Hold } from './semaphore.js';
+import { FairSemaphore, type Permit } from './semaphore.js';
 import { temporarilyUnavailable } from '../errors.js';
 import { endOfTurn } from '../event-loop.js';
 import type { Encodings } from '../json/json.js';
@@ -14,22 +14,22 @@ const MIB = 1024 * 1024;
 export const SMALL_BYTES = 16_384;
 
 // Memory and the thread are the process's, so one set of budgets covers every listener.
-export const BUDGETS = {
+export const MEMORY = {
   /** Requests, until they are answered and their calls have ended. */
-  requests: new Budget({ perAccount: 64 * MIB, total: 192 * MIB }),
+  requests: new FairSemaphore({ perAccount: 64 * MIB, total: 192 * MIB }),
   /** Skills' replies and stored tasks, from their first bytes. */
-  received: new Budget({ perAccount: 64 * MIB, total: 192 * MIB, overdrafts: 8 }),
+  received: new FairSemaphore({ perAccount: 64 * MIB, total: 192 * MIB, overdrafts: 8 }),
   /** The same once they are parsed, when saving them makes several copies. */
-  parsed: new Budget({ perAccount: 24 * MIB, total: 72 * MIB }),
+  parsed: new FairSemaphore({ perAccount: 24 * MIB, total: 72 * MIB }),
   /** Replies that their clients have yet to read. */
-  unread: new Budget({ perAccount: 48 * MIB, total: 144 * MIB }),
+  unread: new FairSemaphore({ perAccount: 48 * MIB, total: 144 * MIB }),
 };
 
 export function heldBytes(): number {
-  return Object.values(BUDGETS).reduce((total, { used }) => total + used, 0);
+  return Object.values(MEMORY).reduce((total, { used }) => total + used, 0);
 }
 
-const thread = new Budget({ perAccount: 1, total: 1 });
+const thread = new FairSemaphore({ perAccount: 1, total: 1 });
 // A step shorter than this delays nobody noticeably.
 const LONG_STEP_MS = 20;
 // Short steps follow each other for this long before other sockets are read.
@@ -39,13 +39,13 @@ let runStartedAt: number | undefined;
 export const overloaded = () => temporarilyUnavailable('the gateway is overloaded');
 
 /** One request's holds. They last until the reply has ended and everyone who retained it is done. */
-export class Room {
+export class RequestMemory {
   /** Kept from parsing content to saving and sending it, but through no wait outside `parsed`. */
   readonly encodings: Encodings = new Map();
   private users = 1;
-  private readonly request: Hold;
-  private readonly holds = new Map<Budget, Hold>();
-  private borrowed?: Room;
+  private readonly request: Permit;
+  private readonly permits = new Map<FairSemaphore, Permit>();
+  private borrowed?: RequestMemory;
   private keepsContent = false;
 
   /** Throws if the account, or the gateway, holds too many requests. */
@@ -53,7 +53,7 @@ export class Room {
     readonly account: string,
     requestBytes: number,
   ) {
-    this.request = BUDGETS.requests.hold(account);
+    this.request = MEMORY.requests.permit(account);
     this.countRequest(Math.max(requestBytes, SMALL_BYTES));
   }
 
@@ -76,20 +76,20 @@ export class Room {
   /** For a request that no longer holds the content that it read. */
   dropContent(): void {
     this.setAside();
-    this.holds.get(BUDGETS.received)?.release();
+    this.permits.get(MEMORY.received)?.release();
   }
 
   /** This room's hold on a budget, which ends with it. */
-  holdOn(budget: Budget): Hold {
-    let hold = this.holds.get(budget);
-    if (!hold) this.holds.set(budget, (hold = budget.hold(this.account)));
-    return hold;
+  permitFor(semaphore: FairSemaphore): Permit {
+    let permit = this.permits.get(semaphore);
+    if (!permit) this.permits.set(semaphore, (permit = semaphore.permit(this.account)));
+    return permit;
   }
 
   /** Makes room for content of which this much has arrived. Returns a promise if it has to wait. */
   receive(bytes: number): Promise<void> | undefined {
     if (bytes <= SMALL_BYTES || this.isReleased) return undefined;
-    const waiting = this.holdOn(BUDGETS.received).growTo(bytes);
+    const waiting = this.permitFor(MEMORY.received).growTo(bytes);
     if (waiting) this.setAside();
     return waiting;
   }
@@ -118,7 +118,7 @@ export class Room {
     if (!this.keepsContent) return;
     // A reply that is waiting for this content takes them first.
     setImmediate(() => this.encodings.clear());
-    const [received, parsed] = [this.holdOn(BUDGETS.received), this.holdOn(BUDGETS.parsed)];
+    const [received, parsed] = [this.permitFor(MEMORY.received), this.permitFor(MEMORY.parsed)];
     if (parsed.amount > 2 * received.amount) return;
     received.charge(parsed.amount);
     this.setAside();
@@ -127,7 +127,7 @@ export class Room {
   /** Leaves the content counted as received only, for a request that now has a long wait. */
   setAside(): void {
     this.keepsContent = false;
-    this.holds.get(BUDGETS.parsed)?.release();
+    this.permits.get(MEMORY.parsed)?.release();
   }
 
   /**
@@ -135,7 +135,7 @@ export class Room {
    * turns, and the pause after a long step lets small calls through.
    */
   async takeTurn(): Promise<void> {
-    const turn = thread.hold(this.account);
+    const turn = thread.permit(this.account);
     await turn.growTo(1);
     const startedAt = performance.now();
     if (runStartedAt === undefined) void endOfTurn().then(() => (runStartedAt = undefined));
@@ -150,7 +150,7 @@ export class Room {
   }
 
   /** Keeps another room until this one ends, because this request reads that one's content. */
-  borrow(other: Room): void {
+  borrow(other: RequestMemory): void {
     if (other === this || this.isReleased) return;
     other.retain();
     this.borrowed?.release();
@@ -170,13 +170,13 @@ export class Room {
   release(): void {
     if (--this.users > 0) return;
     this.request.release();
-    for (const hold of this.holds.values()) hold.release();
+    for (const permit of this.permits.values()) permit.release();
     this.borrowed?.release();
   }
 
   private async parsedTurn(amount: number): Promise<void> {
     if (this.isReleased) return;
-    const parsed = this.holdOn(BUDGETS.parsed);
+    const parsed = this.permitFor(MEMORY.parsed);
     if (parsed.amount > 0) parsed.charge(amount);
     else await parsed.growTo(amount);
     await this.takeTurn();

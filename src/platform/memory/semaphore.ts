@@ -1,4 +1,4 @@
-export interface BudgetShape {
+export interface SemaphoreLimits {
   total: number;
   /** A single hold counts for no more than this, so that even the largest gets its turn. */
   perAccount: number;
@@ -11,37 +11,37 @@ export interface BudgetShape {
 
 interface Share {
   used: number;
-  overdrawn?: Hold;
+  overdrawn?: Permit;
   /** Oldest first. */
-  waiting: Map<Hold, { amount: number; resume: () => void }>;
+  waiting: Map<Permit, { amount: number; resume: () => void }>;
 }
 
-/** One user's part of a Budget. It starts empty, and can be used again after a release. */
-export class Hold {
+/** One user's part of a FairSemaphore. It starts empty, and can be used again after a release. */
+export class Permit {
   amount = 0;
 
   constructor(
-    private readonly budget: Budget,
+    private readonly semaphore: FairSemaphore,
     readonly account: string,
   ) {}
 
   /** Grows only if there is room now. */
   tryGrowTo(amount: number): boolean {
-    return this.budget.grant(this, amount);
+    return this.semaphore.grant(this, amount);
   }
 
   /** Returns a promise if it has to wait. Releasing the hold also ends the wait. */
   growTo(amount: number): Promise<void> | undefined {
-    return this.tryGrowTo(amount) ? undefined : this.budget.enqueue(this, amount);
+    return this.tryGrowTo(amount) ? undefined : this.semaphore.enqueue(this, amount);
   }
 
   /** Grows whether or not there is room, for what is in memory already. */
   charge(amount: number): void {
-    this.budget.charge(this, amount);
+    this.semaphore.charge(this, amount);
   }
 
   release(): void {
-    this.budget.release(this);
+    this.semaphore.release(this);
   }
 }
 
@@ -49,17 +49,17 @@ export class Hold {
  * Shares a fixed amount of something, such as bytes or connections, among accounts. Each waits in
  * its own line, and the one that holds the least is served first, so a flood delays only its sender.
  */
-export class Budget {
+export class FairSemaphore {
   used = 0;
   private overdrafts = 0;
   private readonly shares = new Map<string, Share>();
   /** The shares that have a line, the one that was served longest ago first. */
   private readonly lines = new Set<Share>();
 
-  constructor(private readonly shape: BudgetShape) {}
+  constructor(private readonly limits: SemaphoreLimits) {}
 
-  hold(account: string): Hold {
-    return new Hold(this, account);
+  permit(account: string): Permit {
+    return new Permit(this, account);
   }
 
   /** Who waits for room that this account holds: nobody, itself only, or other accounts. */
@@ -68,52 +68,53 @@ export class Budget {
     if (!own) return 'none';
     for (const share of this.lines) {
       const [first] = share.waiting.values();
-      const needsMoreThanItsShare = share.used + (first?.amount ?? 0) > this.shape.perAccount;
+      const needsMoreThanItsShare = share.used + (first?.amount ?? 0) > this.limits.perAccount;
       if (share !== own && !needsMoreThanItsShare) return 'others';
     }
     return this.lines.has(own) ? 'own' : 'none';
   }
 
-  grant(hold: Hold, amount: number): boolean {
-    if (amount <= hold.amount) return true;
-    const share = this.shareOf(hold);
-    const mayGrow = share.overdrawn === hold || (!this.lines.has(share) && this.fit(hold, amount));
-    if (mayGrow) this.charge(hold, amount);
-    else this.forgetIfIdle(hold.account, share);
+  grant(permit: Permit, amount: number): boolean {
+    if (amount <= permit.amount) return true;
+    const share = this.shareOf(permit);
+    const mayGrow =
+      share.overdrawn === permit || (!this.lines.has(share) && this.fit(permit, amount));
+    if (mayGrow) this.charge(permit, amount);
+    else this.forgetIfIdle(permit.account, share);
     return mayGrow;
   }
 
-  enqueue(hold: Hold, amount: number): Promise<void> {
-    const share = this.shareOf(hold);
+  enqueue(permit: Permit, amount: number): Promise<void> {
+    const share = this.shareOf(permit);
     // A hold that is asked to grow again while it waits resumes both askers.
-    const earlier = share.waiting.get(hold)?.resume;
+    const earlier = share.waiting.get(permit)?.resume;
     const granted = new Promise<void>((resume) => {
-      share.waiting.set(hold, { amount: Math.min(amount, this.shape.perAccount), resume });
+      share.waiting.set(permit, { amount: Math.min(amount, this.limits.perAccount), resume });
     });
     if (earlier) void granted.then(earlier);
     this.lines.add(share);
     return granted;
   }
 
-  charge(hold: Hold, amount: number): void {
-    const extra = Math.max(0, this.extraFor(hold, amount));
-    this.shareOf(hold).used += extra;
+  charge(permit: Permit, amount: number): void {
+    const extra = Math.max(0, this.extraFor(permit, amount));
+    this.shareOf(permit).used += extra;
     this.used += extra;
-    hold.amount += extra;
+    permit.amount += extra;
   }
 
-  release(hold: Hold): void {
-    const share = this.shares.get(hold.account);
+  release(permit: Permit): void {
+    const share = this.shares.get(permit.account);
     if (!share) return;
-    this.resume(share, hold);
-    share.used -= hold.amount;
-    this.used -= hold.amount;
-    hold.amount = 0;
-    if (share.overdrawn === hold) {
+    this.resume(share, permit);
+    share.used -= permit.amount;
+    this.used -= permit.amount;
+    permit.amount = 0;
+    if (share.overdrawn === permit) {
       share.overdrawn = undefined;
       this.overdrafts--;
     }
-    this.forgetIfIdle(hold.account, share);
+    this.forgetIfIdle(permit.account, share);
     while (this.lines.size > 0 && this.serveOne());
   }
 
@@ -129,30 +130,30 @@ export class Budget {
     return false;
   }
 
-  private resume(share: Share, hold: Hold): void {
-    share.waiting.get(hold)?.resume();
-    share.waiting.delete(hold);
+  private resume(share: Share, permit: Permit): void {
+    share.waiting.get(permit)?.resume();
+    share.waiting.delete(permit);
     if (share.waiting.size > 0) this.lines.add(share);
     else this.lines.delete(share);
   }
 
   /** Whether the hold may grow to this amount. If only an overdraft allows it, it gets one. */
-  private fit(hold: Hold, amount: number): boolean {
-    const { total, perAccount, overdrafts = 0 } = this.shape;
-    const share = this.shareOf(hold);
-    const extra = this.extraFor(hold, amount);
+  private fit(permit: Permit, amount: number): boolean {
+    const { total, perAccount, overdrafts = 0 } = this.limits;
+    const share = this.shareOf(permit);
+    const extra = this.extraFor(permit, amount);
     if (share.used + extra <= perAccount && this.used + extra <= total) return true;
     if (share.overdrawn || this.overdrafts >= overdrafts) return false;
-    share.overdrawn = hold;
+    share.overdrawn = permit;
     this.overdrafts++;
     return true;
   }
 
-  private extraFor(hold: Hold, amount: number): number {
-    return Math.min(amount, this.shape.perAccount) - hold.amount;
+  private extraFor(permit: Permit, amount: number): number {
+    return Math.min(amount, this.limits.perAccount) - permit.amount;
   }
 
-  private shareOf({ account }: Hold): Share {
+  private shareOf({ account }: Permit): Share {
     let share = this.shares.get(account);
     if (!share) this.shares.set(account, (share = { used: 0, waiting: new Map() }));
     return share;

@@ -65,7 +65,7 @@ function withOurId(error: unknown, agentsId: string | undefined, ours: string): 
 }
 
 /** An agent that is told who calls may show each caller a card of its own. */
-const cardKey = ({ sender }: Exchange): string => sender.callerKey + sender.url.href;
+const cardKey = ({ destination }: Exchange): string => destination.callerKey + destination.url.href;
 
 /** Another A2A agent, called over JSON-RPC in the version that its card prefers. */
 export class A2aAdapter implements Adapter, Operation {
@@ -123,7 +123,7 @@ export class A2aAdapter implements Adapter, Operation {
       if (!(error instanceof RpcError)) throw error;
     }
     const found = `${name}, A2A ${version.number}${streams ? ', streams' : ''}`;
-    if (endpoint.origin === exchange.sender.url.origin) return found;
+    if (endpoint.origin === exchange.destination.url.origin) return found;
     return `${found}; its card names ${endpoint.origin}, but calls go to ${agent.path.split('?')[0]} at the origin in url`;
   }
 
@@ -156,7 +156,7 @@ export class A2aAdapter implements Adapter, Operation {
       exchange.lingerMs = 0;
     };
     const onEvent = (data: string): boolean => {
-      apply(resultOf(parseRpc(data, exchange.options.room?.encodings)));
+      apply(resultOf(parseRpc(data, exchange.options.memory?.encodings)));
       return (!task.isRunning && !mayBeOldQuestion) || exchange.ending !== undefined;
     };
     // An early return only serves to learn the task's id, and might show its old question.

@@ -94,7 +94,7 @@ function cardPlaces(url: URL): { path: string; place: 'below' | 'root' | 'itself
 
 /** Finds the card of a `url` that is the card's own, the agent's base, or its endpoint. */
 export async function findAgent(exchange: Exchange): Promise<Agent> {
-  const { url } = exchange.sender;
+  const { url } = exchange.destination;
   const folder = folderOf(url);
   const headers = { accept: 'application/json', 'a2a-version': A2A_10.number };
   let firstFailure: SkillFailure | undefined;

@@ -50,7 +50,7 @@ export function httpOperation({ id: skillId, background }: SkillConfig): Operati
       };
       const reply = await exchange.deliver({
         method: 'POST',
-        path: pathOf(exchange.sender.url),
+        path: pathOf(exchange.destination.url),
         headers,
         json: { taskId, contextId, skillId, account, subject, client, message, history },
         onEvent: onPiece && onEvent,

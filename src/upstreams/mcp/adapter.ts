@@ -170,7 +170,11 @@ export class McpAdapter implements Adapter {
     skill: SkillConfig,
     request: SkillRequest,
   ): Promise<Artifact[]> {
-    const owner = JSON.stringify([request.account.id, request.subject, exchange.sender.callerKey]);
+    const owner = JSON.stringify([
+      request.account.id,
+      request.subject,
+      exchange.destination.callerKey,
+    ]);
     const call = new ToolCall(exchange, skill, request.message.parts);
     return [{ parts: await call.run(this.sessions, owner) }];
   }

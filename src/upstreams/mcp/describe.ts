@@ -11,7 +11,7 @@ import { Connections } from '../transport/connections.js';
 import { Exchange } from '../transport/exchange.js';
 import { asFailure } from '../failure.js';
 import { sessionsOf } from './adapter.js';
-import { gatewaySender } from '../transport/destination.js';
+import { gatewayDestination } from '../transport/destination.js';
 
 // A service's timeout is meant for its calls, and a launcher may first have to install the server.
 const LEAST_TIMEOUT_MS = 30_000;
@@ -21,8 +21,8 @@ async function listTools(service: ServiceConfig): Promise<ListedTool[]> {
   const timeoutMs = Math.min(Math.max(service.timeout, LEAST_TIMEOUT_MS), MOST_TIMEOUT_MS);
   const connections = new Connections(service, new Circuit(() => {}));
   const sessions = sessionsOf({ ...service, timeout: timeoutMs });
-  const sender = gatewaySender(service);
-  const exchange = new Exchange(connections, { sender, timeoutMs, replyBytes: 0 });
+  const destination = gatewayDestination(service);
+  const exchange = new Exchange(connections, { destination, timeoutMs, replyBytes: 0 });
   try {
     const session = await sessions.take(exchange, 'sync');
     const tools: ListedTool[] = [];

@@ -33,7 +33,7 @@ import {
   resultOfReply,
   type Reply,
 } from '../transport/reply.js';
-import type { Sender } from '../transport/destination.js';
+import type { Destination } from '../transport/destination.js';
 
 export const MAX_SESSIONS = 1000;
 const EVERYONE = '';
@@ -53,7 +53,7 @@ class HttpSession extends Session {
 
   constructor(
     private readonly connections: Connections,
-    readonly opener: Sender,
+    readonly opener: Destination,
   ) {
     super();
   }
@@ -88,7 +88,7 @@ class HttpSession extends Session {
     const { reply, result } = await this.send(exchange, 'initialize', HANDSHAKE_PARAMS);
     this.id = sessionIdOf(reply);
     this.revision = readShape(handshake, result()).protocolVersion;
-    await exchange.send(this.post(exchange.sender, { method: 'notifications/initialized' }));
+    await exchange.send(this.post(exchange.destination, { method: 'notifications/initialized' }));
   }
 
   async request(
@@ -129,17 +129,17 @@ class HttpSession extends Session {
     params: JsonObject,
     mirrored?: Record<string, string>,
   ): Promise<Response> {
-    const { sender } = exchange;
+    const { destination } = exchange;
     const id = randomUUID();
     const isDelivery = method === 'tools/call';
     const headers = this.isStateless ? { 'mcp-method': method, ...mirrored } : {};
     const onProgress = isDelivery ? exchange.options.onProgress : undefined;
     const sent = onProgress ? withProgressToken(this.withMeta(params), id) : this.withMeta(params);
-    const request = this.post(sender, { id, method, params: sent }, headers);
+    const request = this.post(destination, { id, method, params: sent }, headers);
 
     let streamed: JsonObject | undefined;
     request.onEvent = (data) => {
-      const message = parseRpc(data, exchange.options.room?.encodings);
+      const message = parseRpc(data, exchange.options.memory?.encodings);
       const progress = onProgress && progressIn(message);
       if (progress?.progressToken === id) {
         onProgress?.(progress);
@@ -147,14 +147,14 @@ class HttpSession extends Session {
       }
       if (message.method === undefined && message.id === id) streamed = message;
       if (message.method !== undefined && message.id !== undefined) {
-        exchange.notify(this.post(sender, answerTo(message)));
+        exchange.notify(this.post(destination, answerTo(message)));
       }
       return streamed !== undefined;
     };
     const reply = await exchange.send(request, isDelivery).catch((error) => {
       // In the stateless revision, closing the connection is the cancellation.
       if (isDelivery && exchange.wasDelivered && !this.isStateless) {
-        exchange.notify(this.post(sender, cancellationOf(id)));
+        exchange.notify(this.post(destination, cancellationOf(id)));
       }
       throw error;
     });
@@ -166,14 +166,18 @@ class HttpSession extends Session {
     return { reply, result };
   }
 
-  private post(sender: Sender, message: JsonObject, more?: Record<string, string>): HttpRequest {
+  private post(
+    destination: Destination,
+    message: JsonObject,
+    more?: Record<string, string>,
+  ): HttpRequest {
     const headers = {
       accept: 'application/json, text/event-stream',
       ...(this.revision && { 'mcp-protocol-version': this.revision }),
       ...(this.id && { 'mcp-session-id': this.id }),
       ...more,
     };
-    return { method: 'POST', path: pathOf(sender.url), headers, json: rpcMessage(message) };
+    return { method: 'POST', path: pathOf(destination.url), headers, json: rpcMessage(message) };
   }
 }
 
@@ -190,7 +194,7 @@ export class HttpSessions implements Sessions {
 
   async take(exchange: Exchange, owner: string): Promise<Session> {
     const { sessions } = this;
-    const isAnonymous = exchange.sender.callerKey === '';
+    const isAnonymous = exchange.destination.callerKey === '';
     const holdKept = (): HttpSession | undefined => {
       const common = isAnonymous ? sessions.get(EVERYONE) : undefined;
       return (common ?? sessions.get(owner, { updateAgeOnGet: true }))?.hold();
@@ -221,7 +225,7 @@ export class HttpSessions implements Sessions {
   }
 
   private async open(exchange: Exchange): Promise<HttpSession> {
-    const session = new HttpSession(exchange.connections, exchange.sender);
+    const session = new HttpSession(exchange.connections, exchange.destination);
     const { needsHandshake } = this;
     try {
       if (needsHandshake || !(await session.discover(exchange))) await session.shakeHands(exchange);

@@ -155,7 +155,7 @@ export class StdioChannel {
     // Whose reply this is shows only at its end. Unless the server is shared, it is one account's.
     const [oldest] = this.pending.values();
     if (oldest && this.line.chunks && !this.service.shared) {
-      void this.holdBack(oldest, oldest.room?.receive(this.line.bytes));
+      void this.holdBack(oldest, oldest.memory?.receive(this.line.bytes));
     }
   }
 
@@ -172,7 +172,7 @@ export class StdioChannel {
   }
 
   private async makeRoom(call: Pending, bytes: number): Promise<void> {
-    const waiting = call.room?.receive(bytes);
+    const waiting = call.memory?.receive(bytes);
     if (!this.service.shared) {
       await this.holdBack(call, waiting);
     } else if (waiting) {
@@ -184,7 +184,7 @@ export class StdioChannel {
       await waiting;
       this.waitingBytes -= bytes;
     }
-    if (this.pending.has(call.id)) await call.room?.read(bytes);
+    if (this.pending.has(call.id)) await call.memory?.read(bytes);
   }
 
   private async holdBack(call: Pending, waiting: Promise<void> | undefined): Promise<void> {

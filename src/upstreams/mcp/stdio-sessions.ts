@@ -13,7 +13,7 @@ import { Exchange } from '../transport/exchange.js';
 import { asFailure, SkillFailure } from '../failure.js';
 import { IDLE_SESSION_MS, Session, type Sessions } from './session.js';
 import { readShape, resultOf } from '../transport/reply.js';
-import { gatewaySender } from '../transport/destination.js';
+import { gatewayDestination } from '../transport/destination.js';
 import { StdioChannel } from './stdio-channel.js';
 
 const MAX_PROCESSES = 32;
@@ -113,8 +113,8 @@ class StdioSession extends Session {
 
   /** Runs requests that belong to no call. */
   private async aside(timeoutMs: number, work: (own: Exchange) => Promise<unknown>): Promise<void> {
-    const sender = gatewaySender(this.service);
-    const exchange = new Exchange(this.connections, { sender, timeoutMs, replyBytes: 0 });
+    const destination = gatewayDestination(this.service);
+    const exchange = new Exchange(this.connections, { destination, timeoutMs, replyBytes: 0 });
     await work(exchange).finally(() => exchange.end());
   }
 }
@@ -133,7 +133,7 @@ export class StdioSessions implements Sessions {
 
   async take(exchange: Exchange, caller: string): Promise<Session> {
     const { shared } = this.service;
-    const [account, owner] = shared ? [EVERYONE, EVERYONE] : [exchange.sender.account, caller];
+    const [account, owner] = shared ? [EVERYONE, EVERYONE] : [exchange.destination.account, caller];
     for (;;) {
       const kept = [...this.running].find((each) => each.owner === owner && !each.isRetired);
       const session = kept ?? this.start(exchange.connections, account, owner);

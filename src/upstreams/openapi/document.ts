@@ -18,7 +18,7 @@ import { Circuit } from '../transport/capacity.js';
 import { Connections } from '../transport/connections.js';
 import { Exchange, pathOf } from '../transport/exchange.js';
 import { ReplyTooLarge, SkillFailure } from '../failure.js';
-import { gatewaySender } from '../transport/destination.js';
+import { gatewayDestination } from '../transport/destination.js';
 
 const MAX_MEGABYTES = 64;
 const MAX_FILES = 5000;
@@ -151,7 +151,7 @@ class Reader {
   private async fetch(connections: Connections, start: URL): Promise<{ text: string; at: URL }> {
     const { oauth } = connections.service;
     const exchange = new Exchange(connections, {
-      sender: gatewaySender({ url: start.href, headers: this.headers, oauth }),
+      destination: gatewayDestination({ url: start.href, headers: this.headers, oauth }),
       timeoutMs: Math.min(this.service.timeout, MAX_FETCH_MS),
       replyBytes: this.bytesLeft,
     });
@@ -185,7 +185,7 @@ export class OpenApiDocument {
   /** Throws a UserError that names the place. */
   static async read(place: string, service: ServiceConfig): Promise<OpenApiDocument> {
     const url = isUrl(place)
-      ? gatewaySender({ url: place, headers: {} }).url
+      ? gatewayDestination({ url: place, headers: {} }).url
       : pathToFileURL(place);
     url.hash = '';
     const reader = new Reader(url, service);

@@ -196,7 +196,7 @@ export function restOperation(config: SkillConfig): Operation {
       const reply = await exchange.deliver({
         method,
         headers,
-        path: exchange.sender.fill(path),
+        path: exchange.destination.fill(path),
         body: writer().body(fields),
         watchEvent: eventWatcher(exchange, true),
       });

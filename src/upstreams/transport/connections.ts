@@ -4,7 +4,7 @@ import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
 import { Slots, type Circuit } from './capacity.js';
 import { noConnection } from '../failure.js';
 import { ServiceTokens } from './oauth.js';
-import type { Sender } from './destination.js';
+import type { Destination } from './destination.js';
 
 const CONNECT_TIMEOUT_MS = 5000;
 // A request sent just as the service closes an idle connection is lost, and may not be sent again.
@@ -47,7 +47,7 @@ export class Connections {
     }));
   }
 
-  tokensFor({ oauth }: Pick<Sender, 'oauth'>): ServiceTokens | undefined {
+  tokensFor({ oauth }: Pick<Destination, 'oauth'>): ServiceTokens | undefined {
     if (!oauth) return undefined;
     const settings = JSON.stringify(oauth);
     if (!this.tokens.has(settings)) this.tokens.set(settings, new ServiceTokens(oauth));

@@ -20,7 +20,7 @@ const VALUES: Record<Placeholder, (request: OnBehalf) => string | null> = {
 };
 
 /** Who a request is made for, and what the configuration then says to send. */
-export interface Sender {
+export interface Destination {
   account: string;
   /** The configured `url`. Never change it: calls may share it. */
   url: URL;
@@ -65,7 +65,11 @@ function fillUrl(url: string, valueFor: (name: Placeholder) => string): string {
 }
 
 /** Gives each call's Sender. That throws a SkillFailure if the caller's values cannot be sent. */
-export function senderMaker({ url, headers, oauth }: Configured): (request: OnBehalf) => Sender {
+export function destinationMaker({
+  url,
+  headers,
+  oauth,
+}: Configured): (request: OnBehalf) => Destination {
   const names = new Set(placeholdersIn([url, ...Object.values(headers)].join(' ')));
   if (names.size === 0) {
     const parsed = new URL(url);
@@ -99,7 +103,7 @@ export function senderMaker({ url, headers, oauth }: Configured): (request: OnBe
 }
 
 /** The gateway asking for itself. A header that needs a caller or a task is left out. */
-export function gatewaySender({ url, headers, oauth }: Configured): Sender {
+export function gatewayDestination({ url, headers, oauth }: Configured): Destination {
   const fill = (path: string): string => fillUrl(path, () => STAND_IN);
   const fixed = Object.entries(headers).filter(([, value]) => placeholdersIn(value).length === 0);
   return {

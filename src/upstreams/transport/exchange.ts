@@ -8,8 +8,8 @@ import type { ServiceTokens } from './oauth.js';
 import type { QuantityReader } from '../quantities.js';
 import type { Reply } from './reply.js';
 import { RoundTrip, type EventListener } from './round-trip.js';
-import type { Sender } from './destination.js';
-import type { ProgressListener, ReplyRoom } from '../skill.js';
+import type { Destination } from './destination.js';
+import type { ProgressListener, ReplyMemory } from '../skill.js';
 
 // A low replyBytes is meant for answers, and must not shut out an agent's card or a list of tools.
 const SET_UP_BYTES = 8 * 2 ** 20;
@@ -46,17 +46,17 @@ type Step = Pick<RoundTrip, 'abort'> & Partial<RoundTrip>;
 
 export interface StepOptions<T> {
   maxBytes: number;
-  room?: ReplyRoom;
+  memory?: ReplyMemory;
   resolve: (value: T) => void;
   reject: (failure: SkillFailure) => void;
 }
 
 interface ExchangeOptions {
-  sender: Sender;
+  destination: Destination;
   timeoutMs: number;
   replyBytes: number;
   traceparent?: string;
-  room?: ReplyRoom;
+  memory?: ReplyMemory;
   /** Present if the skill's cost depends on its reply. */
   quantities?: QuantityReader;
   onProgress?: ProgressListener;
@@ -89,8 +89,8 @@ export class Exchange {
     return this.delivery?.wasSent ?? false;
   }
 
-  get sender(): Sender {
-    return this.options.sender;
+  get destination(): Destination {
+    return this.options.destination;
   }
 
   /** The reply to the caller's message, from its first byte until the exchange ends. */
@@ -104,19 +104,19 @@ export class Exchange {
   }
 
   send(request: HttpRequest, isDelivery = false): Promise<Reply> {
-    const tokens = this.connections.tokensFor(this.sender);
+    const tokens = this.connections.tokensFor(this.destination);
     if (tokens) return this.sendWithToken(tokens, request, isDelivery);
     return this.dispatch(request, isDelivery);
   }
 
   withoutCredentials(text: string): string {
-    const { headers } = this.sender;
+    const { headers } = this.destination;
     const authorization = this.authorization ?? headers.authorization ?? '';
     return withoutCredentials(text, this.connections.service, { ...headers, authorization });
   }
 
   notify(request: HttpRequest): void {
-    notify(this.connections, this.options.sender, request);
+    notify(this.connections, this.options.destination, request);
   }
 
   pause(milliseconds: number): Promise<void> {
@@ -177,10 +177,10 @@ export class Exchange {
   ): Promise<T> {
     return new Promise((resolve, reject) => {
       this.endStep();
-      const { replyBytes, room } = this.options;
+      const { replyBytes, memory } = this.options;
       const isSetUp = !isDelivery && !this.delivery;
       const maxBytes = isSetUp ? Math.max(replyBytes, SET_UP_BYTES) : replyBytes;
-      const step = begin({ maxBytes, room, resolve, reject });
+      const step = begin({ maxBytes, memory, resolve, reject });
       this.step = step;
       if (isDelivery) this.delivery = step;
     });
@@ -191,10 +191,18 @@ export class Exchange {
     isDelivery: boolean,
     authorization?: string,
   ): Promise<Reply> {
-    return this.runStep(isDelivery, ({ maxBytes, room, resolve, reject }) => {
+    return this.runStep(isDelivery, ({ maxBytes, memory, resolve, reject }) => {
       const { circuit, pool } = this.connections;
       const { onEvent, watchEvent } = request;
-      const trip = new RoundTrip({ maxBytes, room, resolve, reject, circuit, onEvent, watchEvent });
+      const trip = new RoundTrip({
+        maxBytes,
+        memory,
+        resolve,
+        reject,
+        circuit,
+        onEvent,
+        watchEvent,
+      });
       this.authorization = authorization;
       pool.dispatch(this.encode(request, authorization), trip);
       return trip;
@@ -217,17 +225,17 @@ export class Exchange {
 
   private encode(request: HttpRequest, authorization?: string): Dispatcher.DispatchOptions {
     const { method, path, json, body } = request;
-    const { sender, traceparent } = this.options;
+    const { destination, traceparent } = this.options;
     const headers: Record<string, string | undefined> = {
       'user-agent': USER_AGENT,
       'content-type': json && 'application/json',
     };
-    Object.assign(headers, request.headers, sender.headers);
+    Object.assign(headers, request.headers, destination.headers);
     if (authorization) headers.authorization = authorization;
     if (traceparent) headers.traceparent = traceparent;
     if (body) headers['content-type'] = body.type;
-    if (request.headers.cookie && sender.headers.cookie) {
-      headers.cookie = `${sender.headers.cookie}; ${request.headers.cookie}`;
+    if (request.headers.cookie && destination.headers.cookie) {
+      headers.cookie = `${destination.headers.cookie}; ${request.headers.cookie}`;
     }
     const content = json ? stringifyJson(json) : body?.content;
     // Some servers refuse an empty body that is said to be JSON.
@@ -244,11 +252,15 @@ export class Exchange {
 }
 
 /** Sends a request whose answer changes nothing, such as a cancel, unless too many are open. */
-export function notify(connections: Connections, sender: Sender, request: HttpRequest): void {
+export function notify(
+  connections: Connections,
+  destination: Destination,
+  request: HttpRequest,
+): void {
   const { notifications } = connections;
-  if (!notifications.hasRoomFor(sender.account)) return;
-  notifications.take(sender.account);
-  const onEnd = (): void => notifications.free(sender.account);
-  const exchange = new Exchange(connections, { ...NOTIFICATION_LIMITS, sender, onEnd });
+  if (!notifications.hasRoomFor(destination.account)) return;
+  notifications.take(destination.account);
+  const onEnd = (): void => notifications.free(destination.account);
+  const exchange = new Exchange(connections, { ...NOTIFICATION_LIMITS, destination, onEnd });
   connections.closeAfter(exchange.deliver(request).finally(() => exchange.end()));
 }

@@ -5,7 +5,7 @@ import { codingsOf, decompression, type Decompression } from './decoding.js';
 import { eventReader } from './event-stream.js';
 import { asFailure, malformed, noConnection, ReplyTooLarge, SkillFailure } from '../failure.js';
 import { Reply, type ReplyHeaders } from './reply.js';
-import type { ReplyRoom } from '../skill.js';
+import type { ReplyMemory } from '../skill.js';
 
 const SMALL_EVENT_BYTES = 2 ** 14;
 
@@ -19,7 +19,7 @@ export type EventListener = (data: string) => boolean | 'forget' | void;
 
 interface RoundTripOptions {
   circuit: Circuit;
-  room?: ReplyRoom;
+  memory?: ReplyMemory;
   maxBytes: number;
   onEvent?: EventListener;
   watchEvent?: (data: string) => void;
@@ -61,7 +61,7 @@ export class RoundTrip implements Dispatcher.DispatchHandler {
 
   /** A request that outlives its call must not take room that nobody would release. */
   leaveRoom(): void {
-    this.options.room = undefined;
+    this.options.memory = undefined;
   }
 
   abort(failure: SkillFailure): void {
@@ -81,7 +81,7 @@ export class RoundTrip implements Dispatcher.DispatchHandler {
   }
 
   onResponseStart(_controller: Controller, status: number, headers: ReplyHeaders): void {
-    this.reply = new Reply(status, headers, this.options.room?.encodings);
+    this.reply = new Reply(status, headers, this.options.memory?.encodings);
     const encoding = headers['content-encoding'];
     if (encoding) this.codings = codingsOf(encoding);
     const { onEvent, watchEvent: onAnyData } = this.options;
@@ -153,14 +153,14 @@ export class RoundTrip implements Dispatcher.DispatchHandler {
     if (this.bytes > maxBytes || wireBytes > 2 * maxBytes) {
       return this.abort(new ReplyTooLarge(maxBytes));
     }
-    this.schedule(() => this.options.room?.receive(Math.max(this.bytes, wireBytes)));
+    this.schedule(() => this.options.memory?.receive(Math.max(this.bytes, wireBytes)));
   }
 
   private onBodyEnd(): void {
     if (this.readEvents) this.feedEvents();
     this.watch();
     this.hasUnread = true;
-    if (!this.readEvents) this.schedule(() => this.options.room?.read(this.bytes));
+    if (!this.readEvents) this.schedule(() => this.options.memory?.read(this.bytes));
     this.schedule(() => {
       this.isOver = true;
       this.options.resolve(this.reply);
@@ -188,7 +188,7 @@ export class RoundTrip implements Dispatcher.DispatchHandler {
     if (Buffer.byteLength(data) > SMALL_EVENT_BYTES) {
       this.schedule(() => {
         this.hasUnread = true;
-        return this.options.room?.read(this.bytes);
+        return this.options.memory?.read(this.bytes);
       });
     }
     this.schedule(() => {

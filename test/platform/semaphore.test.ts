@@ -1,10 +1,10 @@
 import fc from 'fast-check';
-import { Budget } from '../../src/platform/memory/semaphore.js';
+import { FairSemaphore } from '../../src/platform/memory/semaphore.js';
 
 const settled = () => new Promise(setImmediate);
 
 test('the account that holds the least is served first, and each in its own order', async () => {
-  const budget = new Budget({ perAccount: 3, total: 3 });
+  const budget = new FairSemaphore({ perAccount: 3, total: 3 });
   const [first, second, third] = [1, 2, 3].map(() => budget.hold('flood'));
   for (const hold of [first, second, third]) hold.growTo(1);
   const served = [];
@@ -25,7 +25,7 @@ test('the account that holds the least is served first, and each in its own orde
 });
 
 test('a hold that is released while it waits leaves the line, and takes nothing', async () => {
-  const budget = new Budget({ perAccount: 1, total: 1 });
+  const budget = new FairSemaphore({ perAccount: 1, total: 1 });
   const [held, gone] = [budget.hold('a'), budget.hold('a')];
   held.growTo(1);
   const waiting = gone.growTo(1);
@@ -41,7 +41,7 @@ test('holds that grow bit by bit all finish, within the bounds and their overdra
   const users = fc.array(fc.tuple(fc.constantFrom('a', 'a', 'b', 'c'), steps), { maxLength: 30 });
   let waits = 0;
   const property = fc.asyncProperty(fc.scheduler(), users, async (scheduler, all) => {
-    const budget = new Budget({ perAccount, total, overdrafts });
+    const budget = new FairSemaphore({ perAccount, total, overdrafts });
     const holds = all.map(([account]) => budget.hold(account));
     const use = async (hold, index) => {
       let amount = 0;

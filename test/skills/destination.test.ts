@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { skillSchema } from '../../src/catalog/file/skill-schema.js';
-import { gatewaySender, senderMaker } from '../../src/upstreams/transport/destination.js';
+import { gatewayDestination, destinationMaker } from '../../src/upstreams/transport/destination.js';
 import { listen } from '../support/servers.js';
 import { PROTOCOLS, startProxied } from '../support/upstreams/proxy.js';
 import {
@@ -117,7 +117,7 @@ describe('no argument of a REST skill', () => {
 });
 
 test('any identity arrives whole, and stays in its place', () => {
-  const senderFor = senderMaker({
+  const destinationFor = destinationMaker({
     url: 'http://service.test/of/x{caller.subject}/end?by={caller.subject}&last=1',
     headers: { by: '{caller.subject}' },
   });
@@ -138,7 +138,7 @@ test('any identity arrives whole, and stays in its place', () => {
     .array(fc.oneof(piece, fc.string({ unit: 'binary' })))
     .map((all) => all.join(''));
   const check = (subject) => {
-    const { url, headers } = senderFor(requestWith(undefined, { subject }));
+    const { url, headers } = destinationFor(requestWith(undefined, { subject }));
     expect(url.pathname.split('/').map(decodeURIComponent)).toEqual([
       '',
       'of',
@@ -153,7 +153,7 @@ test('any identity arrives whole, and stays in its place', () => {
 });
 
 test('the gateway asks for itself without the headers that need a caller', () => {
-  const { url, headers } = gatewaySender({
+  const { url, headers } = gatewayDestination({
     url: 'http://service.test/{caller.account}/mcp',
     headers: { key: 'k', by: 'user {caller.subject}' },
   });
