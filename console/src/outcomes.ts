@@ -16,6 +16,7 @@ export const OUTCOME_LOOKS: Record<Outcome, Look> = {
   completed: { label: 'Completed', color: 'teal.6' },
   running: { label: 'Running', color: 'blue.4' },
   rejected: { label: 'Input rejected', color: 'indigo.3' },
+  cut_short: { label: 'Cut short', color: 'orange.6' },
   canceled: { label: 'Canceled', color: 'gray.5' },
   rate_limited: { label: 'Rate limited', color: 'yellow.6' },
   plan_required: { label: 'Plan required', color: 'grape.4' },

@@ -1,6 +1,5 @@
 import { Injectable } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { chargeFor, type Cost, type Quantities } from '../contract/costs.js';
 import type { FinalOutcome } from '../contract/outcomes.js';
 import type { CallKey, Settled, Settlement, StoredContent } from '../metering/ledger/records.js';
 import { LostAnswerError } from '../metering/ledger/batch-queue.js';
@@ -39,7 +38,6 @@ const SHUT_DOWN: SkillResult = {
 interface Running {
   live: LiveTask;
   run: SkillRun;
-  cost: Cost | undefined;
 }
 
 interface Saved {
@@ -51,8 +49,8 @@ interface Saved {
 
 type Ending = Pick<Settlement, 'outcome' | 'charge' | 'quantities'>;
 
-function endingOf(cost: Cost | undefined, outcome: FinalOutcome, quantities?: Quantities): Ending {
-  return { outcome, charge: cost && chargeFor(cost, outcome, quantities), quantities };
+function endingOf(run: SkillRun | undefined, outcome: FinalOutcome): Ending {
+  return { outcome, ...run?.bill(outcome) };
 }
 
 export function isOutage(error: unknown): boolean {
@@ -120,7 +118,7 @@ export class Runner {
     const running = this.running[key.id];
     const end = running ? undefined : await this.watcher.askToCancel(key);
     if (end) return end.outcome === 'canceled' ? end : null;
-    const ending = endingOf(running?.cost, 'canceled', running?.run.quantities);
+    const ending = endingOf(running?.run, 'canceled');
     const settled = await this.ledger.settle({ ...key, ...ending });
     if (settled) this.running[key.id]?.run.stop();
     return settled;
@@ -149,7 +147,7 @@ export class Runner {
 
       const deadline = startedAt + attempt.lifetimeMs;
       const giveUpAt = Math.max(deadline, performance.now() + LEAST_SAVING_MS);
-      const ending = endingOf(skill.config.cost, result.outcome, result.quantities);
+      const ending = endingOf(this.running[attempt.id]?.run, result.outcome);
       const body = serializeAnswered(answered.turns, weight, caller.memory.encodings);
       const { task, outcome, cost } = await throughOutage(giveUpAt, () =>
         this.settle(call, key, live, answered, body, ending),
@@ -198,7 +196,7 @@ export class Runner {
       if (attempt.protocol === 'mcp') request.onProgress?.(progressOf(parts));
     };
     const run = skill.run(request, live.isLongWork ? onPiece : undefined);
-    this.running[attempt.id] = { live, run, cost: skill.config.cost };
+    this.running[attempt.id] = { live, run };
     if (this.isShuttingDown) run.stop();
     // A working task that is stored can be canceled through any replica.
     const unwatch =

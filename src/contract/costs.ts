@@ -36,6 +36,15 @@ export interface Charge {
   estimated: boolean;
 }
 
+/** What the ledger records of a call's price when it ends. */
+export interface Bill {
+  billable: boolean;
+  /** Absent if the skill has no cost. */
+  charge?: Charge;
+  /** The figures that the charge was worked out from. */
+  quantities?: Quantities;
+}
+
 const FREE: Charge = { cost: 0, estimated: false };
 
 export function chargeFor(

@@ -1,7 +1,7 @@
 // The only statement of what each outcome means for quota and billing. SQL takes these as values.
 
 /** The skill did the work, or began it. These count in every window. */
-export const BILLABLE_OUTCOMES = ['completed', 'rejected', 'canceled'] as const;
+export const BILLABLE_OUTCOMES = ['completed', 'rejected', 'canceled', 'cut_short'] as const;
 
 /** Admitted, and not billable. Once ended, these count in no day or month. */
 export const FAILED_OUTCOMES = ['failed', 'unavailable'] as const;

@@ -1,5 +1,6 @@
 import type { SkillConfig } from '../catalog/file/skill-schema.js';
-import type { Quantities } from '../contract/costs.js';
+import type { Bill, Quantities } from '../contract/costs.js';
+import type { FinalOutcome } from '../contract/outcomes.js';
 import type { Encodings, JsonObject } from '../platform/json/json.js';
 import type { AgentHandle, Question } from '../tasks/task.js';
 import type { A2aMessage } from '../wire/a2a/shapes.js';
@@ -74,8 +75,8 @@ export interface SkillRun {
   result: Promise<SkillResult>;
   /** Ends the exchange now and tells the service, if its protocol can. `result` then fails. */
   stop(): void;
-  /** What has been reported so far, for a call that is canceled before its `result`. */
-  readonly quantities?: Quantities;
+  /** What the call comes to if it ends now with this outcome. A cancel asks before `result`. */
+  bill(outcome: FinalOutcome): Bill;
 }
 
 export interface Skill {

@@ -11,6 +11,8 @@ import { Injectable, Module } from '@nestjs/common';
 import { placeholdersIn } from '../catalog/file/placeholders.js';
 import type { ServiceConfig, SkillConfig } from '../catalog/file/skill-schema.js';
 import { perSnapshot, type Snapshot } from '../catalog/snapshot.js';
+import { chargeFor } from '../contract/costs.js';
+import { isBillable } from '../contract/outcomes.js';
 import type { JsonObject } from '../platform/json/json.js';
 import { PlatformModule } from '../platform/platform.module.js';
 import { Log } from '../platform/telemetry/log.js';
@@ -56,7 +58,8 @@ const UNREACHABLE = 'The skill is unavailable. Try again shortly.';
 const STOPPED = new SkillFailure('stopped by the gateway', 'The call was stopped.');
 
 function notStarted(reason: string, detail: string): SkillRun {
-  return { result: Promise.resolve({ outcome: 'unavailable', reason, detail }), stop() {} };
+  const result = Promise.resolve<SkillResult>({ outcome: 'unavailable', reason, detail });
+  return { result, stop() {}, bill: () => ({ billable: false }) };
 }
 
 function unanswered(failure: SkillFailure, exchange: Exchange): SkillResult {
@@ -211,7 +214,13 @@ export class UpstreamSkill implements Skill {
       },
       (error) => exchange.end(asFailure(error)),
     );
-    return { result, stop: () => exchange.end(STOPPED), quantities: quantities?.found };
+    const { cost } = this.config;
+    const bill: SkillRun['bill'] = (outcome) => ({
+      billable: isBillable(outcome),
+      charge: cost && chargeFor(cost, outcome, quantities?.reported),
+      quantities: quantities?.reported,
+    });
+    return { result, stop: () => exchange.end(STOPPED), bill };
   }
 
   abandon(caller: OnBehalf, agent: AgentHandle): void {

@@ -61,6 +61,8 @@ export const skillSchema = section({
     .refine((pool) => pool !== TOTAL, `expected another name; ${TOTAL} holds limits across pools`)
     .default('default'),
   cost: costSchema.optional(),
+  billRejections: flag.default(false),
+  public: flag.optional(),
   description: text.optional(),
   tags: oneOrMore(text).default([]),
   examples: oneOrMore(text).default([]),
