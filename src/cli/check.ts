@@ -72,7 +72,8 @@ function foreignHosts({ publicAddress, adminAddress }: Environment): string[] {
 }
 
 async function probeSkill(config: SkillConfig, replyBytes: number): Promise<Finding> {
-  const { Upstream, UpstreamSkill } = await import('../upstreams/upstreams.js');
+  const { Upstream } = await import('../upstreams/upstream.js');
+  const { UpstreamSkill } = await import('../upstreams/upstream-skill.js');
   const { asFailure } = await import('../upstreams/failure.js');
   const upstream = new Upstream(config.service);
   const skill = new UpstreamSkill(upstream, config, replyBytes);

@@ -9,7 +9,6 @@ import {
   parseDecimal,
   type Ratio,
 } from './amounts.js';
-import { isBillable } from './outcomes.js';
 import type { WrittenCost } from './schemas/about.js';
 import { complainTo } from './schemas/common.js';
 
@@ -32,7 +31,7 @@ export type Quantities = Readonly<Record<string, number>>;
 export interface Charge {
   /** In millionths. */
   cost: number;
-  /** The cost depends on quantities, and none was reported. */
+  /** Some of the figures that the cost depends on were missing. */
   estimated: boolean;
 }
 
@@ -41,19 +40,26 @@ export interface Bill {
   billable: boolean;
   /** Absent if the skill has no cost. */
   charge?: Charge;
-  /** The figures that the charge was worked out from. */
+  /** The figures that the charge was worked out from, estimates included. */
   quantities?: Quantities;
 }
 
-const FREE: Charge = { cost: 0, estimated: false };
+/** Tokens that were sent or received can be estimated from text. Any other quantity cannot. */
+export type QuantityKind = 'input' | 'output' | 'other';
 
-export function chargeFor(
-  cost: Cost | undefined,
-  outcome: string,
-  quantities?: Quantities | null,
-): Charge {
-  if (!cost || !isBillable(outcome)) return FREE;
-  let [numerator, denominator, isReported] = [0n, 1n, false];
+export function kindOfQuantity(path: string): QuantityKind {
+  if (!/token/i.test(path)) return 'other';
+  return /input|prompt/i.test(path) ? 'input' : 'output';
+}
+
+/** Whether a call with this outcome was stopped while its service worked. */
+export function endsEarly(outcome: string): boolean {
+  return outcome === 'canceled' || outcome === 'cut_short';
+}
+
+/** What a billable call with these figures costs, in millionths. A missing figure counts as 0. */
+export function priceOf(cost: Cost, quantities?: Quantities | null): number {
+  let [numerator, denominator] = [0n, 1n];
   for (const [path, price] of cost.per) {
     const figure = quantities?.[path];
     // A number's shortest text is what the reply wrote, so 0.1 counts as exactly a tenth.
@@ -62,14 +68,10 @@ export function chargeFor(
     const divisor = quantity.denominator * price.denominator;
     numerator = numerator * divisor + quantity.numerator * price.numerator * denominator;
     denominator *= divisor;
-    isReported = true;
-  }
-  if (!isReported) {
-    return { cost: outcome === 'canceled' ? cost.max : cost.base, estimated: cost.per.size > 0 };
   }
   const measured = (numerator * MILLIONTHS + denominator - 1n) / denominator;
   const sum = BigInt(cost.base) + measured;
-  return { cost: sum < cost.max ? Number(sum) : cost.max, estimated: false };
+  return sum < cost.max ? Number(sum) : cost.max;
 }
 
 const MAX_QUANTITIES = 16;

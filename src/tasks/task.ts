@@ -27,6 +27,8 @@ export interface AgentHandle {
   contextId?: string;
   /** Digests of the artifacts that earlier turns hold, which the agent will send again. */
   known: string[];
+  /** The last figures of earlier turns, by quantity, which the agent's stored task may repeat. */
+  figures?: Record<'inTask' | 'inUpdates', Record<string, number>>;
 }
 
 /** A skill's request for more input. */

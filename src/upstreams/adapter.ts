@@ -17,6 +17,8 @@ export interface Adapter {
 }
 
 export interface Operation {
+  /** The HTTP body is the answer itself, with no JSON-RPC around it, so part of it is output. */
+  answersInBody?: true;
   /** For a service that takes no file parts: the message without them. Throws rather than drop one. */
   withoutFiles?(parts: Part[]): Part[];
   /** Throws an invalidParams GatewayError if no request can be made from these parts. */
@@ -80,10 +82,10 @@ export function eventWatcher(
   { options }: Exchange,
   isKeptWhole: boolean,
 ): HttpRequest['watchEvent'] {
-  const { quantities, onProgress } = options;
-  if (!onProgress || !isKeptWhole) return quantities?.readEvent;
-  return (data) => {
-    quantities?.readEvent(data);
-    onProgress(progressOf(partList.safeParse(parseJsonObject(data)?.parts).data ?? []));
+  const { usage, onPreview } = options;
+  if (!onPreview || !isKeptWhole) return usage?.readEvent;
+  return (data, name) => {
+    usage?.readEvent(data, name);
+    onPreview(partList.safeParse(parseJsonObject(data)?.parts).data ?? []);
   };
 }

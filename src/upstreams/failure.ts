@@ -50,6 +50,12 @@ export class ReplyTooLarge extends SkillFailure {
   }
 }
 
+export class TimedOut extends SkillFailure {
+  constructor(timeoutMs: number) {
+    super(`no answer within ${timeoutMs} ms`, 'The skill did not answer in time.');
+  }
+}
+
 export function malformed(detail: string): SkillFailure {
   return new SkillFailure(detail, 'The skill sent a reply that the gateway cannot read.');
 }

@@ -6,6 +6,10 @@ import { shortened } from './failure.js';
 const MAX_LENGTH = 1000;
 const MAX_PROBLEMS = 20;
 const MARKUP = /^\s*<|<\/\w+>/;
+const HTML_DOCUMENT = /^\s*(<\?xml[^>]*>\s*)?<(!doctype html|html|head|body)\b/i;
+// What Go, Express and NestJS, Fastify, Kong and Kubernetes' ingress say of a path with no handler.
+const NO_ROUTE =
+  /^(404 page not found|Cannot [A-Z]+ \/\S*|Route [A-Z]+:\S+ not found|no Route matched with those values|default backend - 404)$/;
 
 // Each list is in order of preference.
 const SUMMARIES = [
@@ -65,6 +69,15 @@ function reasonInJson(body: unknown): string | undefined {
   if (reason || wrapped) return reason ?? reasonInJson(wrapped);
   // Django and Rails answer with nothing but each field's list of problems.
   return Object.values(body).every(Array.isArray) ? problemsIn(body) : undefined;
+}
+
+/** Whether a proxy or web server wrote this refusal, so that the service never saw the input. */
+export function isServersOwnPage(type: string, text: string, json: unknown): boolean {
+  if (json !== undefined)
+    return isJsonObject(json) && isWords(json.message) && NO_ROUTE.test(json.message);
+  // Express labels even a handler's plain words as HTML, so the type alone does not tell.
+  const isHtml = HTML_DOCUMENT.test(text) || (/html/i.test(type) && MARKUP.test(text));
+  return isHtml || NO_ROUTE.test(text.trim());
 }
 
 /** The reason in a body, if it has one. `json` is undefined unless the text is JSON. */

@@ -1,5 +1,5 @@
 import type { SkillConfig } from '../catalog/file/skill-schema.js';
-import type { Bill, Quantities } from '../contract/costs.js';
+import type { Bill } from '../contract/costs.js';
 import type { FinalOutcome } from '../contract/outcomes.js';
 import type { Encodings, JsonObject } from '../platform/json/json.js';
 import type { AgentHandle, Question } from '../tasks/task.js';
@@ -45,10 +45,10 @@ export interface Answer {
   question?: Question;
 }
 
-type Ending =
+export type SkillResult =
   | ({ outcome: 'completed' } & Answer)
   | {
-      outcome: 'rejected' | 'failed' | 'unavailable';
+      outcome: 'rejected' | 'cut_short' | 'failed' | 'unavailable';
       /** For the caller: no address, and the skill's own words only if it rejected the input. */
       reason: string;
       /** For the log: no content and no secret. */
@@ -56,11 +56,6 @@ type Ending =
       /** For operators: the service's own words. Stored with the task, and never logged. */
       cause?: string;
     };
-
-export type SkillResult = Ending & {
-  /** The figures that the skill's `cost` names, as far as they were reported. */
-  quantities?: Quantities;
-};
 
 export type ProgressListener = (progress: Progress) => void;
 

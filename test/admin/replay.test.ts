@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { randomUUID } from 'node:crypto';
 import { formatAmount } from '../../src/contract/amounts.js';
-import { chargeFor, costSchema } from '../../src/contract/costs.js';
+import { costSchema, priceOf } from '../../src/contract/costs.js';
 import { WINDOWS } from '../../src/contract/limits.js';
 import { LedgerSlicer } from '../../src/metering/ledger/slices.js';
 import { PolicyEditor } from '../../src/admin/policy/policy-editor.js';
@@ -74,6 +74,15 @@ describeEachDatabase('replay', (databases) => {
       at += gap;
       return Array(size).fill({ ...rest, at, account: `${pool}-${who}` });
     });
+  }
+
+  /** As 0.2.0 charged, whose calls a replay must still price as they were billed. */
+  function chargeFor(cost, outcome, quantities) {
+    if (!cost || ['failed', 'unavailable'].includes(outcome)) return { cost: 0, estimated: false };
+    const isReported = [...cost.per.keys()].some((path) => quantities?.[path] !== undefined);
+    const isWhole = !isReported && outcome === 'canceled';
+    const estimated = !isReported && cost.per.size > 0;
+    return { cost: isWhole ? cost.max : priceOf(cost, quantities), estimated };
   }
 
   /** Puts attempts through the real limiter, ends each call in its time, and notes the refusals. */

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { formatAmount, parseAmount, parseSum } from '../../src/contract/amounts.js';
-import { chargeFor, costSchema, formatCost } from '../../src/contract/costs.js';
+import { costSchema, formatCost, priceOf } from '../../src/contract/costs.js';
 import { formatLimits, overlay, parseLimits } from '../../src/contract/limits.js';
 import { fileSchema } from '../../src/catalog/file/file-schema.js';
 import { validate } from '../../src/platform/validation.js';
@@ -91,25 +91,21 @@ const measured = costSchema.parse({
 });
 
 test.each([
-  ['completed', { a: 1000 }, '0.004', false],
-  ['completed', { b: 0.1 + 0.2 }, '0.031001', false],
-  ['completed', { b: 0.7 }, '0.071', false],
-  ['completed', { a: 0.1, b: 1e-7 }, '0.001001', false],
-  ['completed', { a: 0 }, '0.001', false],
-  ['completed', { a: Number.MAX_VALUE }, '0.25', false],
-  ['completed', { other: 5 }, '0.001', true],
-  ['rejected', undefined, '0.001', true],
-  ['canceled', {}, '0.25', true],
-  ['canceled', { a: 1000 }, '0.004', false],
-  ['failed', { a: 1000 }, '0', false],
-  ['unavailable', undefined, '0', false],
-])('a %s call that reports %j costs %s', (outcome, quantities, cost, estimated) => {
-  expect(chargeFor(measured, outcome, quantities)).toEqual({ cost: parseAmount(cost), estimated });
+  [{ a: 1000 }, '0.004'],
+  [{ b: 0.1 + 0.2 }, '0.031001'],
+  [{ b: 0.7 }, '0.071'],
+  [{ a: 0.1, b: 1e-7 }, '0.001001'],
+  [{ a: 0 }, '0.001'],
+  [{ a: Number.MAX_VALUE }, '0.25'],
+  [{ other: 5 }, '0.001'],
+  [undefined, '0.001'],
+])('the figures %j cost %s', (quantities, cost) => {
+  expect(priceOf(measured, quantities)).toBe(parseAmount(cost));
 });
 
-test('a plain cost is charged whole, and is no estimate', () => {
+test('a plain cost is charged whole', () => {
   const plain = costSchema.parse('0.002');
-  expect(chargeFor(plain, 'canceled')).toEqual({ cost: 2000, estimated: false });
+  expect(priceOf(plain)).toBe(2000);
   expect([plain, measured].map((cost) => costSchema.parse(formatCost(cost)))).toEqual([
     plain,
     measured,
@@ -120,7 +116,7 @@ test('a charge is the least number of millionths that covers the price', () => {
   const figure = fc.integer({ min: 1, max: 1e6 });
   const property = fc.property(figure, figure, figure, (tokens, charge, lot) => {
     const cost = costSchema.parse({ max: '9000000000', per: { n: `${charge}/${lot}000` } });
-    const millionths = BigInt(chargeFor(cost, 'completed', { n: tokens }).cost);
+    const millionths = BigInt(priceOf(cost, { n: tokens }));
     const [owed, per] = [BigInt(tokens) * BigInt(charge) * 1000n, BigInt(lot)];
     expect(millionths * per >= owed && (millionths - 1n) * per < owed).toBe(true);
   });

@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { handWrittenSkill, skillSchema } from '../../src/catalog/file/skill-schema.js';
-import { Upstream, UpstreamSkill } from '../../src/upstreams/upstreams.js';
+import { Upstream } from '../../src/upstreams/upstream.js';
+import { UpstreamSkill } from '../../src/upstreams/upstream-skill.js';
 import { startSkill } from '../support/mock-skill.js';
 import { sleep } from '../support/servers.js';
 
@@ -88,7 +89,14 @@ export function call(skill, parts, fields) {
 /** Starts a call whose pieces gather in `pieces`. */
 export function stream(skill, parts) {
   const pieces = [];
-  return { ...skill.run(requestWith(parts), (piece) => pieces.push(piece)), pieces };
+  const run = skill.run(requestWith(parts), (piece) => pieces.push(piece));
+  return { run, result: run.result, stop: () => run.stop(), pieces };
+}
+
+/** A run's result together with its bill. */
+export async function billed(run) {
+  const result = await run.result;
+  return { ...result, ...run.bill(result.outcome) };
 }
 
 /** Services share this event loop. A timer alone can fire before it has looked at its sockets. */

@@ -1,6 +1,6 @@
 import { parseJson, stringifyJson } from '../../src/platform/json/json.js';
 import { describeMcp } from '../../src/upstreams/mcp/describe.js';
-import { UpstreamSkill } from '../../src/upstreams/upstreams.js';
+import { UpstreamSkill } from '../../src/upstreams/upstream-skill.js';
 import { answer } from '../support/mock-skill.js';
 import { eventually, freePort, inParallel } from '../support/servers.js';
 import { MCP_SERVER_KINDS, startMcpServer } from '../support/upstreams/mcp-server.js';

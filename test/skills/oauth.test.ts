@@ -1,5 +1,5 @@
 import { decodeJwt } from 'jose';
-import { UpstreamSkill } from '../../src/upstreams/upstreams.js';
+import { UpstreamSkill } from '../../src/upstreams/upstream-skill.js';
 import { answer } from '../support/mock-skill.js';
 import { AGENT, GATEWAY, startOAuthServer } from '../support/oauth-server.js';
 import { eventually, inParallel, listen } from '../support/servers.js';

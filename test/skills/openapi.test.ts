@@ -10,7 +10,7 @@ import { UserError } from '../../src/platform/errors.js';
 import { parseJson } from '../../src/platform/json/json.js';
 import { describeOpenApi } from '../../src/upstreams/openapi/describe.js';
 import { RequestWriter } from '../../src/upstreams/rest/operation.js';
-import { UpstreamSkill } from '../../src/upstreams/upstreams.js';
+import { UpstreamSkill } from '../../src/upstreams/upstream-skill.js';
 import { listen } from '../support/servers.js';
 import { call, data, forThisTest, skillAt } from './harness.js';
 

@@ -1,14 +1,14 @@
 import { readFileSync } from 'node:fs';
 import { gzipSync } from 'node:zlib';
 import { parse } from 'yaml';
-import { chargeFor } from '../../src/contract/costs.js';
 import { answer } from '../support/mock-skill.js';
 import { eventually } from '../support/servers.js';
 import { eventText, MODEL_REPLIES } from '../support/upstreams/model-replies.js';
-import { call, data, openEvents, skillAnswering, stream, text } from './harness.js';
+import { billed, data, openEvents, requestWith, skillAnswering, stream, text } from './harness.js';
 import { CARDS, rpcResult, scriptedAgent, scriptedMcpServer } from './scripted-rpc.js';
 
 const EVENTS = { 'content-type': 'text/event-stream' };
+const call = (skill, parts?) => billed(skill.run(requestWith(parts)));
 const costOf = (...paths) => ({
   max: '1',
   per: Object.fromEntries(paths.map((path) => [path, '1'])),
@@ -26,7 +26,7 @@ describe.each(Object.entries(MODEL_REPLIES))("the manual's recipe for %s", (vend
     const { skill } = await skillAnswering(route, { protocol: 'rest', cost: recipeFor(vendor) });
     const result = await call(skill, data({}));
     // 1,200 tokens at 3 a million, and 345 at 15.
-    expect(chargeFor(skill.config.cost, result.outcome, result.quantities)).toEqual({
+    expect(result.charge).toEqual({
       cost: 8775,
       estimated: false,
     });
@@ -54,6 +54,8 @@ test.each([
   ['a list of chunks', 'application/json', '[{"n":1},{"n":7},{"n":null}]', 'n', 7],
   ['lines of JSON', 'application/x-ndjson', '{"n":1}\r\n{"n":7}\n{"done":true}\n', 'n', 7],
   ['an item of a list', 'application/json', '{"a":[{"n":1},{"n":2.5}]}', 'a.1.n', 2.5],
+  ['every item of a list', 'application/json', '{"a":[{"n":1},{},{"n":2}]}', 'a.*.n', 3],
+  ['an empty list', 'application/json', '{"a":[]}', 'a.*.n', undefined],
   ['a key with dots', 'application/json', '{"m":{"com.x/use":{"n":3}}}', 'm.com.x/use.n', 3],
   ['zero', 'application/json', '{"n":0}', 'n', 0],
   ['a vast number', 'application/json', '{"n":1e999}', 'n', Number.MAX_VALUE],
@@ -86,10 +88,10 @@ describe.each(['http', 'rest'])('a skill of the protocol %s', (protocol) => {
       send({ parts: text('a'), usage: { in: 9, out: 1 } });
       send({ parts: text('b'), usage: { out: 2 } });
     }, settings);
-    const run = stream(skill);
-    await eventually(() => run.quantities['usage.out'] === 2);
+    const { run } = stream(skill);
+    await eventually(() => run.bill('canceled').quantities?.['usage.out'] === 2);
     run.stop();
-    expect((await run.result).quantities).toEqual({ 'usage.in': 9, 'usage.out': 2 });
+    expect(run.bill('canceled').quantities).toEqual({ 'usage.in': 9, 'usage.out': 2 });
   });
 });
 
@@ -103,8 +105,8 @@ test.each([
     (_call, response) => response.writeHead(200, EVENTS).end(events),
     { cost: costOf('usage.n') },
   );
-  const { result, pieces } = stream(skill);
-  expect(await result).toMatchObject({ outcome, quantities: { 'usage.n': 4 } });
+  const { run, pieces } = stream(skill);
+  expect(await billed(run)).toMatchObject({ outcome, quantities: { 'usage.n': 4 } });
   expect(pieces).toEqual([text('a')]);
 });
 
@@ -145,6 +147,6 @@ describe.each(['0.3', '1.0'])('an agent of A2A %s', (version) => {
       send({ jsonrpc: '2.0', id, result: sent('statusUpdate', { taskId: 't', ...done }) });
     };
     const { skill } = await scriptedAgent(CARDS[version], script, settings);
-    expect(await stream(skill).result).toMatchObject(expected);
+    expect(await billed(stream(skill).run)).toMatchObject(expected);
   });
 });

@@ -6,7 +6,8 @@ import { FAILURES_TO_OPEN, Slots } from '../../src/upstreams/transport/capacity.
 import { NOTIFICATION_LIMITS, notify } from '../../src/upstreams/transport/exchange.js';
 import { inputChecker } from '../../src/upstreams/input.js';
 import { MAX_SESSIONS } from '../../src/upstreams/mcp/http-sessions.js';
-import { Upstreams, UpstreamSkill } from '../../src/upstreams/upstreams.js';
+import { Upstreams } from '../../src/upstreams/upstreams.js';
+import { UpstreamSkill } from '../../src/upstreams/upstream-skill.js';
 import { answer, startSkill } from '../support/mock-skill.js';
 import { eventually, inParallel } from '../support/servers.js';
 import { startMcpServer } from '../support/upstreams/mcp-server.js';

@@ -4,7 +4,8 @@ import { parseJson, stringifyJson } from '../../src/platform/json/json.js';
 import { describeMcp } from '../../src/upstreams/mcp/describe.js';
 import { IDLE_SESSION_MS } from '../../src/upstreams/mcp/session.js';
 import { MOST_SILENCE_MS } from '../../src/upstreams/mcp/stdio-sessions.js';
-import { Upstream, UpstreamSkill } from '../../src/upstreams/upstreams.js';
+import { Upstream } from '../../src/upstreams/upstream.js';
+import { UpstreamSkill } from '../../src/upstreams/upstream-skill.js';
 import { eventually, inParallel, isRunning, sleep } from '../support/servers.js';
 import { call, data, DELICATE_JSON, forThisTest, holdTimers, requestWith } from './harness.js';
 

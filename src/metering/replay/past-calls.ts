@@ -23,6 +23,7 @@ export interface PastCall {
   durationMs: number;
   hold: number;
   cost: number;
+  isEstimated: boolean;
   /** JSON text. */
   quantities: string | null;
 }
@@ -40,11 +41,18 @@ const ACCOUNT_BIT = sql`(hashtext(account) & ${HASH_BYTES * 8 - 1}::integer)`;
 const [OUTCOME_BITS, IS_ATTEMPT, IS_PRICED, ONE_CALL] = [15, 16, 32, 64];
 const IS_PRICED_ROW = sql`(hold IS NOT NULL OR cost IS NOT NULL)`;
 
+type Price = [
+  hold: number | null,
+  cost: number | null,
+  quantities: string | null,
+  isEstimated: boolean | null,
+];
+
 /** A column that nothing needs is null, and the last two have only the rows that need them. */
 type Columns = Record<'account' | 'skill', string[]> &
   Record<'since' | 'bits' | 'durationMs', number[]> &
   Record<'subject' | 'pool', string[] | null> & {
-    prices: [hold: number | null, cost: number | null, quantities: string | null][] | null;
+    prices: Price[] | null;
     plans: (string | null)[] | null;
   };
 
@@ -106,8 +114,8 @@ export class PastCalls {
                          + count * ${ONE_CALL}::integer) AS bits,
                array_agg(coalesce(duration_ms, (epoch_ms(deadline) - epoch_ms(at))::integer, 0))
                  AS "durationMs",
-               array_agg(json_build_array(hold, cost, quantities)) FILTER (WHERE ${IS_PRICED_ROW})
-                 AS prices,
+               array_agg(json_build_array(hold, cost, quantities, cost_estimated))
+                 FILTER (WHERE ${IS_PRICED_ROW}) AS prices,
                array_agg(plan) FILTER (WHERE outcome = 'plan_required') AS plans
         FROM (
           SELECT * FROM ${calls}
@@ -136,6 +144,7 @@ export class PastCalls {
         hold: price?.[0] ?? 0,
         cost: price?.[1] ?? 0,
         quantities: price?.[2] ?? null,
+        isEstimated: price?.[3] ?? false,
       };
     });
   }

@@ -1,5 +1,16 @@
-import { chargeFor, type Cost, type Quantities } from '../../contract/costs.js';
-import { FAILED_OUTCOMES, isRefusal, UNREACHED_OUTCOMES } from '../../contract/outcomes.js';
+import {
+  endsEarly,
+  kindOfQuantity,
+  priceOf,
+  type Cost,
+  type Quantities,
+} from '../../contract/costs.js';
+import {
+  FAILED_OUTCOMES,
+  isBillable,
+  isRefusal,
+  UNREACHED_OUTCOMES,
+} from '../../contract/outcomes.js';
 import type { Spending } from './counter.js';
 import type { PastCall } from './past-calls.js';
 
@@ -14,6 +25,21 @@ export function spendingThen({ at, durationMs, hold, cost, outcome }: PastCall):
   return { at, endedAt, hold, charge: cost, isFailed, isUnreached };
 }
 
+/**
+ * What a billable call would have cost. The ledger has its estimated tokens among its quantities, so
+ * only a call that was charged its whole hold for want of figures needs more than arithmetic.
+ */
+function chargeAt(cost: Cost, call: PastCall): number {
+  const quantities = JSON.parse(call.quantities ?? '{}') as Quantities;
+  if (endsEarly(call.outcome) && call.cost === call.hold) {
+    const priced = [...cost.per.keys()];
+    const hasNoFigures = !priced.some((path) => Object.hasOwn(quantities, path));
+    const lacksOthers = call.isEstimated && priced.some((path) => kindOfQuantity(path) === 'other');
+    if (hasNoFigures || lacksOthers) return cost.max;
+  }
+  return priceOf(cost, quantities);
+}
+
 /** Prices past attempts again, in order of time. */
 export class Pricing {
   /** By skill, the sums over its completed calls so far. */
@@ -23,13 +49,12 @@ export class Pricing {
   constructor(private readonly costs: ReadonlyMap<string, Cost | undefined>) {}
 
   spendingNow(call: PastCall): Spending {
-    const { at, skill, outcome, quantities } = call;
+    const { at, skill, outcome } = call;
     const spending = spendingThen(call);
     const cost = this.costs.get(skill);
     if (this.costs.has(skill)) {
-      const reported = cost && (JSON.parse(quantities ?? 'null') as Quantities | null);
       spending.hold = cost?.max ?? 0;
-      spending.charge = chargeFor(cost, outcome, reported).cost;
+      spending.charge = cost && isBillable(outcome) ? chargeAt(cost, call) : 0;
     }
 
     const sums = this.completed.get(skill);

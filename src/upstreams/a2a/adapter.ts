@@ -7,6 +7,7 @@ import type { A2aVersion } from '../../wire/a2a/shapes.js';
 import { INVALID_PARAMS, rpcMessage } from '../../wire/json-rpc.js';
 import { findAgent, type Agent } from './card.js';
 import { AgentTask } from './agent-task.js';
+import { TurnUsage } from './turn-usage.js';
 import type { Adapter, Operation } from '../adapter.js';
 import type { Exchange, HttpRequest } from '../transport/exchange.js';
 import { SkillRejection } from '../failure.js';
@@ -31,6 +32,12 @@ const MISSED_POLLS_TO_FAIL = 3;
 export const WAIT_FOR_TASK_ID_MS = 300;
 const SHORTEST_HIDDEN_ID = 8;
 const CONTENT_TYPE_NOT_SUPPORTED = -32005;
+
+interface Turn {
+  task: AgentTask;
+  /** Present if the skill's cost depends on its reply. */
+  usage?: TurnUsage;
+}
 
 /** An id that no other owner can come by, whatever ids they choose. */
 function derivedId({ account, subject }: SkillRequest, ...ids: string[]): string {
@@ -79,18 +86,27 @@ export class A2aAdapter implements Adapter, Operation {
   async call(exchange: Exchange, request: SkillRequest, onPiece?: PieceListener) {
     const agent = await this.agent(exchange);
     const streams = agent.streams && (onPiece ?? request.onProgress) !== undefined;
-    const task = new AgentTask(request.question, streams ? onPiece : undefined, request.onProgress);
+    const { usage: meter, onProgress, onPreview } = exchange.options;
+    const task = new AgentTask(
+      request.question,
+      streams ? onPiece : undefined,
+      onProgress,
+      onPreview,
+    );
+    const usage = meter && new TurnUsage(meter, task, request.question?.agent?.figures);
+    const turn = { task, usage };
     let isLeftWaiting = false;
     // Asking for progress must not cost the answer, so polls take over from a stream that is cut off.
     const canPoll = (): boolean => streams && !onPiece && task.isUnderWay;
     try {
       const message = messageFor(request, agent.version);
-      await this.start(exchange, agent, task, message, streams).catch((error: unknown) => {
+      await this.start(exchange, agent, turn, message, streams).catch((error: unknown) => {
         const isAgentsWord = error instanceof RpcError || error instanceof SkillRejection;
         if (isAgentsWord || !canPoll()) throw error;
       });
-      if (!streams || canPoll()) await this.poll(exchange, agent, task);
+      if (!streams || canPoll()) await this.poll(exchange, agent, turn);
       const answer = task.answer();
+      if (usage && answer.question?.agent) answer.question.agent.figures = usage.figures;
       isLeftWaiting = answer.question !== undefined && !exchange.ending;
       return answer;
     } catch (error) {
@@ -139,7 +155,7 @@ export class A2aAdapter implements Adapter, Operation {
   private async start(
     exchange: Exchange,
     agent: Agent,
-    task: AgentTask,
+    { task, usage }: Turn,
     message: unknown,
     streams: boolean,
   ): Promise<void> {
@@ -148,9 +164,9 @@ export class A2aAdapter implements Adapter, Operation {
     const apply = (result: JsonObject): void => {
       // Version 1.0 wraps what 0.3 sends bare.
       const wrapped = result.task ?? result.message ?? result.statusUpdate ?? result.artifactUpdate;
-      exchange.options.quantities?.read(wrapped ?? result);
       const update = readShape(agent.version.event, result);
       task.apply(update);
+      usage?.read(update, wrapped ?? result);
       // A later turn's stream may open with the task as it was before the answer.
       mayBeOldQuestion = isLaterTurn && !task.isFinal && (update.isWhole || !update.state);
       exchange.lingerMs = 0;
@@ -175,15 +191,16 @@ export class A2aAdapter implements Adapter, Operation {
     }
   }
 
-  private async poll(exchange: Exchange, agent: Agent, task: AgentTask): Promise<void> {
+  private async poll(exchange: Exchange, agent: Agent, { task, usage }: Turn): Promise<void> {
     let misses = 0;
     for (let wait = 0; task.isRunning; wait = wait * POLL_MS.growth || POLL_MS.second) {
       if (wait > 0) await exchange.pause(Math.min(wait, POLL_MS.longest));
       const request = this.rpc(agent, 'get', { id: task.id, historyLength: 1 });
       try {
         const result = resultOfReply(await exchange.send(request));
-        exchange.options.quantities?.read(result);
-        task.apply(readShape(agent.version.task, result));
+        const update = readShape(agent.version.task, result);
+        task.apply(update);
+        usage?.read(update, result);
         misses = 0;
       } catch (error) {
         // A poll changes nothing, so one that goes astray need not cost the caller the work.

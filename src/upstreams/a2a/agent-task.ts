@@ -93,6 +93,7 @@ export class AgentTask {
     private readonly answered: Question | undefined,
     onPiece?: PieceListener,
     private readonly onProgress?: ProgressListener,
+    private readonly onPreview?: PieceListener,
   ) {
     this.id = answered?.agent?.taskId;
     this.contextId = answered?.agent?.contextId;
@@ -111,6 +112,17 @@ export class AgentTask {
   /** Whether the agent has said that it is working on this turn, so that a poll would show it. */
   get isUnderWay(): boolean {
     return this.isRunning && this.state !== 'unheard';
+  }
+
+  /** What it said with its answer or its new question. Until then its words are only progress. */
+  get closingWords(): Part[] {
+    const isOldQuestion = this.answered && spell(this.said) === spell(this.answered.parts);
+    return this.isRunning || isOldQuestion ? [] : this.said;
+  }
+
+  /** Whether no earlier turn has this artifact. */
+  isNew({ artifactId, parts }: AgentArtifact): boolean {
+    return this.known.size === 0 || !this.known.has(digestOf(artifactId, spell(parts)));
   }
 
   apply(update: AgentUpdate): void {
@@ -144,16 +156,16 @@ export class AgentTask {
       return { artifacts, question: { parts: this.said, agent } };
     }
     // A whole task may still show the question, which is no answer.
-    if (this.answered && spell(this.said) === spell(this.answered.parts)) this.said = [];
+    const said = this.closingWords;
     if (this.state === 'completed') {
       const hasNone = this.streamed?.isEmpty ?? latest.length === 0;
-      return { artifacts: hasNone ? [{ parts: this.said }] : artifacts };
+      return { artifacts: hasNone ? [{ parts: said }] : artifacts };
     }
     if (this.isRunning) throw new SkillFailure("the stream ended before the agent's task did");
     const detail = `the agent's task is ${this.state}`;
-    if (this.state === 'rejected') throw new SkillRejection(detail, textOf(this.said));
+    if (this.state === 'rejected') throw new SkillRejection(detail, textOf(said));
     const failure = this.isFinal ? new SkillFailure(detail) : needsMoreInput(detail);
-    throw failure.withCause(this.said.map(spelling).join('\n'));
+    throw failure.withCause(said.map(spelling).join('\n'));
   }
 
   private hear(said: Part[], isInWholeTask = false): void {
@@ -167,15 +179,11 @@ export class AgentTask {
 
   /** Builds the artifacts that a poll would show, from a stream that is read only for its progress. */
   private gather(piece: AgentArtifact, append = false): void {
-    this.onProgress?.(progressOf(piece.parts));
+    this.onPreview?.(piece.parts);
     const known = this.latestById.get(piece.artifactId);
     this.latestById.set(piece.artifactId, known ?? piece);
     if (!known) this.latest.push(piece);
     else if (!append) Object.assign(known, piece);
     else for (const part of piece.parts) known.parts.push(part);
-  }
-
-  private isNew({ artifactId, parts }: AgentArtifact): boolean {
-    return this.known.size === 0 || !this.known.has(digestOf(artifactId, spell(parts)));
   }
 }

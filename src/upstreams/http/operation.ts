@@ -4,6 +4,7 @@ import { isJsonObject } from '../../platform/json/json.js';
 import type { Question } from '../../tasks/task.js';
 import { listOf, optional, partList } from '../../wire/parts.js';
 import { eventWatcher, type Operation } from '../adapter.js';
+import { checkEndOfStream } from '../stream-errors.js';
 import { pathOf } from '../transport/exchange.js';
 import { bodyAsPart, parseReplyJson, readShape, refusal, type Reply } from '../transport/reply.js';
 import type { Answer } from '../skill.js';
@@ -18,6 +19,7 @@ const asks = (body: unknown): boolean =>
 
 function answerOf(reply: Reply): Answer {
   const part = bodyAsPart(reply);
+  checkEndOfStream(reply, part);
   const body = part.kind === 'data' ? part.data : {};
   if (asks(body)) {
     const artifacts = body.artifacts == null ? [] : readShape(withArtifacts, body).artifacts;
@@ -34,16 +36,17 @@ export function httpOperation({ id: skillId, background }: SkillConfig): Operati
   const streams = background ? 'text/event-stream, ' : '';
   const headers = { accept: `application/json, ${streams}*/*;q=0.5` };
   return {
+    answersInBody: true,
     async call(exchange, request, onPiece) {
       const { taskId, contextId, account, subject, client, history } = request;
       const { messageId, parts, metadata = {} } = request.message;
       const message = { messageId, parts, metadata };
-      const { quantities } = exchange.options;
+      const { usage } = exchange.options;
       let question: Question | undefined;
       const onEvent = (data: string): void => {
         const event = parseReplyJson(data);
         const hasNoAnswer = isJsonObject(event) && event.parts == null && event.error == null;
-        if (hasNoAnswer && quantities?.areAnyIn(event)) return;
+        if (hasNoAnswer && usage?.reportsIn(event).length) return;
         const piece = readShape(withParts, event);
         if (asks(event)) question = piece;
         else onPiece?.(piece.parts);
@@ -56,7 +59,7 @@ export function httpOperation({ id: skillId, background }: SkillConfig): Operati
         onEvent: onPiece && onEvent,
         watchEvent: eventWatcher(exchange, !onPiece),
       });
-      quantities?.readBody(reply);
+      usage?.readBody(reply);
       if (!reply.isOk) throw refusal(reply);
       return onPiece && reply.isEventStream ? { artifacts: [], question } : answerOf(reply);
     },

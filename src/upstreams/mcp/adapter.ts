@@ -114,7 +114,7 @@ class ToolCall {
     for (let round = 0; ; round++) {
       const result = await session.request(this.exchange, 'tools/call', params, mirrored);
       this.hasRun = true;
-      this.exchange.options.quantities?.read(result);
+      this.exchange.options.usage?.read(result);
       const answer = readShape(toolAnswer, result);
       const { resultType = 'complete', requestState, inputRequests = {} } = answer;
       if (resultType === 'complete') return answer;

@@ -25,6 +25,7 @@ import {
   textOf,
   type Operation,
 } from '../adapter.js';
+import { checkEndOfStream } from '../stream-errors.js';
 import type { HttpRequest } from '../transport/exchange.js';
 import { bodyAsPart, refusal } from '../transport/reply.js';
 import { writeBody } from './body.js';
@@ -187,12 +188,12 @@ export function restOperation(config: SkillConfig): Operation {
   let made: RequestWriter | undefined;
   const writer = (): RequestWriter => (made ??= new RequestWriter(config));
   return {
+    answersInBody: true,
     withoutFiles: (parts) => withFilesInBody(config, parts),
     checkInput: (parts) => writer().check(argumentsOf(parts)),
     async call(exchange, { message }) {
       const fields = argumentsOf(withFilesInBody(config, message.parts));
       const { method, headers, path } = writer().head(fields);
-      const { quantities } = exchange.options;
       const reply = await exchange.deliver({
         method,
         headers,
@@ -200,9 +201,11 @@ export function restOperation(config: SkillConfig): Operation {
         body: writer().body(fields),
         watchEvent: eventWatcher(exchange, true),
       });
-      quantities?.readBody(reply);
+      exchange.options.usage?.readBody(reply);
       if (!reply.isOk) throw refusal(reply, { isRest: true });
-      return [{ parts: [bodyAsPart(reply)] }];
+      const body = bodyAsPart(reply);
+      checkEndOfStream(reply, body);
+      return [{ parts: [body] }];
     },
   };
 }

@@ -20,8 +20,8 @@ function isHeartbeat({ event, data }: EventSourceMessage): boolean {
 interface EventListeners {
   /** Takes the `data` of each event but heartbeats. */
   onData?: (data: string) => void;
-  /** Takes that of every event. */
-  onAnyData?: (data: string) => void;
+  /** Takes the data and name of every event. */
+  onAnyData?: (data: string, name?: string) => void;
 }
 
 /** Without a chunk, the stream is over. */
@@ -34,7 +34,7 @@ export function eventReader(
   const parser = createParser({
     onEvent(event) {
       if (event.data === '') return;
-      onAnyData?.(event.data);
+      onAnyData?.(event.data, event.event);
       if (onData && !isHeartbeat(event)) onData(event.data);
     },
     onError() {

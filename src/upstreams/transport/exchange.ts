@@ -3,13 +3,13 @@ import { stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import { USER_AGENT } from '../../platform/version.js';
 import type { Connections } from './connections.js';
 import { withoutCredentials } from './redaction.js';
-import { SkillFailure } from '../failure.js';
+import { SkillFailure, TimedOut } from '../failure.js';
 import type { ServiceTokens } from './oauth.js';
-import type { QuantityReader } from '../quantities.js';
+import type { UsageMeter } from '../billing/usage-meter.js';
 import type { Reply } from './reply.js';
 import { RoundTrip, type EventListener } from './round-trip.js';
 import type { Destination } from './destination.js';
-import type { ProgressListener, ReplyMemory } from '../skill.js';
+import type { PieceListener, ProgressListener, ReplyMemory } from '../skill.js';
 
 // A low replyBytes is meant for answers, and must not shut out an agent's card or a list of tools.
 const SET_UP_BYTES = 8 * 2 ** 20;
@@ -29,7 +29,7 @@ export interface HttpRequest {
   /** With it, a 2xx event stream is passed on as it arrives, and not kept. */
   onEvent?: EventListener;
   /** Sees each event of a stream as it arrives, heartbeats too, and changes nothing. */
-  watchEvent?: (data: string) => void;
+  watchEvent?: (data: string, name?: string) => void;
 }
 
 export function pathOf(url: URL): string {
@@ -58,8 +58,10 @@ interface ExchangeOptions {
   traceparent?: string;
   memory?: ReplyMemory;
   /** Present if the skill's cost depends on its reply. */
-  quantities?: QuantityReader;
+  usage?: UsageMeter;
   onProgress?: ProgressListener;
+  /** Shows, as progress, a piece of an answer that is kept whole. Present with `onProgress`. */
+  onPreview?: PieceListener;
   onEnd?: (ending: SkillFailure) => void;
 }
 
@@ -219,8 +221,7 @@ export class Exchange {
     const waiting = this.step?.waitToBeRead?.();
     // What arrived in time is not late because the gateway had no room to read it yet.
     if (waiting) return void waiting.then(() => setImmediate(() => this.timeOut()));
-    const detail = `no answer within ${this.options.timeoutMs} ms`;
-    this.end(new SkillFailure(detail, 'The skill did not answer in time.'));
+    this.end(new TimedOut(this.options.timeoutMs));
   }
 
   private encode(request: HttpRequest, authorization?: string): Dispatcher.DispatchOptions {

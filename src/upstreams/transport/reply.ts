@@ -15,7 +15,7 @@ import { errorResponse, MAX_RPC_DEPTH } from '../../wire/json-rpc.js';
 import { dataPart, type Part } from '../../wire/parts.js';
 import { textDecoder } from './decoding.js';
 import { malformed, ServiceBusy, shortened, SkillFailure, SkillRejection } from '../failure.js';
-import { reasonIn } from '../reasons.js';
+import { isServersOwnPage, reasonIn } from '../reasons.js';
 
 export type ReplyHeaders = Record<string, string | string[] | undefined>;
 
@@ -145,6 +145,7 @@ export function unexpectedStatus(reply: Reply): SkillFailure {
 /** What a status other than 2xx means. A bare 404 is a wrong `url`, except from a REST API. */
 export function refusal(reply: Reply, { isRest = false } = {}): SkillFailure {
   const json = reply.jsonIfAny();
+  if (isServersOwnPage(reply.type, reply.textIfAny(), json)) return unexpectedStatus(reply);
   const error = isJsonObject(json) && isJsonObject(json.error) ? json.error : {};
   const words = typeof error.message === 'string' ? error.message : undefined;
   const isNotFound = reply.status === 404 && (isRest || words !== undefined);

@@ -22,7 +22,7 @@ interface RoundTripOptions {
   memory?: ReplyMemory;
   maxBytes: number;
   onEvent?: EventListener;
-  watchEvent?: (data: string) => void;
+  watchEvent?: (data: string, name?: string) => void;
   resolve: (reply: Reply) => void;
   reject: (failure: SkillFailure) => void;
 }

@@ -1,0 +1,125 @@
+import { placeholdersIn } from '../catalog/file/placeholders.js';
+import type { SkillConfig } from '../catalog/file/skill-schema.js';
+import type { JsonObject } from '../platform/json/json.js';
+import type { AgentHandle } from '../tasks/task.js';
+import type { Part } from '../wire/parts.js';
+import type { Operation } from './adapter.js';
+import { placesOf, type Place } from './billing/quantities.js';
+import { asFailure, shortened } from './failure.js';
+import { inputChecker } from './input.js';
+import type {
+  OnBehalf,
+  PieceListener,
+  Skill,
+  SkillRequest,
+  SkillResult,
+  SkillRun,
+} from './skill.js';
+import { destinationMaker, gatewayDestination, type Destination } from './transport/destination.js';
+import { Exchange } from './transport/exchange.js';
+import { UNREACHABLE, UpstreamRun } from './upstream-run.js';
+import type { Upstream } from './upstream.js';
+
+const MAX_PROBE_LENGTH = 1000;
+const ABANDON_TIMEOUT_MS = 5000;
+const BUSY = 'The skill is busy. Try again shortly.';
+
+function notStarted(reason: string, detail: string): SkillRun {
+  const result = Promise.resolve<SkillResult>({ outcome: 'unavailable', reason, detail });
+  return { result, stop() {}, bill: () => ({ billable: false }) };
+}
+
+/** An operation on an upstream, with the limits and outcomes that hold for every protocol. */
+export class UpstreamSkill implements Skill {
+  readonly operation: Operation;
+  private readonly destinationFor: (caller: OnBehalf) => Destination;
+  readonly places: Place[];
+  private checkSchema?: Skill['checkInput'];
+
+  constructor(
+    readonly upstream: Upstream,
+    readonly config: SkillConfig,
+    readonly replyBytes: number,
+    /** For a call that a reload overtook on its way here, and whose upstream has closed. */
+    private readonly reopen?: () => Skill,
+  ) {
+    this.operation = upstream.adapter.operation(config);
+    this.destinationFor = destinationMaker(config);
+    this.places = placesOf(config.cost);
+  }
+
+  get inFlight(): number {
+    return this.upstream.slots.taken;
+  }
+
+  get isCircuitOpen(): boolean {
+    return this.upstream.connections.circuit.isOpen;
+  }
+
+  get inputSchema(): JsonObject | undefined {
+    return this.config.inputSchema;
+  }
+
+  checkInput(sent: Part[], account: string): void {
+    const parts = this.operation.withoutFiles?.(sent) ?? sent;
+    if (this.inputSchema) (this.checkSchema ??= inputChecker(this.inputSchema))(parts, account);
+    this.operation.checkInput?.(parts);
+  }
+
+  run(request: SkillRequest, onPiece?: PieceListener): SkillRun {
+    if (this.upstream.isClosed && this.reopen) return this.reopen().run(request, onPiece);
+    let destination: Destination;
+    try {
+      destination = this.destinationFor(request);
+    } catch (error) {
+      const { reason, message } = asFailure(error);
+      return notStarted(reason, message);
+    }
+    return this.turnAway(request) ?? new UpstreamRun(this, destination, request, onPiece);
+  }
+
+  abandon(caller: OnBehalf, agent: AgentHandle): void {
+    if (this.upstream.isClosed && this.reopen) return this.reopen().abandon(caller, agent);
+    const { connections } = this.upstream;
+    const limits = { timeoutMs: ABANDON_TIMEOUT_MS, replyBytes: this.replyBytes };
+    const tell = async (): Promise<void> => {
+      const exchange = new Exchange(connections, {
+        ...limits,
+        destination: this.destinationFor(caller),
+      });
+      await this.operation.abandon?.(exchange, agent).finally(() => exchange.end());
+    };
+    if (this.operation.abandon) connections.closeAfter(tell());
+  }
+
+  /** Reaches the service without running it, and says what is there. Throws a SkillFailure. */
+  async probe(timeoutMs: number): Promise<string> {
+    const { connections } = this.upstream;
+    // Any request might run an http or rest skill: many handlers look at neither the method nor
+    // the path. And a url with placeholders has no meaning outside a call.
+    if (!this.operation.probe || placeholdersIn(this.config.url).length > 0) {
+      await connections.tryToConnect();
+      await connections.tokensFor({ oauth: this.config.oauth })?.authorization();
+      return 'takes connections';
+    }
+    const destination = gatewayDestination(this.config);
+    const exchange = new Exchange(connections, {
+      destination,
+      timeoutMs,
+      replyBytes: this.replyBytes,
+    });
+    const found = await this.operation.probe(exchange).finally(() => exchange.end());
+    return shortened(found, MAX_PROBE_LENGTH);
+  }
+
+  /** A run that has ended already, if the service has no room for the call or is down. */
+  private turnAway({ account }: OnBehalf): SkillRun | undefined {
+    const { slots, connections } = this.upstream;
+    if (!slots.hasRoomFor(account.id)) {
+      const limit = `maxInFlight (${slots.size})`;
+      const isFull = slots.taken === slots.size;
+      return notStarted(BUSY, `${isFull ? limit : `the account's share of ${limit}`} is reached`);
+    }
+    return connections.circuit.admit() ? undefined : notStarted(UNREACHABLE, 'the circuit is open');
+  }
+}

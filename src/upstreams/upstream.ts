@@ -1,0 +1,41 @@
+import type { ServiceConfig } from '../catalog/file/skill-schema.js';
+import type { Log } from '../platform/telemetry/log.js';
+import { A2aAdapter } from './a2a/adapter.js';
+import type { Adapter } from './adapter.js';
+import { httpOperation } from './http/operation.js';
+import { McpAdapter } from './mcp/adapter.js';
+import { restOperation } from './rest/operation.js';
+import { Circuit, Slots } from './transport/capacity.js';
+import { Connections } from './transport/connections.js';
+
+const ADAPTERS: Record<ServiceConfig['protocol'], (service: ServiceConfig) => Adapter> = {
+  http: () => ({ operation: httpOperation }),
+  rest: () => ({ operation: restOperation }),
+  a2a: () => new A2aAdapter(),
+  mcp: (service) => new McpAdapter(service),
+};
+
+/** One service, and everything that its skills share. */
+export class Upstream {
+  readonly slots: Slots;
+  readonly connections: Connections;
+  readonly adapter: Adapter;
+  isClosed = false;
+
+  constructor(service: ServiceConfig, log?: Log) {
+    const fields = { skill: service.id };
+    const circuit = new Circuit((isOpen) => {
+      if (isOpen) log?.warn(fields, 'Circuit opened: the skill takes no connections');
+      else log?.info(fields, 'Circuit closed: the skill takes connections again');
+    });
+    this.slots = new Slots(service.maxInFlight);
+    this.connections = new Connections(service, circuit);
+    this.adapter = ADAPTERS[service.protocol](service);
+  }
+
+  close(): Promise<void> {
+    this.isClosed = true;
+    this.adapter.close?.();
+    return this.connections.close();
+  }
+}
