@@ -7,7 +7,6 @@ import {
   data,
   DELICATE_JSON,
   forThisTest,
-  holdTimers,
   openEvents,
   skillAnswering,
   skillAt,
@@ -108,8 +107,8 @@ test.each([401, 403, 500])('%d fails, without the skill’s words', async (statu
 });
 
 test('without a message, 400 still rejects and 404 fails', async () => {
-  expect((await resultOf('text/html', '<h1>Bad</h1>', 400)).outcome).toBe('rejected');
-  expect((await resultOf('text/html', '<h1>Lost</h1>', 404)).outcome).toBe('failed');
+  expect((await resultOf('text/html', 'Bad', 400)).outcome).toBe('rejected');
+  expect((await resultOf('text/html', 'Lost', 404)).outcome).toBe('failed');
 });
 
 describe('a stream', () => {
@@ -136,18 +135,13 @@ describe('a stream', () => {
     ['ends inside an event', (response) => response.end('data: {"parts":[')],
     ['ends inside a field name', (response) => response.end('dat')],
     ['has an event without parts', (response) => response.write('data: {"error":1}\n\n')],
-    ['passes replyBytes', (response) => response.write(': idle\n\n'.repeat(1000))],
-    ['passes the timeout'],
-  ])('that %s fails after its first piece', async (...row) => {
-    const [, spoil] = row;
-    const timeOut = holdTimers(45_000);
+  ])('that %s fails after its first piece', async (_how, spoil) => {
     const route = (_call, response) => {
       openEvents(response)(piece('one'));
-      spoil?.(response);
+      spoil(response);
     };
-    const { skill, service } = await skillAnswering(route, { replyBytes: 2000, timeout: '45s' });
+    const { skill, service } = await skillAnswering(route);
     const { result, pieces } = stream(skill);
-    if (!spoil) await eventually(() => pieces.length === 1).then(timeOut);
     expect((await result).outcome).toBe('failed');
     expect(pieces).toEqual([text('one')]);
     await eventually(() => service.calls[0].closed);

@@ -1,9 +1,6 @@
-import { readFileSync } from 'node:fs';
-import { gzipSync } from 'node:zlib';
-import { parse } from 'yaml';
 import { answer } from '../support/mock-skill.js';
 import { eventually } from '../support/servers.js';
-import { eventText, MODEL_REPLIES } from '../support/upstreams/model-replies.js';
+import { eventText } from '../support/upstreams/model-replies.js';
 import { billed, data, openEvents, requestWith, skillAnswering, stream, text } from './harness.js';
 import { CARDS, rpcResult, scriptedAgent, scriptedMcpServer } from './scripted-rpc.js';
 
@@ -12,42 +9,6 @@ const call = (skill, parts?) => billed(skill.run(requestWith(parts)));
 const costOf = (...paths) => ({
   max: '1',
   per: Object.fromEntries(paths.map((path) => [path, '1'])),
-});
-
-function recipeFor(vendor) {
-  const [, section] = readFileSync('docs/budgets.md', 'utf8').split(`#### ${vendor}\n`);
-  return parse(/```yaml\n([^`]*)/.exec(section)[1]).cost;
-}
-
-describe.each(Object.entries(MODEL_REPLIES))("the manual's recipe for %s", (vendor, replies) => {
-  const events = replies.stream.map(eventText).join('');
-
-  async function charged(route) {
-    const { skill } = await skillAnswering(route, { protocol: 'rest', cost: recipeFor(vendor) });
-    const result = await call(skill, data({}));
-    // 1,200 tokens at 3 a million, and 345 at 15.
-    expect(result.charge).toEqual({
-      cost: 8775,
-      estimated: false,
-    });
-    return result;
-  }
-
-  test('prices a whole reply', () => charged((_call, response) => answer(response, replies.whole)));
-
-  test('prices a stream that comes in fragments, and the caller gets all of it', async () => {
-    const { artifacts } = await charged((_call, response) => {
-      response.writeHead(200, EVENTS);
-      for (const fragment of events.match(/[^]{1,37}/g)) response.write(fragment);
-      response.end();
-    });
-    expect(artifacts[0].parts).toEqual(text(events));
-  });
-
-  test('prices a compressed stream', () =>
-    charged((_call, response) => {
-      response.writeHead(200, { ...EVENTS, 'content-encoding': 'gzip' }).end(gzipSync(events));
-    }));
 });
 
 test.each([

@@ -232,7 +232,7 @@ test.each([
   [['No such day'], 'No such day'],
   ['"No such day"', 'No such day'],
   ['The day must be < 32\n', 'The day must be < 32'],
-  ['<!DOCTYPE html><pre>Error at /srv/app.js</pre>', NO_REASON],
+  ['<Error><Trace>at /srv/app.js</Trace></Error>', NO_REASON],
   [{ stack: 'at /srv/app.js' }, NO_REASON],
   ['', NO_REASON],
 ])('rejection %# has its reason', async (body, reason) => {

@@ -71,3 +71,66 @@ export function eventText([name, data]) {
   const text = typeof data === 'string' ? data : JSON.stringify(data);
   return `${name ? `event: ${name}\r\n` : ''}data: ${text}\r\n\r\n`;
 }
+
+const chatEnvelope = {
+  id: 'chatcmpl-0123456789abcdefghijklmnopqrs',
+  object: 'chat.completion.chunk',
+  created: 1800000000,
+  model: 'the-model-that-you-priced',
+  service_tier: 'default',
+  system_fingerprint: 'fp_0123456789',
+  obfuscation: 'a1B2c3D4e5F6',
+};
+const outputItem = (text) => ({
+  id: 'msg_0123456789abcdef',
+  type: 'message',
+  content: [{ type: 'output_text', text }],
+});
+const responseOf = (output) => ({
+  object: 'response',
+  instructions: 'Answer at length. '.repeat(200),
+  output,
+  error: null,
+  usage: null,
+});
+
+/** The same vendors' replies with no usage in them, for a text or for its pieces. */
+export const UNMEASURED_REPLIES = {
+  'OpenAI Chat Completions': {
+    whole: (content) => ({ ...chatEnvelope, choices: [{ message: { content } }] }),
+    stream: (pieces) => [
+      ...pieces.map((content) => [null, { ...chatEnvelope, choices: [{ delta: { content } }] }]),
+      [null, '[DONE]'],
+    ],
+  },
+  'OpenAI Responses': {
+    whole: (text) => responseOf([outputItem(text)]),
+    stream(pieces) {
+      const text = pieces.join('');
+      const place = { item_id: 'msg_0123456789abcdef', output_index: 0, content_index: 0 };
+      return [
+        typed('response.created', { response: responseOf([]) }),
+        ...pieces.map((delta) => typed('response.output_text.delta', { ...place, delta })),
+        typed('response.output_text.done', { ...place, text }),
+        typed('response.content_part.done', { ...place, part: { type: 'output_text', text } }),
+        typed('response.output_item.done', { item: outputItem(text) }),
+        typed('response.completed', { response: responseOf([outputItem(text)]) }),
+      ];
+    },
+  },
+  'Anthropic Messages': {
+    whole: (text) => ({ type: 'message', role: 'assistant', content: [{ type: 'text', text }] }),
+    stream: (pieces) => [
+      typed('message_start', { message: { id: 'msg_0123456789abcdef', content: [] } }),
+      ...pieces.map((text) =>
+        typed('content_block_delta', { index: 0, delta: { type: 'text_delta', text } }),
+      ),
+      typed('message_stop'),
+    ],
+  },
+  Gemini: {
+    whole: (text) => ({ candidates: candidates(text), modelVersion: 'the-model' }),
+    stream: (pieces) =>
+      pieces.map((text) => [null, { candidates: candidates(text), modelVersion: 'the-model' }]),
+  },
+};
