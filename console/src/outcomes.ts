@@ -1,10 +1,4 @@
-import {
-  BILLABLE_OUTCOMES,
-  FAILED_OUTCOMES,
-  REFUSALS,
-  type Outcome,
-  type TaskState,
-} from './contract';
+import { FAILED_OUTCOMES, REFUSALS, type Outcome, type TaskState } from './contract';
 
 export interface Look {
   label: string;
@@ -32,7 +26,6 @@ export const STATE_LOOKS: Record<TaskState, Look> = {
   canceled: OUTCOME_LOOKS.canceled,
 };
 
-// The outcomes behind each of the usage report's totals, as a filter of the ledger.
-export const BILLABLE = BILLABLE_OUTCOMES.join();
+// The outcomes behind two of the usage report's totals, as a filter of the ledger.
 export const REFUSED = REFUSALS.join();
 export const FAILED = FAILED_OUTCOMES.join();

@@ -5,6 +5,8 @@ import { describeError, Log } from '../platform/telemetry/log.js';
 import { Metrics } from '../platform/telemetry/metrics.js';
 import type { Call } from './call.js';
 
+const WARNED_OF: Outcome[] = ['failed', 'unavailable', 'cut_short'];
+
 const tenths = (milliseconds: number): number => Math.round(milliseconds * 10) / 10;
 
 /** Tells the log, the metrics and the trace how a call ended. */
@@ -41,16 +43,13 @@ export class CallReport {
       cost: cost === undefined ? undefined : formatAmount(cost),
       detail,
     };
-    if (outcome === 'failed' || outcome === 'unavailable') this.log.warn(fields, 'call finished');
+    if (WARNED_OF.includes(outcome)) this.log.warn(fields, 'call finished');
     else this.log.info(fields, 'call finished');
   }
 
   unmeasured({ caller, attempt: { id, taskId = id, skill } }: Call): void {
     const fields = { requestId: caller.requestId, taskId, skill };
-    this.log.warn(
-      fields,
-      'the reply had none of the quantities in cost.per; only base was charged',
-    );
+    this.log.warn(fields, 'the reply lacked quantities in cost.per, so its charge is an estimate');
   }
 
   unsaved({ caller, attempt, trace }: Call, error: unknown): void {

@@ -3,13 +3,18 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { CallKey, Settled } from '../metering/ledger/records.js';
 import { LedgerStore, type CallEnd } from '../metering/ledger/ledger-store.js';
 import { Ledger } from '../metering/ledger/ledger.js';
+import { temporarilyUnavailable } from '../platform/errors.js';
 import { ABANDONED } from '../tasks/task.js';
+import { CLOSING_GRACE_MS } from './deadlines.js';
 
 export type { CallEnd };
 
 const POLL_MS = 200;
-// A replica that takes longer than this to act on a cancel is taken to be gone.
-const CANCEL_WAIT_MS = 4000;
+// A replica that has missed two heartbeats is taken to be gone.
+const SILENT_MS = 10_000;
+// Long enough to find that a replica which died just now is gone.
+const CANCEL_WAIT_MS = SILENT_MS + 2000;
+const LOOK_FOR_REPLICA_MS = 1000;
 
 export interface Watch {
   key: CallKey;
@@ -44,34 +49,45 @@ export class CallWatcher {
 
   /** Those of the calls that have ended, by id. One that is past its deadline is ended first. */
   async ended(keys: CallKey[]): Promise<Map<string, CallEnd>> {
-    const overdue = await this.store.findOverdue(keys);
+    const overdue = await this.store.findOverdue(CLOSING_GRACE_MS, keys);
     await Promise.all(overdue.map((key) => this.close(key)));
     return this.store.endsOf(keys);
   }
 
   /**
-   * Has a call canceled by the replica that runs it, which alone knows the quantities to charge.
-   * Undefined if they do not matter, or if that replica does not act.
+   * Has a call canceled by the replica that runs it, which alone can bill it, and resolves to how
+   * the call ended. If that replica is gone, the call is canceled from here and is free. One that
+   * is only slow keeps the call, or a cancel would be a way not to pay: this then throws, and the
+   * request stands.
    */
-  async askToCancel(key: CallKey): Promise<CallEnd | undefined> {
+  async askToCancel(key: CallKey): Promise<CallEnd> {
     await this.ledger.askToCancel(key);
-    if ((await this.store.findAskedToCancel([key])).size === 0) return undefined;
+    const giveUpAt = performance.now() + CANCEL_WAIT_MS;
     let unwatch!: () => void;
     const ended = new Promise<CallEnd>((onEnd) => (unwatch = this.watch({ key, onEnd })));
-    const end = await Promise.race([ended, sleep(CANCEL_WAIT_MS, undefined, { ref: false })]);
-    unwatch();
-    return end ?? (await this.store.endsOf([key])).get(key.id);
+    try {
+      while (performance.now() < giveUpAt) {
+        const end = await Promise.race([ended, sleep(LOOK_FOR_REPLICA_MS, null, { ref: false })]);
+        if (end) return end;
+        if (!(await this.store.hasLostReplica(key, SILENT_MS))) continue;
+        const settled = await this.ledger.settle({ ...key, outcome: 'canceled', billable: false });
+        if (settled) return { outcome: 'canceled', ...settled };
+      }
+    } finally {
+      unwatch();
+    }
+    throw temporarilyUnavailable('the gateway that runs the task has not yet canceled it');
   }
 
   /** Fails the account's calls that are still running past their deadline. */
   async closeOverdue(account: string): Promise<void> {
-    const overdue = await this.store.findOverdue({ account });
+    const overdue = await this.store.findOverdue(CLOSING_GRACE_MS, { account });
     await Promise.all(overdue.map((key) => this.close(key)));
   }
 
   /** Does so for every account, and counts the calls. One that is locked is left for next time. */
   async closeAllOverdue(): Promise<number> {
-    const overdue = await this.store.findOverdue();
+    const overdue = await this.store.findOverdue(CLOSING_GRACE_MS);
     const ends = await Promise.all(overdue.map((key) => this.close(key).catch(() => null)));
     return ends.filter((end) => end !== null).length;
   }
@@ -105,7 +121,8 @@ export class CallWatcher {
   private async look(watches: Watch[]): Promise<void> {
     const keys = watches.map(({ key }) => key);
     // Not awaited, as the account may be locked. A later poll sees the end, or tries again.
-    for (const key of await this.store.findOverdue(keys)) this.close(key).catch(() => {});
+    for (const key of await this.store.findOverdue(CLOSING_GRACE_MS, keys))
+      this.close(key).catch(() => {});
     const ends = await this.store.endsOf(keys);
     for (const watch of watches) {
       const end = ends.get(watch.key.id);

@@ -56,7 +56,7 @@ export class CallerTasks {
     return this.store.list(caller, query);
   }
 
-  /** The ledger decides a race with the skill's answer, and only the winner stops anything. */
+  /** A cancel loses a race with the skill's answer if the answer reaches the gateway first. */
   async cancel(caller: Caller, id: string): Promise<Task> {
     // A task that moves on after it is read may only have reached a question, or its next turn.
     for (let tries = 0; tries < CANCEL_TRIES; tries++) {
@@ -112,14 +112,18 @@ export class CallerTasks {
   }
 
   private async cancelWorking(caller: Caller, task: Task): Promise<Task | undefined> {
-    const settled = await this.runner.cancel(runningCallOf(caller, task));
-    if (!settled) return undefined;
-
     const local = this.local(caller, task);
-    if (local) return local.finished();
-    const stored = await this.follower.taskAfter(caller, task, { outcome: 'canceled', ...settled });
-    const cost = costWith(task, settled.cost);
-    return stored ?? { ...task, state: 'canceled', updatedAt: settled.endedAt, cost };
+    if (local) {
+      this.runner.cancelHere(task.call.id);
+      const ended = await local.finished();
+      return ended.state === 'canceled' ? ended : undefined;
+    }
+
+    const end = await this.watcher.askToCancel(runningCallOf(caller, task));
+    if (end.outcome !== 'canceled') return undefined;
+    const stored = await this.follower.taskAfter(caller, task, end);
+    const cost = costWith(task, end.cost);
+    return stored ?? { ...task, state: 'canceled', updatedAt: end.endedAt, cost };
   }
 
   private local({ memory }: Caller, { call }: Task): LiveTask | undefined {

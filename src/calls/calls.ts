@@ -17,6 +17,7 @@ import { LostAnswerError } from '../metering/ledger/batch-queue.js';
 import { Ledger } from '../metering/ledger/ledger.js';
 import { rateHeaders } from '../metering/limits/limit-use.js';
 import { GatewayError } from '../platform/errors.js';
+import { REPLICA_ID } from '../platform/replica-id.js';
 import { Tracer } from '../platform/telemetry/tracer.js';
 import { newTaskId } from '../tasks/task-id.js';
 import { TaskStore } from '../tasks/task-store.js';
@@ -27,6 +28,7 @@ import { checkAddress, hasTaken, notWaiting, overtaken, prepareTurn } from './tu
 import { CallReport } from './call-report.js';
 import type { Call, Caller, RunCommand, Target } from './call.js';
 import { CallerTasks } from './caller-tasks.js';
+import { DEADLINE_MARGIN_MS } from './deadlines.js';
 import { Follower } from './follower.js';
 import { LiveTask } from './live-task.js';
 import { LostAdmissions } from './lost-admissions.js';
@@ -34,9 +36,6 @@ import { notCovered, planRequired, rateLimited, unaffordable } from './refusals.
 import { answerKey, retryKey } from './retry-key.js';
 import { Runner } from './runner.js';
 import { UnreachedCalls } from './unreached-calls.js';
-
-/** How long after its skill's timeout a call is taken to have lost its gateway. */
-const DEADLINE_MARGIN_MS = 4000;
 
 export interface Started {
   live: LiveTask;
@@ -72,7 +71,7 @@ function attemptFor(
     totalLimits: entitlement.totalLimits.filter(applies),
     renewsOn: entitlement.renewsOn,
     hold: limits ? cost?.max : undefined,
-    isMeasured: Boolean(cost?.per.size),
+    replica: REPLICA_ID,
     lifetimeMs: config.timeout + DEADLINE_MARGIN_MS,
     retryKey: limits && command.isRepeatable ? keyOf() : null,
     content: undefined,

@@ -1,5 +1,4 @@
 import { Injectable } from '@nestjs/common';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { CallKey } from '../metering/ledger/records.js';
 import { Ledger } from '../metering/ledger/ledger.js';
 import { temporarilyUnavailable } from '../platform/errors.js';
@@ -8,11 +7,6 @@ import { serializeTurns, type Task } from '../tasks/task.js';
 import { CallWatcher, type CallEnd } from './call-watcher.js';
 import type { Caller } from './call.js';
 import { LiveTask } from './live-task.js';
-
-// A running replica notices a cancel within one poll, unless it or the database has stalled.
-// One that is slower than this is taken to be gone.
-const SEAL_WAIT_MS = 4000;
-const SEAL_POLL_MS = 50;
 
 /** The call that a working task is waiting for. */
 export function runningCallOf({ identity }: Caller, { call }: Task): CallKey {
@@ -76,12 +70,7 @@ export class Follower {
    * gateway died has none, and gets one made from `draft`.
    */
   async taskAfter(caller: Caller, draft: Task, { outcome }: CallEnd): Promise<Task | null> {
-    const giveUpAt = performance.now() + SEAL_WAIT_MS;
     let stored = await this.tasks.findStored(caller, draft.id);
-    while (outcome === 'canceled' && stored?.sealed === false && performance.now() < giveUpAt) {
-      await sleep(SEAL_POLL_MS);
-      stored = await this.tasks.findStored(caller, draft.id);
-    }
     if (!stored && outcome === 'failed') {
       await this.storeLate(runningCallOf(caller, draft), draft);
       stored = await this.tasks.findStored(caller, draft.id);
@@ -91,7 +80,6 @@ export class Follower {
 
   /** Gives its content to the task of a call that was ended from outside. */
   storeLate(call: CallKey, { contextId, turns }: Task): Promise<void> {
-    const content = { contextId, body: serializeTurns(turns) };
-    return this.ledger.storeContent({ ...call, content });
+    return this.ledger.storeContent(call, { contextId, body: serializeTurns(turns) });
   }
 }

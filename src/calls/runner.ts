@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { FinalOutcome } from '../contract/outcomes.js';
-import type { CallKey, Settled, Settlement, StoredContent } from '../metering/ledger/records.js';
+import type { CallKey, Settlement, StoredContent } from '../metering/ledger/records.js';
 import { LostAnswerError } from '../metering/ledger/batch-queue.js';
 import { Ledger } from '../metering/ledger/ledger.js';
 import { isDatabaseDown } from '../platform/database/errors.js';
@@ -22,12 +22,11 @@ import type { Part } from '../wire/parts.js';
 import { CallReport } from './call-report.js';
 import { CallWatcher } from './call-watcher.js';
 import type { Call, Caller } from './call.js';
+import { ANSWER_HELD_MS } from './deadlines.js';
 import { Follower, runningCallOf } from './follower.js';
 import type { LiveTask } from './live-task.js';
 import { UnreachedCalls } from './unreached-calls.js';
 
-// An answer that comes just before the deadline still outlasts a restart of the database.
-const LEAST_SAVING_MS = 30_000;
 const SAVE_AGAIN_MS = 250;
 const SHUT_DOWN: SkillResult = {
   outcome: 'failed',
@@ -38,6 +37,8 @@ const SHUT_DOWN: SkillResult = {
 interface Running {
   live: LiveTask;
   run: SkillRun;
+  /** Set once: by a cancel, or else by the run's result. */
+  ending?: Ending;
 }
 
 interface Saved {
@@ -47,10 +48,13 @@ interface Saved {
   cost?: number;
 }
 
-type Ending = Pick<Settlement, 'outcome' | 'charge' | 'quantities'>;
+type Ending = Pick<Settlement, 'outcome' | 'billable' | 'isUnreached' | 'charge' | 'quantities'>;
 
-function endingOf(run: SkillRun | undefined, outcome: FinalOutcome): Ending {
-  return { outcome, ...run?.bill(outcome) };
+function endingOf(run: SkillRun, outcome: FinalOutcome): Ending {
+  const bill = run.bill(outcome);
+  // A run's cancel is free only if it came before the service was reached.
+  const isUnreached = outcome === 'unavailable' || (outcome === 'canceled' && !bill.billable);
+  return { outcome, isUnreached, ...bill };
 }
 
 export function isOutage(error: unknown): boolean {
@@ -69,8 +73,9 @@ async function throughOutage<T>(giveUpAt: number, work: () => Promise<T>): Promi
   }
 }
 
-function taskWith(live: LiveTask, result: SkillResult): Task {
+function taskWith(live: LiveTask, result: SkillResult, { outcome }: Ending): Task {
   const { working } = live;
+  if (outcome === 'canceled') return { ...live.current(), state: 'canceled' };
   if (result.outcome === 'completed') {
     const { question } = result;
     const artifacts = [...live.streamed(), ...result.artifacts];
@@ -113,15 +118,21 @@ export class Runner {
     return this.running[id]?.live;
   }
 
-  /** Cancels a call, on any replica, and gives null if it had ended. Its own stores its content. */
-  async cancel(key: CallKey): Promise<Settled | null> {
-    const running = this.running[key.id];
-    const end = running ? undefined : await this.watcher.askToCancel(key);
-    if (end) return end.outcome === 'canceled' ? end : null;
-    const ending = endingOf(running?.run, 'canceled');
-    const settled = await this.ledger.settle({ ...key, ...ending });
-    if (settled) this.running[key.id]?.run.stop();
-    return settled;
+  /** Cancels a call on any replica, for a caller that does not wait for its task. */
+  async cancel(key: CallKey): Promise<void> {
+    if (this.running[key.id]) this.cancelHere(key.id);
+    else await this.watcher.askToCancel(key);
+  }
+
+  /**
+   * Cancels a call that this replica runs, unless its result is in. The bill is made and the run is
+   * stopped in one step, so that no work is done that the bill does not count.
+   */
+  cancelHere(id: string): void {
+    const running = this.running[id];
+    if (!running || running.ending) return;
+    running.ending = endingOf(running.run, 'canceled');
+    running.run.stop();
   }
 
   /** Fails every call that is still waiting for its skill, and any admitted from now on. */
@@ -137,17 +148,16 @@ export class Runner {
     this.count++;
     caller.memory.retain();
     try {
-      const result = await this.forward(call, key, skill, live);
+      const { result, ending } = await this.forward(call, key, skill, live);
       const skillMs = performance.now() - startedAt;
-      const answered = taskWith(live, result);
+      const answered = taskWith(live, result, ending);
       const weight = weigh(answered.turns);
-      if (result.outcome === 'unavailable') this.unreached.add(attempt, weight);
+      if (ending.isUnreached) this.unreached.add(attempt, weight);
       else this.unreached.reached(attempt);
       await caller.memory.keep(weight);
 
       const deadline = startedAt + attempt.lifetimeMs;
-      const giveUpAt = Math.max(deadline, performance.now() + LEAST_SAVING_MS);
-      const ending = endingOf(this.running[attempt.id]?.run, result.outcome);
+      const giveUpAt = Math.max(deadline, performance.now() + ANSWER_HELD_MS);
       const body = serializeAnswered(answered.turns, weight, caller.memory.encodings);
       const { task, outcome, cost } = await throughOutage(giveUpAt, () =>
         this.settle(call, key, live, answered, body, ending),
@@ -196,7 +206,8 @@ export class Runner {
       if (attempt.protocol === 'mcp') request.onProgress?.(progressOf(parts));
     };
     const run = skill.run(request, live.isLongWork ? onPiece : undefined);
-    this.running[attempt.id] = { live, run };
+    const running: Running = { live, run };
+    this.running[attempt.id] = running;
     if (this.isShuttingDown) run.stop();
     // A working task that is stored can be canceled through any replica.
     const unwatch =
@@ -204,14 +215,15 @@ export class Runner {
       this.watcher.watch({
         key,
         onEnd: () => run.stop(),
-        // If the cancel fails, the next poll asks again.
-        onCancelAsked: attempt.isMeasured ? () => void this.cancel(key).catch(() => {}) : undefined,
+        onCancelAsked: () => this.cancelHere(attempt.id),
       });
 
     const result = await run.result;
     if (unwatch) unwatch();
     trace.endSkill();
-    return this.isShuttingDown && result.outcome === 'failed' ? SHUT_DOWN : result;
+    const ending = (running.ending ??= endingOf(run, result.outcome));
+    const isShutDown = this.isShuttingDown && result.outcome === 'failed';
+    return { result: isShutDown ? SHUT_DOWN : result, ending };
   }
 
   /** Stores the task and ends the call, in one commit. The first final state wins. */
@@ -223,7 +235,7 @@ export class Runner {
     body: StoredContent['body'],
     ending: Ending,
   ): Promise<Saved> {
-    const { outcome, charge, quantities } = ending;
+    const { outcome, billable, isUnreached, charge, quantities } = ending;
     const { id, at, account } = key;
     const { contextId, state, reason } = task;
     const settled = await this.ledger.settle({
@@ -233,6 +245,8 @@ export class Runner {
       outcome,
       state,
       reason,
+      billable,
+      isUnreached,
       charge,
       quantities,
       content: { contextId, body },
@@ -243,10 +257,12 @@ export class Runner {
       return { task, outcome, cost: settled.cost };
     }
 
-    // It had ended already: by a cancel, by its deadline, or by our own settle whose answer was lost.
+    // It had ended already: by a replica that took this one to be gone, or by our own settle whose
+    // answer was lost.
     const end = (await this.watcher.ended([key])).get(key.id);
     if (!end) throw temporarilyUnavailable('the call is no longer in the ledger');
-    const unanswered = live.current();
+    // Another replica's cancel is free, so the task gets none of the output.
+    const unanswered = end.outcome === 'canceled' ? live.working : live.current();
     await this.follower.storeLate(key, unanswered);
     const stored = await this.follower.taskAfter(call.caller, unanswered, end);
     const erased = end.outcome === outcome ? task : { ...unanswered, state: stateOf(end.outcome) };

@@ -5,7 +5,6 @@ import {
   type OnApplicationBootstrap,
 } from '@nestjs/common';
 import { ConfigModule } from '@nestjs/config';
-import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { EventsModule } from '../events/events.module.js';
@@ -18,6 +17,7 @@ import { MeteringModule } from '../metering/metering.module.js';
 import { Database } from '../platform/database/database.js';
 import { Environment } from '../platform/environment.js';
 import { PlatformModule } from '../platform/platform.module.js';
+import { REPLICA_ID } from '../platform/replica-id.js';
 import { describeError, Log } from '../platform/telemetry/log.js';
 import { UpstreamsModule } from '../upstreams/upstreams.js';
 import { Reloader } from './reloader.js';
@@ -69,7 +69,7 @@ export class Replicas implements OnApplicationBootstrap, BeforeApplicationShutdo
     { adminAddress }: Environment,
   ) {
     const name = `${hostname()}:${adminAddress.port}`;
-    this.self = { id: randomUUID(), name, answered: 0n, ...reloader.latest };
+    this.self = { id: REPLICA_ID, name, answered: 0n, ...reloader.latest };
     this.store = new ReplicaStore(database.controlPrisma);
   }
 

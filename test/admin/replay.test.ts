@@ -7,6 +7,7 @@ import { LedgerSlicer } from '../../src/metering/ledger/slices.js';
 import { PolicyEditor } from '../../src/admin/policy/policy-editor.js';
 import { PolicyStore } from '../../src/metering/policy/policy-store.js';
 import { Replayer } from '../../src/metering/replay/replayer.js';
+import { ENDINGS } from '../quota/naive-limiter.js';
 import { describeEachDatabase } from '../support/databases.js';
 import { ledgerOn, limitsFrom } from '../support/ledger.js';
 import { seedLedger, START } from './support/seeded-ledger.js';
@@ -26,7 +27,7 @@ const burstsWith = (gaps) =>
       who: fc.constantFrom(0, 0, 1),
       size: fc.integer({ min: 1, max: 3 }),
       plan: fc.constantFrom('pro', 'pro', 'pro', 'other'),
-      outcome: fc.constantFrom('completed', 'rejected', 'canceled', 'failed', 'unavailable'),
+      ending: fc.constantFrom(...ENDINGS),
       lasts: fc.constantFrom(1, SECOND, 2 * MINUTE, 2 * HOUR),
     }),
     { minLength: 8, maxLength: 20 },
@@ -77,8 +78,8 @@ describeEachDatabase('replay', (databases) => {
   }
 
   /** As 0.2.0 charged, whose calls a replay must still price as they were billed. */
-  function chargeFor(cost, outcome, quantities) {
-    if (!cost || ['failed', 'unavailable'].includes(outcome)) return { cost: 0, estimated: false };
+  function chargeFor(cost, { outcome, billable }, quantities) {
+    if (!cost || !billable) return { cost: 0, estimated: false };
     const isReported = [...cost.per.keys()].some((path) => quantities?.[path] !== undefined);
     const isWhole = !isReported && outcome === 'canceled';
     const estimated = !isReported && cost.per.size > 0;
@@ -97,15 +98,16 @@ describeEachDatabase('replay', (databases) => {
       }
     };
     for (const attempt of attempts) {
-      const { at, cost, quantities, outcome = 'completed', lasts = 1, ...fields } = attempt;
-      const charge = chargeFor(cost, outcome, quantities);
+      const { at, cost, quantities, ending = ENDINGS[0], lasts = 1, ...fields } = attempt;
+      const { outcome } = ending;
+      const charge = chargeFor(cost, ending, quantities);
       await endCalls(at);
       const { verdict, key } = await ledger.admit(
         { ...fields, hold: cost?.max, lifetimeMs: DAY },
         at,
       );
       if (verdict === 'admitted')
-        running.push({ key, outcome, end: at + lasts, ending: { charge, quantities } });
+        running.push({ key, outcome, end: at + lasts, ending: { ...ending, charge, quantities } });
       decided.push({
         ...attempt,
         refused: verdict !== 'admitted',
@@ -221,7 +223,10 @@ describeEachDatabase('replay', (databases) => {
       subject: fc.constantFrom('one', 'one', 'two'),
       skill: fc.constantFrom('measured', 'measured', 'elsewhere'),
       plan: fc.constantFrom('pro', 'pro', 'pro', 'pro', 'other'),
-      outcome: fc.constantFrom('completed', 'completed', 'canceled', 'failed', 'unavailable'),
+      ending: fc.constantFrom(
+        ENDINGS[0],
+        ...ENDINGS.filter(({ outcome }) => outcome !== 'cut_short'),
+      ),
       lasts: fc.constantFrom(1, SECOND, 2 * MINUTE, 2 * HOUR),
       quantities: fc.option(fc.record({ tokens: fc.nat(30) }), { nil: undefined }),
       size: fc.constant(1),

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { describeEachDatabase } from '../support/databases.js';
-import { ledgerOn } from '../support/ledger.js';
+import { attemptOf, ledgerOn } from '../support/ledger.js';
 
 const DAY = 86_400_000;
 const START = Date.parse('2030-01-10T12:00:00Z');
@@ -75,7 +75,7 @@ describeEachDatabase('thresholds', (databases) => {
     const [first, second] = [await admit(fields, START + 1), await admit(fields, START + 2)];
     await charge(second, 40);
     expect(await reached()).toEqual([]);
-    await ledger.commit({ settlements: [{ ...first.key, outcome: 'canceled' }] }, START + 3);
+    await ledger.commit({ settlements: [{ ...first.key, outcome: 'completed' }] }, START + 3);
     expect(await reached()).toEqual(['80@95']);
   });
 
@@ -85,6 +85,23 @@ describeEachDatabase('thresholds', (databases) => {
     expect(await reached()).toEqual([]);
     await admit({ limits: { 'cost month': 100 }, hold: 60 });
     expect(await reached()).toEqual(['100@60', '80@60']);
+  });
+
+  test("a refusal that only running calls' holds caused reaches no threshold", async () => {
+    const fields = { account, limits: { 'cost month': 100 }, hold: 25 };
+    const attempts = Array.from({ length: 5 }, () => attemptOf(fields, START));
+    const { decisions } = await ledger.commit({ attempts }, START);
+    const admitted = [...decisions.values()].filter(({ verdict }) => verdict === 'admitted');
+    expect([admitted.length, (await admit(fields)).verdict]).toEqual([4, 'rate_limited']);
+    for (const { id, at } of admitted) await charge({ key: { id, at, account } }, 1);
+    expect(await reached()).toEqual([]);
+
+    for (const cost of [25, 25, 20]) await spend(fields, cost, START + 1);
+    expect(await reached()).toEqual([]);
+    await spend(fields, 10, START + 2);
+    expect(await reached()).toEqual(['80@84']);
+    await admit(fields, START + 3);
+    expect(await reached()).toEqual(['100@84', '80@84']);
   });
 
   test('a budget that has been raised is not reported at its old size', async () => {

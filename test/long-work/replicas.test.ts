@@ -231,8 +231,7 @@ describeOnPostgres('long work across two gateways', (postgres) => {
     const measured = await (await CLIENTS[0.3](doomed, canceller)).start('measured');
     await doomed.stop('SIGKILL');
     const ask = (method) => gateways[0].rpc(canceller, method, { id: measured.id });
-    // Its reply waits longer still, for the pieces.
-    ask('tasks/cancel').catch(() => {});
+    const canceled = ask('tasks/cancel');
 
     const survivor = await CLIENTS['1.x'](gateways[0], caller);
     expect((await survivor.get(id)).state).toBe('working');
@@ -240,11 +239,8 @@ describeOnPostgres('long work across two gateways', (postgres) => {
     await eventually(async () => (await survivor.get(id)).state === 'failed');
     expect(await survivor.start('writer', 'm')).toMatchObject({ id, state: 'failed' });
     expect(skill.callsBy(caller)).toHaveLength(1);
-    // Nobody is left who knows its quantities.
-    await eventually(async () => (await ask('tasks/get')).result.status.state !== 'working');
-    expect((await ask('tasks/get')).result).toMatchObject({
-      status: { state: 'canceled' },
-      metadata: { cost: '1' },
-    });
+    const free = { status: { state: 'canceled' }, metadata: { cost: '0' } };
+    expect((await canceled).result).toMatchObject(free);
+    expect((await ask('tasks/get')).result).toMatchObject(free);
   });
 });

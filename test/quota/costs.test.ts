@@ -70,7 +70,7 @@ describeEachDatabase('costs, as callers and operators see them', (database) => {
       { cost: '0', costEstimated: false, quantities: null },
     ]);
     await eventually(
-      () => /"cost":"0.031"/.test(gateway.log) && /only base was charged/.test(gateway.log),
+      () => /"cost":"0.031"/.test(gateway.log) && /its charge is an estimate/.test(gateway.log),
     );
   });
 

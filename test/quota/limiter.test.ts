@@ -11,7 +11,7 @@ import { LedgerSlicer } from '../../src/metering/ledger/slices.js';
 import { bindingLimit } from '../../src/metering/limits/limit-use.js';
 import { describeEachDatabase } from '../support/databases.js';
 import { attemptOf, ledgerOn, limitsFrom } from '../support/ledger.js';
-import { limitsOf, NaiveLimiter } from './naive-limiter.js';
+import { ENDINGS, limitsOf, NaiveLimiter } from './naive-limiter.js';
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
 const RETENTION = { tasks: 2 * MINUTE, calls: HOUR };
@@ -75,14 +75,7 @@ const budgetedAttempt = fc
 const settlement = fc.record({
   charge: fc.option(fc.nat(MAX_HOLD + 2), { nil: undefined }),
   recent: fc.nat(8),
-  outcome: fc.constantFrom(
-    'completed',
-    'rejected',
-    'canceled',
-    'failed',
-    'unavailable',
-    'unavailable',
-  ),
+  ending: fc.constantFrom(...ENDINGS),
 });
 const edges = [SECOND, MINUTE, RETENTION.tasks, HOUR].flatMap((ms) => [ms - 1, ms, ms + 1]);
 const stepOf = (attempts) =>
@@ -135,9 +128,9 @@ describeEachDatabase('the limiter', (databases) => {
   async function commitBoth(model, run, { attempts: wanted, settlements: endings }, now) {
     const ended = new Map(endings.map((end) => [model.calls.at(-1 - end.recent), end]));
     ended.delete(undefined);
-    const settlements = [...ended].map(([{ id, at, account }, { outcome, charge: cost }]) => {
+    const settlements = [...ended].map(([{ id, at, account }, { ending, charge: cost }]) => {
       const charge = cost === undefined ? undefined : { cost, estimated: false };
-      return { id, at, account, outcome, charge, content: { contextId: 'context', body: '{}' } };
+      return { id, at, account, ...ending, charge, content: { contextId: 'context', body: '{}' } };
     });
     const attempts = wanted.map(({ message, ...fields }) => {
       const account = run + fields.account;
@@ -146,8 +139,8 @@ describeEachDatabase('the limiter', (databases) => {
     });
 
     const { ends, decisions } = await ledger.commit({ settlements, attempts }, now);
-    [...ended].forEach(([call, { outcome, charge }], place) => {
-      const isWon = model.settle(call, outcome, charge, now);
+    [...ended].forEach(([call, { ending, charge }], place) => {
+      const isWon = model.settle(call, ending, charge, now);
       assert.equal(ends.has(place), isWon);
       if (isWon) assert.equal(ends.get(place).cost, call.cost);
     });
@@ -192,7 +185,7 @@ describeEachDatabase('the limiter', (databases) => {
     expect(items[0]).toMatchObject({
       calls: calls.length + refused,
       refused,
-      billable: count('completed', 'rejected', 'canceled'),
+      billable: calls.filter(({ billable }) => billable).length,
       failed: count('failed', 'unavailable'),
       cost: formatAmount(calls.reduce((sum, { cost = 0 }) => sum + cost, 0)),
     });

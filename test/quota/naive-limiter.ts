@@ -1,6 +1,18 @@
 const ROLLING_MS = { second: 1000, minute: 60_000, hour: 3_600_000 };
 const DAY_MS = 86_400_000;
-const BILLABLE = ['completed', 'rejected', 'canceled'];
+
+/** Every way in which an admitted call can end. */
+export const ENDINGS = [
+  { outcome: 'completed', billable: true, isUnreached: false },
+  { outcome: 'cut_short', billable: true, isUnreached: false },
+  { outcome: 'rejected', billable: true, isUnreached: false },
+  { outcome: 'rejected', billable: false, isUnreached: false },
+  { outcome: 'canceled', billable: true, isUnreached: false },
+  { outcome: 'canceled', billable: false, isUnreached: false },
+  { outcome: 'canceled', billable: false, isUnreached: true },
+  { outcome: 'failed', billable: false, isUnreached: false },
+  { outcome: 'unavailable', billable: false, isUnreached: true },
+];
 
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
@@ -45,12 +57,12 @@ export class NaiveLimiter {
 
   counted(attempt, limit, now) {
     const { window } = limit;
-    const reached = this.under(attempt, limit).filter(({ outcome }) => outcome !== 'unavailable');
+    const reached = this.under(attempt, limit).filter(({ isUnreached }) => !isUnreached);
     if (window === 'concurrent') return reached.filter((call) => this.isLive(call, now));
     if (window in ROLLING_MS)
       return reached.filter(({ countsAt }) => countsAt > now - ROLLING_MS[window]);
     const start = periodEdge(limit, attempt, now, -DAY_MS);
-    return reached.filter(({ outcome, paidAt }) => outcome !== 'failed' && paidAt >= start);
+    return reached.filter(({ billable, paidAt }) => billable !== false && paidAt >= start);
   }
 
   isLive({ outcome, deadline }, now) {
@@ -138,11 +150,11 @@ export class NaiveLimiter {
   }
 
   /** Whether this ended the call. Without a charge, it costs all that it holds. */
-  settle(call, outcome, charge, now) {
+  settle(call, ending, charge, now) {
     if (call.outcome !== 'running') return false;
-    Object.assign(call, { outcome, endedAt: Math.min(now, call.endedAt) });
+    Object.assign(call, { ...ending, endedAt: Math.min(now, call.endedAt) });
     if (call.hold === undefined) return true;
-    call.cost = BILLABLE.includes(outcome) ? Math.min(charge ?? Infinity, call.hold) : 0;
+    call.cost = ending.billable ? Math.min(charge ?? Infinity, call.hold) : 0;
     return true;
   }
 }

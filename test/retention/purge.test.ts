@@ -183,7 +183,7 @@ describeEachDatabase('purging and erasing', (databases) => {
     };
     const keys = [await abandon('erased'), await abandon('kept')];
     await erase('account', 'erased');
-    for (const key of keys) await newLedger(database).storeContent({ ...key, content });
+    for (const key of keys) await newLedger(database).storeContent(key, content);
     expect(await database.prisma.task.findMany()).toMatchObject([
       { subject: 'kept', state: 'failed', body: '"late"', updatedAt: new Date(START + 5) },
     ]);
@@ -191,8 +191,7 @@ describeEachDatabase('purging and erasing', (databases) => {
 
   test('late content seals a canceled task, once', async () => {
     const { key } = await ledger.admit({ content: { ...content, body: '{}' } }, START);
-    const store = (body) =>
-      newLedger(database).storeContent({ ...key, content: { ...content, body } });
+    const store = (body) => newLedger(database).storeContent(key, { ...content, body });
     await store('"while running"');
     await ledger.commit({ settlements: [{ ...key, outcome: 'canceled' }] }, START + 5);
     await store(Buffer.from('"first é"'));

@@ -11,7 +11,7 @@ export function ledgerOn(database, taskRetentionMs = DAY, client = database.hotP
   const store = new LedgerStore(database);
   const options = { taskRetentionMs };
   const commit = (batch, at) =>
-    store.exchange(
+    store.commitBatch(
       client,
       { settlements: [], attempts: [], ...batch },
       { ...options, fixedClock: new Date(at) },

@@ -27,7 +27,7 @@ import {
   type CallView,
 } from '../contract';
 import { linkTo } from '../links';
-import { BILLABLE, FAILED, OUTCOME_LOOKS, REFUSED } from '../outcomes';
+import { FAILED, OUTCOME_LOOKS, REFUSED } from '../outcomes';
 import { useSession } from '../session/session';
 
 const CALL_COLUMNS: Column[] = [
@@ -57,8 +57,9 @@ function Charge({ call: { cost, costEstimated, quantities } }: { call: CallView 
   const { unit } = useSession().gateway;
   if (cost === '0' && !costEstimated && !quantities) return 'Billable';
   const figures = Object.entries(quantities ?? {}).map(([path, figure]) => `${path}: ${figure}`);
+  if (costEstimated) figures.push('Its reply left out figures, which were estimated');
   return (
-    <span title={costEstimated ? 'Its reply reported no quantity' : figures.join('\n')}>
+    <span title={figures.join('\n')}>
       {formatMoney(cost, unit)}
       {costEstimated && ', estimated'}
     </span>
@@ -105,10 +106,14 @@ function CallRow({ call }: { call: CallView }) {
 const RARER_FILTERS = ['subject', 'client', 'credential', 'plan', 'pool', 'protocol'] as const;
 
 const OUTCOME_CHOICES = [
-  { value: BILLABLE, label: 'Any billable' },
   { value: REFUSED, label: 'Any refusal' },
   { value: FAILED, label: 'Any failure' },
   ...OUTCOMES.map((value) => ({ value, label: OUTCOME_LOOKS[value].label })),
+];
+
+const BILLING_CHOICES = [
+  { value: 'true', label: 'Any billable' },
+  { value: 'false', label: 'Not billable' },
 ];
 
 function CallFilters({ filters }: { filters: Filters }) {
@@ -122,6 +127,7 @@ function CallFilters({ filters }: { filters: Filters }) {
       <TextFilter filters={filters} name="account" label="Account" />
       <ChoiceFilter filters={filters} name="skill" label="Skill" choices={skillIds} />
       <ChoiceFilter filters={filters} name="outcome" label="Outcome" choices={OUTCOME_CHOICES} />
+      <ChoiceFilter filters={filters} name="billable" label="Billing" choices={BILLING_CHOICES} />
       {wantsMore ? (
         <>
           <TextFilter filters={filters} name="subject" label="Subject" />
@@ -152,7 +158,15 @@ function totalsExport({ values }: Filters): Export {
 
 export function CallsPage() {
   const { retention } = useSession().gateway;
-  const filters = useFilters(['from', 'to', 'account', 'skill', 'outcome', ...RARER_FILTERS]);
+  const filters = useFilters([
+    'from',
+    'to',
+    'account',
+    'skill',
+    'outcome',
+    'billable',
+    ...RARER_FILTERS,
+  ]);
   const wanted = { ...filters.values, cursor: filters.cursor } as CallsQuery;
   const query = useRecorded(['calls', wanted], (signal) =>
     api.call('listCalls', { query: wanted, signal }),

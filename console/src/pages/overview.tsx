@@ -20,7 +20,7 @@ import {
   type UsageRow,
 } from '../contract';
 import { linkTo } from '../links';
-import { BILLABLE, FAILED, OUTCOME_LOOKS, REFUSED } from '../outcomes';
+import { FAILED, OUTCOME_LOOKS, REFUSED } from '../outcomes';
 import { useSession } from '../session/session';
 import { DAY, HOUR, MINUTE } from '../time';
 import { FirstCall } from './first-call';
@@ -193,20 +193,20 @@ function FailingSkills({ overview, range }: ViewProps) {
 
 function Totals({ overview: { total }, range: { from } }: ViewProps) {
   const { unit, skills } = useSession().gateway;
-  const share = (label: string, count: number, outcome: string) => ({
+  const share = (label: string, count: number, filter: Record<string, string>) => ({
     label,
     value: formatCount(count),
     note: (
-      <TextLink to={linkTo.calls({ from, outcome })}>
+      <TextLink to={linkTo.calls({ from, ...filter })}>
         {formatShare(count, total.calls)} of calls
       </TextLink>
     ),
   });
   const figures = [
     { label: 'Calls', value: formatCount(total.calls), note: 'Refused ones included' },
-    share('Billable', total.billable, BILLABLE),
-    share('Refused', total.refused, REFUSED),
-    share('Failed', total.failed, FAILED),
+    share('Billable', total.billable, { billable: 'true' }),
+    share('Refused', total.refused, { outcome: REFUSED }),
+    share('Failed', total.failed, { outcome: FAILED }),
     {
       label: 'Median latency',
       value: formatLatency(total.p50Ms),

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { Catalog } from '../../catalog/catalog.js';
 import { poolsOf, requireNames } from '../../catalog/file/names.js';
 import { formatAmount } from '../../contract/amounts.js';
-import { isBillable, isRefusal } from '../../contract/outcomes.js';
+import { isRefusal, OUTCOMES, type Outcome } from '../../contract/outcomes.js';
 import type { CallView, Page, Parsed } from '../../contract/schemas/index.js';
 import { entriesOf, type Stretch } from '../../metering/ledger/feed-store.js';
 import {
@@ -25,7 +25,7 @@ import { cursorTime, decodeCursor, toPage } from '../cursor.js';
 type Place = [at: number, id: string, account: string];
 const placeSchema = z.tuple([cursorTime, z.guid(), z.string()]);
 
-type CallRow = Omit<CallView, 'at' | 'billable' | 'cost' | 'quantities'> & {
+type CallRow = Omit<CallView, 'at' | 'cost' | 'quantities'> & {
   atMs: number;
   cost: string;
   quantities: string | null;
@@ -35,7 +35,7 @@ function callView(row: CallRow): CallView {
   const { id, atMs, skill, pool, plan, protocol, outcome, count, durationMs, taskStored } = row;
   const [account, subject] = [fromStored(row.account), fromStored(row.subject)];
   const made = { account, subject, client: textOrNull(row.client), skill, pool, plan, protocol };
-  const ended = { outcome, billable: isBillable(outcome), count, durationMs };
+  const ended = { outcome, billable: row.billable, count, durationMs };
   const task = { taskId: isRefusal(outcome) ? null : (row.taskId ?? id), taskStored };
   const quantities = JSON.parse(row.quantities ?? 'null') as CallView['quantities'];
   const charge = {
@@ -65,6 +65,12 @@ const QUICK_STEP_MS = 60;
 // The calls_by_block index is used only if this is its expression, word for word.
 const minuteOf = (moment: Sql): Sql =>
   sql`date_bin(INTERVAL '1 minute', ${moment}, TIMESTAMPTZ '2000-01-01 00:00Z')`;
+
+/** A completed call is always billable, so the index of the other outcomes finds the free ones. */
+function possibleOutcomes({ outcome, billable }: CallFilter): Outcome[] | undefined {
+  if (outcome || billable !== false) return outcome;
+  return OUTCOMES.filter((each) => each !== 'completed');
+}
 
 function olderThan([at, id, account]: Place): Sql {
   return sql`(at < ${time(at)} OR (id, account) < (${id}::uuid, ${toStored(account)}))`;
@@ -127,7 +133,7 @@ export class CallReader {
     if (ranges.length === 0) return [];
 
     const condition = all(matching(filter), after && olderThan(after));
-    const [byOutcome, byBlock] = [outcomeRanges(filter.outcome), summarized(filter)];
+    const [byOutcome, byBlock] = [outcomeRanges(possibleOutcomes(filter)), summarized(filter)];
     const steps = [
       byOutcome && this.rangeStep(byOutcome, condition),
       (filter.account !== undefined || !byOutcome) && this.rangeStep(ranges, condition),
@@ -210,7 +216,7 @@ export class CallReader {
     return sql`
       SELECT epoch_ms(at) AS "atMs", id, account, subject, client, skill, pool, plan, protocol,
              outcome, count, credential, duration_ms AS "durationMs", task_id AS "taskId",
-             coalesce(cost, 0)::text AS cost, quantities,
+             is_billable(billable, outcome) AS billable, coalesce(cost, 0)::text AS cost, quantities,
              cost_estimated IS TRUE AS "costEstimated",
              NOT refused AND coalesce((
                SELECT state = 'working' OR updated_at > ${oldestTask} FROM tasks

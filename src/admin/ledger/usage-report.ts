@@ -99,6 +99,7 @@ function labelsOf({ bucket, groupBy = [] }: Query, start: number, key: string) {
 /** Whether the daily totals tell apart all that the query does. */
 function fitsTotals(query: Query): boolean {
   const { bucket = 'month', groupBy = [] } = query;
+  if (query.billable !== undefined) return false;
   const totaled: readonly string[] = TOTALED_COLUMNS;
   const named = USAGE_GROUPS.filter((name) => query[name] !== undefined || groupBy.includes(name));
   return (bucket === 'day' || bucket === 'month') && named.every((name) => totaled.includes(name));

@@ -39,6 +39,7 @@ interface CallFilterOptions extends RangeOptions {
   plan?: string;
   protocol?: Protocol;
   outcome?: string[];
+  billable?: 'true' | 'false';
 }
 
 function withCallFilters(command: Command): Command {
@@ -51,19 +52,26 @@ function withCallFilters(command: Command): Command {
     .option('--pool <pool>', 'only this pool', onlyOnce)
     .option('--plan <plan>', 'only calls made on this plan', onlyOnce)
     .addOption(new Option('--protocol <protocol>', 'only this protocol').choices(PROTOCOLS))
-    .addOption(several('--outcome <outcomes>', 'how the call ended', OUTCOMES));
+    .addOption(several('--outcome <outcomes>', 'how the call ended', OUTCOMES))
+    .addOption(
+      new Option('--billable <true|false>', 'only billable calls, or only the others').choices([
+        'true',
+        'false',
+      ]),
+    );
 }
 
 function callFilterOf(options: CallFilterOptions) {
-  const { account, subject, client, skill, pool, plan, protocol, outcome } = options;
+  const { account, subject, client, skill, pool, plan, protocol, outcome, billable } = options;
   const credential = options.credential && credentialId(options.credential);
-  return { account, subject, client, credential, skill, pool, plan, protocol, outcome };
+  return { account, subject, client, credential, skill, pool, plan, protocol, outcome, billable };
 }
 
 const EXAMPLES = [
   'ostiary calls --account acme --from 2h',
   'ostiary calls --credential key_3f9c2a7be41d8065',
   'ostiary calls --outcome failed,unavailable --during today',
+  'ostiary calls --outcome rejected,canceled --billable true',
   'ostiary calls --during last-month --format csv > calls.csv',
   'ostiary calls --follow --from now --outcome failed',
 ];

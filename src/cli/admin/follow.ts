@@ -39,7 +39,8 @@ export function withFollow(command: Command): Command {
 export function matches(item: object, filter: Record<string, string | string[] | undefined>) {
   return Object.entries(filter).every(
     ([field, wanted]) =>
-      wanted === undefined || [wanted].flat().includes((item as Record<string, string>)[field]!),
+      wanted === undefined ||
+      [wanted].flat().includes(String((item as Record<string, unknown>)[field])),
   );
 }
 

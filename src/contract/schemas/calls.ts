@@ -26,14 +26,14 @@ export const call = z.object({
   plan: z.string().nullable(),
   protocol: z.enum(PROTOCOLS),
   outcome: z.enum(OUTCOMES),
-  billable: z.boolean(),
+  billable: z.boolean().describe('Fixed when the call ends; false while it runs.'),
   count: count.describe('Refusals that are alike and in the same second share a row.'),
   durationMs: count.nullable(),
   taskId: z.string().nullable().describe('null for a refusal.'),
   taskStored: z.boolean().describe('Whether its task can be read now.'),
   cost: amount.describe('What it was charged; 0 while it runs.'),
   quantities: z.record(z.string(), z.number()).nullable().describe('What its reply reported.'),
-  costEstimated: z.boolean().describe('Its cost depends on quantities, and none was reported.'),
+  costEstimated: z.boolean().describe('Figures that its cost depends on were missing.'),
   credential: z.string().nullable().describe("The key's id, or the token's `jti`."),
 });
 export type CallView = z.infer<typeof call>;
@@ -48,6 +48,7 @@ const callFilter = {
   plan: name.optional(),
   protocol: z.enum(PROTOCOLS).optional(),
   outcome: listOf(OUTCOMES).optional(),
+  billable: z.stringbool().optional(),
   ...timeRange,
 };
 

@@ -1,7 +1,7 @@
 import type pg from 'pg';
 import { temporarilyUnavailable } from '../../platform/errors.js';
 import { FairQueue } from '../../platform/fair-queue.js';
-import type { Attempt, Decision, LateContent, Settled, Settlement } from './records.js';
+import type { Attempt, CallNews, Decision, Settled } from './records.js';
 
 // A batch this full is sent at once, so that the database works while the next is gathered.
 const FULL_ENOUGH_ROWS = 32;
@@ -25,7 +25,7 @@ interface Waiting<Row, Answer> {
 }
 
 export type WaitingAttempt = Waiting<Attempt, Decision> & { isAttempt: true };
-export type WaitingSettlement = Waiting<Settlement | LateContent, Settled | null> & {
+export type WaitingSettlement = Waiting<CallNews, Settled | null> & {
   isAttempt: false;
 };
 export type Entry = WaitingAttempt | WaitingSettlement;

@@ -2,12 +2,7 @@
 // - Every call is in exactly one of daily_totals, pending_totals and running_calls, and moves from
 //   one to the next in a single commit. So one statement that reads all three agrees with the ledger.
 import { Injectable } from '@nestjs/common';
-import {
-  BILLABLE_OUTCOMES,
-  FAILED_OUTCOMES,
-  REFUSALS,
-  UNREACHED_OUTCOMES,
-} from '../../contract/outcomes.js';
+import { FAILED_OUTCOMES, REFUSALS } from '../../contract/outcomes.js';
 import { PERIOD_MS } from '../../contract/periods.js';
 import { Database } from '../../platform/database/database.js';
 import { all, equal, sql, time, type Sql } from '../../platform/database/sql.js';
@@ -28,9 +23,9 @@ const countIf = (outcomes: readonly string[]): Sql =>
 
 /** Ledger or pending rows, each with the figures of daily_totals. */
 export const FIGURES_OF_CALL = sql`
-  count AS calls, ${countIf(BILLABLE_OUTCOMES)} AS billable, ${countIf(REFUSALS)} AS refused,
-  ${countIf(FAILED_OUTCOMES)} AS failed, cost,
-  CASE WHEN outcome <> ALL (${UNREACHED_OUTCOMES}::text[])
+  count AS calls, count * is_billable(billable, outcome)::integer AS billable,
+  ${countIf(REFUSALS)} AS refused, ${countIf(FAILED_OUTCOMES)} AS failed, cost,
+  CASE WHEN NOT is_unreached(unreached, outcome)
        THEN (1024 + latency_bin(duration_ms))::text END AS latencies`;
 
 // A refusal waits until its second has passed, so that those like it can share its row. Closing
@@ -143,11 +138,11 @@ export class DailyTotals {
           FROM daily_totals WHERE day = ANY (${days}) AND ${isWanted}
           UNION ALL
           SELECT day, account, skill, pool, plan, ${FIGURES_OF_CALL} FROM (
-            SELECT day, count, cost, duration_ms, account, skill, pool, plan, outcome
+            SELECT day, count, cost, duration_ms, account, skill, pool, plan, outcome, billable, unreached
             FROM pending_totals
             UNION ALL
             SELECT utc_day(running.at), 1, NULL, NULL, call.* FROM running_calls running, LATERAL (
-              SELECT account, skill, pool, plan, outcome FROM calls
+              SELECT account, skill, pool, plan, outcome, billable, unreached FROM calls
               WHERE at = running.at AND id = running.id LIMIT 1) call
           ) untotaled WHERE day = ANY (${days}) AND ${isWanted}
         ) totals)`;

@@ -10,6 +10,7 @@ import { encodeTexts, type WireValue } from '../../platform/database/record-arra
 import { equal, raw, sql, time, type Sql } from '../../platform/database/sql.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import { sweep, type Sweep } from '../../platform/database/sweep.js';
+import { REPLICA_ID } from '../../platform/replica-id.js';
 import { Gauges, type Holder } from '../limits/gauges.js';
 import { committedFrom, settled, type Committed, type BatchResult } from './answers.js';
 import {
@@ -19,16 +20,15 @@ import {
   encodeSettlements,
   type Attempt,
   type CallKey,
-  type LateContent,
+  type CallNews,
   type Settled,
-  type Settlement,
 } from './records.js';
 import { limitUses, type Level, type LimitUse, type Reading } from '../limits/limit-use.js';
 
 const UNREACHED = `{${UNREACHED_OUTCOMES.join()}}`;
 
 export interface Batch {
-  settlements: (Settlement | LateContent)[];
+  settlements: CallNews[];
   attempts: Attempt[];
 }
 
@@ -121,7 +121,7 @@ export class LedgerStore implements OnModuleInit {
     const claim = { account, subject, renewsOn, pool, limits };
     const gauges = new Gauges([claim]);
     const records = [encodeMeteredLimits(claim), encodeGauges(gauges)];
-    const values = [toStored(account), pool, ...records, UNREACHED, fixedClock?.toISOString()];
+    const values = [toStored(account), pool, ...records, fixedClock?.toISOString()];
     for (;;) {
       const reading = await this.callFunction<Reading & { levels: Level[] }>('read_use', values);
       if (reading) return limitUses(claim, reading, reading.levels);
@@ -156,12 +156,22 @@ export class LedgerStore implements OnModuleInit {
     );
   }
 
-  /** The ids of those for which `askToCancel` took effect, whether or not they have ended since. */
+  /** The ids of those that are running and have been asked to cancel. */
   async findAskedToCancel(keys: CallKey[]): Promise<Set<string>> {
     if (keys.length === 0) return new Set();
     const rows = await this.database.prisma.$queryRaw<{ id: string }[]>`
-      SELECT c.id::text FROM ${callsAmong(keys)} WHERE c.is_closed`;
+      SELECT id::text FROM ${runningAmong(keys)} WHERE is_cancel_asked`;
     return new Set(rows.map(({ id }) => id));
+  }
+
+  /** Whether the call is running, and its replica has sent no heartbeat for this long. */
+  async hasLostReplica(key: CallKey, silentMs: number): Promise<boolean> {
+    const rows = await this.database.prisma.$queryRaw<unknown[]>`
+      SELECT 1 FROM ${runningAmong([key])}
+      WHERE replica IS DISTINCT FROM ${REPLICA_ID}::uuid AND NOT EXISTS (
+        SELECT FROM replicas
+        WHERE replicas.id = replica AND epoch_ms(now()) - epoch_ms(seen_at) < ${silentMs})`;
+    return rows.length > 0;
   }
 
   /** Lets the message of a call whose task is gone be run again. */
@@ -178,17 +188,22 @@ export class LedgerStore implements OnModuleInit {
     return rows.map(keyOf);
   }
 
-  /** The calls that are running past their deadline: among these, of this account, or all. */
-  async findOverdue(among?: CallKey[] | { account: string }): Promise<CallKey[]> {
+  /**
+   * The calls that are running past their deadline: among these, of this account, or all. A call
+   * gets `graceMs` more if its replica may be cut off from the database, and still hold its answer.
+   */
+  async findOverdue(graceMs: number, among?: CallKey[] | { account: string }): Promise<CallKey[]> {
     const prisma = among ? this.database.prisma : this.database.adminPrisma;
     const source = Array.isArray(among) ? runningAmong(among) : sql`running_calls`;
     const account = Array.isArray(among) ? undefined : among?.account;
     // No call has more than its lifetime left, unless the clock has stepped back.
     const latestDeadline = sql`now() + lifetime_ms * INTERVAL '1 ms'`;
     const isAhead = sql`deadline > ${latestDeadline} + INTERVAL '1 second'`;
+    const grace = sql`${this.database.isEmbedded ? 0 : graceMs}::integer * INTERVAL '1 ms'`;
+    const isOverdue = sql`deadline + ${grace} * (replica IS NOT NULL)::integer <= now()`;
     const rows = await prisma.$queryRaw<(KeyRow & { isOverdue: boolean })[]>`
-      SELECT id::text, at, account, deadline <= now() AS "isOverdue" FROM ${source}
-      WHERE ${equal({ account })} AND (deadline <= now() OR ${isAhead})`;
+      SELECT id::text, at, account, ${isOverdue} AS "isOverdue" FROM ${source}
+      WHERE ${equal({ account })} AND (${isOverdue} OR ${isAhead})`;
     if (rows.some(({ isOverdue }) => !isOverdue)) {
       // A settlement finds its row by place, so the row moves only under its account's lock.
       await prisma.$executeRaw`

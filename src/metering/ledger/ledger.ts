@@ -24,7 +24,15 @@ import {
   type WaitingSettlement,
 } from './batch-queue.js';
 import type { Committed } from './answers.js';
-import type { Attempt, CallKey, Decision, LateContent, Settled, Settlement } from './records.js';
+import type {
+  Attempt,
+  CallKey,
+  CallNews,
+  Decision,
+  Settled,
+  Settlement,
+  StoredContent,
+} from './records.js';
 import { LedgerStore } from './ledger-store.js';
 
 const LARGE_ROW_SIZE = 128 * 1024;
@@ -81,24 +89,26 @@ export class Ledger {
 
   /** Resolves to null if the call had ended already. */
   settle(row: Settlement): Promise<Settled | null> {
-    return new Promise((resolve, reject) => {
-      this.enqueue({ isAttempt: false, row, resolve, reject });
-    });
+    return this.tell(row);
   }
 
   /**
    * For a call that has ended: seals its unsealed task with this content, or stores the missing
    * task of an abandoned call. Content that was erased stays so.
    */
-  storeContent(row: LateContent): Promise<void> {
-    return new Promise((resolve, reject) => {
-      this.enqueue({ isAttempt: false, row, resolve: () => resolve(), reject });
-    });
+  async storeContent(key: CallKey, content: StoredContent): Promise<void> {
+    await this.tell({ ...key, kind: 'late_content', content });
   }
 
-  /** Asks a running call's replica to cancel it, if its charge depends on its quantities. */
-  askToCancel({ id, at, account }: CallKey): Promise<void> {
-    return this.storeContent({ id, at, account });
+  /** Asks a running call's replica to cancel it. */
+  async askToCancel(key: CallKey): Promise<void> {
+    await this.tell({ ...key, kind: 'cancel_request' });
+  }
+
+  private tell(row: CallNews): Promise<Settled | null> {
+    return new Promise((resolve, reject) => {
+      this.enqueue({ isAttempt: false, row, resolve, reject });
+    });
   }
 
   private enqueue(entry: Entry): void {

@@ -1,14 +1,7 @@
 // What is asked of the ledger and what it answers, and how the SQL in sql/ receives it.
 import type { Charge, Quantities } from '../../contract/costs.js';
 import { ROLLING_WINDOW_MS, type Limit } from '../../contract/limits.js';
-import {
-  isBillable,
-  UNREACHED_OUTCOMES,
-  type FinalOutcome,
-  type Protocol,
-  type Refusal,
-  type TaskState,
-} from '../../contract/outcomes.js';
+import type { FinalOutcome, Protocol, Refusal, TaskState } from '../../contract/outcomes.js';
 import { encodeRecords, type Field } from '../../platform/database/record-array.js';
 import { toStored } from '../../platform/database/stored-text.js';
 import { rememberingLast } from '../../platform/memo.js';
@@ -42,8 +35,8 @@ export interface Attempt extends Claim {
   plan: string | null;
   tokenPlan: string | null;
   protocol: Protocol;
-  /** Whether its charge depends on the quantities in its reply. */
-  isMeasured?: boolean;
+  /** The id of the replica that will run it. */
+  replica?: string;
   lifetimeMs: number;
   retryKey: string | null;
   /** The working task to store, for long work and later turns. */
@@ -62,7 +55,12 @@ export interface Decision {
 }
 
 export interface Settlement extends CallKey {
+  kind?: 'ending';
   outcome: FinalOutcome;
+  /** By default, only a completed call is. */
+  billable?: boolean;
+  /** It ended before its service was reached. By default, only an unavailable call did. */
+  isUnreached?: boolean;
   /** The task's, where the outcome does not imply it. */
   state?: TaskState;
   reason?: string;
@@ -79,18 +77,23 @@ export interface Settled {
   cost?: number;
 }
 
-/** The content of a call that has already ended. Without content, it asks for a call's cancel. */
+/** The content of a call that has already ended. */
 export interface LateContent extends CallKey {
-  outcome?: undefined;
-  state?: undefined;
-  charge?: undefined;
-  quantities?: undefined;
-  content?: StoredContent;
+  kind: 'late_content';
+  content: StoredContent;
 }
+
+/** Asks the replica that runs a call to cancel it. */
+export interface CancelRequest extends CallKey {
+  kind: 'cancel_request';
+  content?: undefined;
+}
+
+/** Whatever the ledger is told of a call after its admission. */
+export type CallNews = Settlement | LateContent | CancelRequest;
 
 const stored = (text: string | null | undefined) => text && toStored(text);
 const rollingMs: Partial<Record<Limit['window'], number>> = ROLLING_WINDOW_MS;
-const unreached: readonly unknown[] = UNREACHED_OUTCOMES;
 const finiteAmount = ({ amount }: Limit) => Math.min(amount, Number.MAX_SAFE_INTEGER);
 
 const LIMIT_FIELDS: Field<Limit>[] = [
@@ -127,7 +130,7 @@ const attemptFields = (gauges: Gauges): Field<Attempt>[] => [
   ['text', (row) => (gauges.all.length > 0 ? `{${gauges.limiting(row).join()}}` : null)],
   ['text', (row) => (gauges.all.length > 0 ? `{${gauges.covering(row).join()}}` : null)],
   ['int8', ({ hold }) => hold],
-  ['bool', ({ isMeasured = false }) => isMeasured],
+  ['uuid', ({ replica }) => replica],
   ['int4', ({ lifetimeMs }) => lifetimeMs],
   ['uuid', ({ retryKey }) => retryKey],
   ['text', ({ content }) => stored(content?.contextId)],
@@ -135,13 +138,14 @@ const attemptFields = (gauges: Gauges): Field<Attempt>[] => [
 ];
 
 // Late content makes a task only for a call that was abandoned.
-const SETTLEMENT_FIELDS: Field<Settlement | LateContent>[] = [
+const SETTLEMENT_FIELDS: Field<Partial<Omit<Settlement, 'kind'>> & Pick<CallNews, 'kind'>>[] = [
   ['uuid', ({ id }) => id],
   ['timestamptz', ({ at }) => at],
   ['text', ({ account }) => stored(account)],
+  ['text', ({ kind = 'ending' }) => kind],
   ['text', ({ outcome }) => outcome],
-  ['bool', ({ outcome }) => outcome !== undefined && isBillable(outcome)],
-  ['bool', ({ outcome }) => unreached.includes(outcome)],
+  ['bool', ({ outcome, billable }) => billable ?? outcome === 'completed'],
+  ['bool', ({ outcome, isUnreached }) => isUnreached ?? outcome === 'unavailable'],
   ['int8', ({ charge }) => charge?.cost],
   ['bool', ({ charge }) => charge?.estimated],
   ['text', ({ quantities }) => quantities && JSON.stringify(quantities)],
@@ -173,6 +177,6 @@ export function encodeAttempts(attempts: Attempt[], gauges: Gauges): Buffer {
   return encodeRecords(attemptFields(gauges), attempts);
 }
 
-export function encodeSettlements(settlements: (Settlement | LateContent)[]): Buffer {
+export function encodeSettlements(settlements: CallNews[]): Buffer {
   return encodeRecords(SETTLEMENT_FIELDS, settlements);
 }

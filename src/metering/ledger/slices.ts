@@ -25,6 +25,7 @@ export interface CallFilter extends Span {
   plan?: string;
   protocol?: string;
   outcome?: Outcome[];
+  billable?: boolean;
 }
 
 /** Entries of one index that lie side by side, in order of time. */
@@ -48,11 +49,12 @@ export function summarized(filter: CallFilter): Sql | undefined {
 
 /** Everything in the filter but its times. */
 export function matching(filter: CallFilter): Sql {
-  const { account, outcome } = filter;
+  const { account, outcome, billable } = filter;
   return all(
     equal({ account }),
     summarized(filter),
     outcome && sql`outcome = ANY (${outcome}::text[])`,
+    billable !== undefined && sql`is_billable(billable, outcome) = ${billable}`,
   );
 }
 

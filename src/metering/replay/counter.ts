@@ -8,7 +8,8 @@ export interface Spending {
   endedAt: number;
   hold: number;
   charge: number;
-  isFailed: boolean;
+  /** It ended, and was not billable. */
+  isFree: boolean;
   isUnreached: boolean;
 }
 
@@ -43,7 +44,7 @@ export class Counter {
     this.advanceTo(at);
     if (unit === 'cost') this.take(call.hold, call.charge, endedAt);
     else if (window === 'concurrent') this.take(1, 0, endedAt);
-    else if (!isRolling(window)) this.take(1, call.isFailed ? 0 : 1, endedAt);
+    else if (!isRolling(window)) this.take(1, call.isFree ? 0 : 1, endedAt);
     else if (call.isUnreached) this.take(1, 0, Math.min(endedAt, at + PERIOD_MS[window]));
     else if (this.departures.push(at + PERIOD_MS[window]) > this.tidyAtLength) {
       // Forgetting copies what is kept, so it waits until the list has doubled.

@@ -15,6 +15,9 @@ export interface PastCall {
   pool: string;
   count: number;
   outcome: Outcome;
+  billable: boolean;
+  /** It ended before its service was reached. */
+  isUnreached: boolean;
   /** Only for plan_required: the plan that it was refused on. */
   plan: string | null;
   /** Else it was admitted earlier, elsewhere or under another plan: it counts, and is not judged. */
@@ -38,7 +41,8 @@ const HASH_BYTES = 64 * 1024;
 const ACCOUNT_BIT = sql`(hashtext(account) & ${HASH_BYTES * 8 - 1}::integer)`;
 
 // A row's small fields come as the bits of one number, with its count above them.
-const [OUTCOME_BITS, IS_ATTEMPT, IS_PRICED, ONE_CALL] = [15, 16, 32, 64];
+const [OUTCOME_BITS, IS_ATTEMPT, IS_PRICED, IS_BILLABLE, IS_UNREACHED] = [15, 16, 32, 64, 128];
+const ONE_CALL = 256;
 const IS_PRICED_ROW = sql`(hold IS NOT NULL OR cost IS NOT NULL)`;
 
 type Price = [
@@ -111,6 +115,8 @@ export class PastCalls {
                array_agg(array_position(${OUTCOMES}::text[], outcome) - 1
                          + (${this.isAttempt} IS TRUE)::integer * ${IS_ATTEMPT}::integer
                          + ${IS_PRICED_ROW}::integer * ${IS_PRICED}::integer
+                         + is_billable(billable, outcome)::integer * ${IS_BILLABLE}::integer
+                         + is_unreached(unreached, outcome)::integer * ${IS_UNREACHED}::integer
                          + count * ${ONE_CALL}::integer) AS bits,
                array_agg(coalesce(duration_ms, (epoch_ms(deadline) - epoch_ms(at))::integer, 0))
                  AS "durationMs",
@@ -138,6 +144,8 @@ export class PastCalls {
         pool: pool ?? columns.pool![row]!,
         count: Math.floor(bits / ONE_CALL),
         outcome,
+        billable: (bits & IS_BILLABLE) !== 0,
+        isUnreached: (bits & IS_UNREACHED) !== 0,
         plan: outcome === 'plan_required' ? columns.plans![denied++]! : null,
         isAttempt: (bits & IS_ATTEMPT) !== 0,
         durationMs: columns.durationMs[row]!,

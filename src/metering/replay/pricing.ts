@@ -5,24 +5,17 @@ import {
   type Cost,
   type Quantities,
 } from '../../contract/costs.js';
-import {
-  FAILED_OUTCOMES,
-  isBillable,
-  isRefusal,
-  UNREACHED_OUTCOMES,
-} from '../../contract/outcomes.js';
+import { isRefusal } from '../../contract/outcomes.js';
 import type { Spending } from './counter.js';
 import type { PastCall } from './past-calls.js';
 
-const FAILED: readonly string[] = FAILED_OUTCOMES;
-const UNREACHED: readonly string[] = UNREACHED_OUTCOMES;
-
 /** What a call took of its limits, as the ledger has it. */
-export function spendingThen({ at, durationMs, hold, cost, outcome }: PastCall): Spending {
+export function spendingThen(call: PastCall): Spending {
+  const { at, durationMs, hold, cost, outcome, billable, isUnreached } = call;
   // It outlasted the batch that admitted it, however quick it was.
   const endedAt = at + Math.max(1, durationMs);
-  const [isFailed, isUnreached] = [FAILED.includes(outcome), UNREACHED.includes(outcome)];
-  return { at, endedAt, hold, charge: cost, isFailed, isUnreached };
+  const isFree = !billable && outcome !== 'running' && !isRefusal(outcome);
+  return { at, endedAt, hold, charge: cost, isFree, isUnreached };
 }
 
 /**
@@ -54,7 +47,7 @@ export class Pricing {
     const cost = this.costs.get(skill);
     if (this.costs.has(skill)) {
       spending.hold = cost?.max ?? 0;
-      spending.charge = cost && isBillable(outcome) ? chargeAt(cost, call) : 0;
+      spending.charge = cost && call.billable ? chargeAt(cost, call) : 0;
     }
 
     const sums = this.completed.get(skill);

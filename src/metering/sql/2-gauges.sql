@@ -67,7 +67,7 @@ $$;
 -- last copy. That is usually one batch, but an hour's calls when the limit is new. So that no
 -- statement is long, it stops after a few thousand, and returns the accounts that are still behind.
 CREATE FUNCTION versioned.copy_member_calls(
-  gauges versioned.gauge[], busy text[], unreached_outcomes text[], clock timestamptz
+  gauges versioned.gauge[], busy text[], clock timestamptz
 ) RETURNS text[] LANGUAGE plpgsql AS $$
 DECLARE
   budget integer := 4096;
@@ -97,7 +97,7 @@ BEGIN
     ), found AS (
       SELECT b.location, b.last, c.*, versioned.member_key(b.account, b.pool, b.steps, subject) AS member
       FROM behind b LEFT JOIN LATERAL (
-        SELECT number, at - b.shift AS at, subject, outcome FROM calls
+        SELECT number, at - b.shift AS at, subject, outcome, unreached FROM calls
         WHERE account = b.account AND pool = b.pool AND refused = false
           AND at >= b.since + b.shift AND number + 0 BETWEEN b.first AND b.last
         ORDER BY calls.at, number LIMIT slice) c ON true
@@ -105,7 +105,7 @@ BEGIN
       INSERT INTO member_calls (member, at, number, place)
       SELECT member, at, number, row_number() OVER (PARTITION BY member ORDER BY number)
                + coalesce((SELECT place FROM versioned.last_member_call(f.member)), 0)
-      FROM found f WHERE outcome <> ALL (unreached_outcomes)
+      FROM found f WHERE number IS NOT NULL AND NOT is_unreached(unreached, outcome)
     ), moved AS (
       UPDATE meters m SET copied_number = f.number, copied_at = greatest(m.copied_at, f.at)
       FROM (SELECT location, count(*) AS calls, max(at) AS at,

@@ -18,7 +18,7 @@ CREATE TYPE versioned.attempt AS (
   gauges text,              -- its other limits: an array of places in the batch's gauges
   counts_in text,           -- likewise, all of the batch's gauges that cover it
   hold bigint,              -- null if the skill has no cost
-  is_measured boolean,
+  replica uuid,             -- the one that will run it
   lifetime_ms integer,      -- until its deadline
   retry_key uuid,
   context_id text,          -- with `body`, the working task: of long work, or a later turn
@@ -122,7 +122,7 @@ BEGIN
     INTO amounts, is_cost, has_member_window FROM unnest(gauges) gauge;
     IF has_member_window THEN
       -- The attempts of an account that is still behind get no answer, and are sent again.
-      busy := busy || versioned.copy_member_calls(gauges, busy, unreached_outcomes, clock);
+      busy := busy || versioned.copy_member_calls(gauges, busy, clock);
     END IF;
     reading := versioned.read_gauges(gauges, clock);
     IF reading.has_lapsed THEN
@@ -211,6 +211,9 @@ BEGIN
         IF levels IS NOT NULL THEN
           FOREACH place IN ARRAY attempt.counts_in::integer[] LOOP
             levels[place][1] := levels[place][1] + versioned.weight(attempt, is_cost[place]);
+            IF is_cost[place] THEN
+              levels[place][2] := levels[place][2] + versioned.weight(attempt, true);
+            END IF;
           END LOOP;
         END IF;
         added := added + 1;

@@ -68,8 +68,8 @@ BEGIN
     FROM decided
   ), new_running AS (
     INSERT INTO running_calls (id, at, deadline, lifetime_ms, account, subject, pool,
-                               day, hold, is_measured, has_task)
-    SELECT id, at, deadline, lifetime_ms, account, subject, pool, utc_day(at), hold, is_measured,
+                               day, hold, replica, has_task)
+    SELECT id, at, deadline, lifetime_ms, account, subject, pool, utc_day(at), hold, replica,
            body IS NOT NULL OR task_id IS NOT NULL
     FROM decided
   ), new_keys AS (

@@ -1,12 +1,13 @@
 -- Ending calls, and storing their tasks.
 
--- How a call ended. ledger-records.ts writes these fields in this order. Its task's body comes
+-- News of an admitted call. ledger/records.ts writes these fields in this order. Its task's body comes
 -- apart, in `bodies`: each step of a statement would copy it along with its row.
 CREATE TYPE versioned.settlement AS (
   id uuid,
   at timestamptz,
   account text COLLATE "C",
-  outcome text,         -- null to end nothing: see store_late_content and ask_to_cancel
+  kind text,            -- ending, late_content or cancel_request
+  outcome text,         -- from here on, a cancel_request has nothing
   is_billable boolean,
   is_unreached boolean,
   cost bigint,          -- null to charge its whole hold, if it is billable
@@ -14,7 +15,7 @@ CREATE TYPE versioned.settlement AS (
   quantities text,
   state text,           -- the task's
   reason text,
-  context_id text       -- null when it is ended from outside: a cancel, or its gateway is gone
+  context_id text       -- null when it is ended by a replica that does not run it
 );
 
 -- The answer to a settlement that ended its call: when, in milliseconds, and what it was charged.
@@ -102,15 +103,12 @@ BEGIN
   END IF;
 END $$;
 
--- Marks a running call as closed, which its replica takes as a cancel. Only a call that is charged
--- by its quantities is marked: any replica can cancel the others at the right cost.
+-- Leaves word for the replica that runs the call, which alone knows what a cancel should cost.
 CREATE FUNCTION versioned.ask_to_cancel(s versioned.settlement)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-  UPDATE calls c SET is_closed = true FROM versioned.find_call(s.at, s.id) found_call
-  WHERE c.ctid = found_call.location AND c.tableoid = found_call.relation AND EXISTS (
-    SELECT FROM running_calls
-    WHERE account = s.account AND scatter = uuid_hash(s.id) AND id = s.id AND is_measured);
+  UPDATE running_calls SET is_cancel_asked = true
+  WHERE account = s.account AND scatter = uuid_hash(s.id) AND id = s.id AND NOT is_cancel_asked;
 END $$;
 
 -- Gives its answer to a task that was stored before: long work's, or an earlier turn's.
@@ -147,16 +145,16 @@ BEGIN
           -- No charge is above its hold, which is what keeps every budget.
           cost = CASE WHEN running.hold IS NOT NULL
                       THEN least(s.cost, running.hold) * s.is_billable::integer END,
-          cost_estimated =
-            nullif(s.is_billable AND coalesce(s.cost_estimated, running.is_measured), false),
+          cost_estimated = nullif(s.is_billable AND s.cost_estimated, false),
+          billable = s.is_billable, unreached = s.is_unreached,
           quantities = s.quantities
       FROM unnest(settlements) WITH ORDINALITY s, versioned.find_call(s.at, s.id) found_call,
-           LATERAL (SELECT ctid AS location, day, hold, is_measured, has_task FROM running_calls
+           LATERAL (SELECT ctid AS location, day, hold, has_task FROM running_calls
                     WHERE account = s.account AND scatter = uuid_hash(s.id) AND id = s.id
                     LIMIT 1) running
       WHERE c.ctid = found_call.location AND c.tableoid = found_call.relation
         AND found_call.outcome = 'running' AND found_call.account = s.account
-        AND s.outcome IS NOT NULL AND s.account <> ALL (busy)
+        AND s.kind = 'ending' AND s.account <> ALL (busy)
       RETURNING s.ordinality::integer AS slot, s.is_billable, s.is_unreached, s.state, s.reason,
                 s.context_id, found_call.is_erased, running.location, running.day,
                 running.has_task,
@@ -175,8 +173,10 @@ BEGIN
         calls = d.calls + excluded.calls, cost = d.cost + excluded.cost
     ), pending AS (
       INSERT INTO pending_totals (day, count, cost, duration_ms, account, skill, pool, plan, outcome,
-                                  at, id)
-      SELECT utc_day(at), 1, cost, duration_ms, account, skill, pool, plan, outcome, at, id FROM ended
+                                  at, id, billable, unreached)
+      SELECT utc_day(at), 1, cost, duration_ms, account, skill, pool, plan, outcome,
+             at, id, is_billable, is_unreached
+      FROM ended
     ), stored AS (
       INSERT INTO tasks (id, created_at, updated_at, sealed, account, subject, skill, state,
                          context_id, reason, body, cost)
@@ -190,7 +190,7 @@ BEGIN
     FROM ended
   LOOP
     IF r.is_from_outside THEN
-      -- Left unsealed: the replica that runs it still holds the parts that were streamed.
+      -- Left unsealed: the replica that ran it may come back with the parts that were streamed.
       UPDATE tasks SET state = r.state, reason = r.reason, updated_at = r.ended_at,
                        cost = versioned.plus(cost, r.cost)
       WHERE id = r.task_id;
@@ -212,10 +212,10 @@ BEGIN
     PERFORM versioned.remove_member_calls(unreached);
   END IF;
   IF cardinality(endings) < cardinality(settlements) THEN
-    PERFORM CASE WHEN s.context_id IS NULL THEN versioned.ask_to_cancel(settlements[ordinality])
+    PERFORM CASE WHEN s.kind = 'cancel_request' THEN versioned.ask_to_cancel(settlements[ordinality])
                  ELSE versioned.store_late_content(settlements[ordinality], bodies[ordinality]) END
     FROM unnest(settlements) WITH ORDINALITY s
-    WHERE s.outcome IS NULL AND s.account <> ALL (busy);
+    WHERE s.kind <> 'ending' AND s.account <> ALL (busy);
   END IF;
   RETURN endings;
 END $$;

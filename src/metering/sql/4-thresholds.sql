@@ -3,7 +3,8 @@
 --
 -- Calls count when they are admitted. A budget goes by charges, since most of a hold is usually
 -- given back. A settlement does not know its limits, so the admission that brings a threshold in
--- reach of the running calls leaves a row for their settlements to check.
+-- reach of the running calls leaves a row for their settlements to check. A refusal reaches both
+-- thresholds only if the charges alone leave no room for the call.
 
 -- After a batch's admissions. `levels` include them.
 CREATE FUNCTION versioned.note_thresholds(
@@ -20,22 +21,25 @@ BEGIN
     SELECT d.account, '' AS subject, d.pool, l.period, false AS is_cost, l.amount, 1 AS renews_on,
            CASE WHEN l.period = 'day' THEN m.day_count * (m.day = utc_day(d.at))::integer
                 ELSE m.month_count * same_month(m.day, utc_day(d.at))::integer END AS used,
-           false AS is_short, d.at,
+           0 AS held, false AS is_short, d.at,
            date_trunc(l.period, utc_day(d.at)::timestamp)::date AS starts_on
     FROM decided d, unnest(d.limits) l,
          LATERAL (SELECT day, day_count, month_count FROM meters
                   WHERE account = d.account AND pool = d.pool AND l.rolling_ms IS NULL LIMIT 1) m
     UNION ALL
     SELECT g.account, g.subject, coalesce(g.pool, ''), g.period, g.is_cost, g.amount, g.renews_on,
-           levels[place][1], g.is_cost AND d.is_refused AND levels[place][1] + d.hold > g.amount, d.at,
+           levels[place][1], held,
+           g.is_cost AND d.is_refused AND levels[place][1] - held + d.hold > g.amount, d.at,
            versioned.period_start(g, utc_day(clock), date_trunc('month', utc_day(clock)::timestamp))
-    FROM decided d, unnest(d.places::integer[]) place, unnest(gauges[place:place]) g
+    FROM decided d, unnest(d.places::integer[]) place, unnest(gauges[place:place]) g,
+         LATERAL (SELECT CASE WHEN g.is_cost THEN levels[place][2] ELSE 0 END AS held) running
     WHERE g.period IN ('day', 'month')
   )
   INSERT INTO thresholds (account, subject, pool, period, starts_on, is_cost, amount, percent,
                           renews_on, used, noted_at, reached_at)
   SELECT account, subject, pool, period, starts_on, is_cost, amount, percent,
-         max(renews_on), max(used), max(at), CASE WHEN NOT is_cost OR bool_or(is_short) THEN clock END
+         max(renews_on), max(used - held), max(at),
+         CASE WHEN NOT is_cost OR bool_or(is_short) THEN clock END
   FROM uses u, unnest('{80, 100}'::integer[]) percent
   WHERE (is_short OR used * 100 >= amount * percent) AND NOT EXISTS (
     SELECT FROM thresholds t

@@ -63,7 +63,7 @@ END $$;
 -- Null while member_calls is still catching up.
 CREATE FUNCTION versioned.read_use(
   of_account text, of_pool text, limits versioned.quota[], gauges versioned.gauge[],
-  unreached_outcomes text[], fixed_clock timestamptz
+  fixed_clock timestamptz
 ) RETURNS json
 LANGUAGE plpgsql
 SET plan_cache_mode = force_generic_plan
@@ -83,7 +83,7 @@ BEGIN
     PERFORM pg_advisory_xact_lock(account_lock_key(of_account));
     moment := coalesce(fixed_clock, date_trunc('milliseconds', clock_timestamp()));
     PERFORM versioned.follow_clock(account, pool, moment) FROM meters WHERE account = of_account;
-    IF versioned.copy_member_calls(gauges, '{}', unreached_outcomes, moment) IS NOT NULL THEN
+    IF versioned.copy_member_calls(gauges, '{}', moment) IS NOT NULL THEN
       RETURN NULL;
     END IF;
   END IF;

@@ -59,7 +59,7 @@ export class OtelTracer implements Tracer {
         for (const [name, value] of Object.entries(attributes)) {
           call.setAttribute(`ostiary.${name}`, value);
         }
-        if (['failed', 'unavailable', 'error'].includes(attributes.outcome)) {
+        if (['failed', 'unavailable', 'cut_short', 'error'].includes(attributes.outcome)) {
           call.setStatus({ code: SpanStatusCode.ERROR });
         }
         call.end();
