@@ -171,7 +171,7 @@ describeEachDatabase('a search', (databases) => {
     expect(matches).toBeGreaterThan(count / 2);
   });
 
-  test("tells the stored JSON's own keys from the same words in its content", async () => {
+  test("tells the stored JSON's own keys from the same words in its content, in any order", async () => {
     const database = await databases.open();
     const words = ['message', 'parts', 'kind', 'text', 'data', 'artifacts'];
     const data = (value) => ({ kind: 'data', data: value });
@@ -184,11 +184,17 @@ describeEachDatabase('a search', (databases) => {
       message: { messageId: 'm' },
       artifacts: [{ parts: [plain, data({})] }],
     });
+    const reversed = (value) => {
+      if (Array.isArray(value)) return value.map(reversed);
+      if (typeof value !== 'object') return value;
+      const entries = Object.entries(value).map(([key, item]) => [key, reversed(item)]);
+      return Object.fromEntries(entries.reverse());
+    };
     const storeAll = (account, turns) =>
       store(
         database,
         account,
-        turns.map((one) => [one, []]),
+        [...turns, ...turns.map(reversed)].map((one) => [one, []]),
       );
     await storeAll('lacks', [turn(plain, data({ n: 1 })), turn(data({ n: 1 }), plain)]);
     await storeAll('has', [
@@ -197,13 +203,14 @@ describeEachDatabase('a search', (databases) => {
       turn(lookalike, plain),
       turn(plain, lookalike),
       turn(lookalike),
+      turn(data({ message: 1, parts: 1, kind: 1, text: 1, data: 1, artifacts: 1 })),
     ]);
 
     for (const word of words) {
       const { mayMatch } = await searchFor(word, database);
       const passed = await database.adminPrisma.$queryRaw`
         SELECT account FROM tasks WHERE account IN ('has', 'lacks') AND ${mayMatch}`;
-      expect([word, passed]).toEqual([word, Array(5).fill({ account: 'has' })]);
+      expect([word, passed]).toEqual([word, Array(12).fill({ account: 'has' })]);
     }
   });
 });
