@@ -168,6 +168,16 @@ export function joinPieces(parts: PartView[]): PartView[] {
   return joined;
 }
 
+export const UNDELIVERED = 'The last answer was not delivered to the skill';
+
+/** Why the task failed, or why its last answer was not delivered, as the caller was told. */
+export function reasonOf({ undelivered, task: { status } }: TaskDetail): PartView[] {
+  const parts = status.message?.parts ?? [];
+  // After an undelivered answer, the status gives the reason and then repeats the question.
+  if (undelivered) return parts.slice(0, 1);
+  return status.state === 'failed' ? parts : [];
+}
+
 /** A task's turns, each with its content as it is read. */
 export function turnsOf({ turns, task: { history = [], artifacts = [] } }: TaskDetail) {
   const sent = history.filter(({ role }) => role === 'user');

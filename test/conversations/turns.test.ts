@@ -281,10 +281,21 @@ describeOnPostgres('a skill that asks for more', (postgres) => {
       expect.stringMatching('busy'),
       'Which date?',
     ]);
+    const read = async (path) => (await one.admin(admin, 'GET', path)).body;
+    const marked = { id, request: 'hello\nMonday', undelivered: true };
+    const list = `/tasks?account=${caller.account}`;
+    expect((await read(list)).items).toMatchObject([marked]);
+    expect((await read(`${list}&q=monday`)).items).toMatchObject([{ ...marked, match: 'Monday' }]);
+    const detail = await read(`/tasks/${id}`);
+    expect(detail).toMatchObject({ ...marked, turns: [{}, { questionId: null }] });
+    expect(textsOf(detail.task.history)).toEqual(['hello', 'Which date?', 'Monday']);
+    const { stdout } = await one.cli(['tasks', 'show', id]);
+    expect(stdout).toMatch(/answered │ Monday\s+The last answer was not delivered.*\s+reason │ .*busy/);
     call.go();
     await busy;
     const said = ['hello', 'Which date?', 'Monday', 'Booked: Monday'];
     expect(textsOf((await send()).result.history)).toEqual(said);
+    expect((await read(list)).items).toMatchObject([{ undelivered: false }]);
     const outcomes = (await ledgerOf(caller)).map(({ outcome }) => outcome);
     expect(outcomes).toEqual(['completed', 'unavailable', 'completed']);
   });

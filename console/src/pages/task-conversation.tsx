@@ -14,7 +14,7 @@ import {
 import { Notice } from '../components/notice';
 import { TaskFile } from '../components/task-file';
 import { Aside, Name, Time } from '../components/text';
-import { turnsOf, type PartView, type TaskDetail } from '../contract';
+import { reasonOf, turnsOf, UNDELIVERED, type PartView, type TaskDetail } from '../contract';
 
 /** Shown only where a search found something in it. Raw JSON has it all. */
 function Metadata({ value }: { value: object | undefined }) {
@@ -88,21 +88,19 @@ function Turn({ side, name, at, children }: PropsWithChildren<TurnProps>) {
 }
 
 function Ending({ detail }: { detail: TaskDetail }) {
-  const { state, message } = detail.task.status;
-  const reason = message?.parts ?? [];
+  const { state, undelivered } = detail;
+  const reason = reasonOf(detail);
   const phrase = use(PhraseContext);
   const inCause = usePlaces(detail.cause ?? '');
   return (
     <>
-      {state === 'failed' && (
-        <Notice tone="bad" title="The task failed" quiet>
+      {(state === 'failed' || undelivered) && (
+        <Notice tone="bad" title={undelivered ? UNDELIVERED : 'The task failed'} quiet>
           <Parts parts={reason} places={placesByPart(phrase, reason)} />
         </Notice>
       )}
       {state === 'input-required' && (
-        <Notice tone="info" title="Waiting for the caller's answer" quiet>
-          {detail.cause && 'Its last answer did not reach the skill.'}
-        </Notice>
+        <Notice tone="info" title="Waiting for the caller's answer" quiet />
       )}
       {detail.cause && (
         <Stack className="inset" gap={4}>

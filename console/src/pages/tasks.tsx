@@ -65,6 +65,7 @@ function TaskRow({ task, q }: { task: TaskSummary; q: string | undefined }) {
       </Table.Td>
       <Table.Td>
         <Status {...STATE_LOOKS[task.state]} />
+        {task.undelivered && <Aside>Answer not delivered</Aside>}
         <Aside>
           <Name>{task.skill}</Name>
         </Aside>

@@ -4,7 +4,7 @@ import { shownUri } from '../../contract/files.js';
 import type { Phrase, TextRange } from '../../contract/phrase.js';
 import { joinPieces } from '../../contract/wording.js';
 import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
-import { deliveredTurns, type Task, type Turn } from '../../tasks/task.js';
+import type { Task, Turn } from '../../tasks/task.js';
 import type { Part } from '../../wire/parts.js';
 
 const CONTEXT_CHARACTERS = 60;
@@ -40,7 +40,7 @@ function* passagesIn(parts: Part[]): Generator<Passage> {
 
 /** What was said comes first, as it makes the best excerpt. */
 function* passagesOf(task: Task): Generator<Passage> {
-  const turns = deliveredTurns(task);
+  const { turns } = task;
   for (const turn of turns) {
     yield* passagesIn(turn.message.parts);
     yield* passagesIn(repliesIn(turn).flat());

@@ -3,7 +3,7 @@ import type { Phrase } from '../../contract/phrase.js';
 import type { A2aTask, TaskDetail, TaskSummary } from '../../contract/schemas/index.js';
 import { fromStored } from '../../platform/database/stored-text.js';
 import { stringifyJson } from '../../platform/json/json.js';
-import { a2aTask, artifactIdOf, questionIdOf } from '../../tasks/a2a-view.js';
+import { a2aTask, artifactIdOf, messagesOf, questionIdOf } from '../../tasks/a2a-view.js';
 import { deliveredTurns, taskFromRow, type Task, type TaskRow } from '../../tasks/task.js';
 import type { Part } from '../../wire/parts.js';
 import { excerpt, firstMatch, repliesIn } from './task-text.js';
@@ -19,7 +19,7 @@ function replyOf({ turns, reason }: Task): string {
 
 function turnsIn(task: Task): TaskDetail['turns'] {
   let made = 0;
-  return deliveredTurns(task).map(({ at = task.createdAt, artifacts, question }, index) => {
+  return task.turns.map(({ at = task.createdAt, artifacts, question }, index) => {
     const artifactIds = artifacts.map(() => artifactIdOf(task, made++));
     return {
       at: new Date(at).toISOString(),
@@ -35,6 +35,10 @@ export function taskDetail(row: TaskRow, phrase?: Phrase): TaskDetail | null {
   const task = taskFromRow(row);
   const match = phrase ? firstMatch(task, phrase) : null;
   if (phrase && match === null) return null;
+  const undelivered = deliveredTurns(task).length < task.turns.length;
+  const view = a2aTask(task);
+  // The caller's view leaves an undelivered answer out. An operator must see all that is stored.
+  if (undelivered) view.history = messagesOf(task, task.turns);
   return {
     id: task.id,
     createdAt: row.createdAt.toISOString(),
@@ -48,8 +52,9 @@ export function taskDetail(row: TaskRow, phrase?: Phrase): TaskDetail | null {
     reply: replyOf(task),
     match,
     cause: task.turns.at(-1)?.cause ?? null,
+    undelivered,
     turns: turnsIn(task),
-    task: a2aTask(task) as A2aTask,
+    task: view as A2aTask,
   };
 }
 

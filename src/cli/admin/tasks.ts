@@ -15,7 +15,9 @@ import {
   formatCount,
   formatDuration,
   printable,
+  reasonOf,
   turnsOf,
+  UNDELIVERED,
 } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';
 import { stringifyJson } from '../../platform/json/json.js';
@@ -74,6 +76,7 @@ function taskPreview(task: TaskSummary): string[] {
     ...quote('by', printable(caller)),
     ...quote('asked', oneLine(request)),
     ...quote(replyLabel(task), oneLine(reply)),
+    ...(task.undelivered ? [`${UNDELIVERED}.`] : []),
     ...(cause ? quote('cause', oneLine(cause)) : []),
     ...(match !== null && isHidden ? quote('match', oneLine(match)) : []),
   ];
@@ -82,7 +85,6 @@ function taskPreview(task: TaskSummary): string[] {
 const asText = (parts: PartView[]): string => partsAsText(parts, (data) => stringifyJson(data, 2));
 
 function conversation(detail: TaskDetail): string[][] {
-  const { status } = detail.task;
   const tookMs = Date.parse(detail.updatedAt) - Date.parse(detail.createdAt);
   const took = tookMs < 1000 ? `${tookMs}ms` : formatDuration(tookMs, 'short');
   const summary = facts([
@@ -102,11 +104,12 @@ function conversation(detail: TaskDetail): string[][] {
     }),
     question ? quote('question', asText(question)) : [],
   ]);
-  const reason = status.state === 'failed' && status.message;
+  const reason = reasonOf(detail);
   return [
     summary,
     ...said,
-    reason ? quote(status.state, asText(reason.parts)) : [],
+    detail.undelivered ? [`${UNDELIVERED}.`] : [],
+    reason.length > 0 ? quote(detail.undelivered ? 'reason' : 'failed', asText(reason)) : [],
     detail.cause ? quote('cause', detail.cause) : [],
     storedFiles(detail.task).flatMap((file, at) => quote(`file ${at + 1}`, describeFile(file))),
   ];

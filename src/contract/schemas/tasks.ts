@@ -29,6 +29,9 @@ export const taskSummary = z.object({
     .string()
     .nullable()
     .describe('What lay behind a failure; cut like `request`. Callers never see it.'),
+  undelivered: z
+    .boolean()
+    .describe("The caller's last answer did not reach the skill, so the task still waits for one."),
 });
 export type TaskSummary = z.infer<typeof taskSummary>;
 
@@ -86,7 +89,7 @@ export const taskDetail = taskSummary.extend({
       }),
     )
     .describe("One for each of the caller's messages in `task.history`."),
-  task: a2aTask.describe('The task as its caller gets it in A2A 0.3.'),
+  task: a2aTask.describe('The task as its caller gets it in A2A 0.3, plus an `undelivered` answer at the end of `history`.'),
 });
 export type TaskDetail = z.infer<typeof taskDetail>;
 
