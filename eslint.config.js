@@ -95,6 +95,16 @@ export default defineConfig(
     files: ['console/src/**/*.{ts,tsx}'],
     extends: [reactHooks.configs.flat.recommended],
     languageOptions: { globals: globals.browser },
+    rules: {
+      'no-restricted-imports': [
+        'error',
+        {
+          name: '@mantine/core',
+          importNames: ['Select', 'MultiSelect'],
+          message: 'It drops text that was typed and not picked. Use NativeSelect or ChoicesInput.',
+        },
+      ],
+    },
   },
   { files: ['test/**'], languageOptions: { globals: globals.jest } },
 );

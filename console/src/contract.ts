@@ -10,6 +10,7 @@ export * from '../../src/contract/overrides';
 export * from '../../src/contract/pages';
 export * from '../../src/contract/periods';
 export * from '../../src/contract/phrase';
+export * from '../../src/contract/secrets';
 export * from '../../src/contract/sign-in';
 export * from '../../src/contract/times';
 export * from '../../src/contract/verdicts';

@@ -8,6 +8,7 @@ import { StrictMode } from 'react';
 import { createRoot } from 'react-dom/client';
 import { RouterProvider } from 'react-router/dom';
 import { ZoneProvider } from './time';
+import { ShownOnce } from './keys/shown-once';
 import { createRouter } from './router';
 import { takeSignInFromAddress } from './session/token';
 import { cssVariables, theme } from './theme';
@@ -31,6 +32,7 @@ createRoot(document.getElementById('root')!).render(
       <Notifications />
       <ZoneProvider>
         <RouterProvider router={createRouter()} />
+        <ShownOnce />
       </ZoneProvider>
     </MantineProvider>
   </StrictMode>,

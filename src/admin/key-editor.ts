@@ -19,6 +19,7 @@ import { KeyStore, keyStatus, type StoredKey } from '../identity/keys/key-store.
 import { ChangeStore, type NewChange } from '../metering/policy/change-store.js';
 import { Database } from '../platform/database/database.js';
 import { decodeCursor, timeAndId, toPage } from './cursor.js';
+import { warningsAbout } from './key-warnings.js';
 
 const DEFAULT_OVERLAP_MS = PERIOD_MS.day;
 
@@ -99,22 +100,27 @@ export class KeyEditor {
     return { ...filter, credential, account: filter.account ?? key?.account };
   }
 
-  create(operator: Operator, body: Parsed<'createKey', 'body'>): Promise<NewKey> {
+  async create(operator: Operator, body: Parsed<'createKey', 'body'>): Promise<NewKey> {
     const { account, subject = account, plan = null, role = null, until = null, reason } = body;
     const name = body.name === undefined ? null : withoutKeys(body.name);
     const terms = { account, subject, name, plan, role, skills: [...new Set(body.skills)], until };
     this.requireUsable(terms);
-    return this.commit(operator, async (store, record) => {
+    const made = await this.commit(operator, async (store, record) => {
       const { stored, shownOnce } = await issue(store, operator, terms);
       const after = stateOf(stored);
       await record({ action: 'key.create', account, target: stored.id, after, reason });
       return shownOnce;
     });
+    return this.withWarnings(made);
   }
 
-  rotate(operator: Operator, id: string, body: Parsed<'rotateKey', 'body'>): Promise<RotatedKey> {
+  async rotate(
+    operator: Operator,
+    id: string,
+    body: Parsed<'rotateKey', 'body'>,
+  ): Promise<RotatedKey> {
     const { overlap = DEFAULT_OVERLAP_MS, until, reason } = body ?? {};
-    return this.change(operator, async (store, record) => {
+    const made = await this.change(operator, async (store, record) => {
       const old = await rotatable(store, withoutKeys(id));
       const { shownOnce } = await issue(store, operator, { ...old, until: until ?? old.until });
       const end = new Date(Math.min(Date.now() + overlap, old.until?.getTime() ?? Infinity));
@@ -124,6 +130,7 @@ export class KeyEditor {
       await record({ action: 'key.rotate', account, target: old.id, before, after, reason });
       return { ...shownOnce, replaces: { id: old.id, until: end.toISOString() } };
     });
+    return this.withWarnings(made);
   }
 
   /** By a key, its id, or a token's `jti`. Doing it again changes and records nothing. */
@@ -156,6 +163,14 @@ export class KeyEditor {
       }
       return { id: jti, kind: 'token', account: null, status: 'revoked', revokedAt: at.toJSON() };
     });
+  }
+
+  private async withWarnings<Made extends NewKey>(made: Made): Promise<Made> {
+    // The key is committed and this reply holds its only copy, so a failed check must not throw.
+    const warnings = await warningsAbout(made, this.catalog.current, this.database).catch(() => [
+      'what it can call could not be checked.',
+    ]);
+    return warnings.length > 0 ? { ...made, warnings } : made;
   }
 
   private requireUsable(terms: KeyTerms): void {

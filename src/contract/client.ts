@@ -17,6 +17,7 @@ import type {
   SearchProgress,
   TasksQuery,
 } from './schemas/index.js';
+import { holdsSecret, SECRET_REFUSAL } from './secrets.js';
 
 type Routes = typeof ROUTES;
 type Input<Name extends RouteName, Part extends string> =
@@ -105,6 +106,17 @@ export function withQuery(path: string, query: object = {}): string {
   return search.size > 0 ? `${path}?${search.toString()}` : path;
 }
 
+/**
+ * Proxies log URLs, so no filter or id may hold a key or a token. A `reason` is let through, as
+ * the gateway masks it, and its wording must not hold up a revocation.
+ */
+function refuseSecrets(parameters: Record<string, unknown>): void {
+  for (const [name, value] of Object.entries(parameters)) {
+    if (name === 'reason' || !holdsSecret(String(value))) continue;
+    throw new ApiError(SECRET_REFUSAL, { code: 'bad_param', name, value: '' });
+  }
+}
+
 export class AdminClient {
   constructor(
     private readonly endpoints: Endpoints,
@@ -180,6 +192,7 @@ export class AdminClient {
   private async open<Name extends RouteName>(route: Name, request: ApiRequest<Name>) {
     const { method, path: template, adminOnly } = this.endpoints[route];
     const params = request.params as Record<string, string>;
+    refuseSecrets({ ...params, ...(request.query as object) });
     const path = template.replace(/\{(\w+)\}/g, (_, name: string) => this.segment(name, params));
     const response = await this.transport.send({
       method,

@@ -290,7 +290,9 @@ describeOnPostgres('a skill that asks for more', (postgres) => {
     expect(detail).toMatchObject({ ...marked, turns: [{}, { questionId: null }] });
     expect(textsOf(detail.task.history)).toEqual(['hello', 'Which date?', 'Monday']);
     const { stdout } = await one.cli(['tasks', 'show', id]);
-    expect(stdout).toMatch(/answered │ Monday\s+The last answer was not delivered.*\s+reason │ .*busy/);
+    expect(stdout).toMatch(
+      /answered │ Monday\s+The last answer was not delivered.*\s+reason │ .*busy/,
+    );
     call.go();
     await busy;
     const said = ['hello', 'Which date?', 'Monday', 'Booked: Monday'];

@@ -297,6 +297,31 @@ describeOnPostgres('API keys on two replicas', (postgres) => {
     ]);
   });
 
+  test('making or rotating a key warns of what it cannot call', async () => {
+    const warningsOf = async (terms) => (await make(terms)).warnings;
+    expect(await warningsOf({})).toBeUndefined();
+    expect(await warningsOf({ skills: ['echo', 'dear'] })).toEqual([
+      'it cannot call dear (not in the plan pro).',
+    ]);
+    const { id, account, warnings } = await make({ skills: ['dear'] });
+    expect(warnings).toEqual(['it can call nothing: dear (not in the plan pro).']);
+    await admin.patch(`/accounts/${account}`, { plan: 'top' });
+    expect(await warningsOf({ account, skills: ['dear'] })).toBeUndefined();
+    await admin.patch(`/accounts/${account}`, { suspended: true });
+    const rotated = await admin.request('POST', `/keys/${id}/rotate`, {});
+    expect(rotated.body.warnings).toEqual([expect.stringContaining('account is suspended')]);
+  });
+
+  test('a key or a token that is given as a filter is not sent, and never recorded', async () => {
+    const token = 'eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhIn0.c2lnbmF0dXJl';
+    const { code, stderr } = await one.cli(['tasks', '--search', newKey()]);
+    expect([code, stderr]).toEqual([1, expect.stringContaining('was not sent')]);
+    await admin.all('/calls', { account: token, subject: token, credential: token });
+    const [record] = await admin.all('/changes', { action: 'calls.list' });
+    expect(record).toMatchObject({ account: '[secret]', after: { credential: '[secret]' } });
+    expect(JSON.stringify(record)).not.toContain(token);
+  });
+
   test.each([
     [{ account: undefined }, /^account: is required/],
     [{ account: 'é'.repeat(700) }, /^account: expected at most 1200 bytes/],

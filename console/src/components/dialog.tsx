@@ -9,7 +9,8 @@ import {
 } from 'react';
 import type { Holder } from '../api/holders';
 import { useWrite, type Write } from '../api/writes';
-import { visible } from '../contract';
+import { holdsSecret, visible } from '../contract';
+import { useRefusal } from './fields';
 import { Name } from './text';
 import { WriteFailure } from './write-failure';
 
@@ -34,10 +35,15 @@ export interface DialogProps {
   onClose: () => void;
 }
 
-type FrameProps = PropsWithChildren<DialogProps & { title: ReactNode; isWide?: boolean }>;
+interface FrameProps {
+  title: ReactNode;
+  isWide?: boolean;
+  /** Without it there is no close button, and Escape does nothing. */
+  onClose?: () => void;
+}
 
 /** A dialog that is open while it is mounted, so that each opening starts afresh. */
-export function Dialog({ title, isWide, onClose, children }: FrameProps) {
+export function Dialog({ title, isWide, onClose, children }: PropsWithChildren<FrameProps>) {
   const [opener] = useState(() => document.activeElement as HTMLElement | null);
   useEffect(() => () => opener?.focus(), [opener]);
   return (
@@ -45,7 +51,8 @@ export function Dialog({ title, isWide, onClose, children }: FrameProps) {
       opened
       title={title}
       size={isWide ? 1120 : 480}
-      onClose={onClose}
+      onClose={() => onClose?.()}
+      withCloseButton={onClose !== undefined}
       returnFocus={false}
       xOffset={16}
       yOffset={isWide ? 24 : 96}
@@ -74,6 +81,8 @@ export function WriteForm(props: PropsWithChildren<WriteFormProps>) {
   const { action, isDestructive, disabled, beside, about, holder, write, onClose, children } =
     props;
   const [reason, setReason] = useState(props.initialReason ?? '');
+  // Some changes send their reason in the URL.
+  const refusal = useRefusal(holdsSecret(reason) && 'Take the key or token out of the reason.');
   const label = `${action}: ${visible(about)}`;
   const { run, isPending, failure } = useWrite({ label, write, holder, onDone: onClose });
 
@@ -93,6 +102,7 @@ export function WriteForm(props: PropsWithChildren<WriteFormProps>) {
             </Box>
           )}
           <TextInput
+            {...refusal}
             flex={beside ? 1 : '100%'}
             label="Reason"
             data-autofocus

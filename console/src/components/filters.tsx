@@ -3,6 +3,10 @@ import { useDebouncedCallback } from '@mantine/hooks';
 import { IconSearch } from '@tabler/icons-react';
 import { useState, type PropsWithChildren } from 'react';
 import { useSearchParams } from 'react-router';
+import { holdsSecret, SECRET_REFUSAL } from '../contract';
+import { credentialIdOf } from '../keys/credential-id';
+import { findToken } from '../session/token';
+import { useRefusal } from './fields';
 
 type Values<Key extends string> = Partial<Record<Key, string>>;
 
@@ -71,7 +75,9 @@ type TextFilterProps = FieldProps &
     live?: boolean;
   };
 
-/** Applies on Enter, or on leaving the field. */
+const isSecret = (text: string): boolean => holdsSecret(text) || findToken(text) !== undefined;
+
+/** Applies on Enter or on blur. A key or a token is never applied, as it would enter the address. */
 export function TextFilter({ filters, name, live, ...input }: TextFilterProps) {
   const applied = filters.values[name] ?? '';
   const [draft, setDraft] = useState({ text: applied, of: applied });
@@ -81,10 +87,20 @@ export function TextFilter({ filters, name, live, ...input }: TextFilterProps) {
   }
 
   function apply(text: string) {
-    if (text === applied) return;
+    if (text === applied || isSecret(text)) return;
     filters.set({ [name]: text.trim() }, { replace: Boolean(live && applied) });
   }
   const applySoon = useDebouncedCallback(apply, 250);
+  const refusal = useRefusal(isSecret(draft.text) && SECRET_REFUSAL);
+
+  async function edit(text: string) {
+    setDraft({ text, of: applied });
+    if (live) applySoon(text);
+    const id = name === 'credential' && (await credentialIdOf(text));
+    if (!id) return;
+    setDraft({ text: id, of: applied });
+    apply(id);
+  }
 
   return (
     <TextInput
@@ -93,17 +109,15 @@ export function TextFilter({ filters, name, live, ...input }: TextFilterProps) {
       w={160}
       placeholder="Exact id"
       {...input}
+      {...refusal}
       value={draft.text}
-      onChange={({ target }) => {
-        setDraft({ text: target.value, of: applied });
-        if (live) applySoon(target.value);
-      }}
+      onChange={({ target }) => void edit(target.value)}
       onKeyDown={({ key, nativeEvent }) => {
         if (key !== 'Enter' || nativeEvent.isComposing) return;
         if (draft.text.trim() === applied) filters.repeat();
         else apply(draft.text);
       }}
-      onBlur={() => !live && apply(draft.text)}
+      onBlur={() => apply(draft.text)}
     />
   );
 }

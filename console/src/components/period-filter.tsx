@@ -1,7 +1,7 @@
 import { Button, Divider, Input, Popover, SimpleGrid, Stack } from '@mantine/core';
 import { useDisclosure } from '@mantine/hooks';
 import { IconCalendar } from '@tabler/icons-react';
-import { useId, useState } from 'react';
+import { useId, useRef, useState, type Ref } from 'react';
 import { parseTimestamp, startOf } from '../contract';
 import { formatTime, startOfDayIn, useZone, type Zone } from '../time';
 import type { Filters } from './filters';
@@ -44,13 +44,19 @@ function describe({ from, to }: Period, zone: Zone): string {
   return from ? `Since ${show(from)}` : `Before ${show(to ?? '')}`;
 }
 
-function CustomPeriod(props: { applied: Period; onApply: (period: Period) => void }) {
-  const { applied, onApply } = props;
+interface CustomPeriodProps {
+  ref: Ref<HTMLFormElement>;
+  applied: Period;
+  onApply: (period: Period) => void;
+}
+
+function CustomPeriod({ ref, applied, onApply }: CustomPeriodProps) {
   const [from, setFrom] = useState(asTimestamp(applied.from));
   const [to, setTo] = useState(asTimestamp(applied.to));
   const isBackwards = Date.parse(from) > Date.parse(to);
   return (
     <form
+      ref={ref}
       onSubmit={(event) => {
         event.preventDefault();
         onApply({ from, to });
@@ -62,21 +68,31 @@ function CustomPeriod(props: { applied: Period; onApply: (period: Period) => voi
           label="Before"
           initial={to}
           onChange={setTo}
-          error={isBackwards && 'This is earlier than the start.'}
+          problem={isBackwards && 'This is earlier than the start.'}
         />
-        <Button type="submit" disabled={isBackwards}>
-          Apply
-        </Button>
+        <Button type="submit">Apply</Button>
       </Stack>
     </form>
   );
 }
 
 export function PeriodFilter({ filters }: { filters: Filters }) {
-  const [isOpen, { toggle, close }] = useDisclosure();
+  const [isOpen, { open, close }] = useDisclosure();
   const { zone } = useZone();
   const id = useId();
   const shown = describe(filters.values, zone);
+
+  const form = useRef<HTMLFormElement>(null);
+
+  /** Leaving the popover applies times that were typed, or says what is wrong with them. */
+  function leave() {
+    const inputs = [...(form.current?.querySelectorAll('input') ?? [])];
+    const isEdited = inputs.some(
+      (input) => input.value !== input.defaultValue || !input.validity.valid,
+    );
+    if (isEdited) form.current!.requestSubmit();
+    else close();
+  }
 
   function apply({ from, to }: Period) {
     close();
@@ -87,7 +103,8 @@ export function PeriodFilter({ filters }: { filters: Filters }) {
     <Input.Wrapper label="Period" id={id}>
       <Popover
         opened={isOpen}
-        onDismiss={close}
+        onDismiss={leave}
+        closeOnEscape={false}
         position="bottom-start"
         shadow="md"
         trapFocus
@@ -101,12 +118,12 @@ export function PeriodFilter({ filters }: { filters: Filters }) {
             pointer
             miw={160}
             leftSection={<IconCalendar size={16} />}
-            onClick={toggle}
+            onClick={isOpen ? leave : open}
           >
             {shown}
           </Input>
         </Popover.Target>
-        <Popover.Dropdown aria-label="Period">
+        <Popover.Dropdown aria-label="Period" onKeyDown={({ key }) => key === 'Escape' && close()}>
           <SimpleGrid cols={2} spacing={6} verticalSpacing={6}>
             {presets(zone).map(({ label, ...period }) => (
               <Button
@@ -120,7 +137,7 @@ export function PeriodFilter({ filters }: { filters: Filters }) {
             ))}
           </SimpleGrid>
           <Divider my="sm" />
-          <CustomPeriod applied={filters.values} onApply={apply} />
+          <CustomPeriod ref={form} applied={filters.values} onApply={apply} />
         </Popover.Dropdown>
       </Popover>
     </Input.Wrapper>

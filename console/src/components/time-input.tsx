@@ -1,25 +1,43 @@
-import { NativeSelect, TextInput, type TextInputProps } from '@mantine/core';
+import { NativeSelect, TextInput } from '@mantine/core';
+import { useState, type SyntheticEvent } from 'react';
 import { parseTimestamp } from '../contract';
 import { DAY, toWallClock, useZone, zoneName } from '../time';
+import { useRefusal } from './fields';
 
-interface TimeInputProps extends Pick<TextInputProps, 'required' | 'error'> {
+interface TimeInputProps {
   label: string;
-  /** A timestamp. */
+  required?: boolean;
+  /** Why the form cannot take this time, although it is a valid one. */
+  problem?: string | false;
+  /** The timestamp to start with. */
   initial: string;
   onChange: (timestamp: string) => void;
 }
 
-export function TimeInput({ label, initial, onChange, ...props }: TimeInputProps) {
+export function TimeInput({ label, required, problem, initial, onChange }: TimeInputProps) {
   const { zone } = useZone();
+  const [defaultValue] = useState(() => toWallClock(initial, zone));
+  const [isUnreadable, setIsUnreadable] = useState(false);
+  const refusal = useRefusal(isUnreadable ? 'Enter a whole date and time.' : problem);
+
+  function read({ currentTarget: { value, validity } }: SyntheticEvent<HTMLInputElement>) {
+    const timestamp = parseTimestamp(value, zone)?.toISOString() ?? '';
+    setIsUnreadable(timestamp === '' && (value !== '' || validity.badInput));
+    onChange(timestamp);
+  }
+
   return (
     <TextInput
-      {...props}
+      {...refusal}
+      required={required}
       type="datetime-local"
       max="9999-01-01T00:00"
       label={`${label} (${zoneName(zone)})`}
       withAsterisk={false}
-      defaultValue={toWallClock(initial, zone)}
-      onChange={({ target }) => onChange(parseTimestamp(target.value, zone)?.toISOString() ?? '')}
+      defaultValue={defaultValue}
+      onChange={read}
+      // The browser reports no change when a half-typed time is cleared.
+      onKeyUp={isUnreadable ? read : undefined}
     />
   );
 }

@@ -1,14 +1,14 @@
-import { MultiSelect, NativeSelect, Text, TextInput } from '@mantine/core';
+import { NativeSelect, Text, TextInput } from '@mantine/core';
 import { useInputState } from '@mantine/hooks';
 import { useState } from 'react';
 import { api } from '../api/client';
 import { WriteDialog, type DialogProps } from '../components/dialog';
+import { ChoicesInput } from '../components/fields';
 import { Until } from '../components/text';
 import { EndInput } from '../components/time-input';
-import type { KeyView, NewKey } from '../contract';
+import type { KeyView } from '../contract';
 import { useSession } from '../session/session';
-
-export type OnMade = (made: NewKey) => void;
+import { showOnce } from './new-keys';
 
 interface KeyDialogProps extends DialogProps {
   apiKey: KeyView;
@@ -16,8 +16,7 @@ interface KeyDialogProps extends DialogProps {
 
 const labelOf = ({ id, name }: KeyView): string => (name === null ? id : `${name} (${id})`);
 
-export function CreateDialog(props: DialogProps & { account: string; onMade: OnMade }) {
-  const { account, onMade, onClose } = props;
+export function CreateDialog({ account, onClose }: DialogProps & { account: string }) {
   const { gateway } = useSession();
   const [name, setName] = useInputState('');
   const [subject, setSubject] = useInputState('');
@@ -35,8 +34,7 @@ export function CreateDialog(props: DialogProps & { account: string; onMade: OnM
       until: until || undefined,
       reason,
     };
-    const made = await api.call('createKey', { body });
-    onMade(made);
+    const made = await showOnce(api.call('createKey', { body }), gateway);
     return `Made ${made.id}.`;
   }
 
@@ -65,12 +63,11 @@ export function CreateDialog(props: DialogProps & { account: string; onMade: OnM
         value={plan}
         onChange={setPlan}
       />
-      <MultiSelect
+      <ChoicesInput
         label="Skills"
-        placeholder={skills.length === 0 ? 'Every skill of its plan' : undefined}
-        data={gateway.skills.map(({ id }) => id)}
-        limit={50}
-        searchable
+        noun="skill"
+        whenEmpty="Every skill of its plan"
+        choices={gateway.skills.map(({ id }) => id)}
         value={skills}
         onChange={setSkills}
       />
@@ -95,13 +92,14 @@ const OVERLAPS = [
   { value: '30d', label: 'In 30 days' },
 ];
 
-export function RotateDialog({ apiKey, onMade, onClose }: KeyDialogProps & { onMade: OnMade }) {
+export function RotateDialog({ apiKey, onClose }: KeyDialogProps) {
+  const { gateway } = useSession();
   const [overlap, setOverlap] = useInputState('24h');
 
   async function rotate(reason: string | undefined) {
     const { id } = apiKey;
-    const made = await api.call('rotateKey', { params: { id }, body: { overlap, reason } });
-    onMade(made);
+    const request = { params: { id }, body: { overlap, reason } };
+    const made = await showOnce(api.call('rotateKey', request), gateway);
     return `Replaced ${id} with ${made.id}.`;
   }
 

@@ -1,17 +1,16 @@
 import { Button, Divider, Group, Stack, Text } from '@mantine/core';
 import { useInfiniteQuery } from '@tanstack/react-query';
-import { Fragment, useState } from 'react';
+import { Fragment } from 'react';
 import { api } from '../api/client';
 import { DialogButton } from '../components/dialog';
 import { Card } from '../components/layout';
 import { Loaded } from '../components/states';
 import { Aside, Name, Status, TextLink, Time, Until } from '../components/text';
-import type { KeyView, NewKey } from '../contract';
+import type { KeyView } from '../contract';
 import { linkTo } from '../links';
 import type { Look } from '../outcomes';
 import { useSession } from '../session/session';
-import { CreateDialog, RevokeDialog, RotateDialog, type OnMade } from './key-dialogs';
-import { ShownOnce } from './shown-once';
+import { CreateDialog, RevokeDialog, RotateDialog } from './key-dialogs';
 
 const LOOKS: Record<KeyView['status'], Look> = {
   active: { label: 'Active', color: 'teal.6' },
@@ -49,14 +48,14 @@ function Life({ apiKey }: { apiKey: KeyView }) {
   );
 }
 
-function Actions({ apiKey, onMade }: { apiKey: KeyView; onMade: OnMade }) {
+function Actions({ apiKey }: { apiKey: KeyView }) {
   return (
     <>
       {apiKey.replacedBy === null && (
         <DialogButton
           size="xs"
           aria-label={`Rotate ${apiKey.id}`}
-          dialog={(onClose) => <RotateDialog apiKey={apiKey} onMade={onMade} onClose={onClose} />}
+          dialog={(onClose) => <RotateDialog apiKey={apiKey} onClose={onClose} />}
         >
           Rotate
         </DialogButton>
@@ -72,7 +71,7 @@ function Actions({ apiKey, onMade }: { apiKey: KeyView; onMade: OnMade }) {
   );
 }
 
-function Key({ apiKey, onMade }: { apiKey: KeyView; onMade: OnMade }) {
+function Key({ apiKey }: { apiKey: KeyView }) {
   const { id, account, name, role, status, replacedBy, lastUsedAt } = apiKey;
   const { isAdmin } = useSession();
   const isActive = status === 'active';
@@ -104,7 +103,7 @@ function Key({ apiKey, onMade }: { apiKey: KeyView; onMade: OnMade }) {
         {role === null && (
           <TextLink to={linkTo.calls({ account, credential: id })}>See calls</TextLink>
         )}
-        {isAdmin && isActive && <Actions apiKey={apiKey} onMade={onMade} />}
+        {isAdmin && isActive && <Actions apiKey={apiKey} />}
       </Group>
     </Group>
   );
@@ -113,12 +112,10 @@ function Key({ apiKey, onMade }: { apiKey: KeyView; onMade: OnMade }) {
 /** An account's API keys. It needs no account that the gateway knows: a key may come first. */
 export function KeysCard({ account }: { account: string }) {
   const query = useKeys(account);
-  // The only copy of a new key. It is in no cache, and goes when its dialog closes.
-  const [made, setMade] = useState<NewKey>();
   const create = useSession().isAdmin && (
     <DialogButton
       size="xs"
-      dialog={(onClose) => <CreateDialog account={account} onMade={setMade} onClose={onClose} />}
+      dialog={(onClose) => <CreateDialog account={account} onClose={onClose} />}
     >
       New key
     </DialogButton>
@@ -135,7 +132,7 @@ export function KeysCard({ account }: { account: string }) {
             keys.map((apiKey, index) => (
               <Fragment key={apiKey.id}>
                 {index > 0 && <Divider my="sm" />}
-                <Key apiKey={apiKey} onMade={setMade} />
+                <Key apiKey={apiKey} />
               </Fragment>
             ))
           )
@@ -151,7 +148,6 @@ export function KeysCard({ account }: { account: string }) {
           Show older keys
         </Button>
       )}
-      {made && <ShownOnce made={made} onClose={() => setMade(undefined)} />}
     </Card>
   );
 }

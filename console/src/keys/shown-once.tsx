@@ -1,41 +1,38 @@
-import { Button, Group, Stack, Text } from '@mantine/core';
-import { useQuery } from '@tanstack/react-query';
-import { api } from '../api/client';
+import { Button, Checkbox, Group, SimpleGrid, Stack, Text } from '@mantine/core';
+import { useInputState } from '@mantine/hooks';
+import { Suspense, use } from 'react';
 import { Copyable } from '../components/copyable';
 import { curlToRead, curlToSend } from '../components/curl';
-import { Dialog, type DialogProps } from '../components/dialog';
+import { Dialog } from '../components/dialog';
+import { Facts } from '../components/layout';
 import { Notice } from '../components/notice';
-import type { GatewayInfo, NewKey } from '../contract';
-import { useSession } from '../session/session';
+import { Name, Time } from '../components/text';
+import { forgetKey, useUnsavedKey, type UnsavedKey } from './new-keys';
 
-const MOST_SKILLS_TRIED = 5;
-
-/** A skill that the key may use and that takes plain text, if one is quickly found. */
-async function skillToTry(made: NewKey, { skills, defaultPlan, defaultSkill }: GatewayInfo) {
-  const [account, { items: plans }] = await Promise.all([
-    api.find('getAccount', { params: { id: made.account } }),
-    api.call('listPlans'),
-  ]);
-  const plan = account?.planSource === 'assigned' ? account.plan : (made.plan ?? defaultPlan);
-  const pools = plans.find(({ name }) => name === plan)?.pools.map(({ pool }) => pool) ?? [];
-  const usable = skills
-    .filter(({ id, pool }) => pools.includes(pool) && (made.skills?.includes(id) ?? true))
-    .sort((one, other) => Number(other.id === defaultSkill) - Number(one.id === defaultSkill));
-  for (const { id } of usable.slice(0, MOST_SKILLS_TRIED)) {
-    const { inputSchema, protocol } = await api.call('getSkill', { params: { id } });
-    if (inputSchema === null && protocol !== 'rest') return id;
-  }
-  return null;
+function Terms({ made }: Pick<UnsavedKey, 'made'>) {
+  const { account, subject, plan, role, skills, until } = made;
+  const holder = {
+    Account: <Name whole>{account}</Name>,
+    Subject: <Name whole>{subject}</Name>,
+    Expires: until ? <Time at={until} style="minute" /> : 'Never',
+  };
+  const ofCaller = {
+    Plan: `${plan ?? 'The default'}, unless the account is assigned one`,
+    Skills: skills ? `Only ${skills.join(', ')}` : 'Every skill of its plan',
+  };
+  const old = 'replaces' in made && {
+    'The old key ends': <Time at={made.replaces.until} style="minute" />,
+  };
+  return (
+    <SimpleGrid cols={2}>
+      <Facts facts={holder} />
+      <Facts facts={{ ...(role ? { Role: role } : ofCaller), ...old }} />
+    </SimpleGrid>
+  );
 }
 
-function TryIt({ made }: { made: NewKey }) {
-  const { gateway } = useSession();
-  const { publicUrl } = gateway;
-  const { data: skill, isPending } = useQuery({
-    queryKey: ['skill to try', made.id],
-    queryFn: () => skillToTry(made, gateway),
-  });
-  if (isPending) return null;
+function TryIt({ made, publicUrl, skill: found }: UnsavedKey) {
+  const skill = use(found);
   return (
     <Stack gap={4}>
       <Text size="sm">{skill ? 'To make a first call:' : 'To see its plan and limits:'}</Text>
@@ -48,19 +45,36 @@ function TryIt({ made }: { made: NewKey }) {
   );
 }
 
-export function ShownOnce({ made, onClose }: DialogProps & { made: NewKey }) {
+/** Closing it takes a tick and then a button, so that no stray key press or click loses the key. */
+function KeyDialog({ unsaved }: { unsaved: UnsavedKey }) {
+  const { made } = unsaved;
+  const [isStored, setIsStored] = useInputState(false);
   return (
-    <Dialog title="Copy the new key" onClose={onClose}>
+    <Dialog title="Copy the new key">
       <Stack>
         <Notice tone="warning" title="It is shown only this once">
           The gateway keeps only its hash. If it is lost, rotate {made.id}.
         </Notice>
         <Copyable noun="key">{made.key}</Copyable>
-        {made.role === null && <TryIt made={made} />}
-        <Group justify="flex-end">
-          <Button onClick={onClose}>Done</Button>
+        {made.warnings?.map((warning) => (
+          <Notice key={warning} tone="bad">
+            The key is made, but {warning}
+          </Notice>
+        ))}
+        <Terms made={made} />
+        <Suspense>{made.role === null && <TryIt {...unsaved} />}</Suspense>
+        <Group justify="space-between" className="dialog-footer">
+          <Checkbox label="I have stored the key" checked={isStored} onChange={setIsStored} />
+          <Button disabled={!isStored} onClick={() => forgetKey(unsaved)}>
+            Done
+          </Button>
         </Group>
       </Stack>
     </Dialog>
   );
+}
+
+export function ShownOnce() {
+  const unsaved = useUnsavedKey();
+  return unsaved && <KeyDialog key={unsaved.made.id} unsaved={unsaved} />;
 }

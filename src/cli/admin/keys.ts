@@ -1,9 +1,7 @@
 import { Option, type Command } from 'commander';
 import { decodeJwt } from 'jose';
-import type { AdminClient } from '../../contract/client.js';
 import { ROLES, type KeyView, type NewKey } from '../../contract/schemas/index.js';
 import { isStorable } from '../../contract/times.js';
-import { shellWord } from '../../contract/wording.js';
 import type { OperatorRole } from '../../identity/identity.js';
 import { claimsToBeKey, isWellFormedKey, withoutKeys } from '../../identity/keys/key-format.js';
 import { UserError } from '../../platform/errors.js';
@@ -87,17 +85,15 @@ async function list(options: ListOptions & { account?: string }): Promise<void> 
 }
 
 function showOnce(made: NewKey, { json }: ChangeOptions, ...notes: string[]): void {
-  if (json) return printJson(made);
-  print([made.key]);
-  const whose = made.role === null ? made.account : `the ${made.role} ${made.subject}`;
-  const about = `Made ${made.id} for ${whose}, ${untilPhrase(made.until)}.`;
-  advise(`${about} The key is not shown again.`, ...notes);
-}
-
-async function hasNoPlan(api: AdminClient, { account: id, plan, role }: NewKey): Promise<boolean> {
-  if (plan !== null || role !== null) return false;
-  if ((await api.call('getGateway')).defaultPlan !== null) return false;
-  return (await api.find('getAccount', { params: { id } }))?.planSource !== 'assigned';
+  if (json) {
+    printJson(made);
+  } else {
+    print([made.key]);
+    const whose = made.role === null ? made.account : `the ${made.role} ${made.subject}`;
+    const about = `Made ${made.id} for ${whose}, ${untilPhrase(made.until)}.`;
+    advise(`${about} The key is not shown again.`, ...notes);
+  }
+  advise(...(made.warnings ?? []).map((warning) => `Warning: ${warning}`));
 }
 
 interface CreateOptions extends ChangeOptions {
@@ -115,14 +111,7 @@ async function create(options: CreateOptions): Promise<void> {
   const account = readId('--account', options.account);
   const subject = readId('--subject', options.subject ?? account);
   const body = { account, subject, plan, role, name, skills, until: endAfter(options.ttl), reason };
-  const api = connect(options);
-  const made = await api.call('createKey', { body });
-  showOnce(made, options);
-  // The key is made, so a failure to give advice is no failure of the command.
-  if (await hasNoPlan(api, made).catch(() => false)) {
-    const command = `ostiary accounts assign ${shellWord(account)} PLAN`;
-    advise(`Warning: it has no plan, so its calls get 403 until you assign one: ${command}`);
-  }
+  showOnce(await connect(options).call('createKey', { body }), options);
 }
 
 async function rotate(id: string, options: ChangeOptions & { overlap?: string; ttl?: string }) {

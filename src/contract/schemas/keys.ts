@@ -32,7 +32,13 @@ export const apiKey = z.object({
 export type KeyView = z.infer<typeof apiKey>;
 export const keyPage = pageOf(apiKey);
 
-export const newKey = apiKey.extend({ key: z.string().describe('Never shown again.') });
+export const newKey = apiKey.extend({
+  key: z.string().describe('Never shown again.'),
+  warnings: z
+    .array(z.string())
+    .optional()
+    .describe('Why it can call nothing at present, or not all of its `skills`. Absent if it can.'),
+});
 export type NewKey = z.infer<typeof newKey>;
 
 export const rotatedKey = newKey.extend({

@@ -89,7 +89,9 @@ export const taskDetail = taskSummary.extend({
       }),
     )
     .describe("One for each of the caller's messages in `task.history`."),
-  task: a2aTask.describe('The task as its caller gets it in A2A 0.3, plus an `undelivered` answer at the end of `history`.'),
+  task: a2aTask.describe(
+    'The task as its caller gets it in A2A 0.3, plus an `undelivered` answer at the end of `history`.',
+  ),
 });
 export type TaskDetail = z.infer<typeof taskDetail>;
 

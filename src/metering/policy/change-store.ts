@@ -6,6 +6,7 @@ import {
   type Parsed,
 } from '../../contract/schemas/index.js';
 import type { Operator, OperatorRole } from '../../identity/identity.js';
+import { maskSecrets } from '../../contract/secrets.js';
 import { withoutKeys } from '../../identity/keys/key-format.js';
 import type { Change } from '../../platform/database/generated/client.js';
 import { all, equal, sql, storedOrNull, textOrNull, time } from '../../platform/database/sql.js';
@@ -52,7 +53,9 @@ export const WAITING_CHANGES: Intake = {
   most: ROWS_PER_INTAKE,
 };
 
-const encodeState = (state?: object) => storedOrNull(state && withoutKeys(JSON.stringify(state)));
+/** A whole key becomes its id, and any other secret is masked. */
+const encodeText = (text?: string | null) => storedOrNull(text && maskSecrets(withoutKeys(text)));
+const encodeState = (state?: object) => encodeText(state && JSON.stringify(state));
 const decodeState = (json: string | null) =>
   JSON.parse(textOrNull(json) ?? 'null') as JsonObject | null;
 
@@ -75,7 +78,7 @@ function changeView(row: ChangeRow): ChangeView {
   };
 }
 
-/** The record of what operators changed and read. It is never purged, and holds no API key. */
+/** The record of what operators changed and read. It is never purged, and holds no key or token. */
 export class ChangeStore {
   constructor(private readonly db: Queryable) {}
 
@@ -86,11 +89,11 @@ export class ChangeStore {
       role: operator.role,
       tokenId: toStored(operator.tokenId),
       action: change.action,
-      account: storedOrNull(change.account),
-      target: storedOrNull(change.target ?? tasks.map(({ id }) => id).join(' ')),
+      account: encodeText(change.account),
+      target: encodeText(change.target ?? tasks.map(({ id }) => id).join(' ')),
       before: encodeState(change.before),
       after: encodeState(change.after),
-      reason: storedOrNull(change.reason && withoutKeys(change.reason)),
+      reason: encodeText(change.reason),
       shownAccounts: [...new Set(tasks.map(({ account }) => toStored(account)))],
     };
     return (await this.db.change.create({ data, select: { id: true } })).id;
