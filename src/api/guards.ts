@@ -1,6 +1,7 @@
-// The doors: each decodes a request, calls a service, and encodes the answer.
-// - Guards run in this order: bearer, plan, ceiling. So a 401 outranks a 403, and both a bad body.
-// - No body is parsed until its sender is known and has room for it.
+// The guards that the public protocols share.
+// - They run in this order: bearer token, plan, rate ceiling. So a 401 outranks a 403, and both
+//   outrank a bad body.
+// - No body is parsed until its caller is authenticated and has the memory for it.
 // - Errors are named by meaning, and each protocol has a table from meaning to code and status.
 
 import { Inject, Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
@@ -11,7 +12,7 @@ import { Catalog } from '../catalog/catalog.js';
 import { Entitlements } from '../metering/policy/entitlements.js';
 import { ThrottledRequests } from '../metering/limits/throttled-requests.js';
 import { GatewayError } from '../platform/errors.js';
-import { largeHeads, weighHead } from '../platform/http/large-heads.js';
+import { claimHead } from '../platform/http/large-heads.js';
 import { parseRpcBody } from '../platform/http/request-body.js';
 import { weigh } from '../platform/json/json.js';
 import { RequestMemory, SMALL_BYTES } from '../platform/memory/request-memory.js';
@@ -20,12 +21,12 @@ declare module 'fastify' {
   interface FastifyRequest {
     /** Set by PlanGuard. */
     caller: Caller;
-    /** On the clock of performance.now(). */
+    /** When the body had arrived, by performance.now(). */
     receivedAt: number;
   }
 }
 
-/** Finds the plan in force for the caller that the bearer guard let in, and takes in its body. */
+/** Finds the authenticated caller's plan, charges the request's memory to it, and parses the body. */
 @Injectable()
 export class PlanGuard implements CanActivate {
   constructor(
@@ -39,12 +40,11 @@ export class PlanGuard implements CanActivate {
     const bytes = rawBody && 'bytes' in rawBody ? rawBody.bytes.length : 0;
     const memory = (request.memory = new RequestMemory(
       identity.account,
-      weighHead(request.raw) + bytes,
+      claimHead(request.raw) + bytes,
     ));
     if (raw.destroyed) memory.release();
     else raw.once('close', () => memory.release());
     request.claimBody?.();
-    largeHeads.delete(request.raw.socket);
 
     const snapshot = this.catalog.current;
     const entitlement = this.entitlements.of(snapshot, identity);
@@ -62,7 +62,7 @@ export class PlanGuard implements CanActivate {
     return memory.takeTurn().then(() => this.takeIn(request));
   }
 
-  /** A door may refuse the caller here, once it can see what is asked. */
+  /** Parses the body. A protocol overrides this to refuse a caller for what the body asks. */
   protected takeIn(request: FastifyRequest): boolean | Promise<boolean> {
     const { memory } = request.caller;
     memory.throwIfReleased();
@@ -76,7 +76,7 @@ export class PlanGuard implements CanActivate {
 export abstract class CeilingGuard extends ThrottlerGuard {
   @Inject() private readonly throttled!: ThrottledRequests;
 
-  /** Whether the request is answered by a plan's quota, or by an error that comes first. */
+  /** Whether the ceiling skips this request, because a quota meters it or it is invalid anyway. */
   protected abstract isExempt(request: FastifyRequest): boolean;
 
   override canActivate(context: ExecutionContext): Promise<boolean> {
@@ -88,7 +88,7 @@ export abstract class CeilingGuard extends ThrottlerGuard {
     return Promise.resolve(request.identity.account);
   }
 
-  // The stock key is per handler.
+  // The throttler's default key is per handler, but the ceiling is per account.
   protected override generateKey(_context: ExecutionContext, account: string): string {
     return account;
   }

@@ -2,6 +2,7 @@ import { Controller, Get, NotFoundException, Req } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
 import { Catalog } from '../catalog/catalog.js';
 import type { JsonObject } from '../platform/json/json.js';
+import { Public } from '../platform/http/routes.js';
 import { gatewayResource, mcpResource, METADATA_PATH, type Resource } from './resources.js';
 
 /** Tells clients where to get a token (RFC 9728). */
@@ -9,17 +10,20 @@ import { gatewayResource, mcpResource, METADATA_PATH, type Resource } from './re
 export class ResourceMetadataController {
   constructor(private readonly catalog: Catalog) {}
 
+  @Public()
   @Get()
   gateway(): JsonObject {
     return this.describe(gatewayResource(this.catalog.current));
   }
 
+  @Public()
   @Get('mcp')
   mcp(): JsonObject {
     return this.describe(mcpResource(this.catalog.current));
   }
 
   /** The address that a client derives from a URL with a path: the well-known part comes first. */
+  @Public()
   @Get('*')
   byPath(@Req() request: FastifyRequest): JsonObject {
     const path = request.url.slice(METADATA_PATH.length).replace(/\/?(\?.*)?$/, '');

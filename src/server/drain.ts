@@ -5,10 +5,10 @@ import type { WaitingTasks } from '../calls/waiting-tasks.js';
 import type { Ledger } from '../metering/ledger/ledger.js';
 import type { Listeners } from './listeners.js';
 
-// While busy, new requests are still served this long, as proxies learn that we are not ready.
+// A busy replica accepts new requests for this long, while proxies learn that it is not ready.
 const LAME_DUCK_MS = 2000;
 const LAST_WRITES_MS = 4000;
-// Under load there are moments with no request open, while the next are on their way.
+// Even under load there are moments with no open request, so one quiet poll does not mean idle.
 const QUIET_POLLS = 10;
 const POLL_MS = 20;
 
@@ -39,7 +39,7 @@ export async function drain(work: Work, graceMs: number): Promise<void> {
   listeners.isDraining = true;
   await fallsIdleBy(Math.min(graceEnds, Date.now() + LAME_DUCK_MS));
   await listeners.stopAccepting();
-  // An answer may be hours away, so these are not worth any of the grace.
+  // A task may wait hours for its caller's answer, so the drain does not wait for its subscribers.
   waitingTasks.releaseAll();
   if (await fallsIdleBy(graceEnds)) return;
 

@@ -1,8 +1,8 @@
 // Starts and stops the application.
 // - No port opens until the database is migrated, and the public one opens last.
-// - A route belongs to the admin listener unless request-hooks.ts names it as public.
+// - A route belongs to the admin listener unless it declares otherwise (platform/http/routes.ts).
 // - A drain saves every admitted call before anything closes.
-// - Closing always ends, whatever has stopped answering, and leaves nothing open in the process.
+// - Closing finishes even if a dependency hangs, and leaves nothing open in the process.
 
 import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
@@ -28,7 +28,7 @@ import { Listeners } from './listeners.js';
 import { addRequestHooks } from './request-hooks.js';
 
 // How long to wait for a database or a trace collector that may be down.
-const GOODBYES_MS = 2000;
+const CLOSE_TIMEOUT_MS = 2000;
 
 export interface Gateway {
   log: Log;
@@ -39,7 +39,7 @@ export interface Gateway {
   close(): Promise<void>;
 }
 
-/** Waits for `work`, but no longer than this. */
+/** Waits for `work`, and resolves to undefined if it takes longer than `milliseconds`. */
 export function atMost<T>(milliseconds: number, work: Promise<T>): Promise<T | undefined> {
   let timer: NodeJS.Timeout;
   const late = new Promise<undefined>((resolve) => {
@@ -52,10 +52,10 @@ async function closeApp(app: NestFastifyApplication): Promise<void> {
   const database = app.get(Database);
   app.get(Listeners).close();
   const closing = [app.get(Upstreams).close(), app.close(), app.get(Tracer).close()];
-  await atMost(GOODBYES_MS, Promise.allSettled(closing));
+  await atMost(CLOSE_TIMEOUT_MS, Promise.allSettled(closing));
   // Every call is saved by now. Only the embedded database has anything left to write.
   const closed = database.close();
-  await (database.isEmbedded ? closed : atMost(GOODBYES_MS, closed));
+  await (database.isEmbedded ? closed : atMost(CLOSE_TIMEOUT_MS, closed));
 }
 
 async function createApp(variables: NodeJS.ProcessEnv): Promise<NestFastifyApplication> {

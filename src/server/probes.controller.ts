@@ -3,6 +3,7 @@ import type { FastifyReply } from 'fastify';
 import { PolicyStore } from '../metering/policy/policy-store.js';
 import { Database } from '../platform/database/database.js';
 import { sendJson } from '../platform/http/reply.js';
+import { Served } from '../platform/http/routes.js';
 import { Listeners } from './listeners.js';
 
 @Controller()
@@ -13,12 +14,14 @@ export class ProbesController {
     private readonly policies: PolicyStore,
   ) {}
 
+  @Served({ listener: 'both' })
   @Get('healthz')
   @Header('cache-control', 'no-store')
   health(): object {
     return { status: 'alive' };
   }
 
+  @Served({ listener: 'both' })
   @Get('readyz')
   @Header('cache-control', 'no-store')
   async readiness(@Res() reply: FastifyReply): Promise<void> {

@@ -8,13 +8,10 @@ import { sendNoSuchRoute } from '../platform/http/reply.js';
 import type { Listeners } from './listeners.js';
 
 const BODY_METHODS = ['POST', 'PUT', 'PATCH', 'DELETE'];
-const PROBES = ['/healthz', '/readyz'];
-// Any other route is the admin listener's, so a new one is private until it is named here.
-const PUBLIC_ROUTE = /^\/(api|mcp|\.well-known)(\/|$)/;
-const ADMIN_BODY_BYTES = 65_536;
+const SMALL_BODY_BYTES = 65_536;
 const DISCOVERY_PREFLIGHT = preflightHeaders('GET, OPTIONS', 'A2A-Version, Mcp-Protocol-Version');
 
-/** What happens to every request before Nest sees it. */
+/** Before Nest sees a request, this applies what its route declares in platform/http/routes.ts. */
 export function addRequestHooks(
   fastify: FastifyInstance,
   catalog: Catalog,
@@ -25,7 +22,7 @@ export function addRequestHooks(
     (request) => bearer.knownGrant(request)?.principal.account ?? '',
   );
   const adminBodies = new BodyReader();
-  // Fastify would answer a bad body or content type itself, ahead of the 401.
+  // Fastify's own body parsing is turned off, as it would report a bad body ahead of the 401.
   for (const method of [...BODY_METHODS, 'OPTIONS']) {
     fastify.addHttpMethod(method, { hasBody: false, overrideExisting: true });
   }
@@ -38,12 +35,13 @@ export function addRequestHooks(
       return void reply.code(204).headers(DISCOVERY_PREFLIGHT).send();
     }
 
-    const route = request.routeOptions.url;
-    const isHere = route && (PROBES.includes(route) || PUBLIC_ROUTE.test(route) !== isAdmin);
-    if (!isHere) return sendNoSuchRoute(reply);
-    if (!BODY_METHODS.includes(request.method)) return next();
+    const { url, config } = request.routeOptions;
+    const { listener = 'admin', body } = config.serving ?? {};
+    const isHere = listener === 'both' || listener === (isAdmin ? 'admin' : 'public');
+    if (!url || !isHere) return sendNoSuchRoute(reply);
+    if (!body) return next();
 
-    const maxBytes = isAdmin ? ADMIN_BODY_BYTES : catalog.current.limits.requestBytes;
+    const maxBytes = body === 'small' ? SMALL_BODY_BYTES : catalog.current.limits.requestBytes;
     (isAdmin ? adminBodies : publicBodies).read(reply, maxBytes, () => {
       request.receivedAt = performance.now();
       void endOfTurn().then(() => next());

@@ -59,6 +59,54 @@ describe('the public port', () => {
     expect(client.received).toMatch(new RegExp(`^HTTP/1.1 ${status}`));
   });
 
+  describe.each(['PORT', 'OSTIARY_ADMIN_PORT'])('headers left in the parser, on %s', (port) => {
+    const [large, others] = ['x'.repeat(62_000), 'a: b\r\n'.repeat(5)];
+    const chunked = `${head}Transfer-Encoding: chunked\r\n\r\n0\r\n`;
+
+    /** Sends the requests on one connection, and returns each reply's Connection header. */
+    async function connectionHeaders(...requests) {
+      const client = (await rawClient({ env: { PORT: env[port] } })).read();
+      const seen = () => [...client.received.matchAll(/Connection: (\S+)/g)].map(([, is]) => is);
+      for (const [index, request] of requests.entries()) {
+        await client.write(request);
+        await eventually(() => seen().length > index);
+      }
+      return seen();
+    }
+    beforeEach(() => openAtSpeed(1));
+
+    test.each([
+      ['a large header', `${head}${others}p: ${large}\r\n\r\n`],
+      ['padding that Node trims', `${head}${others}p: x${' '.repeat(62_000)}\r\n\r\n`],
+      ['a large trailer', `${chunked}${others}p: ${large}\r\n\r\n`],
+    ])('a shorter request after %s closes the connection', async (_name, first) => {
+      const shorter = `${head}${others}\r\n`;
+      expect(await connectionHeaders(first, shorter)).toEqual(['keep-alive', 'close']);
+    });
+
+    test.each([
+      ['the same large token', Array(3).fill(`${head}Authorization: ${large}\r\n\r\n`)],
+      ['a large body', [`${head}${others}Content-Length: 62000\r\n\r\n${large}`, `${head}\r\n`]],
+    ])('a client that sends %s keeps its connection', async (_name, requests) => {
+      expect(await connectionHeaders(...requests)).toEqual(requests.map(() => 'keep-alive'));
+    });
+
+    test("no connection inherits another's parser", async () => {
+      const [parsers, closings] = [new Set(), []];
+      for (const server of servers) {
+        server.on('connection', (socket) => {
+          parsers.add(socket.parser);
+          closings.push(once(socket, 'close'));
+        });
+      }
+      for (let round = 0; round < 3; round++) {
+        await connectionHeaders(`${head}Connection: close\r\n\r\n`);
+        await Promise.all(closings);
+      }
+      expect(parsers.size).toBe(3);
+    });
+  });
+
   test('serves the connections that came during a pause, before it closes', async () => {
     await openAtSpeed(1);
     const waiting = inParallel(4, async () => (await rawClient({ env }, `${head}\r\n`)).read());

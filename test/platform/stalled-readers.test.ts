@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
+import { trackConnections } from '../../src/platform/http/connections.js';
 import { cutStalledReaders, largeReplies } from '../../src/platform/http/stalled-readers.js';
 import { MEMORY } from '../../src/platform/memory/request-memory.js';
 import { eventually, listen, sleep } from '../support/servers.js';
@@ -16,7 +17,7 @@ beforeEach(async () => {
     const slice = Buffer.alloc(64 * 1024);
     while (!response.destroyed) await new Promise((resolve) => response.write(slice, resolve));
   });
-  cutStalledReaders(server.server);
+  cutStalledReaders(server.server, trackConnections(server.server));
   client = connect(server.port, '127.0.0.1').on('error', () => {});
   await once(client, 'connect');
   client.write('GET / HTTP/1.1\r\nHost: gateway\r\n\r\n');

@@ -25,6 +25,7 @@ import { GatewayError } from '../../platform/errors.js';
 import { preflightHeaders } from '../../platform/http/cors.js';
 import { EventStream, hangUpSignal, sendJson, sendSharedJson } from '../../platform/http/reply.js';
 import { rpcBodyOf } from '../../platform/http/request-body.js';
+import { Public } from '../../platform/http/routes.js';
 import { stringifyJson } from '../../platform/json/json.js';
 import { PlatformModule } from '../../platform/platform.module.js';
 import {
@@ -87,18 +88,21 @@ export class A2aController {
     private readonly ring: KeyRing,
   ) {}
 
+  @Public()
   @Options()
   preflight(@Res() reply: FastifyReply): void {
     void reply.code(204).headers(PREFLIGHT).send();
   }
 
   /** For someone who opens the card's URL in a browser. */
+  @Public()
   @Get()
   explain(@Res() reply: FastifyReply): void {
     const error = { code: -32600, message: 'Invalid request: send JSON-RPC in a POST' };
     sendJson(reply.header('allow', 'POST, OPTIONS'), 405, { jsonrpc: '2.0', id: null, error });
   }
 
+  @Public({ body: 'large' })
   @Post()
   @UseGuards(BearerGuard, A2aPlanGuard, A2aCeilingGuard)
   @UseInterceptors(A2aErrorInterceptor)

@@ -7,6 +7,7 @@ import type { SkillConfig } from '../../catalog/file/skill-schema.js';
 import { perSnapshot, type Snapshot } from '../../catalog/snapshot.js';
 import { stringifyJson } from '../../platform/json/json.js';
 import { VERSION } from '../../platform/version.js';
+import { Public } from '../../platform/http/routes.js';
 import { fileTypesOf } from '../../upstreams/rest/files.js';
 import type { A2aVersion } from '../../wire/a2a/shapes.js';
 
@@ -171,6 +172,7 @@ export function extendedCard(caller: Caller, version: A2aVersion): (string | Buf
 export class AgentCardController {
   constructor(private readonly catalog: Catalog) {}
 
+  @Public()
   @Get(['agent-card.json', 'agent.json'])
   show(@Res() reply: FastifyReply, @Headers('if-none-match') known = ''): void {
     const { bytes, etag } = publicCard(this.catalog.current);

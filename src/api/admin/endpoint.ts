@@ -24,6 +24,7 @@ import {
 import { OperatorGuard } from '../../identity/operators/operator-guard.js';
 import type { Operator } from '../../identity/identity.js';
 import { parseBody, requireJsonContentType } from '../../platform/http/request-body.js';
+import { Served } from '../../platform/http/routes.js';
 import { ProblemFilter } from './problem.js';
 
 /** A request that has passed its route's schemas. */
@@ -36,7 +37,7 @@ export interface Input<Name extends RouteName> {
   ifMatch: string[] | undefined;
   /** Fires when the client has gone, so that a long scan can stop. */
   signal: AbortSignal;
-  /** For its headers. */
+  /** Handlers use this only to set headers. */
   reply: FastifyReply;
 }
 
@@ -63,6 +64,7 @@ export function Endpoint(name: RouteName): MethodDecorator {
   const path = ADMIN_BASE_PATH + route.path.replace(/\{(\w+)\}/g, ':$1');
   return applyDecorators(
     RequestMapping({ method: RequestMethod[route.method], path }),
+    Served({ body: route.method === 'GET' ? undefined : 'small' }),
     SetMetadata(ROUTE, route),
     HttpCode(200),
     Header('Cache-Control', 'no-store'),

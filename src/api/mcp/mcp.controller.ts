@@ -20,6 +20,7 @@ import { MeteringModule } from '../../metering/metering.module.js';
 import { GatewayError } from '../../platform/errors.js';
 import { preflightHeaders } from '../../platform/http/cors.js';
 import { rpcBodyOf } from '../../platform/http/request-body.js';
+import { Public } from '../../platform/http/routes.js';
 import { PlatformModule } from '../../platform/platform.module.js';
 import { ApiModule } from '../api.module.js';
 import { CeilingGuard, PlanGuard } from '../guards.js';
@@ -44,6 +45,7 @@ class McpCeilingGuard extends CeilingGuard {
 export class McpController {
   constructor(private readonly endpoint: McpEndpoint) {}
 
+  @Public()
   @Options()
   preflight(@Req() request: FastifyRequest, @Res() reply: FastifyReply): void {
     // CORS has no pattern for Mcp-Param-*, so those that are asked for are named.
@@ -53,6 +55,7 @@ export class McpController {
     void reply.code(204).headers(headers).header('vary', 'Access-Control-Request-Headers').send();
   }
 
+  @Public({ body: 'large' })
   @Post()
   @UseGuards(McpBearerGuard, PlanGuard, McpCeilingGuard)
   handle(@Req() request: FastifyRequest, @Res() reply: FastifyReply): void | Promise<unknown> {
@@ -63,12 +66,14 @@ export class McpController {
   }
 
   /** Guarded, so that a client which tries this first still learns where to get a token. */
+  @Public()
   @Get()
   @UseGuards(McpBearerGuard)
   openStream(@Res() reply: FastifyReply): void {
     void reply.code(405).header('allow', 'POST, OPTIONS').send();
   }
 
+  @Public()
   @Delete()
   @UseGuards(McpBearerGuard)
   endSession(@Res() reply: FastifyReply): void {

@@ -23,6 +23,7 @@ import { MeteringModule } from '../../metering/metering.module.js';
 import type { ErrorKind } from '../../platform/errors.js';
 import { preflightHeaders } from '../../platform/http/cors.js';
 import { sendJson, sendProblem } from '../../platform/http/reply.js';
+import { Public } from '../../platform/http/routes.js';
 import { PlatformModule } from '../../platform/platform.module.js';
 import { ApiModule } from '../api.module.js';
 import { ErrorTranslator, setErrorHeaders } from '../errors.js';
@@ -64,11 +65,13 @@ class UsageController {
     private readonly usage: CallerUsage,
   ) {}
 
+  @Public()
   @Options()
   preflight(@Res() reply: FastifyReply): void {
     void reply.code(204).headers(PREFLIGHT).send();
   }
 
+  @Public()
   @Get()
   @UseGuards(BearerGuard, UsageCeilingGuard)
   @UseFilters(UsageErrorFilter)

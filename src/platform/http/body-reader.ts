@@ -3,14 +3,14 @@ import { GatewayError } from '../errors.js';
 import { overloaded, SMALL_BYTES } from '../memory/request-memory.js';
 
 const LEAST_BUDGET_BYTES = 64 * 1024 * 1024;
-// What a chunk costs beyond its bytes, or a body sent a byte at a time would escape the budget.
+// Each chunk is charged this much extra, or a body sent a byte at a time would escape the budget.
 const CHUNK_OVERHEAD_BYTES = 256;
 
 interface Body {
   request: FastifyRequest;
   chunks: Buffer[];
   bytes: number;
-  /** What it counts for in the budget, and whose it is, once it counts. */
+  /** The bytes charged to the budget. A small body that arrives in one chunk is never charged. */
   cost: number;
   sender?: Sender;
 }
@@ -24,22 +24,22 @@ interface Sender {
 
 declare module 'fastify' {
   interface FastifyRequest {
-    /** Takes the body out of the reader's budget, once its account's room counts it. */
+    /** Takes the body out of the reader's budget. Call it once a RequestMemory counts the body. */
     claimBody?: () => void;
   }
 }
 
 /**
- * Collects request bodies as `request.rawBody`, within one budget for all that no account has
- * claimed yet. When that is spent, the sender that holds the most loses its oldest body, so stalled
- * uploads cost bounded memory and shut nobody else out. A dropped or oversized body is still read
- * to its end, or the client would miss the answer.
+ * Collects request bodies as `request.rawBody`. Bodies share one budget until an account claims
+ * them. When it is full, the sender that holds the most loses its oldest body, so stalled uploads
+ * take bounded memory and cannot lock others out. A dropped or oversized body is still read to its
+ * end, or the client would miss the answer.
  */
 export class BodyReader {
   private readonly senders = new Map<string, Sender>();
   private cost = 0;
 
-  /** `senderOf` names a request's account if that is known already, and is empty otherwise. */
+  /** `senderOf` returns a request's account if its token is known, and otherwise an empty string. */
   constructor(private readonly senderOf: (request: FastifyRequest) => string = () => '') {}
 
   read({ request, raw }: FastifyReply, maxBytes: number, done: () => void): void {

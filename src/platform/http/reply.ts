@@ -9,19 +9,19 @@ import { largeReplies } from './stalled-readers.js';
 
 declare module 'fastify' {
   interface FastifyRequest {
-    /** Only the requests of an authenticated caller have one. */
+    /** Set by PlanGuard, so only an authenticated caller's request has it. */
     memory?: RequestMemory;
   }
 }
 
 const JSON_TYPE = 'application/json; charset=utf-8';
 const KEEP_ALIVE_MS = 10_000;
-// A socket shows progress only between writes.
+// A socket reports progress only when a write completes, so large replies are written in slices.
 const SLICE_BYTES = 128 * 1024;
 
 type Encoder = (known: Encodings) => Pieces;
 
-/** Waits for room and a turn to encode a large reply, and returns nothing if the client has gone. */
+/** Encodes a large reply once there is memory and a turn for it, unless the client has gone. */
 async function encodeLarge(
   reply: FastifyReply,
   memory: RequestMemory,
@@ -30,7 +30,7 @@ async function encodeLarge(
 ) {
   if (reply.raw.destroyed) return undefined;
   const waiting = memory.permitFor(MEMORY.unread).growTo(weight);
-  // Nothing would count the encodings during a wait.
+  // Cached encodings are not kept through a wait, because no permit would cover them.
   const known: Encodings = new Map(waiting ? [] : memory.encodings);
   await waiting;
   await memory.takeTurn();
@@ -51,7 +51,7 @@ function drained(response: ServerResponse): Promise<void> | undefined {
   });
 }
 
-/** Writes them at the client's pace. */
+/** Writes the pieces with backpressure. */
 async function writePieces(response: ServerResponse, pieces: Buffer[]): Promise<void> {
   let unsent = 0;
   for (const piece of pieces) {
@@ -80,22 +80,24 @@ async function sendPieces(reply: FastifyReply, encoded: Promise<Pieces | undefin
   }
 }
 
-export function sendJson(reply: FastifyReply, status: number, body: unknown): void {
-  const { memory } = reply.code(status).type(JSON_TYPE).request;
-  const weight = weigh(body);
-  if (!memory || weight <= SMALL_BYTES) return void reply.send(stringifyJson(body));
-  const encode: Encoder = (known) => jsonPieces(body, known, weight);
+function sendWeighed(reply: FastifyReply, weight: number, text: () => string, encode: Encoder) {
+  const { memory } = reply.type(JSON_TYPE).request;
+  if (!memory || weight <= SMALL_BYTES) return void reply.send(text());
   void sendPieces(reply, encodeLarge(reply, memory, weight, encode));
 }
 
-export function sendJsonText(reply: FastifyReply, status: number, json: string): void {
-  const { memory } = reply.code(status).type(JSON_TYPE).request;
-  if (!memory || json.length <= SMALL_BYTES) return void reply.send(json);
-  const encode: Encoder = () => new Pieces([Buffer.from(json)]);
-  void sendPieces(reply, encodeLarge(reply, memory, json.length, encode));
+export function sendJson(reply: FastifyReply, status: number, body: unknown): void {
+  const weight = weigh(body);
+  const encode: Encoder = (known) => jsonPieces(body, known, weight);
+  sendWeighed(reply.code(status), weight, () => stringifyJson(body), encode);
 }
 
-/** Sends JSON whose large pieces are in memory anyway, so it copies none and needs no room. */
+export function sendJsonText(reply: FastifyReply, status: number, json: string): void {
+  const encode: Encoder = () => new Pieces([Buffer.from(json)]);
+  sendWeighed(reply.code(status), json.length, () => json, encode);
+}
+
+/** Sends JSON whose large pieces are cached buffers. They are not copied, so they need no permit. */
 export function sendSharedJson(reply: FastifyReply, pieces: (string | Buffer)[]): void {
   const buffers = pieces.map((piece) => (typeof piece === 'string' ? Buffer.from(piece) : piece));
   void sendPieces(reply.type(JSON_TYPE), Promise.resolve(new Pieces(buffers)));

@@ -10,12 +10,12 @@ import {
   type JsonObject,
 } from '../json/json.js';
 
-/** A body as it arrived. Judging it waits until the guards have run, so that a 401 comes first. */
+/** A body as it arrived. It is validated only after the guards, so that a 401 comes first. */
 export type RawBody = { bytes: Buffer } | { problem: GatewayError };
 
 export type RpcId = string | number | ExactNumber | null;
 
-/** As much of a JSON-RPC request as can be read without judging it, for any reply, even a 401. */
+/** A JSON-RPC request before validation. Every reply, even a 401, needs its id. */
 export interface RpcBody {
   id: RpcId;
   method: string | undefined;
@@ -36,7 +36,7 @@ export const MAX_ID_LENGTH = 4096;
 const TOP_LEVEL_BYTES = 2 * MAX_ID_LENGTH;
 
 const JSON_TYPE = /^\s*application\/([\w.-]+\+)?json\s*(;|$)/i;
-// Also drops a byte-order mark.
+// The decoder also drops a byte-order mark.
 const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 function isCompressed(bytes: Buffer, encoding = ''): boolean {
@@ -81,14 +81,14 @@ function readRpc(request: FastifyRequest): RpcBody {
   }
 }
 
-/** Parses the whole body, and lets go of its bytes. */
+/** Parses the whole body, and frees its bytes. */
 export function parseRpcBody(request: FastifyRequest): RpcBody {
   request.rpcBody = readRpc(request);
   request.rawBody = null;
   return request.rpcBody;
 }
 
-/** The parsed body. Of a large one that was refused before that, only the top level is read. */
+/** The parsed body. If a guard refused a large body unparsed, only its top level is parsed here. */
 export function rpcBodyOf(request: FastifyRequest): RpcBody {
   if (request.rpcBody) return request.rpcBody;
   const { rawBody } = request;

@@ -3,7 +3,8 @@ import { MEMORY } from '../memory/request-memory.js';
 
 const LOOK_EVERY_MS = 1000;
 const STALLED_MS = 60_000;
-// A reader whose room is wanted gets less time. If others want it, it must also keep up a pace.
+// A client gets less time while requests wait for the memory that its account holds. If they are
+// another account's requests, it must also read PACE_BYTES in that time.
 const STALLED_WHILE_WANTED_MS = 10_000;
 const PACE_BYTES = 1024 * 1024;
 
@@ -11,9 +12,10 @@ const PACE_BYTES = 1024 * 1024;
 export const largeReplies = new WeakMap<Socket, string>();
 
 interface Reader {
-  /** Bytes taken when it last moved, and when it last kept pace; and the time since each. */
+  /** The bytes that the client had read when it last made progress, and the time since. */
   taken: number;
   stillMs: number;
+  /** The same for when it last completed PACE_BYTES. */
   paced: number;
   slowMs: number;
 }
@@ -29,20 +31,20 @@ function isStalled(socket: Socket, reader: Reader): boolean {
 
   const account = largeReplies.get(socket);
   if (account === undefined || reader.slowMs < STALLED_WHILE_WANTED_MS) return false;
-  const demands = Object.values(MEMORY).map((budget) => budget.demandOn(account));
+  const demands = Object.values(MEMORY).map((semaphore) => semaphore.demandOn(account));
   if (demands.includes('others')) return true;
   return demands.includes('own') && reader.stillMs >= STALLED_WHILE_WANTED_MS;
 }
 
-/** Closes connections that stop taking their replies. Node's socket timeout allows them double. */
-export function cutStalledReaders(server: Server): void {
-  const readers = new Map<Socket, Reader>();
-  server.on('connection', (socket) => {
-    readers.set(socket, { taken: 0, stillMs: 0, paced: 0, slowMs: 0 });
-    socket.once('close', () => readers.delete(socket));
-  });
+/** Closes connections that stop reading. Node's own socket timeout would wait twice as long. */
+export function cutStalledReaders(server: Server, open: Iterable<Socket>): void {
+  const readers = new WeakMap<Socket, Reader>();
   const timer = setInterval(() => {
-    for (const [socket, reader] of readers) if (isStalled(socket, reader)) socket.destroy();
+    for (const socket of open) {
+      const reader = readers.get(socket) ?? { taken: 0, stillMs: 0, paced: 0, slowMs: 0 };
+      readers.set(socket, reader);
+      if (isStalled(socket, reader)) socket.destroy();
+    }
   }, LOOK_EVERY_MS).unref();
   server.once('close', () => clearInterval(timer));
 }

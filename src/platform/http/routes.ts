@@ -1,0 +1,24 @@
+import { RouteConfig } from '@nestjs/platform-fastify';
+
+/** Where a route is served and how its body is read. The server applies this before any guard. */
+export interface Serving {
+  /** The default is `admin`, so a route that declares nothing is private. */
+  listener?: 'public' | 'admin' | 'both';
+  /**
+   * Collects the body as `request.rawBody`: `large` up to `limits.requestBytes`, and `small` up to
+   * 64 KiB. By default the body is discarded.
+   */
+  body?: 'large' | 'small';
+}
+
+declare module 'fastify' {
+  interface FastifyContextConfig {
+    serving?: Serving;
+  }
+}
+
+export const Served = (serving: Serving): MethodDecorator => RouteConfig({ serving });
+
+/** A route on the public listener. */
+export const Public = (options: Pick<Serving, 'body'> = {}): MethodDecorator =>
+  Served({ listener: 'public', ...options });
