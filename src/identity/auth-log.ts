@@ -15,7 +15,7 @@ interface Tally {
   skipped: number;
 }
 
-/** Says why requests were turned away. Lines are limited by reason, so a flood hides no other. */
+/** Logs why requests were refused. Each reason has its own rate limit, so a flood hides no other. */
 @Injectable()
 export class AuthLog {
   private readonly tallies = new Map<string, Tally>();
@@ -51,7 +51,7 @@ export class AuthLog {
     this.log.info({ issuer }, "The issuer's keys were fetched again");
   }
 
-  /** Undefined if the line is to be skipped; else how many like it were, since the last. */
+  /** Returns undefined if the line is over its limit, or else how many were skipped before it. */
   private countLine(kind: string): { skipped?: number } | undefined {
     const now = performance.now();
     let tally = this.tallies.get(kind);

@@ -14,7 +14,7 @@ import { gatewayResource, mcpResource } from './resources.js';
 type Middleware = (request: object, response: object, next: (error: Error) => void) => void;
 
 const BEARER = /^bearer +/i;
-/** Quotes hide the prefix of a key or an opaque token, so it would go to the wrong issuer. */
+/** Quotes hide the prefix of a key or an opaque token, which would send it to the wrong issuer. */
 const QUOTED = /^["'`<[{]/;
 
 /** Reads the token in the Authorization header. Its check is left to the guard. */
@@ -33,14 +33,14 @@ export function bearerToken({ headers }: FastifyRequest): Promise<string> {
     // The strategy knows one space after the scheme; RFC 6750 allows several.
     const authorization = headers.authorization?.replace(/ +/, ' ');
     const middleware = authenticator.authenticate('bearer', finish) as Middleware;
-    // It would also take a token from the query or the body, so it is shown neither.
+    // It would also take a token from the query or the body, so it gets only the header.
     middleware({ headers: { authorization } }, {}, reject);
   });
 }
 
 /**
- * The peer, and the last forwarded address, which is the one that a proxy in front saw. A sender
- * that forges it is only treated like any new sender.
+ * Identifies a sender by the peer's address and the last X-Forwarded-For address, which is the one
+ * that a proxy in front saw. Forging that header only makes a sender look like a new one.
  */
 export function senderOf({ ip, headers }: FastifyRequest): string {
   const forwarded = String(headers['x-forwarded-for'] ?? '');
@@ -95,7 +95,7 @@ export class BearerGuard implements CanActivate {
       );
   }
 
-  /** The grant of a request whose token has been checked already. */
+  /** The grant of a request whose token is cached, without checking the token again. */
   knownGrant({ headers: { authorization = '' } }: FastifyRequest): Grant | undefined {
     const scheme = BEARER.exec(authorization);
     return scheme ? this.tokens.known(authorization.slice(scheme[0].length)) : undefined;

@@ -1,11 +1,12 @@
 // Who is calling.
-// - A verifier turns a bearer token into { account, subject, client, credential }. `verifierFor`,
-//   in caller-tokens.ts, is the one place that chooses it. API keys work beside any verifier.
-// - A credential that was revoked a second ago is refused, whatever is remembered: see key-ring.ts.
-// - An AuthRefusal means that the token is bad. An IssuerError means that nobody can tell just now,
+// - A verifier turns a bearer token into { account, subject, client, credential }. The chain of
+//   verifiers is in tokens/verifiers.ts.
+// - A revoked credential is refused within a second, even if it is cached: see keys/key-ring.ts.
+// - An AuthRefusal means that the token is bad. An IssuerError means that it could not be checked,
 //   and is never a 401.
-// - A good token is checked once, and remembered by its digest. No token is kept or logged.
-// - What is remembered holds no plan of an older snapshot, and is dropped if `auth` changes.
+// - A good token is checked once, and cached by its digest. No token is kept or logged.
+// - The cache holds the plan names that a token claims, never the plans themselves, so a reload
+//   takes effect at once. It is emptied when `auth` changes.
 // - Made-up tokens cause only a bounded number of requests to an issuer.
 
 import type { Me } from '../contract/schemas/index.js';
@@ -40,7 +41,7 @@ export interface Grant {
   until: number;
   /** Its only accepted audience is the MCP endpoint. */
   mcpOnly: boolean;
-  /** The issuer's keys that vouched for it. Once one is withdrawn, it is checked again. */
+  /** The key set that verified it. If the issuer withdraws a key, the token is checked again. */
   keys?: { isWithdrawn: boolean };
 }
 
@@ -52,7 +53,15 @@ export interface TokenSource {
   wasAccepted: boolean;
 }
 
+/** One link in the chain that checks callers' tokens. */
 export interface Verifier {
+  /** Whether the token has this verifier's form. It runs on every request, so it must be cheap. */
+  recognizes(token: string): boolean;
+  /**
+   * Looks a token up in the verifier's own store, without waiting. A verifier that has this method
+   * handles revocation itself. For any other, CallerTokens caches grants and checks revocations.
+   */
+  known?(token: string): Grant | undefined;
   /** Throws AuthRefusal, or IssuerError if it cannot tell. */
   verify(token: string, source: TokenSource): Promise<Grant>;
   /** Ends its background work. */
@@ -64,7 +73,7 @@ export type OperatorRole = Me['role'];
 export interface Operator {
   name: string;
   role: OperatorRole;
-  /** The key's id or the token's `jti`. Its maker chose the name, so changes record this too. */
+  /** The key's id or the token's `jti`. Names are not unique, so a change records this too. */
   tokenId: string;
 }
 

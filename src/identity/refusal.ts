@@ -34,7 +34,7 @@ export type RefusalReason = keyof typeof REASONS;
 
 const MAX_SHOWN_LENGTH = 300;
 
-/** A value that someone else chose, made short and inert for the log. */
+/** Formats an untrusted value for the log: truncated, and without control characters. */
 export function show(value: unknown): string {
   if (value === undefined) return 'nothing';
   const json = stringifyJson(value);
@@ -48,7 +48,7 @@ export function gotExpected(got: unknown, expected: string): string {
 
 /** Why a token is not accepted. `evidence` is for the log alone, and never holds the token. */
 export class AuthRefusal extends Error {
-  /** The issuer that the token was put to, if it got that far. */
+  /** The issuer that checked the token, if one did. */
   auth?: AuthConfig;
 
   constructor(
@@ -76,7 +76,7 @@ export function untimely(claim: 'exp' | 'nbf', seconds: unknown): AuthRefusal {
   return new AuthRefusal(claim === 'exp' ? 'expired' : 'not yet valid', evidence);
 }
 
-/** What a failure of jose's verification says about the token. Other errors come back as they are. */
+/** Turns jose's verification errors into refusals. Any other error is returned unchanged. */
 export function asRefusal(error: unknown): unknown {
   if (error instanceof errors.JWTExpired) return untimely('exp', error.payload.exp);
   if (error instanceof errors.JWTClaimValidationFailed) {

@@ -7,6 +7,7 @@ import { ConsoleModule } from '../api/admin/console.module.js';
 import { SignInModule } from '../api/admin/sign-in.controller.js';
 import { ApiModule } from '../api/api.module.js';
 import { McpModule } from '../api/mcp/mcp.controller.js';
+import { DefaultErrorFilter } from '../api/problems.js';
 import { CallerUsageModule } from '../api/usage/usage.controller.js';
 import { CallsModule } from '../calls/calls.module.js';
 import { RetentionModule } from '../retention/retention.module.js';
@@ -15,7 +16,6 @@ import { loadSettings, type Settings } from '../catalog/snapshot.js';
 import { MeteringModule } from '../metering/metering.module.js';
 import { PlatformModule } from '../platform/platform.module.js';
 import type { ReloadableSettings } from '../reload/reloader.js';
-import { FallbackFilter } from './fallback.filter.js';
 import { Listeners } from './listeners.js';
 import { MetricsController } from './metrics.controller.js';
 import { ProbesController } from './probes.controller.js';
@@ -36,7 +36,7 @@ import { ProbesController } from './probes.controller.js';
     ConsoleModule,
   ],
   controllers: [ProbesController, MetricsController],
-  providers: [Listeners, { provide: APP_FILTER, useClass: FallbackFilter }],
+  providers: [Listeners, { provide: APP_FILTER, useClass: DefaultErrorFilter }],
 })
 export class AppModule {
   /** No provider that depends on the settings is made until they have loaded. */

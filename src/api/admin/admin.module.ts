@@ -145,7 +145,7 @@ class AuditController {
     return stringifyJson(task);
   }
 
-  /** Whatever the file says it is, a browser can only save it. */
+  /** The file is always sent as a download, so a browser never runs what a caller uploaded. */
   @Endpoint('getTaskFile')
   async taskFile(@Validated() { operator, params, reply }: Input<'getTaskFile'>): Promise<Buffer> {
     const file = await this.audit.taskFile(operator, params.id, params.number);

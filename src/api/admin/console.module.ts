@@ -40,7 +40,7 @@ const read = (path: string): Buffer => readFileSync(new URL(path, BUILT));
 
 @Controller()
 class ConsoleController {
-  // Held in memory, so that no request ever names a path on disk.
+  // The files are held in memory, so that no request ever names a path on disk.
   private readonly html = read('index.html').toString();
   private readonly assets = new Map(
     readdirSync(new URL('assets', BUILT)).map((name) => [name, read(`assets/${name}`)]),

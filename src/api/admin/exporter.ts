@@ -30,15 +30,15 @@ export const columnsOf = ({ shape }: { shape: object }): string[] => Object.keys
 
 type Request = Pick<Input<'replay'>, 'reply' | 'signal'> & { query: { format: string } };
 
-/** Yields its progress, and returns its result. */
+/** A long task that yields its progress and returns its result. */
 type Work = AsyncGenerator<object, object>;
 
-/** Encodes what may be streamed. More is read only once the client has taken what came before. */
+/** Streams exports and progress with backpressure: it reads on only as the client keeps up. */
 @Injectable()
 export class Exporter {
   constructor(private readonly log: Log) {}
 
-  /** A page as it is, or an export as a file. `columns` are CSV's; an ndjson line is a whole item. */
+  /** Returns a page unchanged, or streams an export as a file. `columns` applies only to CSV. */
   async list({ query, reply }: Request, columns: string[], listing: Listing) {
     if (!('batches' in listing)) return listing;
     const { batches } = listing;
@@ -46,7 +46,7 @@ export class Exporter {
     const isCsv = query.format === 'csv';
     const encode = (items: object[]): string =>
       isCsv ? stringify(items, { ...CSV, columns }) : items.map(ndjsonLine).join('');
-    // Read before the headers go, so that a bad request still gets its problem document.
+    // The first batch is read before any header is sent, so a bad request still gets a problem.
     const first = await batches.next();
     reply.type(isCsv ? 'text/csv; charset=utf-8' : NDJSON);
     reply.header('content-disposition', `attachment; filename="${exportName(name, query)}"`);
@@ -69,7 +69,7 @@ export class Exporter {
     return Readable.from(text(), { objectMode: false });
   }
 
-  /** The result alone, or in ndjson its progress first. */
+  /** Returns the work's result, or with `tellsProgress` streams its progress and result as ndjson. */
   async work(
     { reply, signal }: Pick<Request, 'reply' | 'signal'>,
     work: Work,

@@ -87,7 +87,7 @@ class SignInController {
       const person = await provider.finish(queryOf(request), attempt, senderOf(request));
       const cookie = await this.database.adminPrisma.$transaction(async (transaction) => {
         const session = await this.sessions.start(transaction, person, config);
-        // A name can change hands, so the record ties the session to the provider's own id.
+        // A name can pass to another person, so the record also keeps the provider's own id.
         const after = { issuer: config.issuer, subject: person.subject, until: session.expiresAt };
         await new ChangeStore(transaction).add(session.operator, {
           action: 'session.start',

@@ -1,5 +1,5 @@
-import { Agent, Pool, ProxyAgent, request, type Dispatcher } from 'undici';
 import type { AuthConfig } from '../../catalog/file/auth-schema.js';
+import { BoundedClient, type NoReplyError, type SmallRequest } from '../../platform/http/client.js';
 import { parseJsonObject, type JsonObject } from '../../platform/json/json.js';
 
 const MAX_REPLY_BYTES = 1_048_576;
@@ -7,21 +7,14 @@ const TIMEOUT_MS = 4000;
 
 /** The issuer gave no usable answer, which says nothing about the token. The message is for the log. */
 export class IssuerError extends Error {
-  /** The issuer that a caller's token was put to. */
+  /** The issuer that was asked about a caller's token. */
   auth?: AuthConfig;
 }
 
-/** The issuer was reached, and answered with something else than was asked for. */
+/** The issuer was reached, and answered with something other than what was asked for. */
 export class IssuerReplyError extends IssuerError {}
 
-interface IssuerRequest {
-  signal: AbortSignal;
-  method?: 'GET' | 'POST';
-  headers?: Record<string, string>;
-  body?: string;
-}
-
-/** Bounds everything that one request has to wait for at the issuer. */
+/** One deadline for all the requests to an issuer that a token's check needs. */
 export function issuerDeadline(): AbortSignal {
   return AbortSignal.timeout(TIMEOUT_MS);
 }
@@ -32,30 +25,15 @@ export function urlForLog(url: string): string {
   return origin + pathname;
 }
 
-function dispatcherThrough(proxy?: string): Dispatcher {
-  const connect = { timeout: TIMEOUT_MS };
-  const bounds = { maxResponseSize: MAX_REPLY_BYTES };
-  if (!proxy) return new Agent({ ...bounds, connect });
-  return new ProxyAgent({
-    ...bounds,
-    uri: proxy,
-    proxyTls: connect,
-    requestTls: connect,
-    // A request's signal does not end its wait for a tunnel.
-    clientFactory: (origin, options) =>
-      new Pool(origin, { ...options, headersTimeout: TIMEOUT_MS }),
-  });
-}
-
-/** Asks one issuer, bounded in time and size, following no redirect. Idle connections lapse. */
+/** Makes requests to one issuer, and reports their failures as IssuerError. */
 export class IssuerClient {
-  private readonly dispatcher: Dispatcher;
+  private readonly client: BoundedClient;
 
   constructor(private readonly proxy?: string) {
-    this.dispatcher = dispatcherThrough(proxy);
+    this.client = new BoundedClient({ timeoutMs: TIMEOUT_MS, maxReplyBytes: MAX_REPLY_BYTES, proxy });
   }
 
-  async json(url: string, options: IssuerRequest): Promise<JsonObject> {
+  async json(url: string, options: SmallRequest): Promise<JsonObject> {
     const { status, text } = await this.fetch(url, options);
     if (status !== 200) throw new IssuerReplyError(`${urlForLog(url)} answered HTTP ${status}`);
     const reply = parseJsonObject(text);
@@ -63,24 +41,10 @@ export class IssuerClient {
     return reply;
   }
 
-  async fetch(url: string, options: IssuerRequest) {
-    try {
-      options.signal.throwIfAborted();
-      const { statusCode, headers, body } = await request(url, {
-        ...options,
-        headers: { accept: 'application/json', 'user-agent': 'ostiary', ...options.headers },
-        dispatcher: this.dispatcher,
-      });
-      return {
-        status: statusCode,
-        type: headers['content-type']?.toString(),
-        text: await body.text(),
-      };
-    } catch (error) {
-      const { message, code } = error as NodeJS.ErrnoException;
-      const cause = options.signal.aborted ? `no answer in ${TIMEOUT_MS} ms` : message || code;
+  fetch(url: string, options: SmallRequest) {
+    return this.client.send(url, options).catch(({ message }: NoReplyError) => {
       const route = this.proxy ? ` through ${new URL(this.proxy).origin}` : '';
-      throw new IssuerError(`${urlForLog(url)} failed${route}: ${cause}`);
-    }
+      throw new IssuerError(`${urlForLog(url)} failed${route}: ${message}`);
+    });
   }
 }

@@ -15,7 +15,7 @@ const COOLDOWN_MS = 2000;
  */
 export class IssuerKeys {
   current: JWTVerifyGetKey = createLocalJWKSet({ keys: [] });
-  /** Every grant refers to this, so that withdrawing a key has them all checked again. */
+  /** Every grant shares this object, so withdrawing a key makes all their tokens be checked again. */
   standing = { isWithdrawn: false };
   private fingerprints: string[] = [];
   private discoveredUrl?: string;
@@ -43,7 +43,7 @@ export class IssuerKeys {
     this.isStopped = true;
   }
 
-  /** Looks for keys newer than `current`. Resolves to the failure, if the last look failed. */
+  /** Fetches the keys again, unless it just has. Resolves to the last fetch's error, if any. */
   async catchUp(): Promise<IssuerError | undefined> {
     if (!this.fetching && performance.now() - this.askedAt >= COOLDOWN_MS) {
       this.askedAt = performance.now();
@@ -66,7 +66,7 @@ export class IssuerKeys {
       if (this.failure) this.log.keysRecovered(this.auth.issuer);
       this.failure = undefined;
     } catch (error) {
-      // The keys may have moved.
+      // The keys' URL may have changed, so the next fetch discovers it again.
       this.discoveredUrl = undefined;
       this.failure = error instanceof IssuerError ? error : new IssuerError(String(error));
       if (!this.isStopped) this.log.keysFailed(this.auth.issuer, this.failure);

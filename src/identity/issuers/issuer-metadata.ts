@@ -3,7 +3,7 @@ import type { JsonObject } from '../../platform/json/json.js';
 import { IssuerError, IssuerReplyError, urlForLog, type IssuerClient } from './issuer-client.js';
 import { gotExpected, show } from '../refusal.js';
 
-/** OpenID Connect appends to the issuer's path and RFC 8414 goes before it; Okta appends both. */
+/** OpenID Connect puts `.well-known` after the issuer's path and RFC 8414 before; Okta, after. */
 function metadataUrls(issuer: string): Set<string> {
   const { origin, pathname } = new URL(issuer);
   const path = pathname.replace(/\/$/, '');
@@ -18,7 +18,7 @@ interface Discovery<Endpoint extends string> {
   issuer: string;
   /** The URLs that the document must have. */
   endpoints: Endpoint[];
-  /** What to check, if there is no such document. */
+  /** Advice for the operator, added to the error if no usable document is found. */
   advice: string;
   signal: AbortSignal;
 }

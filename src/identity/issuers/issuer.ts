@@ -1,5 +1,6 @@
 import { errors, jwtVerify, type CryptoKey, type JWTVerifyOptions } from 'jose';
 import type { AuthConfig } from '../../catalog/file/auth-schema.js';
+import { basicCredentials } from '../../platform/http/client.js';
 import { parseJsonObject, type JsonObject } from '../../platform/json/json.js';
 import type { AuthLog } from '../auth-log.js';
 import {
@@ -31,7 +32,7 @@ const OPTIONS: JWTVerifyOptions = {
   clockTolerance: CLOCK_SKEW_SECONDS,
 };
 
-/** A JWT taken apart, and not yet trusted. */
+/** A JWT that has been decoded but not verified. */
 export interface Jwt {
   token: string;
   header: JsonObject;
@@ -75,7 +76,7 @@ async function check({ token, header }: Jwt, keys: IssuerKeys): Promise<AuthRefu
     }
     const refusal = asRefusal(error);
     if (refusal instanceof AuthRefusal) return refusal;
-    // Such as an RSA key of under 2048 bits.
+    // jose rejects some published keys, such as an RSA key of under 2048 bits.
     return new AuthRefusal(
       'unknown key',
       `the ${key} is unusable: ${show((error as Error).message)}`,
@@ -105,12 +106,6 @@ async function verifySigned(jwt: Jwt, keys: IssuerKeys): Promise<void> {
 
 type Endpoint = NonNullable<AuthConfig['introspection']>;
 
-function basicCredentials({ clientId, clientSecret }: Endpoint): string {
-  // RFC 6749, 2.3.1: each half is escaped before they are joined.
-  const pair = `${encodeURIComponent(clientId)}:${encodeURIComponent(clientSecret)}`;
-  return `Basic ${Buffer.from(pair).toString('base64')}`;
-}
-
 /** RFC 7662 makes the issuer and the times optional in an answer. */
 function checkAnswer(claims: JsonObject, auth: AuthConfig): void {
   checkIssuer(claims.iss ?? auth.issuer, auth);
@@ -123,13 +118,13 @@ function checkAnswer(claims: JsonObject, auth: AuthConfig): void {
   }
 }
 
-/** What an issuer's tokens are checked against, beside its own entry. */
+/** The settings outside an issuer's own `auth` entry that its tokens are checked against. */
 interface Surroundings {
   publicUrl: string;
   otherNames: string[];
 }
 
-/** Checks the tokens of one OAuth issuer: a JWT with its keys, and any other by asking it. */
+/** Checks the tokens of one OAuth issuer: a JWT by its signature, any other by introspection. */
 export class Issuer {
   private readonly client: IssuerClient;
   private readonly keys: IssuerKeys;
@@ -150,12 +145,12 @@ export class Issuer {
     return issuer === this.auth.issuer && jwksUri === this.auth.jwksUri;
   }
 
-  /** Checks that have begun still finish. */
+  /** Stops refreshing the keys. Checks that have begun still finish. */
   stop(): void {
     this.keys.stop();
   }
 
-  /** For a JWT that names this issuer. */
+  /** Verifies a JWT whose `iss` names this issuer. */
   verifyJwt(jwt: Jwt): Promise<Grant> {
     const { standing } = this.keys;
     return verifySigned(jwt, this.keys)
@@ -163,9 +158,9 @@ export class Issuer {
       .catch(this.rethrowAsOwn);
   }
 
-  /** For an issuer that has `introspection`. */
+  /** Introspects a token. The issuer must have `introspection` configured. */
   verifyOpaque(token: string, source: TokenSource): Promise<Grant> {
-    // The wait for a turn counts towards the deadline.
+    // Time spent in the lookup queue counts towards the deadline.
     const signal = issuerDeadline();
     const lookup = () => this.introspect(token, this.auth.introspection!, signal);
     return this.rations.run(token, source, lookup).catch(this.rethrowAsOwn);

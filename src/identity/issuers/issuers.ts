@@ -1,7 +1,8 @@
-// Which issuer a token is put to.
-// - A JWT goes to the one that it names, and an opaque token to the one that its prefix fits.
-//   Several fit only if each of them has `seesOthersTokens`: the file is invalid otherwise.
-// - Each issuer has its own connections, keys and rations, so its outage is only its callers'.
+// Chooses the issuer that checks a token.
+// - A JWT goes to the issuer that it names, and an opaque token to the one whose prefix it has.
+//   The configuration lets several match only if each of them has `seesOthersTokens`.
+// - Each issuer has its own connections, keys and lookup limits, so an outage of one issuer
+//   affects only its own callers.
 
 import { LRUCache } from 'lru-cache';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -18,29 +19,34 @@ import { gotExpected, AuthRefusal, show } from '../refusal.js';
 const PATIENCE_MS = 500;
 const MAX_OWNERS = 120_000;
 
-/** The issuer knows the token, and it is bad. */
+/** Whether the issuer knows the token and refused it, so that no other issuer need be asked. */
 const isFinal = (error: unknown): boolean =>
   !(error instanceof IssuerError) && !(error instanceof AuthRefusal && error.reason === 'inactive');
 
 /** Checks tokens with the issuers of `auth`. */
 export class Issuers implements Verifier {
   private readonly issuers: Issuer[];
-  /** Whose each opaque token turned out to be, by its digest, so that no other is asked again. */
+  /** The issuer that accepted each opaque token, by digest, so that a renewal asks only that one. */
   private owners?: LRUCache<string, Issuer>;
 
-  /** Takes over the keys of `former`, so that a reload during an outage locks nobody out. */
+  /** Takes over the former chain's keys, so that a reload during an outage locks nobody out. */
   constructor(
     private readonly entries: AuthConfig[],
     publicUrl: string,
     log: AuthLog,
-    former?: Verifier,
+    former: Verifier[],
   ) {
-    const formerIssuers = former instanceof Issuers ? former.issuers : [];
+    const formerIssuers = former.find((verifier) => verifier instanceof Issuers)?.issuers ?? [];
     this.issuers = entries.map((auth) => {
       const otherNames = entries.flatMap(({ name }) => (name === auth.name ? [] : (name ?? [])));
       const predecessor = formerIssuers.find((issuer) => issuer.hasKeysOf(auth));
       return new Issuer(auth, { publicUrl, otherNames }, log, predecessor);
     });
+  }
+
+  /** An opaque token can look like anything. */
+  recognizes(): boolean {
+    return true;
   }
 
   stop(): void {

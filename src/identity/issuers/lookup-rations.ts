@@ -9,14 +9,14 @@ const MAX_WAITING = 4096;
 const FAILURES_PER_SECOND = 20;
 const FAILURES_AT_ONCE = 100;
 
-/** Stands for a token in memory: shorter, and of no use to whoever reads a heap dump. */
+/** A token's cache key. It is shorter than the token, and useless to a reader of a heap dump. */
 export function digest(text: string): string {
   return hash('sha256', text, 'binary');
 }
 
 /**
- * Limits how many lookups run at once. Each one that fails also uses up some of an allowance,
- * and none starts while that is empty.
+ * A semaphore on lookups, with a token bucket for failures: each failed lookup takes from the
+ * allowance, and no lookup starts while it is empty.
  */
 class Ration {
   private running = 0;

@@ -39,7 +39,7 @@ class Cookie {
 const isSecure = ({ url }: OperatorsConfig): boolean => url.startsWith('https:');
 
 export const sessionCookie = new Cookie('ostiary-session', 'Strict');
-/** A sign-in that is under way. It has to come back with the provider's redirect. */
+/** Marks a sign-in in progress. It is Lax so that the browser sends it after the redirect back. */
 export const attemptCookie = new Cookie('ostiary-sign-in', 'Lax');
 
 /**
@@ -49,7 +49,7 @@ export const attemptCookie = new Cookie('ostiary-sign-in', 'Lax');
 export function isFromConsole({ headers, method }: FastifyRequest, config: OperatorsConfig) {
   const { 'sec-fetch-site': site, origin } = headers;
   const isRead = method === 'GET' || method === 'HEAD';
-  // 'none' is an address that the person opened.
+  // 'none' means that the person opened the address directly, such as from a bookmark.
   if (site) return site === 'same-origin' || (site === 'none' && isRead);
   // Over plain HTTP a browser sends only Origin, and only with writes and requests across origins.
   return origin ? origin === config.url : isRead;

@@ -1,4 +1,4 @@
-// Who an identity provider's claims say that someone is, and what role that gives.
+// Reads an operator's name and role from an identity provider's claims.
 
 import type { OperatorsConfig } from '../../catalog/file/auth-schema.js';
 import type { SignInFailure } from '../../contract/sign-in.js';
@@ -10,7 +10,7 @@ import { gotExpected, AuthRefusal, show } from '../refusal.js';
 export interface Person {
   subject: string;
   name: string;
-  /** Those of the role claim's values that give a role. */
+  /** The values of the role claim that `operators.roles` lists. */
   claimed: string[];
 }
 

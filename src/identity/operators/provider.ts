@@ -1,7 +1,7 @@
-// The code flow with the operators' identity provider.
+// The OpenID Connect authorization code flow with the operators' identity provider.
 // - An attempt is one random value in the browser's cookie. The gateway holds nothing for it, so
-//   any replica can finish it and strangers can fill nothing up.
-// - Strangers cause a bounded number of requests to the provider.
+//   any replica can finish it and anonymous requests use no storage.
+// - Anonymous requests cause a bounded number of requests to the provider.
 // - The provider's tokens are read once, and not kept.
 
 import { hash, randomBytes } from 'node:crypto';
@@ -24,7 +24,7 @@ interface Discovered {
   configuration: OpenId.Configuration;
 }
 
-/** What ties the provider's answer to one browser. Only the hashes are ever in an address. */
+/** Derives the values that tie a sign-in to one browser. The attempt itself is never in a URL. */
 function checksOf(attempt: string) {
   const derive = (use: string): string => hash('sha256', `${use} ${attempt}`, 'base64url');
   return {
@@ -34,7 +34,7 @@ function checksOf(attempt: string) {
   };
 }
 
-/** What a failure in openid-client says. Its causes may hold tokens, so only their text is kept. */
+/** Translates an openid-client error. Its causes may hold tokens, so only their text is kept. */
 function explain(thrown: unknown): Error {
   const { message, cause, error, status } = thrown as Error & { error?: string; status?: number };
   if (cause instanceof IssuerError) return cause;
@@ -52,7 +52,7 @@ export class IdentityProvider {
     this.client = new IssuerClient(config.proxy);
   }
 
-  /** Where to send the browser, and what it has to bring back. Throws IssuerError. */
+  /** The provider's sign-in URL, and the value for the attempt cookie. Throws IssuerError. */
   async begin({ asksAgain }: { asksAgain: boolean }): Promise<{ url: URL; attempt: string }> {
     const { openId, configuration } = await this.connection();
     const attempt = randomBytes(32).toString('base64url');
@@ -69,7 +69,7 @@ export class IdentityProvider {
     return { url, attempt };
   }
 
-  /** Whom the provider's answer names. Throws SignInRefusal, or IssuerError if it cannot tell. */
+  /** The person who signed in. Throws SignInRefusal, or IssuerError if the provider is down. */
   async finish(answer: URLSearchParams, attempt: string | undefined, sender: string) {
     if (!attempt) throw new SignInRefusal('stale', 'this browser has no sign-in under way');
     if (answer.get('state') !== checksOf(attempt).expectedState) {
@@ -139,7 +139,7 @@ export class IdentityProvider {
       signal: issuerDeadline(),
     });
     const server: OpenId.ServerMetadata = metadata;
-    // In the body where that is allowed, as providers disagree on how Basic escapes a secret.
+    // The secret goes in the body if it may, as providers disagree on how Basic escapes it.
     const authenticate = server.token_endpoint_auth_methods_supported?.includes(
       'client_secret_post',
     )
@@ -149,14 +149,13 @@ export class IdentityProvider {
     const configuration = new openId.Configuration(server, clientId, tolerance, authenticate);
     configuration[openId.customFetch] = this.fetch;
     if (new URL(issuer).protocol === 'http:') openId.allowInsecureRequests(configuration);
-    // Checks the ID token's signature too.
+    // This makes openid-client check the ID token's signature too.
     openId.enableNonRepudiationChecks(configuration);
     return { openId, configuration };
   }
 
   private readonly fetch: OpenId.CustomFetch = async (url, { method, headers, body }) => {
     const reply = await this.client.fetch(url, {
-      signal: issuerDeadline(),
       method: method as 'GET' | 'POST',
       headers,
       body: (body as URLSearchParams | undefined)?.toString(),

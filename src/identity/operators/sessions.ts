@@ -1,6 +1,6 @@
 // The people who are signed in to the console.
 // - A session is a row, read at each request, so it works and ends on every replica at once.
-// - Only a digest of its cookie is stored. The cookie is sealed, so made-up ones cost no query.
+// - Only a digest of its cookie is stored. The cookie is signed, so forged ones cost no query.
 // - Its role follows the configuration in force, and its id can be revoked as a token's can.
 
 import { Injectable } from '@nestjs/common';
@@ -24,7 +24,7 @@ const COOKIE = /^[\w-]{43}\.[\w-]{43}$/;
 
 const digestOf = (cookie: string): string => hash('sha256', cookie, 'base64url');
 
-/** Under another provider, client, secret or claim, no earlier cookie has the right seal. */
+/** Signs a cookie. Changing the provider, client, secret or role claim ends every session. */
 function sealed(random: string, { issuer, clientId, clientSecret, roleClaim }: OperatorsConfig) {
   const text = JSON.stringify(['ostiary session', issuer, clientId, roleClaim, random]);
   return `${random}.${createHmac('sha256', clientSecret).update(text).digest('base64url')}`;
@@ -53,7 +53,7 @@ export class OperatorSessions {
     private readonly ring: KeyRing,
   ) {}
 
-  /** Whether the request goes by a session's cookie, good or not. A bearer token comes first. */
+  /** Whether the request has a session cookie, valid or not, and no bearer token to override it. */
   speaksFor(request: FastifyRequest): boolean {
     const { operators } = this.catalog.current;
     if (!operators || /^bearer\b/i.test(request.headers.authorization ?? '')) return false;
@@ -88,7 +88,7 @@ export class OperatorSessions {
     return undefined;
   }
 
-  /** For someone who has a role. Also drops expired sessions, and that person's oldest. */
+  /** Starts a session. It also deletes expired ones, and this person's oldest beyond the limit. */
   async start(db: Prisma.TransactionClient, person: Person, config: OperatorsConfig) {
     const subject = toStored(person.subject);
     const surplus = await db.operatorSession.findMany({

@@ -1,22 +1,20 @@
 import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Catalog } from '../../catalog/catalog.js';
-import { perSnapshot, type Snapshot } from '../../catalog/snapshot.js';
+import { perSnapshot } from '../../catalog/snapshot.js';
 import { Environment } from '../../platform/environment.js';
 import { ApiKeys } from '../keys/api-keys.js';
 import { AuthLog } from '../auth-log.js';
 import type { Grant, Verifier } from '../identity.js';
-import { Issuers } from '../issuers/issuers.js';
-import { claimsToBeKey } from '../keys/key-format.js';
 import { KeyRing } from '../keys/key-ring.js';
-import { localVerifier } from './local-tokens.js';
 import { digest } from '../issuers/lookup-rations.js';
 import { AuthRefusal } from '../refusal.js';
 import { loadSecret } from './secret.js';
+import { verifierChain } from './verifiers.js';
 
 const MAX_GRANTS = 120_000;
 const MAX_BYTES = 64 * 2 ** 20;
-/** The key, the grant's objects and the cache's own slots. */
+/** What a cache entry takes besides its text: its key, its objects and the cache's bookkeeping. */
 const BYTES_BESIDE_TEXT = 320;
 
 function bytesOf({ principal, plans }: Grant): number {
@@ -28,7 +26,7 @@ const rulesOf = perSnapshot(({ auth, publicUrl }) => {
   return JSON.stringify([auth, auth?.map(({ planMap = [] }) => [...planMap]), publicUrl]);
 });
 
-/** Grants by their token's digest. A lapsed one stays until it is renewed, refused or evicted. */
+/** Grants by their token's digest. An expired one stays until it is renewed, refused or evicted. */
 class Grants {
   readonly known = new LRUCache({ max: MAX_GRANTS, maxSize: MAX_BYTES, sizeCalculation: bytesOf });
   readonly pending = new Map<string, Promise<Grant>>();
@@ -38,7 +36,7 @@ class Grants {
 @Injectable()
 export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
   private grants = new Grants();
-  private active?: { rules: string; verifier: Verifier };
+  private active?: { rules: string; chain: Verifier[] };
   private readonly secret: string;
 
   constructor(
@@ -52,42 +50,42 @@ export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
   }
 
   onModuleInit(): void {
-    this.currentVerifier();
+    this.currentChain();
   }
 
   onApplicationShutdown(): void {
-    this.active?.verifier.stop?.();
+    for (const verifier of this.active?.chain ?? []) verifier.stop?.();
   }
 
-  /** Whether what is `known` is recent enough to let a request in. */
+  /** Whether the revocations were read recently enough for `known` to admit a request. */
   get isRecent(): boolean {
     return this.ring.isRecent;
   }
 
   /** The grant of a token that was good when the revocations were last read. */
   known(token: string): Grant | undefined {
-    if (claimsToBeKey(token)) return this.keys.known(token);
+    const verifier = this.verifierOf(token);
+    if (verifier.known) return verifier.known(token);
     const grant = this.remembered(token);
     return grant && !this.ring.isRevoked(grant.principal.credential) ? grant : undefined;
   }
 
   /** Rejects with AuthRefusal, IssuerError or the database's error. */
   async check(token: string, sender: string): Promise<Grant> {
-    if (claimsToBeKey(token)) return this.keys.caller(token);
-    const grant = this.remembered(token) ?? (await this.verifyOnce(token, sender));
+    const verifier = this.verifierOf(token);
+    if (verifier.known) return verifier.verify(token, { sender, wasAccepted: false });
+    const grant = this.remembered(token) ?? (await this.verifyOnce(verifier, token, sender));
     await this.ring.requireUnrevoked(grant.principal.credential);
     return grant;
   }
 
   private remembered(token: string): Grant | undefined {
-    this.currentVerifier();
     const grant = this.grants.known.get(digest(token));
     return grant && Date.now() < grant.until && !grant.keys?.isWithdrawn ? grant : undefined;
   }
 
   /** Requests with the same token share one check. */
-  private verifyOnce(token: string, sender: string): Promise<Grant> {
-    const verifier = this.currentVerifier();
+  private verifyOnce(verifier: Verifier, token: string, sender: string): Promise<Grant> {
     // If the grants are dropped during the check, its result is dropped with them.
     const { known, pending } = this.grants;
     const key = digest(token);
@@ -106,19 +104,22 @@ export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
     return check;
   }
 
-  /** A new snapshot keeps the verifier, with its keys and grants, unless its rules differ. */
-  private currentVerifier(): Verifier {
-    const rules = rulesOf(this.catalog.current);
-    if (this.active?.rules !== rules) {
-      if (this.active) this.grants = new Grants();
-      this.active?.verifier.stop?.();
-      this.active = { rules, verifier: this.verifierFor(this.catalog.current) };
-    }
-    return this.active.verifier;
+  private verifierOf(token: string): Verifier {
+    for (const verifier of this.currentChain()) if (verifier.recognizes(token)) return verifier;
+    throw new Error('The last verifier must recognize every token.');
   }
 
-  private verifierFor(snapshot: Snapshot): Verifier {
-    if (!snapshot.auth) return localVerifier(this.secret);
-    return new Issuers(snapshot.auth, snapshot.publicUrl, this.log, this.active?.verifier);
+  /** A reload keeps the chain, with its keys and grants, unless the rules for tokens changed. */
+  private currentChain(): Verifier[] {
+    const { current } = this.catalog;
+    const rules = rulesOf(current);
+    if (this.active?.rules !== rules) {
+      const former = this.active?.chain ?? [];
+      for (const verifier of former) verifier.stop?.();
+      if (this.active) this.grants = new Grants();
+      const { keys, secret, log } = this;
+      this.active = { rules, chain: verifierChain(current, { keys, secret, log, former }) };
+    }
+    return this.active.chain;
   }
 }

@@ -8,7 +8,7 @@ import { mcpResource } from '../resources.js';
 
 const SPACE_SEPARATED = ['scope', 'scp'];
 
-/** A claim by its name as written, else as a dotted path, whose steps may hold dots too. */
+/** Reads a claim by its exact name, or else as a dotted path whose segments may contain dots. */
 function readClaim(claims: unknown, name: string): unknown {
   if (!isJsonObject(claims)) return undefined;
   if (Object.hasOwn(claims, name)) return claims[name];
@@ -27,13 +27,13 @@ function claimValues(claims: JsonObject, name: string): unknown[] {
   return values.filter((value) => value !== undefined && value !== null && value !== '');
 }
 
-/** A string, or a number digit for digit. */
+/** An id as text. A numeric id keeps all of its digits. */
 function asId(value: unknown): string | undefined {
   if (typeof value === 'string') return value;
   return typeof value === 'number' || value instanceof ExactNumber ? String(value) : undefined;
 }
 
-/** A claim's scalar values as text, with a string of scopes taken apart. */
+/** A claim's scalar values as text, with a space-separated list of scopes split up. */
 export function claimWords(claims: JsonObject, name: string): string[] {
   const words = claimValues(claims, name).flatMap((value) =>
     typeof value === 'boolean' ? String(value) : (asId(value) ?? []),
@@ -52,7 +52,7 @@ export function checkIssuer(got: unknown, auth: AuthConfig): void {
   throw new AuthRefusal('wrong issuer', gotExpected(got, show(auth.issuer)));
 }
 
-/** Refuses the other tokens that an issuer signs with the same keys, given claims or a header. */
+/** Refuses ID, refresh and logout tokens, which share the keys. Takes claims or a JWT header. */
 export function checkKind(fields: JsonObject): void {
   for (const name of KIND_CLAIMS) {
     const kind = fields[name];
@@ -141,7 +141,7 @@ function clientOf(claims: JsonObject): string | null {
   return client === undefined ? null : withinLimit('client', client);
 }
 
-/** Nothing depends on it but the ledger, so an unusable one is no reason to refuse a token. */
+/** The token's `jti`. It is optional, so an unusable one is no reason to refuse the token. */
 function credentialOf(claims: JsonObject): string | null {
   const id = asId(claims.jti);
   return id && storedBytes(id) <= MAX_ID_BYTES ? id : null;

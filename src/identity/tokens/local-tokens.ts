@@ -78,6 +78,7 @@ export async function verifyCallerToken(secret: string, token: string): Promise<
 
 export function localVerifier(secret: string): Verifier {
   return {
+    recognizes: () => true,
     async verify(token) {
       const claims = await verifyCallerToken(secret, token);
       const plans = plansIn(claims, { planClaim: 'plan' });

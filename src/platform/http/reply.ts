@@ -167,17 +167,18 @@ export class EventStream {
   }
 }
 
-/** An RFC 9457 problem document. */
-export function sendProblem(
-  reply: FastifyReply,
-  status: number,
-  detail: string,
-  code?: string,
-): void {
-  const problem = { type: 'about:blank', title: STATUS_CODES[status], status, detail, code };
+/** An RFC 9457 problem document. An error with no words that are safe to show gets general ones. */
+export function problemOf(status: number, detail = '') {
+  const title = STATUS_CODES[status] ?? 'Error';
+  const general = status === 500 ? "The request failed. The gateway's log says where." : title;
+  return { type: 'about:blank', title, status, detail: detail || general };
+}
+
+export function sendProblem(reply: FastifyReply, status: number, detail: string, more?: object) {
+  const problem = { ...problemOf(status, detail), ...more };
   void reply.code(status).type('application/problem+json').send(JSON.stringify(problem));
 }
 
 export function sendNoSuchRoute(reply: FastifyReply): void {
-  sendProblem(reply, 404, 'There is no such route on this listener.', 'no_such_route');
+  sendProblem(reply, 404, 'There is no such route on this listener.', { code: 'no_such_route' });
 }

@@ -3,15 +3,12 @@
 // - A token stays in use until another replaces it or it expires, whatever one caller's call met.
 // - Neither the secret nor a token is ever part of a failure.
 
-import { Agent, request } from 'undici';
 import { z } from 'zod';
 import type { OAuthConfig } from '../../catalog/file/skill-schema.js';
+import { basicCredentials, BoundedClient, type NoReplyError } from '../../platform/http/client.js';
 import { parseJsonObject, type JsonObject } from '../../platform/json/json.js';
-import { USER_AGENT } from '../../platform/version.js';
 import { SkillFailure } from '../failure.js';
 
-const TIMEOUT_MS = 5000;
-const MAX_REPLY_BYTES = 2 ** 16;
 const PAUSE_MS = 1000;
 const UNSTATED_LIFETIME_S = 300;
 /** How long before its end a token is renewed, and is no longer sent: a share of its life, at most. */
@@ -42,7 +39,7 @@ export class ServiceTokens {
   private doubtedUntil = 0;
   /** Servers must take the secret in a Basic header, but some take it only in the form. */
   private usesBasic = true;
-  private readonly dispatcher = new Agent({ maxResponseSize: MAX_REPLY_BYTES });
+  private readonly client = new BoundedClient({ timeoutMs: 5000, maxReplyBytes: 2 ** 16 });
 
   constructor(private readonly config: OAuthConfig) {}
 
@@ -68,7 +65,7 @@ export class ServiceTokens {
   }
 
   close(): Promise<void> {
-    return this.dispatcher.destroy();
+    return this.client.close();
   }
 
   private async renew(): Promise<string> {
@@ -109,36 +106,21 @@ export class ServiceTokens {
     if (scope) form.set('scope', scope.join(' '));
     if (audience) form.set('audience', audience);
     if (resource) form.set('resource', resource);
-    const headers: Record<string, string> = {
-      accept: 'application/json',
-      'content-type': 'application/x-www-form-urlencoded',
-      'user-agent': USER_AGENT,
-    };
+    const headers: Record<string, string> = { 'content-type': 'application/x-www-form-urlencoded' };
     if (usesBasic) {
-      const pair = [clientId, clientSecret].map(encodeURIComponent).join(':');
-      headers.authorization = `Basic ${btoa(pair)}`;
+      headers.authorization = basicCredentials(this.config);
     } else {
       form.set('client_id', clientId);
       form.set('client_secret', clientSecret);
     }
 
-    const signal = AbortSignal.timeout(TIMEOUT_MS);
-    try {
-      const { statusCode, body } = await request(tokenUrl, {
-        method: 'POST',
-        headers,
-        body: form.toString(),
-        signal,
-        dispatcher: this.dispatcher,
-        // Tokens are fetched seldom, and a connection kept between them may have been closed.
-        reset: true,
+    // Tokens are fetched seldom, and a connection kept between them may have been closed.
+    const { status, text } = await this.client
+      .send(tokenUrl, { method: 'POST', headers, body: form.toString(), reset: true })
+      .catch(({ summary }: NoReplyError) => {
+        throw new SkillFailure(`no OAuth token: ${summary}`);
       });
-      return { status: statusCode, body: parseJsonObject(await body.text()) ?? {} };
-    } catch (error) {
-      const { code, name } = error as NodeJS.ErrnoException;
-      const why = signal.aborted ? `no answer within ${TIMEOUT_MS} ms` : (code ?? name);
-      throw new SkillFailure(`no OAuth token: ${why}`);
-    }
+    return { status, body: parseJsonObject(text) ?? {} };
   }
 
   private refusal({ status, body: { error, error_description: words } }: Answer): SkillFailure {

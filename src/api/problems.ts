@@ -1,0 +1,26 @@
+// Errors as RFC 9457 problem documents, for every route that is not JSON-RPC.
+
+import { HttpException, type ArgumentsHost } from '@nestjs/common';
+import type { FastifyReply } from 'fastify';
+import type { ErrorKind } from '../platform/errors.js';
+import { sendProblem } from '../platform/http/reply.js';
+import { ErrorFilter, type ErrorWriter } from './error-filter.js';
+
+export const PROBLEM_STATUSES: Partial<Record<ErrorKind, number>> = {
+  parseError: 400,
+  invalidRequest: 400,
+  unauthorized: 401,
+  planRequired: 403,
+  rateLimited: 429,
+};
+
+/** The filter of every route that names no other. */
+export class DefaultErrorFilter extends ErrorFilter {
+  protected readonly write: ErrorWriter = (reply, { kind, detail, retryAfter }) =>
+    sendProblem(reply, PROBLEM_STATUSES[kind] ?? (retryAfter ? 503 : 500), detail);
+
+  override catch(thrown: unknown, host: ArgumentsHost): void {
+    if (!(thrown instanceof HttpException)) return super.catch(thrown, host);
+    sendProblem(host.getArgByIndex<FastifyReply>(1), thrown.getStatus(), thrown.message);
+  }
+}
