@@ -62,7 +62,9 @@ export class Listeners {
   openRequests = 0;
   isDraining = false;
   private readonly options = {
-...OPTIONS, ServerResponse: closingWhen((request) => this.isDraining || leavesStaleHeaders(request)) };
+    ...OPTIONS,
+    ServerResponse: closingWhen((request) => this.isDraining || leavesStaleHeaders(request)),
+  };
   private readonly public: Server = createServer(this.options);
   private readonly admin: Server = createServer(this.options);
   private readonly adminSockets = trackConnections(this.admin);

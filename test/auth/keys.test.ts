@@ -136,7 +136,7 @@ describe('with keys in hand', () => {
     jest.advanceTimersByTime(4000);
     expect(await waiting).toMatchObject({
       outcome: 'internal',
-      logged: expect.stringContaining('no answer in 4000 ms'),
+      logged: expect.stringContaining('no answer within 4000 ms'),
     });
   });
 

@@ -8,7 +8,7 @@ import { eventually, listen, sleep } from '../support/servers.js';
 const MIB = 1024 * 1024;
 
 let server, client, socket;
-const holds = [];
+const permits = [];
 
 beforeEach(async () => {
   jest.useFakeTimers({ doNotFake: ['setTimeout', 'clearTimeout', 'Date', 'nextTick'] });
@@ -25,7 +25,7 @@ beforeEach(async () => {
 });
 
 afterEach(async () => {
-  for (const hold of holds.splice(0)) hold.release();
+  for (const permit of permits.splice(0)) permit.release();
   client.destroy();
   await server.close();
   jest.useRealTimers();
@@ -40,8 +40,8 @@ function buffersFull() {
 }
 
 function ask(account, bytes) {
-  holds.push(MEMORY.unread.hold(account));
-  void holds.at(-1).growTo(bytes);
+  permits.push(MEMORY.unread.permit(account));
+  void permits.at(-1).growTo(bytes);
 }
 
 function isCutAfter(seconds) {
@@ -66,7 +66,7 @@ test('one that takes some more gets another 60 s', async () => {
 test.each([
   ['its own account', ['reader', 'reader']],
   ['another account', ['reader', 'second', 'third', 'fourth']],
-])('it gets 10 s if %s waits for its room', (_who, accounts) => {
+])('it gets 10 s if %s waits for its memory', (_who, accounts) => {
   for (const account of accounts) ask(account, 48 * MIB);
   expect([isCutAfter(9), isCutAfter(2)]).toEqual([false, true]);
 });

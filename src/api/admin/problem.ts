@@ -13,8 +13,8 @@ const RETRY_AFTER_SECONDS = 2;
 /** The problem document for an operator. An unexpected error is logged, and its words are hidden. */
 export function toProblem(error: unknown, log: Log): Problem {
   if (error instanceof ProblemError) {
-return { ...problemOf(error.status, error.message), errors: error.errors };
-}
+    return { ...problemOf(error.status, error.message), errors: error.errors };
+  }
   const status = error instanceof GatewayError && PROBLEM_STATUSES[error.kind];
   if (status) return { ...problemOf(status, error.message), code: error.code };
   if (isDatabaseDown(error)) return problemOf(503, 'The database is not answering. Try again.');

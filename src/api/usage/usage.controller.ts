@@ -1,12 +1,4 @@
-import { Controller,
-  Get,
-  Injectable,
-  Module,
-  Options,
-  Req,
-  Res,
-  UseGuards,
-} from '@nestjs/common';
+import { Controller, Get, Injectable, Module, Options, Req, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { planRequired } from '../../calls/refusals.js';
 import { Catalog, CatalogModule } from '../../catalog/catalog.js';

@@ -30,7 +30,11 @@ export class IssuerClient {
   private readonly client: BoundedClient;
 
   constructor(private readonly proxy?: string) {
-    this.client = new BoundedClient({ timeoutMs: TIMEOUT_MS, maxReplyBytes: MAX_REPLY_BYTES, proxy });
+    this.client = new BoundedClient({
+      timeoutMs: TIMEOUT_MS,
+      maxReplyBytes: MAX_REPLY_BYTES,
+      proxy,
+    });
   }
 
   async json(url: string, options: SmallRequest): Promise<JsonObject> {
