@@ -41,6 +41,7 @@ skills:
 #   invoices:
 #     openapi: http://127.0.0.1:9003/openapi.json
 #     include: ['*']
+#     public: true       # list its skills on the agent card that needs no token
 
 # retention:
 #   tasks: 24h           # the content of calls

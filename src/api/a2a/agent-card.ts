@@ -22,9 +22,14 @@ function inputModesOf(skill: SkillConfig): string[] {
   return [...new Set([...(skill.inputSchema ? [] : [TEXT]), DATA, ...files])];
 }
 
-const inputModesOfAny = perSnapshot(({ skills }) => {
-  return [...new Set([...skills.values()].flatMap(inputModesOf))];
-});
+function inputModesOfAny(skills: SkillConfig[]): string[] {
+  // A card must name at least one mode.
+  return skills.length > 0 ? [...new Set(skills.flatMap(inputModesOf))] : [TEXT, DATA];
+}
+
+const inputModesOfAll = perSnapshot(({ skills }) => inputModesOfAny([...skills.values()]));
+
+const isPublic = (skill: SkillConfig): boolean => skill.public ?? !skill.isImported;
 
 export const offersStreaming = perSnapshot(({ skills }) => {
   return [...skills.values()].some((skill) => skill.background);
@@ -81,7 +86,7 @@ function describeGateway(snapshot: Snapshot) {
     },
     supportsAuthenticatedExtendedCard: true,
     ...securityOf(snapshot),
-    defaultInputModes: inputModesOfAny(snapshot),
+    defaultInputModes: inputModesOfAll(snapshot),
     // A skill of any protocol may answer with a file.
     defaultOutputModes: [TEXT, DATA, ANY_FILE],
   };
@@ -97,8 +102,13 @@ function describeGatewayInV1(snapshot: Snapshot) {
 
 // One copy of the bytes, however many clients are slow to read it.
 const publicCard = perSnapshot((snapshot) => {
-  const skills = [...snapshot.skills.values()].map(describeSkill);
-  const bytes = Buffer.from(JSON.stringify({ ...describeGateway(snapshot), skills }));
+  const listed = [...snapshot.skills.values()].filter(isPublic);
+  const card = {
+    ...describeGateway(snapshot),
+    defaultInputModes: inputModesOfAny(listed),
+    skills: listed.map(describeSkill),
+  };
+  const bytes = Buffer.from(JSON.stringify(card));
   return { bytes, etag: `"${createHash('sha256').update(bytes).digest('base64url')}"` };
 });
 
