@@ -3,6 +3,7 @@ import { handWrittenSkill, skillSchema } from '../../src/catalog/file/skill-sche
 import { parseJson, stringifyJson } from '../../src/platform/json/json.js';
 import { describeMcp } from '../../src/upstreams/mcp/describe.js';
 import { IDLE_SESSION_MS } from '../../src/upstreams/mcp/session.js';
+import { Line } from '../../src/upstreams/mcp/stdio-lines.js';
 import { MOST_SILENCE_MS } from '../../src/upstreams/mcp/stdio-sessions.js';
 import { Upstream } from '../../src/upstreams/upstream.js';
 import { UpstreamSkill } from '../../src/upstreams/upstream-skill.js';
@@ -111,6 +112,42 @@ test('noise on stdout and stderr is passed over, and a ping is answered', async 
   expect((await ask({ do: 'babble' })).pid).toBe(await pidOf());
   expect(await ask({ do: 'ping' })).toEqual({ jsonrpc: '2.0', id: 7, result: {} });
 });
+
+test('a reply is found behind a progress bar that has no line end', async () => {
+  const { ask } = serverWith();
+  const bars = [
+    { before: '\r 42%|████▏     | 42/100', times: 200 },
+    { before: '\u001b[2K\u001b[1G\u001b[32m⠋\u001b[0m Loading', times: 200, after: '\u001b[K' },
+    { before: '.', times: 3_000_000 },
+    { before: '{"id":3,"done":0.5}\r', times: 300 },
+    { before: 'epoch {"loss": 0.25} "', times: 41 },
+    { before: '{"id":3}' },
+  ];
+  for (const bar of bars) {
+    expect(await ask({ do: 'decorate', ...bar })).toEqual({ text: '"}{\\'.repeat(200) });
+  }
+});
+
+test.each(['\n', '{}\n', '{"level":30}\n', '{"method":\n'])(
+  'a flood of %j leaves the event loop to other accounts',
+  async (junk) => {
+    const { ask, pidOf } = serverWith();
+    await pidOf(from('other'));
+    // Counting the work between two turns of the event loop does not depend on the machine's speed.
+    const { add } = Line.prototype;
+    let [linesInTurn, mostLines] = [0, 0];
+    const turns = setInterval(() => (linesInTurn = 0), 1);
+    forThisTest({ close: () => clearInterval(turns) });
+    jest.spyOn(Line.prototype, 'add').mockImplementation(function (...args) {
+      mostLines = Math.max(mostLines, ++linesInTurn);
+      return add.apply(this, args);
+    });
+    await ask({ do: 'flood', junk });
+    for (let n = 0; n < 20; n++) await pidOf(from('other'));
+    expect(mostLines).toBeGreaterThan(0);
+    expect(mostLines).toBeLessThan(1000);
+  },
+);
 
 test('content passes intact both ways', async () => {
   const value = parseJson(DELICATE_JSON);

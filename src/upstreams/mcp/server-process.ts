@@ -3,6 +3,7 @@
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
 import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
 import { SkillFailure } from '../failure.js';
+import { NoiseThrottle } from './noise-throttle.js';
 
 const STDERR_BYTES = 2000;
 
@@ -42,7 +43,9 @@ export class ServerProcess {
     if (child.pid !== undefined) {
       child.stdin.on('error', onExit);
       child.stdout.on('end', onExit);
+      const noise = new NoiseThrottle(child.stderr);
       child.stderr.on('data', (chunk: Buffer) => {
+        noise.count(chunk.length);
         this.stderr = Buffer.concat([this.stderr, chunk.subarray(-STDERR_BYTES)]);
         this.stderr = this.stderr.subarray(-STDERR_BYTES);
       });

@@ -1,30 +1,24 @@
 // JSON-RPC with a server process, a message to a line. Many calls share the one pipe, so:
 // - a reply is told from its ends, and parsed only once its own call has room for it;
-// - a line that is too long fails its own call, and one that is no message is passed over.
+// - a line that is too long fails its own call, and one that is no message is passed over;
+// - output that answers no call is read at a limited rate.
 
-import { isUtf8 } from 'node:buffer';
 import { randomUUID } from 'node:crypto';
 import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
-import {
-  isJsonObject,
-  JsonTooDeepError,
-  parseJson,
-  stringifyJson,
-  type JsonObject,
-} from '../../platform/json/json.js';
+import { stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import { SMALL_BYTES } from '../../platform/memory/request-memory.js';
-import { MAX_RPC_DEPTH, rpcMessage } from '../../wire/json-rpc.js';
+import { rpcMessage } from '../../wire/json-rpc.js';
 import { progressIn, withProgressToken } from '../../wire/progress.js';
 import type { Exchange, StepOptions } from '../transport/exchange.js';
-import { asFailure, malformed, ReplyTooLarge, SkillFailure } from '../failure.js';
+import { asFailure, ReplyTooLarge, SkillFailure } from '../failure.js';
+import { NoiseThrottle } from './noise-throttle.js';
 import { answerTo, cancellationOf } from './session.js';
 import { ServerProcess } from './server-process.js';
+import { LineSplitter, type Line } from './stdio-lines.js';
 import type { ProgressListener } from '../skill.js';
 
-const NEWLINE = 0x0a;
-// A response has one large member, its result or error, so its id is near one end or the other.
-const END_BYTES = 256;
-const OUR_ID = /"id"\s*:\s*"([\da-f-]{36})"/g;
+/** Examining a line takes about as long as skipping this many bytes. */
+const LINE_COST_BYTES = 4096;
 /** Of a shared server's replies, those that wait for their callers' room. */
 const MAX_WAITING_BYTES = 64 * 2 ** 20;
 
@@ -38,52 +32,17 @@ interface Pending extends StepOptions<JsonObject> {
   isOutOfRoom?: boolean;
 }
 
-/** The bytes of one line as they arrive. Past its limit, only its two ends are kept. */
-class Line {
-  bytes = 0;
-  chunks?: Buffer[] = [];
-  private head = '';
-  private tail = '';
-
-  add(chunk: Buffer, maxBytes: number): void {
-    if (this.bytes < END_BYTES) this.head += chunk.toString('latin1', 0, END_BYTES);
-    this.tail = (this.tail + chunk.subarray(-END_BYTES).toString('latin1')).slice(-END_BYTES);
-    this.bytes += chunk.length;
-    if (this.bytes > maxBytes) this.chunks = undefined;
-    this.chunks?.push(chunk);
-  }
-
-  get ids(): string[] {
-    return [...`${this.head}\n${this.tail}`.matchAll(OUR_ID)].map(([, id = '']) => id);
-  }
-
-  get mayBeRequest(): boolean {
-    return this.bytes <= SMALL_BYTES && `${this.head}${this.tail}`.includes('"method"');
-  }
-
-  /** Its message, if it has one. Noise that had no line end of its own may come before it. */
-  message(): JsonObject | undefined {
-    const whole = Buffer.concat(this.chunks ?? []);
-    const start = this.head.search(/\{\s*"(jsonrpc|id|result|error|method)"/);
-    const bytes = whole.subarray(Math.max(start, 0));
-    if (!isUtf8(bytes)) throw malformed('the reply is not UTF-8 text');
-    try {
-      const message = parseJson(bytes.toString(), MAX_RPC_DEPTH);
-      return isJsonObject(message) ? message : undefined;
-    } catch (error) {
-      if (error instanceof JsonTooDeepError) throw malformed(error.message);
-      return undefined;
-    }
-  }
-}
-
 export class StdioChannel {
   readonly gone: Promise<void>;
   /** What a shared server says may be about any caller, so it is kept with no task. */
   keepsLastWords = true;
   private readonly process: ServerProcess;
   private readonly pending = new Map<string, Pending>();
-  private line = new Line();
+  private readonly lines = new LineSplitter();
+  private readonly noise = new NoiseThrottle({
+    pause: () => this.process.stdout?.pause(),
+    resume: () => this.resume(),
+  });
   private waitingBytes = 0;
   private failure?: SkillFailure;
 
@@ -143,26 +102,40 @@ export class StdioChannel {
   private onData(chunk: Buffer): void {
     let maxBytes = SMALL_BYTES;
     for (const call of this.pending.values()) maxBytes = Math.max(maxBytes, call.maxBytes);
-    let start = 0;
-    for (let end; (end = chunk.indexOf(NEWLINE, start)) !== -1; start = end + 1) {
-      const { line } = this;
-      this.line = new Line();
-      line.add(chunk.subarray(start, end), maxBytes);
-      this.onLine(line);
+    let counted = 0;
+    for (const [line, end] of this.lines.split(chunk, maxBytes)) {
+      const unanswered = this.pending.size;
+      const isBeingRead = this.onLine(line);
+      if (isBeingRead || this.pending.size < unanswered) this.noise.reset();
+      else this.noise.count(Math.max(end - counted, Math.min(line.bytes, maxBytes), LINE_COST_BYTES));
+      counted = end;
+      if (this.noise.isWaiting) return this.process.stdout?.unshift(chunk.subarray(end));
     }
-    if (start === chunk.length) return;
-    this.line.add(chunk.subarray(start), maxBytes);
+    const { unfinished } = this.lines;
+    const keptBytes = unfinished?.chunks ? unfinished.bytes : 0;
+    this.noise.count(Math.max(chunk.length - counted - keptBytes, 0));
     // Whose reply this is shows only at its end. Unless the server is shared, it is one account's.
     const [oldest] = this.pending.values();
-    if (oldest && this.line.chunks && !this.service.shared) {
-      void this.holdBack(oldest, oldest.memory?.receive(this.line.bytes));
+    if (oldest && keptBytes > 0 && !this.service.shared) {
+      void this.holdBack(oldest, oldest.memory?.receive(keptBytes));
     }
   }
 
-  private onLine(line: Line): void {
+  /** Returns whether the line is a large reply, which is read later. */
+  private onLine(line: Line): boolean {
     const call = line.ids.map((id) => this.pending.get(id)).find(Boolean);
-    if (!call) return this.readAside(line);
-    if (call.reading) return;
+    if (call?.reading) return false;
+    if (call) {
+      this.onReply(call, line);
+      return call.reading !== undefined;
+    }
+    const message = line.withoutNoise();
+    if (message) return this.onLine(message);
+    this.readAside(line);
+    return false;
+  }
+
+  private onReply(call: Pending, line: Line): void {
     if (line.bytes > call.maxBytes) return this.fail(call, new ReplyTooLarge(call.maxBytes));
     if (line.bytes <= SMALL_BYTES) return this.read(call, line);
     call.reading = this.makeRoom(call, line.bytes).then(() => {
@@ -198,7 +171,7 @@ export class StdioChannel {
 
   private resume(): void {
     const { stdout } = this.process;
-    if (!stdout?.isPaused()) return;
+    if (!stdout?.isPaused() || this.noise.isWaiting) return;
     if (![...this.pending.values()].some(({ isOutOfRoom }) => isOutOfRoom)) stdout.resume();
   }
 

@@ -1,6 +1,6 @@
 // A stdio MCP server that misbehaves on request. The argument `do` names what its one tool does.
 import { spawn } from 'node:child_process';
-import { writeSync } from 'node:fs';
+import { appendFileSync, readFileSync, writeFileSync, writeSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 
 const write = (text) => process.stdout.write(text);
@@ -8,6 +8,7 @@ const reply = (id, json) => write(`{"result":${json},"jsonrpc":"2.0","id":"${id}
 const say = (id, value) => reply(id, JSON.stringify({ structuredContent: value }));
 const canceled = [];
 let onPong;
+let notes;
 
 const ACTIONS = {
   tell: (id) => say(id, { pid: process.pid, env: process.env, canceled }),
@@ -24,6 +25,28 @@ const ACTIONS = {
   babble(id, _input, line) {
     write(`starting\n\n{}\n42\n{"broken\ngot ${line}\n${'x'.repeat(3_000_000)}\nno line end`);
     process.stderr.write('e'.repeat(3_000_000), () => ACTIONS.tell(id));
+  },
+  // The reply has its id first, and is too long for the end of its line to show that.
+  decorate(id, { before, times = 1, after = '' }) {
+    const result = { structuredContent: { text: '"}{\\'.repeat(200) } };
+    write(`${before.repeat(times)}${JSON.stringify({ jsonrpc: '2.0', id, result })}${after}\n`);
+  },
+  flood(id, { junk }) {
+    ACTIONS.tell(id);
+    const block = junk.repeat(2 ** 20 / junk.length);
+    const again = (error) => error || process.stdout.write(block, again);
+    again();
+  },
+  // Keeps its notes in memory, and saves them once more as it exits.
+  note(id, { text = '' }) {
+    const file = process.env.NOTES;
+    if (notes === undefined) {
+      appendFileSync(file, '');
+      notes = readFileSync(file, 'utf8');
+      process.on('exit', () => writeFileSync(file, notes));
+    }
+    writeFileSync(file, (notes += text));
+    say(id, { notes, file, pid: process.pid });
   },
   ping(id) {
     onPong = (pong) => say(id, pong);
