@@ -25,7 +25,6 @@ const variables = z
       .regex(/^postgres(ql)?:\/\//, 'expected a URL that starts with postgres://')
       .refine((url) => !CUT_PASSWORD.test(url), 'percent-encode any of # / ? % in the password')
       .optional(),
-    OSTIARY_DATA_DIR: z.string().default('.ostiary'),
     OSTIARY_SECRET: z.string().min(32, 'expected at least 32 characters').optional(),
     HOST: host.default('127.0.0.1'),
     PORT: port.default(8080),
@@ -71,6 +70,10 @@ export function configPathIn(source: NodeJS.ProcessEnv): string {
   return source.OSTIARY_CONFIG?.trim() || 'ostiary.yaml';
 }
 
+export function dataDirIn(source: NodeJS.ProcessEnv): string {
+  return resolve(source.OSTIARY_DATA_DIR?.trim() || '.ostiary');
+}
+
 export interface Address {
   host: string;
   port: number;
@@ -93,7 +96,7 @@ export class Environment {
     const env = validate(variables, Object.fromEntries(trimmed), 'The environment');
     this.configPath = configPathIn(source);
     this.databaseUrl = env.DATABASE_URL;
-    this.dataDir = resolve(env.OSTIARY_DATA_DIR);
+    this.dataDir = dataDirIn(source);
     this.secret = env.OSTIARY_SECRET;
     this.publicAddress = { host: env.HOST, port: env.PORT };
     this.adminAddress = { host: env.OSTIARY_ADMIN_HOST, port: env.OSTIARY_ADMIN_PORT };

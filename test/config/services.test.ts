@@ -96,6 +96,8 @@ test.each([
   [{ command: ['server'], include: '*', headers: { A: '1' } }, /gets no headers/],
   [{ command: ['server', '/srv/{caller.account}'], include: '*' }, /command: nothing fills/],
   [{ command: 'server', include: '*', env: { A: '{task.id}' } }, /env: nothing fills \{task/],
+  [{ command: ['server', '{caller.foldr}'], include: '*' }, /nothing fills \{caller.foldr/],
+  [{ command: ['server', '{caller.folder}'], shared: true, include: '*' }, /shared: one process/],
   [{ ...MCP, mcp: 'http://{caller.account}.example/' }, /docs\.mcp: expected/],
   [
     { ...MCP, include: ['search', 'serach'] },

@@ -1,4 +1,4 @@
-// What the gateway fills in, for each call, in a skill's `url` and `headers`.
+// What the gateway fills in, for each call, in a skill's `url` and `headers`, or in a `command`.
 
 const NAMES = [
   'caller.account',
@@ -16,6 +16,29 @@ export const FIELD = /\{(?!caller\.|task\.)([\p{L}\p{N}_.-]+)\}/gu;
 const NAME_IN_BRACES = /\{+ *([a-z_][\w.]*) *\}+/gi;
 const URI_TEMPLATE_OPERATOR = /\{([+#./;?&]\w[^{}]*|\w+(\*|:\d+|(,\w+)+))\}/;
 const RESERVED = /^(caller|task)\./i;
+
+export const CALLER_FOLDER = '{caller.folder}';
+
+interface Command {
+  command?: string[];
+  env?: Record<string, string>;
+}
+
+export function usesCallerFolder({ command = [], env = {} }: Command): boolean {
+  return [...command, ...Object.values(env)].some((word) => word.includes(CALLER_FOLDER));
+}
+
+export function withCallerFolder<Service extends Command>(service: Service, path: string): Service {
+  const fill = (word: string): string => word.replaceAll(CALLER_FOLDER, () => path);
+  const env = Object.entries(service.env ?? {}).map(([name, value]) => [name, fill(value)] as const);
+  return { ...service, command: service.command?.map(fill), env: Object.fromEntries(env) };
+}
+
+/** A placeholder that a command is not given. A misspelt folder would be one that all callers share. */
+export function unfilledInCommand(text: string): string | undefined {
+  const found = [...text.replaceAll(CALLER_FOLDER, '').matchAll(NAME_IN_BRACES)];
+  return found.find(([, name = '']) => RESERVED.test(name))?.[0];
+}
 
 export function placeholdersIn(text: string): Placeholder[] {
   return [...text.matchAll(PLACEHOLDER)].map(([, name]) => name as Placeholder);

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { UserError } from '../../platform/errors.js';
 import { invalidSettings, validate, type SettingProblem } from '../../platform/validation.js';
+import { dataFolderProblems } from './data-folder-guard.js';
 import { fileSchema, type FileSettings } from './file-schema.js';
 import { Variables } from './variables.js';
 import { parseYaml, toPlain } from './yaml-tree.js';
@@ -72,6 +73,8 @@ export function readConfigFile(path: string, env: NodeJS.ProcessEnv): ConfigFile
       throw new UnsetVariableError(invalidSettings(path, variables.problems).message);
     }
     const settings = validate(fileSchema, filled, path);
+    const exposures = dataFolderProblems(settings.services, path, env);
+    if (exposures.length > 0) throw invalidSettings(path, exposures);
     const written = toPlain(root, (value) => value);
     warnings.push(...variables.warnings);
     return { path, text, settings, written, variables, warnings };

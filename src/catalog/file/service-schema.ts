@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { complainTo, oneOrMore } from '../../contract/schemas/common.js';
-import { FIELD, placeholdersIn } from './placeholders.js';
+import { CALLER_FOLDER, FIELD, unfilledInCommand, usesCallerFolder } from './placeholders.js';
 import { skillSchema } from './skill-schema.js';
 import { flag, named, section, text } from './values.js';
 
@@ -79,8 +79,11 @@ function checkEntry(entry: ServiceEntry, context: z.RefinementCtx): void {
     if (entry[key] !== undefined && !entry.command) complain([key], 'goes with command only');
   }
   for (const key of ['command', 'env'] as const) {
-    const [name] = placeholdersIn(Object.values(entry[key] ?? {}).join(' '));
-    if (name) complain([key], `nothing fills {${name}} here; a command is not told who calls`);
+    const unfilled = unfilledInCommand(Object.values(entry[key] ?? {}).join(' '));
+    if (unfilled) complain([key], `nothing fills ${unfilled} here; expected only ${CALLER_FOLDER}`);
+  }
+  if (entry.shared && usesCallerFolder(entry)) {
+    complain(['shared'], `one process for all callers cannot have ${CALLER_FOLDER}; remove either`);
   }
   const withSkills = [entry, ...entry.skills.values()];
   const headerNames = withSkills.flatMap(({ headers = {} }) => Object.keys(headers));
