@@ -1,6 +1,8 @@
 // What `ostiary sync` prints about one service: its record in the lock, before and after.
 
 import { isDeepStrictEqual } from 'node:util';
+import { CALLER_FOLDER, usesCallerFolder } from '../catalog/file/placeholders.js';
+import type { ServiceEntry } from '../catalog/file/service-schema.js';
 import type { Definition } from '../catalog/lock/definitions.js';
 import type { LockedService } from '../catalog/lock/lock-file.js';
 import { countOf, formatCount, revealed } from '../contract/wording.js';
@@ -132,6 +134,15 @@ function settingChanges(before: LockedService, after: LockedService): string[] {
   const source = before.source === after.source ? [] : ['~ its source in the configuration'];
   const keys = ['include', 'exclude', 'base'] as const;
   return [...source, ...keys.flatMap((key) => valueChanges(key, before[key], after[key]))];
+}
+
+export function sharedFilesNote(entry: ServiceEntry): string[] {
+  if (!entry.command || usesCallerFolder(entry)) return [];
+  const remedy = entry.shared ? 'remove shared, and use' : 'use';
+  return [
+    "  Note: this command's processes share its files, so one account may read what another stored.",
+    `  For a folder of each account's own, ${remedy} ${CALLER_FOLDER} in command or env.`,
+  ];
 }
 
 /** Safe for a terminal. `idOf` gives the skill's id for a name. */

@@ -15,7 +15,7 @@ import { allSkills } from '../catalog/skills.js';
 import { countOf, revealed } from '../contract/wording.js';
 import { configPathIn } from '../platform/environment.js';
 import { UserError } from '../platform/errors.js';
-import { reportOn } from './sync-report.js';
+import { reportOn, sharedFilesNote } from './sync-report.js';
 import { print, StatusLine } from './terminal.js';
 
 async function describe(service: ServiceConfig): Promise<Description> {
@@ -70,9 +70,10 @@ async function sync(name: string | undefined, { check = false }): Promise<void> 
   for (const { service, record } of results) {
     if (!record) continue;
     after.set(service.id, record);
-    reports.push(
-      reportOn(service.id, (each) => service.skillId(each), before.get(service.id), record),
-    );
+    reports.push([
+      ...reportOn(service.id, (each) => service.skillId(each), before.get(service.id), record),
+      ...sharedFilesNote(service.entry),
+    ]);
   }
   for (const [id, { definitions }] of before) {
     if (name !== undefined || file.settings.services.has(id)) continue;

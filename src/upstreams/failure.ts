@@ -36,6 +36,9 @@ export class SkillRejection extends SkillFailure {
   }
 }
 
+/** A rejection whose words are for operators only. The call fails, but `billRejections` bills it. */
+export class HiddenRejection extends SkillFailure {}
+
 /** The service answered 429 or 503. */
 export class ServiceBusy extends SkillFailure {
   constructor(detail: string, seconds?: number) {

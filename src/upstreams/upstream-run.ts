@@ -9,6 +9,7 @@ import { tokensInParts } from './billing/token-estimate.js';
 import { UsageMeter } from './billing/usage-meter.js';
 import {
   asFailure,
+  HiddenRejection,
   ReplyTooLarge,
   ServiceBusy,
   shortened,
@@ -111,6 +112,7 @@ export class UpstreamRun implements SkillRun {
       // A cancel that comes after the service's last word changes nothing about the work done.
       outcome: outcome === 'canceled' ? (this.billedAs ?? outcome) : outcome,
       hasReachedService: exchange.wasDelivered,
+      isHiddenRejection: exchange.ending instanceof HiddenRejection,
       usage,
       countPromptTokens: () => this.countPromptTokens(),
     });

@@ -4,15 +4,18 @@ import { A2aAdapter } from './a2a/adapter.js';
 import type { Adapter } from './adapter.js';
 import { httpOperation } from './http/operation.js';
 import { McpAdapter } from './mcp/adapter.js';
+import type { CallerFolders } from './mcp/caller-folders.js';
 import { restOperation } from './rest/operation.js';
 import { Circuit, Slots } from './transport/capacity.js';
 import { Connections } from './transport/connections.js';
 
-const ADAPTERS: Record<ServiceConfig['protocol'], (service: ServiceConfig) => Adapter> = {
+type AdapterMaker = (service: ServiceConfig, folders?: CallerFolders) => Adapter;
+
+const ADAPTERS: Record<ServiceConfig['protocol'], AdapterMaker> = {
   http: () => ({ operation: httpOperation }),
   rest: () => ({ operation: restOperation }),
   a2a: () => new A2aAdapter(),
-  mcp: (service) => new McpAdapter(service),
+  mcp: (service, folders) => new McpAdapter(service, folders),
 };
 
 /** One service, and everything that its skills share. */
@@ -22,7 +25,7 @@ export class Upstream {
   readonly adapter: Adapter;
   isClosed = false;
 
-  constructor(service: ServiceConfig, log?: Log) {
+  constructor(service: ServiceConfig, log?: Log, folders?: CallerFolders) {
     const fields = { skill: service.id };
     const circuit = new Circuit((isOpen) => {
       if (isOpen) log?.warn(fields, 'Circuit opened: the skill takes no connections');
@@ -30,7 +33,7 @@ export class Upstream {
     });
     this.slots = new Slots(service.maxInFlight);
     this.connections = new Connections(service, circuit);
-    this.adapter = ADAPTERS[service.protocol](service);
+    this.adapter = ADAPTERS[service.protocol](service, folders);
   }
 
   close(): Promise<void> {

@@ -12,6 +12,7 @@ import type { ServiceConfig, SkillConfig } from '../catalog/file/skill-schema.js
 import { perSnapshot, type Snapshot } from '../catalog/snapshot.js';
 import { PlatformModule } from '../platform/platform.module.js';
 import { Log } from '../platform/telemetry/log.js';
+import { CallerFolders } from './mcp/caller-folders.js';
 import type { Skill } from './skill.js';
 import { UpstreamSkill } from './upstream-skill.js';
 import { Upstream } from './upstream.js';
@@ -25,7 +26,10 @@ export class Upstreams {
   private readonly bySettings = new Map<string, Upstream>();
   private sweeper?: NodeJS.Timeout;
 
-  constructor(private readonly log: Log) {}
+  constructor(
+    private readonly log: Log,
+    private readonly folders: CallerFolders,
+  ) {}
 
   /** A snapshot's skills by id. None is contacted until it is called. */
   readonly skillsOf = perSnapshot(({ skills, limits }): ReadonlyMap<string, Skill> => {
@@ -52,7 +56,7 @@ export class Upstreams {
 
   private upstreamOf(service: ServiceConfig): Upstream {
     const settings = JSON.stringify(service);
-    const upstream = this.bySettings.get(settings) ?? new Upstream(service, this.log);
+    const upstream = this.bySettings.get(settings) ?? new Upstream(service, this.log, this.folders);
     this.bySettings.set(settings, upstream);
     return upstream;
   }
@@ -66,5 +70,9 @@ export class Upstreams {
   }
 }
 
-@Module({ imports: [PlatformModule], providers: [Upstreams], exports: [Upstreams] })
+@Module({
+  imports: [PlatformModule],
+  providers: [CallerFolders, Upstreams],
+  exports: [CallerFolders, Upstreams],
+})
 export class UpstreamsModule {}

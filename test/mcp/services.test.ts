@@ -3,8 +3,8 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import { a2a03Client, MCP_CLIENTS, withToken } from '../support/clients.js';
-import { Gateway, messageTo, newCaller } from '../support/gateway.js';
+import { a2a03Client, a2a1Client, MCP_CLIENTS, withToken } from '../support/clients.js';
+import { Gateway, messageTo, newCaller, newOperator } from '../support/gateway.js';
 import { answer, startSkill } from '../support/mock-skill.js';
 import { eventually, freePort, isRunning } from '../support/servers.js';
 
@@ -67,6 +67,12 @@ beforeAll(async () => {
       http: { mcp: url, ...OFFERED },
       stdio: { command: [node, EVERYTHING], env: { GREETING: 'pax' }, ...OFFERED },
       files: { command: [node, official('server-filesystem'), 'public'], include: ['read_*'] },
+      own: {
+        command: [node, official('server-filesystem'), '{caller.folder}'],
+        include: ['read_text_file', 'write_file', 'list_allowed_directories'],
+        public: true,
+        skills: { write_file: { public: false } },
+      },
       // Behind a launcher, as with npx.
       unruly: {
         command: ['sh', '-c', '"$@"; exit', 'sh', node, support('stdio-server.mjs')],
@@ -136,13 +142,13 @@ describe.each(Object.entries(MCP_CLIENTS))('the official MCP client %s', (name, 
     });
   });
 
-  test('reads a file through server-filesystem, and learns nothing from a refusal', async () => {
+  test('reads a file through server-filesystem, and is told why it cannot', async () => {
     const read = (path) => client.callTool({ name: 'files_read_text_file', arguments: { path } });
     expect(await read('psalm.txt')).toMatchObject({
       content: [{ type: 'text', text: 'Laudate' }],
       structuredContent: { content: 'Laudate' },
     });
-    const failed = { isError: true, content: [{ text: 'The skill failed.' }] };
+    const failed = { isError: true, content: [{ text: expect.stringContaining('ENOENT') }] };
     expect(await read('missing.txt')).toMatchObject(failed);
   });
 
@@ -205,6 +211,57 @@ describe('the official A2A client', () => {
     const [{ text }] = await partsFrom('stdio_get-env', {});
     expect(JSON.parse(text)).toEqual({ PATH: process.env.PATH, GREETING: 'pax' });
   });
+});
+
+test('the public card has only the skills that are written by hand or marked public', async () => {
+  const { skills } = (await gateway.get('/.well-known/agent-card.json')).body;
+  const listed = ['by_hand', 'own_list_allowed_directories', 'own_read_text_file'];
+  expect(skills.map(({ id }) => id).sort()).toEqual(listed);
+  const { result } = await gateway.rpc(await usual, 'agent/getAuthenticatedExtendedCard');
+  expect(result.skills.map(({ id }) => id)).toContain('own_write_file');
+});
+
+test('a public card with no skill tells nothing of them, and the official clients take it', async () => {
+  config.skills.by_hand.public = config.services.own.public = false;
+  gateway.configure(config);
+  expect((await gateway.admin(await newOperator('admin'), 'POST', '/reload')).status).toBe(200);
+  const { body, raw } = await gateway.get('/.well-known/agent-card.json');
+  expect(body).toMatchObject({ skills: [], defaultInputModes: ['text/plain', 'application/json'] });
+  expect(raw).not.toMatch(/by_hand|own_|echo/);
+  for (const connect of [a2a03Client, a2a1Client]) {
+    const { skills } = await (await connect(gateway, await usual)).getAgentCard();
+    expect(skills.map(({ id }) => id)).toContain('stdio_echo');
+  }
+});
+
+test('sync says which commands share their files among accounts', () => {
+  const reports = synced.stdout
+    .split('\n\n')
+    .filter((report) => report.includes('share its files'));
+  expect(reports.map((report) => report.split(':')[0])).toEqual(['stdio', 'files', 'unruly']);
+});
+
+test("server-filesystem on {caller.folder} has one account's files, until that is erased", async () => {
+  const [owner, other] = [await newCaller('pro'), await newCaller('pro')];
+  const use = async (caller, tool, input) =>
+    (await gateway.send(caller, `own_${tool}`, dataParts(input))).result;
+  const read = async (caller, path) => (await use(caller, 'read_text_file', { path })).status;
+  const operator = await newOperator('admin');
+  const erase = (query = '') =>
+    gateway.admin(operator, 'DELETE', `/accounts/${owner.account}/tasks${query}`);
+
+  await use(owner, 'write_file', { path: 'diary.txt', content: 'private' });
+  const { artifacts } = await use(owner, 'list_allowed_directories', {});
+  const diary = join(artifacts[0].parts[0].text.split('\n').at(-1), 'diary.txt');
+  expect((await read(owner, diary)).state).toBe('completed');
+  for (const path of [diary, '../../secret']) {
+    expect((await read(other, path)).message.parts[0].text).toContain('Access denied');
+  }
+
+  expect((await erase(`?subject=${owner.subject}`)).status).toBe(200);
+  expect((await read(owner, diary)).state).toBe('completed');
+  expect((await erase()).status).toBe(200);
+  expect((await read(owner, diary)).message.parts[0].text).toContain('ENOENT');
 });
 
 describe('the processes of a command', () => {

@@ -1,5 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { TaskEraser } from '../../src/admin/tasks/task-eraser.js';
+import { CallerFolders } from '../../src/upstreams/mcp/caller-folders.js';
 import { CallWatcher } from '../../src/calls/call-watcher.js';
 import { Purge } from '../../src/retention/purge.js';
 import { DailyTotals } from '../../src/metering/ledger/daily-totals.js';
@@ -153,7 +154,8 @@ describeEachDatabase('purging and erasing', (databases) => {
     expect((await watcher.ended([key])).get(key.id).outcome).toBe('failed');
   });
 
-  const erase = (...whose) => new TaskEraser(database, ledger.store).erase(...whose);
+  const folders = () => new CallerFolders(database, { dataDir: '/nonexistent' });
+  const erase = (...whose) => new TaskEraser(database, ledger.store, folders()).erase(...whose);
   const content = { contextId: 'context', body: '"late"' };
 
   test.each([0, HOUR])(

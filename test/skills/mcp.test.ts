@@ -52,15 +52,29 @@ describe.each(MCP_SERVER_KINDS)('an official MCP server, %s', (kind) => {
     });
   });
 
-  test('with toolErrors: rejection, rejects with isError and for bad arguments', async () => {
-    const strict = (tool) => toolOf(server, tool, { toolErrors: 'rejection' });
-    const refusal = await call(strict('refuse'), data({}));
+  test('rejects with isError and for bad arguments, in words that show no insides', async () => {
+    const refusal = await call(toolOf(server, 'refuse'), data({}));
     expect(refusal).toMatchObject({ outcome: 'rejected', reason: 'No such saint' });
-    expect((await call(strict('add'), data({ a: 'one' }))).outcome).toBe('rejected');
+    expect((await call(toolOf(server, 'add'), data({ a: 'one' }))).outcome).toBe('rejected');
+  });
+
+  test.each([
+    ['refuse', 'fault', { outcome: 'failed', reason: 'The skill failed.', cause: 'No such saint' }],
+    ['crash', 'rejection', { outcome: 'rejected', reason: 'password authentication failed' }],
+  ])('has the words of %s follow toolErrors: %s', async (tool, toolErrors, result) => {
+    expect(await call(toolOf(server, tool, { toolErrors }), data({}))).toMatchObject(result);
+  });
+
+  test.each([false, true])('has hidden words billed as billRejections: %j', async (isBilled) => {
+    const run = toolOf(server, 'crash', { billRejections: `${isBilled}` }).run(
+      requestWith(data({})),
+    );
+    const { outcome } = await run.result;
+    expect([outcome, run.bill(outcome).billable]).toEqual(['failed', isBilled]);
   });
 
   test('is not paid for an imported tool that it has dropped', async () => {
-    const { upstream, config } = toolOf(server, 'dropped', { toolErrors: 'rejection' });
+    const { upstream, config } = toolOf(server, 'dropped', { billRejections: 'true' });
     const imported = new UpstreamSkill(upstream, { ...config, lockedSchema: {} }, 100_000);
     const detail = 'the server lists no tool named dropped';
     expect(await call(imported)).toMatchObject({ outcome: 'failed', detail });

@@ -42,7 +42,7 @@ beforeAll(async () => {
     good: { url: `${services.good.url}/tagged`, protocol: 'rest', replyHeaders: ['ETag'] },
     agent: { url: services.agent.url, protocol: 'a2a' },
     streamed_agent: { url: services.agent.url, protocol: 'a2a', background: true },
-    tool: { url: services.tools.url, protocol: 'mcp', tool: 'refuse' },
+    tool: { url: services.tools.url, protocol: 'mcp', tool: 'crash' },
   };
   for (const protocol of PROTOCOLS) {
     const { url, path, keys } = (services[protocol] = await startProxied(protocol));
@@ -100,7 +100,7 @@ const ROWS = [
   ['a2a: a failed stream', calling('streamed_agent', 'failed'), 'failed', 'words of failed'],
   ['a2a: a JSON-RPC error', breaking('a2a', rpcError), 'failed', 'password authentication'],
   ['mcp: a JSON-RPC error', breaking('mcp', rpcError), 'failed', 'password authentication'],
-  ['mcp: isError', calling('tool'), 'failed', 'No such saint'],
+  ['mcp: isError', calling('tool'), 'failed', 'password authentication'],
 ];
 
 function rpcError(response) {

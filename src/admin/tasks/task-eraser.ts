@@ -5,6 +5,7 @@ import { Database } from '../../platform/database/database.js';
 import { all, equal, sql } from '../../platform/database/sql.js';
 import { fromStored } from '../../platform/database/stored-text.js';
 import { sweep, type Sweep } from '../../platform/database/sweep.js';
+import { CallerFolders } from '../../upstreams/mcp/caller-folders.js';
 
 const ACCOUNTS_PER_STATEMENT = 2000;
 
@@ -13,6 +14,7 @@ export class TaskEraser {
   constructor(
     private readonly database: Database,
     private readonly ledger: LedgerStore,
+    private readonly folders: CallerFolders,
   ) {}
 
   /** What erasing would reach, in each account that has any of it. */
@@ -36,7 +38,10 @@ export class TaskEraser {
     }
   }
 
-  /** Erases the content and retry keys of an account, or one of its subjects. Counts the tasks. */
+  /**
+   * Erases the content and retry keys of an account, or one of its subjects. Counts the tasks.
+   * An account's subjects share its folder, so that is emptied only with the whole account.
+   */
   async erase(account: string, subject?: string): Promise<number> {
     // The ledger goes first, so that no retry is pointed at a task that is gone.
     const isErased = await this.ledger.erase(account, subject);
@@ -47,6 +52,8 @@ export class TaskEraser {
       range: all(equal({ account, subject }), isErased),
       payload: 'body',
     };
-    return sweep(this.database.adminPrisma, tasks, { isUrgent: true });
+    const erased = await sweep(this.database.adminPrisma, tasks, { isUrgent: true });
+    if (subject === undefined) await this.folders.erase(account);
+    return erased;
   }
 }

@@ -30,7 +30,9 @@ export function usesCallerFolder({ command = [], env = {} }: Command): boolean {
 
 export function withCallerFolder<Service extends Command>(service: Service, path: string): Service {
   const fill = (word: string): string => word.replaceAll(CALLER_FOLDER, () => path);
-  const env = Object.entries(service.env ?? {}).map(([name, value]) => [name, fill(value)] as const);
+  const env = Object.entries(service.env ?? {}).map(
+    ([name, value]) => [name, fill(value)] as const,
+  );
   return { ...service, command: service.command?.map(fill), env: Object.fromEntries(env) };
 }
 

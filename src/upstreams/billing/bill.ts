@@ -10,6 +10,8 @@ import type { UsageMeter } from './usage-meter.js';
 export interface EndedCall {
   outcome: FinalOutcome;
   hasReachedService: boolean;
+  /** The call failed because a tool rejected it in words that callers may not read. */
+  isHiddenRejection?: boolean;
   /** Present if the skill's cost depends on its reply. */
   usage?: UsageMeter;
   countPromptTokens(): number;
@@ -25,6 +27,7 @@ function isBillable({ billRejections }: SkillConfig, call: EndedCall): boolean {
     case 'rejected':
       return billRejections || call.usage?.reported !== undefined;
     case 'failed':
+      return billRejections && call.isHiddenRejection === true;
     case 'unavailable':
       return false;
   }

@@ -13,10 +13,12 @@ import {
   type Operation,
 } from '../adapter.js';
 import type { Exchange } from '../transport/exchange.js';
-import { needsMoreInput, SkillFailure, SkillRejection } from '../failure.js';
+import { HiddenRejection, needsMoreInput, SkillFailure, SkillRejection } from '../failure.js';
+import type { CallerFolders } from './caller-folders.js';
 import { HttpSessions } from './http-sessions.js';
 import { OutOfDate, type Session, type Sessions } from './session.js';
 import { StdioSessions } from './stdio-sessions.js';
+import { toolError } from './tool-errors.js';
 import { readShape, rejectionFor } from '../transport/reply.js';
 import type { SkillRequest } from '../skill.js';
 
@@ -24,8 +26,8 @@ import type { SkillRequest } from '../skill.js';
 const MAX_CONTINUATIONS = 10;
 const CONTINUE_AFTER_MS = 250;
 
-export function sessionsOf(service: ServiceConfig): Sessions {
-  return service.command ? new StdioSessions(service) : new HttpSessions();
+export function sessionsOf(service: ServiceConfig, folders?: CallerFolders): Sessions {
+  return service.command ? new StdioSessions(service, folders) : new HttpSessions();
 }
 
 /** The schema of a tool's arguments, as the server lists it. Throws if it cannot be called. */
@@ -101,7 +103,7 @@ class ToolCall {
       return this.partsOf(await this.answer(session, params, mirrored), session);
     } catch (error) {
       const failure = rejectionFor(error, [INVALID_PARAMS]);
-      if (!(failure instanceof SkillRejection)) throw failure;
+      if (!(failure instanceof SkillRejection || failure instanceof HiddenRejection)) throw failure;
       this.hasRun = true;
       // Servers refuse a tool that is gone as they do bad input, which the caller would pay for.
       await findTool(exchange, session, name);
@@ -137,10 +139,7 @@ class ToolCall {
       : (answer.structuredContent ?? undefined);
     const parts = partsOfResult(answer.content ?? [], structured);
     if (!answer.isError) return parts;
-    const [detail, words] = ['the tool answered with isError', textOf(parts)];
-    // The official servers report any exception so, with its message.
-    if (this.skill.toolErrors !== 'rejection') throw new SkillFailure(detail).withCause(words);
-    throw new SkillRejection(detail, words);
+    throw toolError(textOf(parts), this.skill);
   }
 }
 
@@ -148,8 +147,8 @@ class ToolCall {
 export class McpAdapter implements Adapter {
   private readonly sessions: Sessions;
 
-  constructor(service: ServiceConfig) {
-    this.sessions = sessionsOf(service);
+  constructor(service: ServiceConfig, folders?: CallerFolders) {
+    this.sessions = sessionsOf(service, folders);
   }
 
   operation(skill: SkillConfig): Operation {

@@ -1,5 +1,9 @@
 // Reads an MCP server's tools as definitions, for `ostiary sync`.
 
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { usesCallerFolder, withCallerFolder } from '../../catalog/file/placeholders.js';
 import type { Definition, Description } from '../../catalog/lock/definitions.js';
 import { schemaProblem } from '../../catalog/json-schema/input-schema.js';
 import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
@@ -39,6 +43,17 @@ async function listTools(service: ServiceConfig): Promise<ListedTool[]> {
   }
 }
 
+/** No account is calling, so `{caller.folder}` is a temporary folder. */
+async function listToolsAsGateway(service: ServiceConfig): Promise<ListedTool[]> {
+  if (!usesCallerFolder(service)) return listTools(service);
+  const folder = await mkdtemp(join(tmpdir(), 'ostiary-caller-'));
+  try {
+    return await listTools(withCallerFolder(service, folder));
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
+}
+
 /** A tool's definition, or why it cannot have one. */
 function definitionOf(tool: ListedTool): Definition | string {
   const { name, title, description, outputSchema, annotations, requiresTasks } = tool;
@@ -57,7 +72,7 @@ function placeOf({ command, url }: ServiceConfig): string {
 }
 
 export async function describeMcp(service: ServiceConfig): Promise<Description> {
-  const tools = await listTools(service).catch((error) => {
+  const tools = await listToolsAsGateway(service).catch((error) => {
     const { message, cause = '' } = asFailure(error);
     const words = cause.split('\n').filter(Boolean).map(printable);
     const summary = `the tools of ${placeOf(service)} cannot be listed: ${message}`;

@@ -107,7 +107,8 @@ export class StdioChannel {
       const unanswered = this.pending.size;
       const isBeingRead = this.onLine(line);
       if (isBeingRead || this.pending.size < unanswered) this.noise.reset();
-      else this.noise.count(Math.max(end - counted, Math.min(line.bytes, maxBytes), LINE_COST_BYTES));
+      else
+        this.noise.count(Math.max(end - counted, Math.min(line.bytes, maxBytes), LINE_COST_BYTES));
       counted = end;
       if (this.noise.isWaiting) return this.process.stdout?.unshift(chunk.subarray(end));
     }

@@ -1,5 +1,6 @@
 // MCP's stdio transport. A session is a process: each caller's own, or one for all if `shared`.
 
+import { usesCallerFolder, withCallerFolder } from '../../catalog/file/placeholders.js';
 import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import {
@@ -11,6 +12,7 @@ import {
 import type { Connections } from '../transport/connections.js';
 import { Exchange } from '../transport/exchange.js';
 import { asFailure, SkillFailure } from '../failure.js';
+import type { CallerFolders } from './caller-folders.js';
 import { IDLE_SESSION_MS, Session, type Sessions } from './session.js';
 import { readShape, resultOf } from '../transport/reply.js';
 import { gatewayDestination } from '../transport/destination.js';
@@ -53,6 +55,10 @@ class StdioSession extends Session {
     );
   }
 
+  get gone(): Promise<void> {
+    return this.channel.gone;
+  }
+
   hold(): void {
     this.holders++;
     clearTimeout(this.idleTimer);
@@ -74,7 +80,7 @@ class StdioSession extends Session {
     this.isRetired = true;
     clearTimeout(this.idleTimer);
     this.channel.end();
-    this.connections.closeAfter(this.channel.gone);
+    this.connections.closeAfter(this.gone);
   }
 
   async request(exchange: Exchange, method: string, params: JsonObject): Promise<JsonObject> {
@@ -125,8 +131,17 @@ export class StdioSessions implements Sessions {
   private readonly running = new Set<StdioSession>();
   private readonly most: number;
   private readonly mostOfAnAccount: number;
+  /** Set if the command has `{caller.folder}`. */
+  private readonly folders?: CallerFolders;
 
-  constructor(private readonly service: ServiceConfig) {
+  constructor(
+    private readonly service: ServiceConfig,
+    folders?: CallerFolders,
+  ) {
+    if (usesCallerFolder(service)) {
+      if (!folders) throw new Error(`${service.id} needs the callers' folders`);
+      this.folders = folders;
+    }
     this.most = Math.min(MAX_PROCESSES, service.maxInFlight);
     this.mostOfAnAccount = service.shared ? this.most : Math.ceil(this.most / 2);
   }
@@ -134,6 +149,8 @@ export class StdioSessions implements Sessions {
   async take(exchange: Exchange, caller: string): Promise<Session> {
     const { shared } = this.service;
     const [account, owner] = shared ? [EVERYONE, EVERYONE] : [exchange.destination.account, caller];
+    const { folders } = this;
+    if (folders) await exchange.waitFor(() => folders.catchUp(account));
     for (;;) {
       const kept = [...this.running].find((each) => each.owner === owner && !each.isRetired);
       const session = kept ?? this.start(exchange.connections, account, owner);
@@ -166,9 +183,13 @@ export class StdioSessions implements Sessions {
   private start(connections: Connections, account: string, owner: string) {
     const hasItsShare = this.countOf(account) >= this.mostOfAnAccount;
     if (hasItsShare || this.running.size >= this.most) return this.evictFor(account, hasItsShare);
-    const session = new StdioSession(this.service, connections, account, owner);
+    const folder = this.folders?.open(account);
+    if (this.folders && !folder) return undefined;
+    const service = folder ? withCallerFolder(this.service, folder) : this.service;
+    const session = new StdioSession(service, connections, account, owner);
+    this.folders?.register(session);
     this.running.add(session);
-    void session.channel.gone.then(() => this.running.delete(session));
+    void session.gone.then(() => this.running.delete(session));
     return session;
   }
 
