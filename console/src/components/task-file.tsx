@@ -3,7 +3,7 @@ import { IconDownload, IconFile, IconLink } from '@tabler/icons-react';
 import { useMutation } from '@tanstack/react-query';
 import { api } from '../api/client';
 import { fileFacts, nameToSave, type FileView } from '../contract';
-import { saveFile } from './export-menu';
+import { saveFile } from '../lists/export-menu';
 import { MarkedName } from './marked';
 import { Notice } from './notice';
 import { Aside } from './text';

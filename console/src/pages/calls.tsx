@@ -2,18 +2,18 @@ import { Button, Table } from '@mantine/core';
 import { useState } from 'react';
 import { api } from '../api/client';
 import { useRecorded } from '../api/queries';
-import { ExportMenu, listExports, type Export } from '../components/export-menu';
+import { ExportMenu, listExports, type Export } from '../lists/export-menu';
 import {
   ChoiceFilter,
   FilterBar,
   TextFilter,
   useFilters,
   type Filters,
-} from '../components/filters';
+} from '../lists/filters';
 import { Page } from '../components/layout';
-import { PagedList, RefreshButton } from '../components/paged-list';
-import { PeriodFilter } from '../components/period-filter';
-import { RetentionNotice } from '../components/retention-notice';
+import { PagedList, RefreshButton } from '../lists/paged-list';
+import { PeriodFilter } from '../lists/period-filter';
+import { RetentionNotice } from '../lists/retention-notice';
 import { FigureCell, figures, LinkRow, type Column } from '../components/table';
 import { AccountLink, Aside, Name, Status, TextLink, Time } from '../components/text';
 import {

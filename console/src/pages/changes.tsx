@@ -1,11 +1,11 @@
 import { Group, Stack, Table, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
 import { useLive } from '../api/queries';
-import { ExportMenu, listExports } from '../components/export-menu';
-import { ChoiceFilter, FilterBar, TextFilter, useFilters } from '../components/filters';
+import { ExportMenu, listExports } from '../lists/export-menu';
+import { ChoiceFilter, FilterBar, TextFilter, useFilters } from '../lists/filters';
 import { Page } from '../components/layout';
-import { PagedList } from '../components/paged-list';
-import { PeriodFilter } from '../components/period-filter';
+import { PagedList } from '../lists/paged-list';
+import { PeriodFilter } from '../lists/period-filter';
 import { AccountLink, Aside, Became, Name, TextLink, Time } from '../components/text';
 import {
   countOf,

@@ -6,7 +6,7 @@ import { useSearchParams } from 'react-router';
 import { holdsSecret, SECRET_REFUSAL } from '../contract';
 import { credentialIdOf } from '../keys/credential-id';
 import { findToken } from '../session/token';
-import { useRefusal } from './fields';
+import { useRefusal } from '../components/fields';
 
 type Values<Key extends string> = Partial<Record<Key, string>>;
 

@@ -1,11 +1,11 @@
 import { NativeSelect, Text } from '@mantine/core';
 import { useState } from 'react';
-import { api } from '../api/client';
-import { DialogButton, WriteDialog, type DialogProps } from '../components/dialog';
-import { Until } from '../components/text';
-import { EndInput } from '../components/time-input';
-import { describeRenewal, verdictOn, type AccountPatch, type AccountView } from '../contract';
-import { useSession } from '../session/session';
+import { api } from '../../api/client';
+import { DialogButton, WriteDialog, type DialogProps } from '../../components/dialog';
+import { Until } from '../../components/text';
+import { EndInput } from '../../components/time-input';
+import { describeRenewal, verdictOn, type AccountPatch, type AccountView } from '../../contract';
+import { useSession } from '../../session/session';
 import { EraseDialog } from './erase-dialog';
 
 interface ActionProps {

@@ -1,7 +1,7 @@
 import type { ComponentProps } from 'react';
-import { useLive } from '../api/queries';
-import { Notice } from '../components/notice';
-import { Name } from '../components/text';
+import { useLive } from '../../api/queries';
+import { Notice } from '../../components/notice';
+import { Name } from '../../components/text';
 import {
   awaitsRunningCalls,
   countOf,
@@ -18,9 +18,9 @@ import {
   type AccountView,
   type PoolLimit,
   type UsageRow,
-} from '../contract';
-import { useSession } from '../session/session';
-import { formatTime, useZone } from '../time';
+} from '../../contract';
+import { useSession } from '../../session/session';
+import { formatTime, useZone } from '../../time';
 
 export function useRecentUsage(account: string) {
   const query = { account, from: '24h', bucket: 'hour', groupBy: 'outcome' } as const;

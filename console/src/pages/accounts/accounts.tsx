@@ -1,13 +1,13 @@
 import { Progress, Table, Text } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
-import { api } from '../api/client';
-import { useLive } from '../api/queries';
-import { ExportMenu, listExports } from '../components/export-menu';
-import { ChoiceFilter, FilterBar, SearchFilter, useFilters } from '../components/filters';
-import { Page } from '../components/layout';
-import { PagedList } from '../components/paged-list';
-import { LinkRow } from '../components/table';
-import { AccountLink, Aside, Name, Status, TextLink, Time } from '../components/text';
+import { api } from '../../api/client';
+import { useLive } from '../../api/queries';
+import { ExportMenu, listExports } from '../../lists/export-menu';
+import { ChoiceFilter, FilterBar, SearchFilter, useFilters } from '../../lists/filters';
+import { Page } from '../../components/layout';
+import { PagedList } from '../../lists/paged-list';
+import { LinkRow } from '../../components/table';
+import { AccountLink, Aside, Name, Status, TextLink, Time } from '../../components/text';
 import {
   describeLimit,
   formatFigure,
@@ -16,11 +16,11 @@ import {
   type AccountView,
   type PoolLimit,
   type Verdict,
-} from '../contract';
-import { colorOf } from '../limits/limit-bar';
-import { linkTo } from '../links';
-import type { Look } from '../outcomes';
-import { useSession } from '../session/session';
+} from '../../contract';
+import { colorOf } from '../../limits/limit-bar';
+import { linkTo } from '../../links';
+import type { Look } from '../../outcomes';
+import { useSession } from '../../session/session';
 
 const STATUSES: Record<Verdict['state'], Look> = {
   suspended: { label: 'Suspended', color: 'red.7' },

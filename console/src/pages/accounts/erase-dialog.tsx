@@ -2,11 +2,11 @@ import { Checkbox, Loader, Radio, Stack, Text, TextInput } from '@mantine/core';
 import { useDebouncedValue } from '@mantine/hooks';
 import { useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
-import { api } from '../api/client';
-import { WriteDialog, type DialogProps } from '../components/dialog';
-import { Notice } from '../components/notice';
-import { Name } from '../components/text';
-import { countOf, describeErasable, type TaskCount } from '../contract';
+import { api } from '../../api/client';
+import { WriteDialog, type DialogProps } from '../../components/dialog';
+import { Notice } from '../../components/notice';
+import { Name } from '../../components/text';
+import { countOf, describeErasable, type TaskCount } from '../../contract';
 
 /** What would be erased: of the account, or of the subject in every account. */
 function useCounts(account: string, subject: string | undefined, isWanted: boolean) {

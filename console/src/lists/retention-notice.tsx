@@ -1,7 +1,7 @@
 import { formatDuration, reachesPastRetention } from '../contract';
 import { useSession } from '../session/session';
-import { Notice } from './notice';
-import { Time } from './text';
+import { Notice } from '../components/notice';
+import { Time } from '../components/text';
 
 interface RetentionNoticeProps {
   period: { from?: string; to?: string };

@@ -5,7 +5,7 @@ import { useId, useRef, useState, type Ref } from 'react';
 import { parseTimestamp, startOf } from '../contract';
 import { formatTime, startOfDayIn, useZone, type Zone } from '../time';
 import type { Filters } from './filters';
-import { TimeInput } from './time-input';
+import { TimeInput } from '../components/time-input';
 
 interface Period {
   from?: string;

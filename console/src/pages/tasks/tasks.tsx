@@ -1,27 +1,27 @@
 import { Anchor, Paper, Progress, Table, Text } from '@mantine/core';
 import { useState } from 'react';
 import { Link } from 'react-router';
-import { api } from '../api/client';
-import { useContent } from '../api/queries';
-import { ExportMenu, listExports } from '../components/export-menu';
+import { api } from '../../api/client';
+import { useContent } from '../../api/queries';
+import { ExportMenu, listExports } from '../../lists/export-menu';
 import {
   ChoiceFilter,
   FilterBar,
   SearchFilter,
   TextFilter,
   useFilters,
-} from '../components/filters';
-import { Page } from '../components/layout';
-import { Marks, placesOf, usePhrase } from '../components/marked';
-import { PagedList, RefreshButton } from '../components/paged-list';
-import { PeriodFilter } from '../components/period-filter';
-import { RetentionNotice } from '../components/retention-notice';
-import { LinkRow } from '../components/table';
-import { AccountLink, Aside, Name, Status, Time } from '../components/text';
-import { formatDuration, TASK_STATES, type SearchProgress, type TaskSummary } from '../contract';
-import { linkTo } from '../links';
-import { STATE_LOOKS } from '../outcomes';
-import { useSession } from '../session/session';
+} from '../../lists/filters';
+import { Page } from '../../components/layout';
+import { Marks, placesOf, usePhrase } from '../../components/marked';
+import { PagedList, RefreshButton } from '../../lists/paged-list';
+import { PeriodFilter } from '../../lists/period-filter';
+import { RetentionNotice } from '../../lists/retention-notice';
+import { LinkRow } from '../../components/table';
+import { AccountLink, Aside, Name, Status, Time } from '../../components/text';
+import { formatDuration, TASK_STATES, type SearchProgress, type TaskSummary } from '../../contract';
+import { linkTo } from '../../links';
+import { STATE_LOOKS } from '../../outcomes';
+import { useSession } from '../../session/session';
 
 const COLUMNS = [
   { label: 'Conversation' },

@@ -2,7 +2,7 @@ import { Box, Group, Paper, Stack, Text, ThemeIcon } from '@mantine/core';
 import { IconRobot, IconUser } from '@tabler/icons-react';
 import { Fragment, use, useMemo, type PropsWithChildren } from 'react';
 import { useParams } from 'react-router';
-import { Json, LongText } from '../components/long-text';
+import { Json, LongText } from '../../components/long-text';
 import {
   MarkedName,
   PhraseContext,
@@ -10,11 +10,11 @@ import {
   placesOf,
   usePlaces,
   type PlacesByPart,
-} from '../components/marked';
-import { Notice } from '../components/notice';
-import { TaskFile } from '../components/task-file';
-import { Aside, Name, Time } from '../components/text';
-import { reasonOf, turnsOf, UNDELIVERED, type PartView, type TaskDetail } from '../contract';
+} from '../../components/marked';
+import { Notice } from '../../components/notice';
+import { TaskFile } from '../../components/task-file';
+import { Aside, Name, Time } from '../../components/text';
+import { reasonOf, turnsOf, UNDELIVERED, type PartView, type TaskDetail } from '../../contract';
 
 /** Shown only where a search found something in it. Raw JSON has it all. */
 function Metadata({ value }: { value: object | undefined }) {

@@ -5,8 +5,8 @@ import type { ReactNode } from 'react';
 import { useLocation, useNavigate } from 'react-router';
 import { withQuery, type Page } from '../contract';
 import type { Filters } from './filters';
-import { Empty, Loaded } from './states';
-import { DataTable, type Column } from './table';
+import { Empty, Loaded } from '../components/states';
+import { DataTable, type Column } from '../components/table';
 
 interface PagerProps {
   filters: Filters;

@@ -1,7 +1,7 @@
 import { Group, Progress, Table, Text } from '@mantine/core';
-import { Card, Figure } from '../components/layout';
-import { DataTable, FigureCell, figures, ShareCell } from '../components/table';
-import { Name, TextLink, Time } from '../components/text';
+import { Card, Figure } from '../../components/layout';
+import { DataTable, FigureCell, figures, ShareCell } from '../../components/table';
+import { Name, TextLink, Time } from '../../components/text';
 import {
   formatAmount,
   formatCount,
@@ -13,10 +13,10 @@ import {
   type AccountView,
   type LimitUseView,
   type Spend,
-} from '../contract';
-import { colorOf } from '../limits/limit-bar';
-import { linkTo } from '../links';
-import { useSession } from '../session/session';
+} from '../../contract';
+import { colorOf } from '../../limits/limit-bar';
+import { linkTo } from '../../links';
+import { useSession } from '../../session/session';
 
 const COLUMNS = [
   { label: 'Member' },
