@@ -251,7 +251,7 @@ describeEachDatabase('auditing', (database) => {
     const caller = await newCaller('pro');
     await ask(caller, textParts(text));
     const csv = await auditor.get(`/tasks?account=${caller.account}&format=csv`);
-    expect(csv.endsWith(`,${cell},${cell},,\r\n`)).toBe(true);
+    expect(csv.endsWith(`,${cell},${cell},,,false\r\n`)).toBe(true);
   });
 
   test('usage and replay answer over HTTP, as JSON and as streams', async () => {
