@@ -12,7 +12,7 @@ export const linkTo = {
   skills: (query: SkillsQuery) => withQuery(PAGES.skills, query),
   calls: (query: CallsQuery) => withQuery(PAGES.calls, query),
   tasks: (query: TasksQuery) => withQuery(PAGES.tasks, query),
-  /** `q` is a phrase to mark in it. */
+  /** `q` is a phrase to highlight in the task. */
   task: (id: string, q?: string) => withQuery(`${PAGES.tasks}/${encodeURIComponent(id)}`, { q }),
   changes: (query: ChangesQuery) => withQuery(PAGES.changes, query),
 };

@@ -13,10 +13,11 @@ import { createRouter } from './router';
 import { takeSignInFromAddress } from './session/token';
 import { cssVariables, theme } from './theme';
 
-// Before the router reads the address. A link opened in this tab only changes the fragment.
+// This must run before the router reads the address. A sign-in link opened in this tab changes only
+// the fragment, which fires popstate without a page load.
 takeSignInFromAddress();
 window.addEventListener('popstate', takeSignInFromAddress);
-// A page that the browser kept whole for Back may show a task that has been erased since.
+// A page restored from the back/forward cache may show a task that has been erased since.
 window.addEventListener('pageshow', ({ persisted }) => persisted && location.reload());
 
 const styleNonce = document.querySelector<HTMLElement>('meta[name=style-nonce]')?.nonce ?? '';

@@ -28,7 +28,8 @@ export const theme = createTheme({
     Table: { defaultProps: { verticalSpacing: 'xs', horizontalSpacing: 'md', layout: 'fixed' } },
     Modal: {
       defaultProps: {
-        // Its scroll lock adds a style element without the nonce; styles.css does that job.
+        // Mantine's scroll lock adds a style element that the CSP blocks, so styles.css locks
+        // scrolling.
         lockScroll: false,
         closeOnClickOutside: false,
         padding: 'lg',

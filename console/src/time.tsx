@@ -52,13 +52,13 @@ export function formatTime(time: string | number, zone: Zone, style: TimeStyle):
   return STYLES[style][zone].format(new Date(time));
 }
 
-/** When today starts, or the day that is so many `later`. */
+/** The start of today, or of the day that is `later` days from today. */
 export function startOfDayIn(zone: Zone, later: number): number {
   const now = Date.now();
   return zone === 'utc' ? startOf('day', now, later) : startOfDay(addDays(now, later)).getTime();
 }
 
-/** Within half a year, the year goes without saying, and without it a time fits on one line. */
+/** The year is left out for a time within half a year of now, so that it fits on one line. */
 export function usualStyle(time: string): TimeStyle {
   return Math.abs(Date.now() - Date.parse(time)) < 182 * DAY ? 'recent' : 'exact';
 }

@@ -24,7 +24,7 @@ const json = JSON as unknown as JsonWithSource;
 
 export const KEEPS_DIGITS = 'rawJSON' in JSON;
 
-/** Where the browser can, numbers keep the digits that were sent, for JSON.stringify to write. */
+/** Keeps each number's exact digits for JSON.stringify, in browsers that have JSON.rawJSON. */
 function parseExactly(text: string): unknown {
   if (!KEEPS_DIGITS) return JSON.parse(text);
   return json.parse(text, (_key, value, { source }) =>
@@ -94,7 +94,8 @@ function explain(fault: ApiFault): string {
 
 export const api = new AdminClient(ADMIN_ENDPOINTS, {
   send,
-  // Only a task holds other people's numbers, and no page calculates with those.
+  // Only tasks hold callers' numbers, which may exceed a double's precision. No page calculates
+  // with them.
   parse: (text, route): unknown => (route === 'getTask' ? parseExactly(text) : JSON.parse(text)),
   explain,
 });

@@ -1,11 +1,14 @@
-// A plan or an account, as the holder of what admins set.
+// Reads a plan or an account in the same way, since either can hold overrides.
 
 import { NOTHING_SET, type AccountView, type ChangeView, type PlanView } from '../contract';
 import { api } from './client';
 
 export type Owner = { plan: string } | { account: string };
 
-/** An owner as it was read. The view is undefined if the gateway does not know it. */
+/**
+ * A plan or account with its state when it was read. `view` is undefined if the gateway does not
+ * know it.
+ */
 export interface Holder {
   owner: Owner;
   view: PlanView | AccountView | undefined;

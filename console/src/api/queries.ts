@@ -13,7 +13,7 @@ export function createQueryClient(): QueryClient {
   });
 }
 
-/** A read that leaves no record, and so may be kept fresh in the background. */
+/** A read that the gateway does not record, and that can therefore be polled. */
 export function useLive<Name extends RouteName>(
   name: Name,
   request: ApiRequest<Name>,
@@ -26,27 +26,31 @@ export function useLive<Name extends RouteName>(
   });
 }
 
-type Read<Data> = (signal: AbortSignal) => Promise<Data>;
+const KEPT_FOR_BACK_MS = 300_000;
 
-/** A recorded read of what callers wrote. Nothing is kept for Back, as it may be erased by then. */
-export function useContent<Data>(key: unknown, read: Read<Data>) {
-  return useRecorded(key, read, 0);
-}
-
-/** A read that goes into the audit record: made once for each visit, and Back reuses it. */
-export function useRecorded<Data>(key: unknown, read: Read<Data>, keptMs = 300_000) {
+/**
+ * Query options for a read that the gateway records. It is made once for each visit to a page, and
+ * Back reuses the reply, unless that is callers' content, which may have been erased meanwhile.
+ */
+export function useRecordedOptions(key: unknown, isContent = false) {
   const visit = useLocation().key;
-  return useQuery({
+  return {
     queryKey: [RECORDED, visit, key],
-    queryFn: ({ signal }) => read(signal),
     staleTime: Infinity,
-    gcTime: keptMs,
+    gcTime: isContent ? 0 : KEPT_FOR_BACK_MS,
     refetchOnWindowFocus: false,
     refetchOnReconnect: false,
-  });
+  };
 }
 
-/** After a write that may have been made. Back must not bring up calls as they were before it. */
+/** A recorded read of what callers wrote. */
+export function useContent<Data>(key: unknown, read: (signal: AbortSignal) => Promise<Data>) {
+  return useQuery({ ...useRecordedOptions(key, true), queryFn: ({ signal }) => read(signal) });
+}
+
+/**
+ * Drops cached reads after a write that may have succeeded, so that Back does not show stale data.
+ */
 export function forgetReads(client: QueryClient): Promise<void> {
   client.removeQueries({ queryKey: [RECORDED] });
   return client.invalidateQueries();

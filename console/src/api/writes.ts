@@ -36,11 +36,11 @@ function outcomeOf(error: unknown): Failure['outcome'] {
   const status = refusalStatus(error);
   if (status === 412) return 'stale';
   const wasNotSent = error instanceof ApiError && error.fault.code === 'bad_param';
-  // A 5xx may come after the commit, and so may anything that a proxy says.
+  // A 5xx, or any reply from a proxy, may come after the change was committed.
   return wasNotSent || (status !== undefined && status < 500) ? 'refused' : 'unknown';
 }
 
-/** Undefined if it is as it was, or cannot be read. */
+/** Undefined if the plan or account is unchanged, or cannot be read. */
 async function driftOf(was: Holder): Promise<Drift | undefined> {
   const now = await readAgain(was).catch(() => was);
   if (etagOf(now) === etagOf(was)) return undefined;
@@ -84,7 +84,8 @@ export function useWrite({ label, write, holder, onDone }: WriteOptions) {
     setIsPending(true);
     const result = await attempt(reason);
     const refreshed = forgetReads(client);
-    // The next dialog should open on the new ETag, or it would be refused for this very change.
+    // Wait for the new ETag, or the next dialog's write would be refused as stale because of this
+    // one.
     if (seen)
       await Promise.race([refreshed, new Promise((resolve) => setTimeout(resolve, REFRESH_MS))]);
     setIsPending(false);

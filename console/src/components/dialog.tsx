@@ -42,7 +42,7 @@ interface FrameProps {
   onClose?: () => void;
 }
 
-/** A dialog that is open while it is mounted, so that each opening starts afresh. */
+/** A dialog that is open for as long as it is mounted, so each opening starts with fresh state. */
 export function Dialog({ title, isWide, onClose, children }: PropsWithChildren<FrameProps>) {
   const [opener] = useState(() => document.activeElement as HTMLElement | null);
   useEffect(() => () => opener?.focus(), [opener]);
@@ -68,9 +68,14 @@ interface WriteFormProps extends DialogProps {
   disabled?: boolean;
   /** Fields that share a row with the reason and the buttons, in a wide dialog. */
   beside?: ReactNode;
-  /** What will be changed, for a failure that comes after the dialog has closed. */
+  /**
+   * Names what is changed, for the notification of a failure that arrives after the dialog has
+   * closed.
+   */
   about: string;
-  /** The plan or account that is being changed. `write` gets its ETag as of the opening. */
+  /**
+   * The plan or account to change. `write` is given the ETag that it had when the dialog opened.
+   */
   holder?: Holder;
   initialReason?: string | null;
   write: Write;

@@ -9,12 +9,14 @@ const CHARACTERS_BEFORE_MATCH = 1000;
 
 interface LongTextProps {
   text: string;
-  /** What to mark. */
+  /** The ranges to highlight. */
   places?: TextRange[];
   isCode?: boolean;
 }
 
-/** At first only its start, or what is around the first match. */
+/**
+ * Shows only the start of a long text, or the part around its first match, until more is asked for.
+ */
 export function LongText({ text, places = [], isCode }: LongTextProps) {
   const [isWhole, setWhole] = useState(false);
   const [first] = places;

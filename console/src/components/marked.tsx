@@ -2,7 +2,7 @@ import { Mark } from '@mantine/core';
 import { createContext, Fragment, use, useMemo } from 'react';
 import { Phrase, visible, type PartView, type TextRange } from '../contract';
 
-// One letter can match a million times.
+// A short phrase can match a million times, which is too many to highlight.
 const MOST_MARKS = 500;
 
 /** The phrase that was searched for, if any. */
@@ -25,7 +25,7 @@ export function usePlaces(text: string, isJson = false): TextRange[] {
   return useMemo(() => placesOf(phrase, text, isJson), [phrase, text, isJson]);
 }
 
-/** Those of the places that lie in a slice, counted from its start. */
+/** The matches that lie within a slice of the text, with offsets from the slice's start. */
 export function placesWithin(places: TextRange[], from: number, length: number): TextRange[] {
   return places
     .map(({ start, end }) => ({
@@ -37,7 +37,7 @@ export function placesWithin(places: TextRange[], from: number, length: number):
 
 export type PlacesByPart = Map<PartView, TextRange[]>;
 
-/** The places in each text part. As in a search, a phrase may run from one into the next. */
+/** The matches in each text part. As in a search, a phrase may run from one part into the next. */
 export function placesByPart(phrase: Phrase | undefined, parts: PartView[]): PlacesByPart {
   const texts = parts.filter((part) => part.kind === 'text');
   const places = placesOf(phrase, texts.map(({ text }) => text).join(' '));
@@ -64,7 +64,7 @@ export function Marks({ text, places }: { text: string; places: TextRange[] }) {
   );
 }
 
-/** A name that someone else chose, with the phrase marked. */
+/** An untrusted name, with the search phrase highlighted. */
 export function MarkedName({ children }: { children: string }) {
   const text = visible(children);
   return (

@@ -52,7 +52,7 @@ export function DataTable({ columns, isDense, children }: PropsWithChildren<Data
   );
 }
 
-/** A larger target for the mouse. The row must also hold a real link, for the keyboard. */
+/** A row that can be clicked anywhere. It must also hold a real link, for keyboard users. */
 export function LinkRow({ to, children }: PropsWithChildren<{ to?: string }>) {
   const navigate = useNavigate();
   if (to === undefined) return <Table.Tr>{children}</Table.Tr>;

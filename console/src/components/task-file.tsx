@@ -12,11 +12,14 @@ async function download(id: string, file: FileView, bytes: string): Promise<void
   // Reading the task again records the download, and fails if the task has been erased since.
   await api.call('getTask', { params: { id } });
   const content = Uint8Array.from(atob(bytes), (character) => character.charCodeAt(0));
-  // With its own type, a page or an SVG could run as the console.
+  // A neutral content type, since an HTML or SVG file could otherwise run scripts in the console's
+  // origin.
   saveFile(new Blob([content], { type: 'application/octet-stream' }), nameToSave(file));
 }
 
-/** A file is never shown, and its uri is never a link. */
+/**
+ * A caller's file is untrusted, so it is offered only as a download, and its URI is shown as text.
+ */
 export function TaskFile({ taskId, file }: { taskId: string; file: FileView }) {
   const { name, bytes } = file;
   const saving = useMutation({ mutationFn: (content: string) => download(taskId, file, content) });

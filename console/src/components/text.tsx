@@ -14,7 +14,7 @@ import { linkTo } from '../links';
 import type { Look } from '../outcomes';
 import { formatTime, useZone, usualStyle, type TimeStyle } from '../time';
 
-/** An id that someone else chose. It takes one line, unless `whole`. */
+/** An untrusted id or name. It is cut to one line unless `whole` is set. */
 export function Name({ children, whole }: { children: string; whole?: boolean }) {
   const shown = visible(children);
   return (
@@ -49,7 +49,7 @@ export function Aside({ children }: PropsWithChildren) {
   );
 }
 
-/** An operator's own words. */
+/** Text that an operator wrote, such as the reason for a change. */
 export function Reason({ children }: { children: string }) {
   return (
     <q>

@@ -6,7 +6,7 @@ import { formatTime, useZone } from '../time';
 import { Notice } from './notice';
 import { Became, Name, Reason, Time } from './text';
 
-/** Each thing that admins have set, in words. What is not set is left out. */
+/** Describes each setting and override that the plan or account has. */
 function settingsOf({ view }: Holder, time: (at: string) => string): Map<string, string> {
   const settings = new Map<string, string>();
   const until = (end: string | null) => (end === null ? '' : ` until ${time(end)}`);
@@ -56,7 +56,7 @@ function Differences({ was, now, last }: Drift) {
   );
 }
 
-/** `isGuarded`: the write carries If-Match, so that it cannot be made twice. */
+/** `isGuarded` means that the write carries If-Match, so retrying it cannot apply it twice. */
 export function WriteFailure({ failure, isGuarded }: { failure: Failure; isGuarded: boolean }) {
   const { outcome, message, drift } = failure;
   const advice = isGuarded

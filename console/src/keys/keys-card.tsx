@@ -109,7 +109,10 @@ function Key({ apiKey }: { apiKey: KeyView }) {
   );
 }
 
-/** An account's API keys. It needs no account that the gateway knows: a key may come first. */
+/**
+ * An account's API keys. It works for an unknown account too, as a key is made before the first
+ * call.
+ */
 export function KeysCard({ account }: { account: string }) {
   const query = useKeys(account);
   const create = useSession().isAdmin && (

@@ -21,7 +21,7 @@ import {
 } from '../contract';
 import type { Target } from './target';
 
-/** With no text and not unlimited, its kind is left alone. */
+/** One kind of limit. A row that is empty and not unlimited leaves the inherited limit in force. */
 export interface DraftRow extends LimitKind {
   text: string;
   isUnlimited: boolean;
@@ -29,7 +29,9 @@ export interface DraftRow extends LimitKind {
 
 export interface Draft {
   rows: DraftRow[];
-  /** A bare `unlimited`: every kind that no row sets is lifted. */
+  /**
+   * Whether the override includes a plain `unlimited`, which lifts every limit that no row sets.
+   */
   liftsAll: boolean;
 }
 
@@ -75,7 +77,7 @@ export function draftOf(
   return { rows, liftsAll: own.length < limits.length };
 }
 
-/** The row in the grammar of limits. Undefined if it leaves its kind alone. */
+/** The row as a limit is written, such as `5/hour`. Undefined if the row is empty. */
 function writtenRow(row: DraftRow, unitName: string): string | undefined {
   const lifted = formatLimit({ ...row, unitName, amount: Infinity });
   if (row.isUnlimited) return lifted;
@@ -87,7 +89,7 @@ function writtenRow(row: DraftRow, unitName: string): string | undefined {
   return lifted.replace('unlimited', /^[\d.]+$/.test(figure) ? figure : '?');
 }
 
-/** Null if they are not valid. */
+/** Null if any of the limits is invalid. */
 function parsed(written: string[]): Limits | null {
   try {
     return written.length > 0 ? parseLimits(written) : [];
@@ -102,7 +104,10 @@ export function isValid(row: DraftRow, unitName: string): boolean {
   return written === undefined || parsed([written]) !== null;
 }
 
-/** A bare `unlimited` already names each of the account's windows of calls. */
+/**
+ * Whether a plain `unlimited` already lifts this kind, as it does each window of the account's
+ * calls.
+ */
 export function isCovered({ liftsAll }: Draft, { scope, unit, window }: LimitKind): boolean {
   return liftsAll && scope === 'account' && unit === 'calls' && window !== 'concurrent';
 }

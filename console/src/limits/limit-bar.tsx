@@ -27,7 +27,7 @@ function Bar({ label, use }: { label: string; use: LimitUseView }) {
   return <Progress my={4} aria-label={label} color={colorOf(use)} value={value} />;
 }
 
-/** The members who are closest to a limit that each has for itself. */
+/** The members who have used the most of a per-member limit. */
 function MemberBars({ use }: { use: LimitUseView }) {
   return (
     <Stack gap={0} my={4}>

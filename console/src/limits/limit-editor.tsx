@@ -11,7 +11,7 @@ import { LimitList } from './limit-list';
 import { ReplayPanel, useReplay } from './replay-panel';
 import { inheritedFrom, layersOn, limitsWith, ownerName, setOverride, type Target } from './target';
 
-/** What saving does to the overrides that are there. */
+/** Says which existing overrides saving would replace or keep. */
 function describeEffect(target: Target, hasEnd: boolean): string {
   const { permanent } = layersOn(target);
   const replaced = replacedOn(target.view?.overrides, target.pool, hasEnd);
@@ -51,7 +51,7 @@ function Guidance({ target, hasEnd, beneath, isValid }: GuidanceProps) {
   );
 }
 
-/** Sets an override, once its replay has been seen. An auditor gets the replay alone. */
+/** Edits an override. An admin can save it after its replay has run; an auditor can only replay. */
 export function LimitEditor({ target, onClose }: DialogProps & { target: Target }) {
   const { isAdmin, gateway } = useSession();
   const { owner, pool, inherited } = target;

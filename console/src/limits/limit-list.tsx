@@ -27,7 +27,7 @@ import type { Target } from './target';
 
 interface LimitListProps {
   target: Target;
-  /** What the override will sit on, and where that comes from. */
+  /** The limits that apply without this override, and a heading that names their source. */
   beneath: { limits: Limits | null; heading: string };
   /** Null if the pool is not available now. */
   inForce: Limits | null;
@@ -98,7 +98,7 @@ function Row({ beneath, inForce, draft, onChange, row, hasFocus }: RowProps) {
             error={!isUnlimited && !isValid(row, unit)}
             value={isUnlimited ? '' : row.text}
             onChange={(event) => change({ text: event.target.value })}
-            // Enter here is meant for the replay, and must not save.
+            // People press Enter here to see the replay, so it must not submit the form.
             onKeyDown={(event) => event.key === 'Enter' && event.preventDefault()}
           />
           <Checkbox
@@ -125,7 +125,7 @@ function Row({ beneath, inForce, draft, onChange, row, hasFocus }: RowProps) {
   );
 }
 
-/** Each limit, with what it inherits, what the override says, and what comes of the two. */
+/** A table of each limit's inherited value, its override, and the result. */
 export function LimitList(props: LimitListProps) {
   const { target, beneath, draft, onChange } = props;
   const { unit } = useSession().gateway;

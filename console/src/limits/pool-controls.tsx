@@ -26,7 +26,8 @@ import {
 function DropDialog({ target, onClose }: DialogProps & { target: Target }) {
   const { pool } = target;
   const { temporary, permanent } = layersOn(target);
-  // Fixed on opening, so that the end of the temporary one cannot widen what is removed.
+  // Fixed when the dialog opens. Otherwise, if the temporary override expired meanwhile, the
+  // permanent one would be removed instead.
   const [hasBoth] = useState(temporary !== undefined && permanent !== undefined);
   const [scope, setScope] = useState(hasBoth ? 'temporary' : 'all');
   const only = scope === 'temporary' ? scope : undefined;
@@ -153,7 +154,7 @@ function TotalName() {
   );
 }
 
-/** What stands in for the limits of a pool that has none. */
+/** The text shown for a pool that has no limits. */
 export function NoLimits({ pool }: { pool: string }) {
   return (
     <Text size="sm" c="dimmed">
@@ -182,7 +183,10 @@ export function PoolName({ pool }: { pool: string }) {
   );
 }
 
-/** The file's pools, any that only an override still names, and `total` if it could limit a call. */
+/**
+ * The pools to list: those in the file, those that only an override still names, and `total` if it
+ * could limit a call.
+ */
 export function usePools({ pools, overrides }: PlanView | AccountView): string[] {
   const inFile = useSession().gateway.pools;
   const named = new Set([...inFile, ...overrides.map(({ pool }) => pool)]);

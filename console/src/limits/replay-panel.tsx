@@ -46,7 +46,7 @@ const SUBJECTS = {
 
 interface ReplayPanelProps {
   subject: keyof typeof SUBJECTS;
-  /** Null until there is something to try. */
+  /** Null until the form holds enough to replay. */
   replay: ReturnType<typeof useReplay> | null;
   period: string;
   onPeriod: (period: string) => void;

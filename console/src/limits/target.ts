@@ -14,17 +14,17 @@ import {
 /** One pool of a plan or of an account: the place where overrides can be set. */
 export interface Target extends Holder {
   pool: string;
-  /** What applies without its overrides, or null if then the pool is not available. */
+  /** The limits without this owner's overrides, or null if the pool would then be unavailable. */
   inherited: Limits | null;
 }
 
-/** Where a pool has no limits written it is not available, but `total` is only unlimited. */
+/** A pool with no limits written is unavailable, whereas `total` with none is unlimited. */
 export function inheritedLimits(pool: string, written: string[] | null | undefined): Limits | null {
   if (written) return parseLimits(written);
   return pool === TOTAL ? [] : null;
 }
 
-/** The one on top first, and any that has ended last. */
+/** The pool's overrides: the temporary one, then the permanent one, then any that has expired. */
 export function overridesOf({ view, pool }: Target): OverrideView[] {
   return view?.overrides.filter((override) => override.pool === pool) ?? [];
 }
@@ -33,7 +33,7 @@ export function layersOn({ view, pool }: Target) {
   return layersOf(view?.overrides, pool);
 }
 
-/** What applies with these overrides, each on top of the last. Null if the pool is not available. */
+/** The limits after applying these overrides in order. Null if the pool is unavailable. */
 export function limitsWith(
   { inherited }: Target,
   ...layers: (OverrideView | undefined)[]

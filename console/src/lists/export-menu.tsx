@@ -35,7 +35,7 @@ async function download(chosen: Export, signal: AbortSignal, onProgress: (bytes:
   saveFile(new Blob(pieces, { type: 'application/octet-stream' }), fileName);
 }
 
-/** Every match of a list, in each format. */
+/** The CSV and ndjson exports of everything that matches a list's filters. */
 export function listExports(route: ListRoute, name: string, filters: object): Export[] {
   return ['csv', 'ndjson'].map((format) => ({
     label: `All matching ${name} as ${format.toUpperCase()}`,

@@ -30,7 +30,7 @@ export function useFilters<const Key extends string>(keys: readonly Key[]): Filt
     cursor: search.get('cursor') || undefined,
     isFiltered: given.length > 0,
     set(changes, options) {
-      // Read afresh: leaving one field and using the next can both come before a render.
+      // Read the address itself, because two fields can change before React renders again.
       const next = new URLSearchParams(location.search);
       const before = next.toString();
       for (const [key, value] of Object.entries(changes)) {
@@ -81,7 +81,7 @@ const isSecret = (text: string): boolean => holdsSecret(text) || findToken(text)
 export function TextFilter({ filters, name, live, ...input }: TextFilterProps) {
   const applied = filters.values[name] ?? '';
   const [draft, setDraft] = useState({ text: applied, of: applied });
-  // Back, or a link, changed the address.
+  // The address has changed, for example by Back or a link, so the field follows it.
   if (draft.of !== applied) {
     setDraft({ text: draft.text.trim() === applied ? draft.text : applied, of: applied });
   }
@@ -122,7 +122,7 @@ export function TextFilter({ filters, name, live, ...input }: TextFilterProps) {
   );
 }
 
-/** The list's `q`. */
+/** The field for a list's search parameter, `q`. */
 export function SearchFilter(props: Omit<TextFilterProps, 'name' | 'label'>) {
   return <TextFilter name="q" label="Search" leftSection={<IconSearch size={16} />} {...props} />;
 }

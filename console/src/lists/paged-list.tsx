@@ -14,7 +14,10 @@ interface PagerProps {
   isByTime: boolean;
 }
 
-/** Cursors only lead onward, so each history entry carries those of the pages before it. */
+/**
+ * A cursor leads only to the next page, so each history entry keeps the cursors of the earlier
+ * pages.
+ */
 function Pager({ filters, next, isByTime }: PagerProps) {
   const location = useLocation();
   const navigate = useNavigate();
@@ -59,7 +62,7 @@ interface PagedListProps<Item> {
   columns: Column[];
   /** Whether the list is newest first, as most are. */
   isByTime?: boolean;
-  row: (item: Item) => ReactNode;
+  row: (item: Item, index: number) => ReactNode;
 }
 
 export function PagedList<Item>(props: PagedListProps<Item>) {

@@ -30,7 +30,7 @@ function presets(zone: Zone): (Period & { label: string })[] {
   ];
 }
 
-/** As the gateway reads it; empty for an age such as 2h. */
+/** The time as the gateway would parse it. Empty for a relative time such as 2h. */
 function asTimestamp(written = ''): string {
   return parseTimestamp(written, 'utc')?.toISOString() ?? '';
 }

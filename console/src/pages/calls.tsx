@@ -1,18 +1,4 @@
-import { Button, Table } from '@mantine/core';
-import { useState } from 'react';
-import { api } from '../api/client';
-import { useRecorded } from '../api/queries';
-import { ExportMenu, listExports, type Export } from '../lists/export-menu';
-import {
-  ChoiceFilter,
-  FilterBar,
-  TextFilter,
-  useFilters,
-  type Filters,
-} from '../lists/filters';
-import { Page } from '../components/layout';
-import { PagedList, RefreshButton } from '../lists/paged-list';
-import { PeriodFilter } from '../lists/period-filter';
+import { Table } from '@mantine/core';
 import { RetentionNotice } from '../lists/retention-notice';
 import { FigureCell, figures, LinkRow, type Column } from '../components/table';
 import { AccountLink, Aside, Name, Status, TextLink, Time } from '../components/text';
@@ -23,10 +9,11 @@ import {
   formatMoney,
   OUTCOMES,
   PROTOCOLS,
-  type CallsQuery,
   type CallView,
 } from '../contract';
 import { linkTo } from '../links';
+import type { Export } from '../lists/export-menu';
+import { ListPage } from '../lists/list-page';
 import { FAILED, OUTCOME_LOOKS, REFUSED } from '../outcomes';
 import { useSession } from '../session/session';
 
@@ -103,8 +90,6 @@ function CallRow({ call }: { call: CallView }) {
   );
 }
 
-const RARER_FILTERS = ['subject', 'client', 'credential', 'plan', 'pool', 'protocol'] as const;
-
 const OUTCOME_CHOICES = [
   { value: REFUSED, label: 'Any refusal' },
   { value: FAILED, label: 'Any failure' },
@@ -116,83 +101,42 @@ const BILLING_CHOICES = [
   { value: 'false', label: 'Not billable' },
 ];
 
-function CallFilters({ filters }: { filters: Filters }) {
-  const { skills, plans, pools } = useSession().gateway;
-  const [wantsMore, setWantsMore] = useState(false);
-  if (!wantsMore && RARER_FILTERS.some((name) => filters.values[name])) setWantsMore(true);
-  const skillIds = skills.map(({ id }) => id);
-  return (
-    <FilterBar filters={filters}>
-      <PeriodFilter filters={filters} />
-      <TextFilter filters={filters} name="account" label="Account" />
-      <ChoiceFilter filters={filters} name="skill" label="Skill" choices={skillIds} />
-      <ChoiceFilter filters={filters} name="outcome" label="Outcome" choices={OUTCOME_CHOICES} />
-      <ChoiceFilter filters={filters} name="billable" label="Billing" choices={BILLING_CHOICES} />
-      {wantsMore ? (
-        <>
-          <TextFilter filters={filters} name="subject" label="Subject" />
-          <TextFilter filters={filters} name="client" label="Client" />
-          <TextFilter filters={filters} name="credential" label="Key id or jti" />
-          <ChoiceFilter filters={filters} name="plan" label="Plan" choices={plans} />
-          <ChoiceFilter filters={filters} name="pool" label="Pool" choices={pools} />
-          <ChoiceFilter filters={filters} name="protocol" label="Protocol" choices={PROTOCOLS} />
-        </>
-      ) : (
-        <Button variant="subtle" px="xs" onClick={() => setWantsMore(true)}>
-          More filters
-        </Button>
-      )}
-    </FilterBar>
-  );
-}
-
-function totalsExport({ values }: Filters): Export {
+function totalsExport(values: object): Export {
   return {
     label: 'Totals per account as CSV',
     route: 'getUsage',
     name: 'usage',
-    // Without a start the report covers one day, where the list covers all time.
+    // Without `from` the report would cover one day, whereas the list covers all time.
     query: { from: '1970-01-01', ...values, groupBy: 'account', sort: 'billable', format: 'csv' },
   };
 }
 
 export function CallsPage() {
-  const { retention } = useSession().gateway;
-  const filters = useFilters([
-    'from',
-    'to',
-    'account',
-    'skill',
-    'outcome',
-    'billable',
-    ...RARER_FILTERS,
-  ]);
-  const wanted = { ...filters.values, cursor: filters.cursor } as CallsQuery;
-  const query = useRecorded(['calls', wanted], (signal) =>
-    api.call('listCalls', { query: wanted, signal }),
-  );
-  const exports = [...listExports('listCalls', 'calls', filters.values), totalsExport(filters)];
+  const { skills, plans, pools, retention } = useSession().gateway;
   return (
-    <Page
+    <ListPage
+      route="listCalls"
       title="Calls"
       about="Every attempt to run a skill, refused or not, newest first. Your reads are recorded."
-      actions={
-        <>
-          <RefreshButton query={query} />
-          <ExportMenu exports={exports} />
-        </>
-      }
+      whenEmpty={`The ledger keeps each call for ${formatDuration(retention.callsMs)}.`}
+      filters={[
+        'period',
+        { name: 'account', label: 'Account' },
+        { name: 'skill', label: 'Skill', choices: skills.map(({ id }) => id) },
+        { name: 'outcome', label: 'Outcome', choices: OUTCOME_CHOICES },
+        { name: 'billable', label: 'Billing', choices: BILLING_CHOICES },
+        { name: 'subject', label: 'Subject', hidden: 'more' },
+        { name: 'client', label: 'Client', hidden: 'more' },
+        { name: 'credential', label: 'Key id or jti', hidden: 'more' },
+        { name: 'plan', label: 'Plan', choices: plans, hidden: 'more' },
+        { name: 'pool', label: 'Pool', choices: pools, hidden: 'more' },
+        { name: 'protocol', label: 'Protocol', choices: PROTOCOLS, hidden: 'more' },
+      ]}
+      moreExports={(values) => [totalsExport(values)]}
+      columns={CALL_COLUMNS}
+      row={(call) => <CallRow call={call} />}
     >
-      <CallFilters filters={filters} />
-      <RetentionNotice period={filters.values} kept="calls" />
-      <PagedList
-        query={query}
-        filters={filters}
-        noun="calls"
-        whenEmpty={`The ledger keeps each call for ${formatDuration(retention.callsMs)}.`}
-        columns={CALL_COLUMNS}
-        row={(call) => <CallRow key={call.id} call={call} />}
-      />
-    </Page>
+      {({ values }) => <RetentionNotice period={values} kept="calls" />}
+    </ListPage>
   );
 }

@@ -1,20 +1,10 @@
 import { Group, Stack, Table, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
-import { useLive } from '../api/queries';
-import { ExportMenu, listExports } from '../lists/export-menu';
-import { ChoiceFilter, FilterBar, TextFilter, useFilters } from '../lists/filters';
-import { Page } from '../components/layout';
-import { PagedList } from '../lists/paged-list';
-import { PeriodFilter } from '../lists/period-filter';
+import { useSearchParams } from 'react-router';
 import { AccountLink, Aside, Became, Name, TextLink, Time } from '../components/text';
-import {
-  countOf,
-  describeWritten,
-  type Action,
-  type ChangesQuery,
-  type ChangeView,
-} from '../contract';
+import { countOf, describeWritten, type Action, type ChangeView } from '../contract';
 import { linkTo } from '../links';
+import { ListPage } from '../lists/list-page';
 
 const LABELS: Record<string, string> = {
   inForce: 'In force',
@@ -79,7 +69,7 @@ function StateDiff({ change: { kind, action, before, after } }: { change: Change
   const isComparison = kind === 'write' && action !== 'tasks.erase' && action !== 'config.reload';
   const comparable = (value: unknown) => JSON.stringify(value || null);
   const recorded = { ...before, ...after };
-  // The limits in force come first. For a whole account they are told by pool.
+  // The limits in force come first. A change to a whole account records them for each pool.
   const inForce = ['inForceByPool', 'inForce'].filter((key) => key in recorded).slice(0, 1);
   const others = Object.keys(recorded).filter((key) => !key.startsWith('inForce'));
   const keys = [...inForce, ...others].filter((key) => {
@@ -87,7 +77,8 @@ function StateDiff({ change: { kind, action, before, after } }: { change: Change
       return false;
     return !isComparison || comparable(before?.[key]) !== comparable(after?.[key]);
   });
-  // What an override took the place of is in the line of the limits in force.
+  // A new override needs no "before" value, as the line of the limits in force shows what it
+  // replaced.
   const isAdded = (key: string) => inForce.length > 0 && before?.[key] === undefined;
   if (keys.length === 0 && isComparison && after) return <Aside>Saved with the same values</Aside>;
   return (
@@ -211,31 +202,25 @@ function ChangeRow({ change }: { change: ChangeView }) {
 }
 
 export function ChangesPage() {
-  const filters = useFilters(['kind', 'action', 'operator', 'account', 'task', 'from', 'to']);
-  const { values, cursor } = filters;
-  const query = useLive('listChanges', { query: { ...values, cursor } as ChangesQuery }, 15_000);
+  const [search] = useSearchParams();
   return (
-    <Page
+    <ListPage
+      route="listChanges"
       title="Changes"
       about="Who changed, read, searched or exported what, newest first."
-      actions={<ExportMenu exports={listExports('listChanges', 'changes', values)} />}
-    >
-      <FilterBar filters={filters}>
-        <PeriodFilter filters={filters} />
-        <ChoiceFilter filters={filters} name="kind" label="Kind" choices={KINDS} />
-        <ChoiceFilter filters={filters} name="action" label="Action" choices={ACTIONS} />
-        <TextFilter filters={filters} name="operator" label="Operator" placeholder="Exact name" />
-        <TextFilter filters={filters} name="account" label="Account" />
-        <TextFilter filters={filters} name="task" label="Task" w={values.task ? 330 : 160} />
-      </FilterBar>
-      <PagedList
-        query={query}
-        filters={filters}
-        noun="records"
-        whenEmpty="Every change, and every read of calls or tasks, is recorded here."
-        columns={COLUMNS}
-        row={(change) => <ChangeRow key={change.id} change={change} />}
-      />
-    </Page>
+      noun="records"
+      whenEmpty="Every change, and every read of calls or tasks, is recorded here."
+      refreshMs={15_000}
+      filters={[
+        'period',
+        { name: 'kind', label: 'Kind', choices: KINDS },
+        { name: 'action', label: 'Action', choices: ACTIONS },
+        { name: 'operator', label: 'Operator', placeholder: 'Exact name' },
+        { name: 'account', label: 'Account' },
+        { name: 'task', label: 'Task', width: search.get('task') ? 330 : 160 },
+      ]}
+      columns={COLUMNS}
+      row={(change) => <ChangeRow change={change} />}
+    />
   );
 }

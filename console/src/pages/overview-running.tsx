@@ -6,10 +6,13 @@ import { linkTo } from '../links';
 
 const LONG_MS = 10_000;
 const NAMED_SKILLS = 5;
-// Whatever the page's period is: no call can run for longer than a day.
+// Running calls are looked for in the last day, whatever the page's period, as no call can run
+// longer.
 const RUNNING = { outcome: 'running', from: '25h', groupBy: 'skill', sort: 'calls' } as const;
 
-/** The calls that are running now on any replica, by skill, and those that have been for long. */
+/**
+ * The calls that are running on any replica, by skill, and those among them that have run for long.
+ */
 export async function readRunning(signal: AbortSignal) {
   const read = async (to?: string) =>
     (await api.call('getUsage', { query: { ...RUNNING, to }, signal })).items;
@@ -17,7 +20,10 @@ export async function readRunning(signal: AbortSignal) {
   return { all, long: all.length > 0 ? await read(`${LONG_MS}ms`) : [] };
 }
 
-/** A skill that hangs has no failure and no latency to show until its calls time out. */
+/**
+ * Warns of long-running calls, since a skill that hangs shows no failure or latency until they time
+ * out.
+ */
 export function LongRunning({ rows }: { rows: UsageRow[] }) {
   if (rows.length === 0) return null;
   const total = sumOf(rows, 'calls');

@@ -47,7 +47,7 @@ async function readOverview({ from, bucket }: Range, signal: AbortSignal) {
   const started = performance.now();
   const usage = (query: UsageQuery) => api.call('getUsage', { query, signal });
   const totals = await usage({ from });
-  // The same span for all, so that the figures on the page add up.
+  // Every report covers the same period, so that the figures on the page add up.
   const span = { from: totals.from, to: totals.to };
   const hasSpend = totals.items[0]!.cost !== '0';
   const [running, timeline, skills, accounts, spenders] = await Promise.all([

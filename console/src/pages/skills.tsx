@@ -82,7 +82,7 @@ function ServiceRow({ service }: { service: ServiceSummary }) {
   );
 }
 
-/** Those in trouble come first, as only the first few show until more are asked for. */
+/** Unhealthy services come first, because only the first few are shown by default. */
 function Services({ services }: { services: ServiceSummary[] }) {
   const [isWhole, setWhole] = useState(false);
   const ranked = HEALTHS.flatMap((health) => services.filter((each) => each.health === health));
@@ -203,7 +203,8 @@ export function SkillsPage() {
     queryKey: ['listSkills', request],
     queryFn: ({ signal }) => api.call('listSkills', { query: request, signal }),
     refetchInterval: REFRESH_MS,
-    // Or the services would vanish, and the search field jump, at each letter typed.
+    // Keeps the services on screen during a search, so that the search field does not jump while
+    // typing.
     placeholderData: keepPreviousData,
   });
   const { services = [], total } = query.data ?? {};

@@ -12,13 +12,16 @@ export async function readSignInState(signal: AbortSignal): Promise<SignInState>
   return (await response.json()) as SignInState;
 }
 
-/** Ends the session on every replica, and forgets this tab's token. Throws if the session lives. */
+/**
+ * Ends the session on every replica, and forgets this tab's token. Throws if the session could not
+ * be ended.
+ */
 export async function signOut(): Promise<void> {
   unstoreToken();
   // With keepalive, it goes through even if the tab is closed at once.
   const options = { method: 'DELETE', keepalive: true, signal: AbortSignal.timeout(SIGN_OUT_MS) };
   const response = await fetch(SIGN_IN_PATHS.session, options).catch(() => null);
-  // A token needs no gateway to be forgotten.
+  // Signing out of a token succeeds even if the gateway cannot be reached.
   if (!response?.ok && currentTokenState().token === null) {
     throw new Error('You are still signed in: the gateway could not end the session. Try again.');
   }

@@ -20,7 +20,7 @@ export function useSession(): Session {
   return use(SessionContext)!;
 }
 
-// Also how soon a tab that is left alone notices that its token has expired.
+// How often the session is checked, and so how soon an idle tab notices that its token has expired.
 const RECHECK_MS = 15_000;
 
 function Waiting({ error }: { error?: Error | null }) {
@@ -49,10 +49,12 @@ function WithoutToken({ refusal, children }: PropsWithChildren<{ refusal?: Crede
   const { data, error, isFetched } = useQuery({
     queryKey: ['sign-in'],
     queryFn: ({ signal }) => readSignInState(signal),
-    // Until then it is asked again when the window gets the focus: another tab may have signed in.
+    // While signed out, ask again whenever the window gets the focus: another tab may have signed
+    // in.
     enabled: ({ state }) => !state.data?.isSignedIn,
   });
-  // After a 401 the person chooses how to go on. A sign-in that failed leaves a session as it was.
+  // After a 401, show the sign-in page even if a session exists. A failed sign-in does not end an
+  // existing session.
   const mayGoOn = !refusal || refusal.code?.startsWith('sign_in_');
   if (!isFetched) return <Waiting />;
   if (data?.isSignedIn && mayGoOn) return <WithSession>{children}</WithSession>;

@@ -46,7 +46,7 @@ const EXPLANATIONS: Record<Explained, [title: string, advice: string]> = {
     'Signing in is not possible just now',
     'The gateway cannot reach the provider, or its database. Try again shortly.',
   ],
-  // Shown only if there is no session after all.
+  // This message shows only if the sign-in succeeded and yet the browser has no session.
   sign_in_done: ['Your session was not kept', 'Allow cookies for this address, and sign in again.'],
 };
 

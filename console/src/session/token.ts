@@ -11,7 +11,9 @@ export type CredentialRefusal = Pick<Problem, 'detail' | 'code'>;
 interface TokenState {
   token: string | null;
   refusal?: CredentialRefusal;
-  /** Counts the changes, so that nothing read before one is shown after it. */
+  /**
+   * Goes up whenever the credential changes, so that data read with an earlier one is discarded.
+   */
   version: number;
 }
 
@@ -47,7 +49,7 @@ export function signIn(token: string): void {
   update(token);
 }
 
-/** From now on, a reload does not bring the token back. */
+/** Removes the stored token, so that a reload does not sign in with it. */
 export function unstoreToken(): void {
   sessionStorage.removeItem(TOKEN_KEY);
 }
@@ -57,7 +59,10 @@ export function forgetCredential(refusal?: CredentialRefusal): void {
   update(null, refusal);
 }
 
-/** A sign-in link points at the first page. This lets it lead to the view that was asked for. */
+/**
+ * Remembers the current view. A sign-in link opens the first page, and is then sent on to this
+ * view.
+ */
 export function rememberWantedView(): void {
   sessionStorage.setItem(WANTED_KEY, location.pathname + location.search);
 }

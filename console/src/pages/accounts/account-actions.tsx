@@ -29,13 +29,13 @@ function AssignDialog({ id, account, onClose }: ActionProps & DialogProps) {
   const [plan, setPlan] = useState(assigned?.plan ?? '');
   const [until, setUntil] = useState(assigned?.until ?? '');
   const fallback = account?.tokenPlan ? ` (${account.tokenPlan})` : '';
-  // A plan cannot sit on top of itself, so this gives it an end.
+  // Choosing the permanent plan again with an end makes that same assignment temporary.
   const endsOwnPlan = until !== '' && assigned?.plan === plan && assigned.until === null;
   const beneath = endsOwnPlan ? null : account?.permanentPlan;
 
   function choose(chosen: string) {
     setPlan(chosen);
-    // The end of a trial must not cut short the plan that follows it.
+    // A newly chosen plan does not inherit the end date of the current one.
     if (until === assigned?.until) setUntil('');
     if (chosen === assigned?.plan) setUntil(assigned.until ?? until);
   }
@@ -116,7 +116,7 @@ function RenewalDialog({ id, account, onClose }: ActionProps & DialogProps) {
   );
 }
 
-/** What an account's requests meet once it is not suspended. */
+/** Says what will happen to the account's requests once it is resumed. */
 function prospectOf(account: AccountView): string {
   const { state } = verdictOn({ ...account, suspended: false });
   if (state === 'ok') return 'Its requests will be served again.';

@@ -25,7 +25,7 @@ const COLUMNS = [
   figures('Share', 110),
 ];
 
-/** The budget for all of its month's spending, if it has one. */
+/** The account's monthly budget across all of its spending, if it has one. */
 function budgetOf({ pools }: AccountView): LimitUseView | undefined {
   const total = pools.find(({ pool }) => pool === TOTAL);
   const budget = ofKind(total?.limits, { scope: 'account', unit: 'cost', window: 'month' });
@@ -60,7 +60,7 @@ function Left({ budget }: { budget: LimitUseView }) {
   return <Figure label="Left" value={value} note={`of ${formatMoney(limit, unit)}`} />;
 }
 
-/** This month's charges, against its budget and by member. Nothing where nothing has a price. */
+/** This month's charges, against the budget and by member. Hidden if no skill has a price. */
 export function SpendCard({ account }: { account: AccountView }) {
   const { unit, skills } = useSession().gateway;
   const { id, spend } = account;

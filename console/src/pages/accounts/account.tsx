@@ -8,10 +8,22 @@ import { OutcomeChart } from '../../components/charts';
 import { Card, Facts, Page } from '../../components/layout';
 import { Empty, Loaded } from '../../components/states';
 import { Aside, Name, TextLink, Time, Until } from '../../components/text';
-import { describeRenewal, PAGES, planAfterEnd, type AccountView, type PlanView } from '../../contract';
+import {
+  describeRenewal,
+  PAGES,
+  planAfterEnd,
+  type AccountView,
+  type PlanView,
+} from '../../contract';
 import { KeysCard } from '../../keys/keys-card';
 import { LimitBar } from '../../limits/limit-bar';
-import { NoLimits, OverrideNotes, PoolActions, PoolName, usePools } from '../../limits/pool-controls';
+import {
+  NoLimits,
+  OverrideNotes,
+  PoolActions,
+  PoolName,
+  usePools,
+} from '../../limits/pool-controls';
 import { inheritedLimits } from '../../limits/target';
 import { linkTo } from '../../links';
 import { REFUSED } from '../../outcomes';

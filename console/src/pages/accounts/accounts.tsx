@@ -1,11 +1,6 @@
 import { Progress, Table, Text } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
 import { api } from '../../api/client';
-import { useLive } from '../../api/queries';
-import { ExportMenu, listExports } from '../../lists/export-menu';
-import { ChoiceFilter, FilterBar, SearchFilter, useFilters } from '../../lists/filters';
-import { Page } from '../../components/layout';
-import { PagedList } from '../../lists/paged-list';
 import { LinkRow } from '../../components/table';
 import { AccountLink, Aside, Name, Status, TextLink, Time } from '../../components/text';
 import {
@@ -19,6 +14,7 @@ import {
 } from '../../contract';
 import { colorOf } from '../../limits/limit-bar';
 import { linkTo } from '../../links';
+import { ListPage } from '../../lists/list-page';
 import type { Look } from '../../outcomes';
 import { useSession } from '../../session/session';
 
@@ -86,7 +82,10 @@ function AccountRow({ account }: { account: AccountView }) {
   );
 }
 
-/** Asks only if the list cannot say, because the exact id may be filtered out or on another page. */
+/**
+ * Offers to set up an account that does not exist yet. It looks the id up only if a filter or
+ * paging may have hidden it from the list.
+ */
 function SetUpLink(props: { id: string; matches: AccountView[]; isWhole: boolean }) {
   const { id, matches, isWhole } = props;
   const isListed = matches.some((account) => account.id === id);
@@ -110,35 +109,33 @@ function SetUpLink(props: { id: string; matches: AccountView[]; isWhole: boolean
 
 export function AccountsPage() {
   const { isAdmin, gateway } = useSession();
-  const filters = useFilters(['q', 'plan', 'suspended']);
-  const { values, cursor } = filters;
-  const query = useLive('listAccounts', { query: { ...values, cursor, limit: 25 } }, 10_000);
   return (
-    <Page
+    <ListPage
+      route="listAccounts"
       title="Accounts"
       about="Who holds a plan and a quota, newest first. Open one to see why it is limited."
-      actions={<ExportMenu exports={listExports('listAccounts', 'accounts', values)} />}
+      whenEmpty="An account appears with its first call."
+      limit={25}
+      refreshMs={10_000}
+      filters={[
+        { name: 'q', placeholder: 'Any part of the id', width: 340, live: true },
+        { name: 'plan', label: 'Plan', choices: gateway.plans },
+        { name: 'suspended', label: 'Suspension', choices: SUSPENSION },
+      ]}
+      columns={COLUMNS}
+      row={(account) => <AccountRow account={account} />}
     >
-      <FilterBar filters={filters}>
-        <SearchFilter filters={filters} placeholder="Any part of the id" w={340} live />
-        <ChoiceFilter filters={filters} name="plan" label="Plan" choices={gateway.plans} />
-        <ChoiceFilter filters={filters} name="suspended" label="Suspension" choices={SUSPENSION} />
-      </FilterBar>
-      {isAdmin && values.q && query.data && (
-        <SetUpLink
-          id={values.q}
-          matches={query.data.items}
-          isWhole={!(query.data.next ?? cursor ?? values.plan ?? values.suspended)}
-        />
-      )}
-      <PagedList
-        query={query}
-        filters={filters}
-        noun="accounts"
-        whenEmpty="An account appears with its first call."
-        columns={COLUMNS}
-        row={(account) => <AccountRow key={account.id} account={account} />}
-      />
-    </Page>
+      {({ values, cursor }, page) =>
+        isAdmin &&
+        values.q &&
+        page && (
+          <SetUpLink
+            id={values.q}
+            matches={page.items}
+            isWhole={!(page.next ?? cursor ?? values.plan ?? values.suspended)}
+          />
+        )
+      }
+    </ListPage>
   );
 }

@@ -16,7 +16,7 @@ import { TaskFile } from '../../components/task-file';
 import { Aside, Name, Time } from '../../components/text';
 import { reasonOf, turnsOf, UNDELIVERED, type PartView, type TaskDetail } from '../../contract';
 
-/** Shown only where a search found something in it. Raw JSON has it all. */
+/** Metadata is shown here only if the search phrase is in it. The Raw JSON tab always has it. */
 function Metadata({ value }: { value: object | undefined }) {
   const phrase = use(PhraseContext);
   if (!phrase || !value) return null;

@@ -88,7 +88,7 @@ export function TaskPage() {
   const isGone = isNotFound(query.error);
   const detail = isGone ? undefined : query.data;
 
-  // Reading it again records the download, and finds out if it has been erased since.
+  // Reading the task again records the download, and finds out whether it has been erased since.
   async function download() {
     const { data, isSuccess } = await query.refetch();
     if (isSuccess) save(data);

@@ -2,24 +2,19 @@ import { Anchor, Paper, Progress, Table, Text } from '@mantine/core';
 import { useState } from 'react';
 import { Link } from 'react-router';
 import { api } from '../../api/client';
-import { useContent } from '../../api/queries';
-import { ExportMenu, listExports } from '../../lists/export-menu';
-import {
-  ChoiceFilter,
-  FilterBar,
-  SearchFilter,
-  TextFilter,
-  useFilters,
-} from '../../lists/filters';
-import { Page } from '../../components/layout';
 import { Marks, placesOf, usePhrase } from '../../components/marked';
-import { PagedList, RefreshButton } from '../../lists/paged-list';
-import { PeriodFilter } from '../../lists/period-filter';
 import { RetentionNotice } from '../../lists/retention-notice';
 import { LinkRow } from '../../components/table';
 import { AccountLink, Aside, Name, Status, Time } from '../../components/text';
-import { formatDuration, TASK_STATES, type SearchProgress, type TaskSummary } from '../../contract';
+import {
+  formatDuration,
+  TASK_STATES,
+  type SearchProgress,
+  type TasksQuery,
+  type TaskSummary,
+} from '../../contract';
 import { linkTo } from '../../links';
+import { ListPage } from '../../lists/list-page';
 import { STATE_LOOKS } from '../../outcomes';
 import { useSession } from '../../session/session';
 
@@ -32,7 +27,7 @@ const COLUMNS = [
 
 const STATES = TASK_STATES.map((value) => ({ value, label: STATE_LOOKS[value].label }));
 
-/** The excerpt may be of text or of JSON, and is cut anywhere. */
+/** Highlights the phrase in an excerpt, which may be text or a fragment of JSON. */
 function Match({ text, q }: { text: string; q: string }) {
   const phrase = usePhrase(q);
   const inText = placesOf(phrase, text);
@@ -90,58 +85,40 @@ function Searching({ fraction, reached }: SearchProgress) {
 
 export function TasksPage() {
   const { skills, retention } = useSession().gateway;
-  const filters = useFilters([
-    'q',
-    'from',
-    'to',
-    'account',
-    'subject',
-    'skill',
-    'state',
-    'contextId',
-  ]);
-  const { values, cursor } = filters;
-  const wanted = { ...values, cursor, limit: 25 };
   const [progress, setProgress] = useState<SearchProgress>();
-  const query = useContent(['tasks', wanted], (signal) => {
+
+  function search(query: TasksQuery, signal: AbortSignal) {
     setProgress(undefined);
-    return api.searchTasks(wanted, setProgress, signal);
-  });
-  const skillIds = skills.map(({ id }) => id);
+    return api.searchTasks(query, setProgress, signal).finally(() => setProgress(undefined));
+  }
+
   return (
-    <Page
+    <ListPage
+      route="listTasks"
       title="Tasks"
       about="What callers asked and what came back, newest first. Your reads and searches are recorded."
-      actions={
-        <>
-          <RefreshButton query={query} />
-          <ExportMenu exports={listExports('listTasks', 'tasks', values)} />
-        </>
-      }
+      whenEmpty={`A task is kept for ${formatDuration(retention.tasksMs)} after its last turn.`}
+      limit={25}
+      isContent
+      read={search}
+      filters={[
+        { name: 'q', placeholder: 'A phrase from the conversation, then Enter', width: '100%' },
+        'period',
+        { name: 'account', label: 'Account' },
+        { name: 'subject', label: 'Subject' },
+        { name: 'skill', label: 'Skill', choices: skills.map(({ id }) => id) },
+        { name: 'state', label: 'State', choices: STATES },
+        { name: 'contextId', label: 'Context', hidden: true },
+      ]}
+      columns={COLUMNS}
+      row={(task, { q }) => <TaskRow task={task} q={q} />}
     >
-      <FilterBar filters={filters}>
-        <SearchFilter
-          filters={filters}
-          placeholder="A phrase from the conversation, then Enter"
-          w="100%"
-        />
-        <PeriodFilter filters={filters} />
-        <TextFilter filters={filters} name="account" label="Account" />
-        <TextFilter filters={filters} name="subject" label="Subject" />
-        <ChoiceFilter filters={filters} name="skill" label="Skill" choices={skillIds} />
-        <ChoiceFilter filters={filters} name="state" label="State" choices={STATES} />
-        {values.contextId && <TextFilter filters={filters} name="contextId" label="Context" />}
-      </FilterBar>
-      <RetentionNotice period={values} kept="tasks" />
-      {query.isFetching && progress && <Searching {...progress} />}
-      <PagedList
-        query={query}
-        filters={filters}
-        noun="tasks"
-        whenEmpty={`A task is kept for ${formatDuration(retention.tasksMs)} after its last turn.`}
-        columns={COLUMNS}
-        row={(task) => <TaskRow key={task.id} task={task} q={values.q} />}
-      />
-    </Page>
+      {({ values }) => (
+        <>
+          <RetentionNotice period={values} kept="tasks" />
+          {progress && <Searching {...progress} />}
+        </>
+      )}
+    </ListPage>
   );
 }
