@@ -63,20 +63,20 @@ test('only adjacent text is joined', async () => {
 });
 
 test.each([
-  ['is cut short', 'writer', (run) => run.cut()],
-  ['outlasts its timeout', 'hasty', () => {}],
-  ['outgrows replyBytes', 'writer', (run) => run.say('x'.repeat(REPLY_BYTES))],
-])('a stream that %s fails, keeps its parts and is refunded', async (_how, skillId, spoil) => {
+  ['breaks off', 'is refunded', 'writer', (run) => void run.cut()],
+  ['outlasts its timeout', 'is billed', 'hasty', (run) => setInterval(() => run.say('.'), 100)],
+  ['outgrows replyBytes', 'is billed', 'writer', (run) => void run.say('x'.repeat(REPLY_BYTES))],
+])('a stream that %s fails, keeps its parts and %s', async (_how, bill, skillId, spoil) => {
   const caller = await newCaller('one');
   const { run, get, finished } = await start(caller, skillId);
   run.say('so far');
   await eventually(async () => (await get()).artifacts.length > 0);
-  spoil(run);
-  expect(await finished()).toMatchObject({
+  const sending = spoil(run);
+  expect(await finished().finally(() => clearInterval(sending))).toMatchObject({
     status: { state: 'failed' },
-    artifacts: [{ parts: textParts('so far') }],
+    artifacts: [{ parts: textParts(expect.stringMatching(/^so far\.*$/)) }],
   });
-  expect((await gateway.send(caller, 'sync')).status).toBe(200);
+  expect((await gateway.send(caller, 'sync')).status).toBe(bill === 'is billed' ? 429 : 200);
 });
 
 test('a canceled call is billed, and working ones are listed', async () => {

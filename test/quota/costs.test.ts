@@ -65,7 +65,7 @@ describeEachDatabase('costs, as callers and operators see them', (database) => {
     expect((await gateway.send(caller, 'free')).result.metadata).toEqual({ skillId: 'free' });
     expect(await callsOf(caller)).toMatchObject([
       { cost: '0.031', quantities: { 'usage.tokens': 7 }, costEstimated: false },
-      { cost: '0.01', costEstimated: true },
+      { cost: '0.013', quantities: { 'usage.tokens': 1 }, costEstimated: true },
       { cost: '0', costEstimated: false, outcome: 'failed' },
       { cost: '0', costEstimated: false, quantities: null },
     ]);
@@ -85,13 +85,15 @@ describeEachDatabase('costs, as callers and operators see them', (database) => {
 
     await eventually(() => skill.callsBy(caller).length === 2);
     const canceled = await gateway.rpc(caller, 'tasks/cancel', { id: first.result.id });
-    expect(canceled.result.metadata.cost).toBe('0.4');
+    // It had no output, so it pays only its base.
+    expect(canceled.result.metadata.cost).toBe('0.01');
     release();
     await eventually(async () => (await callsOf(caller))[1].outcome === 'completed');
-    expect((await callsOf(caller))[0]).toMatchObject({ cost: '0.4', costEstimated: true });
+    expect((await callsOf(caller))[0]).toMatchObject({ cost: '0.01', costEstimated: true });
+    await think(caller, 1e6);
     expect((await think(caller, 1e6)).result.metadata.cost).toBe('0.4');
     const spent = await think(caller, 1);
-    expect(spent.error.message).toContain('0.19 is left, and this call may cost 0.4');
+    expect(spent.error.message).toContain('0.177 is left, and this call may cost 0.4');
     expect(spent.error.data.retryAfter).toBeGreaterThan(1);
 
     await gateway.admin(admin, 'PUT', `/accounts/${caller.account}/pools/total`, {
