@@ -218,7 +218,8 @@ describeOnPostgres('long work across two gateways', (postgres) => {
 
     const { result } = await gateways[1].rpc(caller, 'tasks/cancel', { id });
     expect(summary(result)).toEqual({ id, state: 'canceled', text: ['one'] });
-    expect(result.metadata.cost).toBe('0.03');
+    // The 30 tokens that were reported, and one for the word after them.
+    expect(result.metadata.cost).toBe('0.031');
     await eventually(() => run.closed);
   });
 
