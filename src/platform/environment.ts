@@ -74,6 +74,18 @@ export function dataDirIn(source: NodeJS.ProcessEnv): string {
   return resolve(source.OSTIARY_DATA_DIR?.trim() || '.ostiary');
 }
 
+// For a Service named ostiary-admin, Kubernetes sets OSTIARY_ADMIN_PORT=tcp://10.0.0.7:8081 in every
+// pod. Its other variables for a Service have names that Ostiary does not read.
+const SERVICE_LINK = /^(\w+_)?PORT=(tcp|udp|sctp):\/\//;
+
+/** Leaves out Kubernetes' links, and the empty variables that compose files and shells leave. */
+function variablesSetIn(source: NodeJS.ProcessEnv): Record<string, string> {
+  const trimmed = Object.entries(source).map(([name, value = '']) => [name, value.trim()] as const);
+  return Object.fromEntries(
+    trimmed.filter(([name, value]) => value !== '' && !SERVICE_LINK.test(`${name}=${value}`)),
+  );
+}
+
 export interface Address {
   host: string;
   port: number;
@@ -91,9 +103,7 @@ export class Environment {
   readonly tracing?: TraceExport;
 
   constructor(source: NodeJS.ProcessEnv = process.env) {
-    // An empty variable, as compose files and shells leave them, counts as unset.
-    const trimmed = Object.entries(source).map(([key, value]) => [key, value?.trim() || undefined]);
-    const env = validate(variables, Object.fromEntries(trimmed), 'The environment');
+    const env = validate(variables, variablesSetIn(source), 'The environment');
     this.configPath = configPathIn(source);
     this.databaseUrl = env.DATABASE_URL;
     this.dataDir = dataDirIn(source);

@@ -132,6 +132,14 @@ test.each([
   expect(() => load(CLEAN, env)).toThrow(message);
 });
 
+test.each(['tcp://10.0.0.7:9000', 'tcp://[fd00::7]:9000', 'udp://10.0.0.7:9000'])(
+  "Kubernetes' link to a Service, %s, is not taken for a port",
+  (link) => {
+    const { environment } = load(CLEAN, { PORT: link, OSTIARY_PORT: link, OSTIARY_ADMIN_PORT: link });
+    expect([environment.publicAddress.port, environment.adminAddress.port]).toEqual([8080, 8081]);
+  },
+);
+
 test.each(['', ' ', '\n'])('a variable that holds %j counts as unset', (KEY) => {
   const content = `${CLEAN}    headers: { Authorization: "Bearer \${KEY}" }\n`;
   expect(() => load(content, { KEY })).toThrow(/Authorization: .*KEY is not set, or is blank/);
