@@ -2,6 +2,7 @@ import { PrismaPg } from '@prisma/adapter-pg';
 import type pg from 'pg';
 import type { Environment } from '../environment.js';
 import type { Log } from '../telemetry/log.js';
+import { AbandonedBackends } from './abandoned-backends.js';
 import { PrismaClient } from './generated/client.js';
 import { migrate } from './migrations.js';
 import { closePool, createPool, STARTING, type PoolShape, type Target } from './pools.js';
@@ -45,6 +46,7 @@ export class Database {
 
   private readonly readPool: pg.Pool;
   private readonly controlPool: pg.Pool;
+  private readonly abandoned: AbandonedBackends;
   private probe?: Promise<boolean>;
   /** When a write last found the disk full, unless there has been room since. */
   private diskFullAt?: number;
@@ -64,6 +66,8 @@ export class Database {
     this.controlPrisma = prismaOn(this.controlPool);
     this.adminPrisma = prismaOn(this.adminPool);
     this.queuePool = createPool(target, QUEUE, log);
+    this.abandoned = new AbandonedBackends(this.controlPool, log);
+    for (const pool of this.pools) this.abandoned.watch(pool);
     const watchDisk = ({ connection }: pg.PoolClient): void => {
       connection.on('errorMessage', ({ code, message }: pg.DatabaseError) => {
         if (code !== DISK_FULL) return;
@@ -73,6 +77,11 @@ export class Database {
     };
     this.hotPool.on('connect', watchDisk);
     this.bulkPool.on('connect', watchDisk);
+  }
+
+  /** Whether commits are stuck because a synchronous standby does not confirm them. */
+  get isWaitingForStandby(): boolean {
+    return this.abandoned.isWaitingForStandby;
   }
 
   /** Whether the database answers and accepts writes. Concurrent callers share one query. */
@@ -89,6 +98,7 @@ export class Database {
   }
 
   private async takesWrites(): Promise<boolean> {
+    if (this.isWaitingForStandby) return false;
     if (this.diskFullAt) {
       if (performance.now() - this.diskFullAt < RECHECK_SPACE_MS) return false;
       const triedAt = (this.diskFullAt = performance.now());
@@ -103,8 +113,8 @@ export class Database {
     return rows[0]?.transaction_read_only === 'off';
   }
 
-  private async closeAll(): Promise<void> {
-    const pools = [
+  private get pools(): pg.Pool[] {
+    return [
       this.hotPool,
       this.bulkPool,
       this.readPool,
@@ -112,7 +122,11 @@ export class Database {
       this.adminPool,
       this.queuePool,
     ];
-    await Promise.all(pools.map(closePool));
+  }
+
+  private async closeAll(): Promise<void> {
+    this.abandoned.stop();
+    await Promise.all(this.pools.map(closePool));
     await this.target.stop?.();
   }
 }

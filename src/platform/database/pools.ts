@@ -30,7 +30,8 @@ const EMBEDDED_PATIENCE_MS = 30_000;
 
 // Overrides whatever the server, database or role would choose. A stricter synchronous_commit stays.
 const SESSION_SETUP = `
-  SELECT set_config('TimeZone', 'UTC', false),
+  SELECT pg_backend_pid() AS pid,
+         set_config('TimeZone', 'UTC', false),
          set_config('DateStyle', 'ISO, YMD', false),
          set_config('default_transaction_isolation', 'read committed', false),
          set_config('idle_in_transaction_session_timeout', '30s', false),
@@ -42,10 +43,26 @@ const SESSION_SETUP = `
 
 /** A client that neither crashes the process nor waits for a frozen server to say goodbye. */
 class SturdyClient extends pg.Client {
+  /** As the server reports it. A pooler would give the driver an id of its own making. */
+  backendPid?: number;
+
   constructor(config?: pg.ClientConfig) {
     super(config);
     // Whoever holds the client learns of the error from its next query.
     this.on('error', () => {});
+    this.on('notice', ({ routine }) => {
+      if (routine === 'SyncRepWaitForLSN') this.failUnreplicatedCommit();
+    });
+  }
+
+  /**
+   * If a commit's wait for a synchronous standby is canceled, the server warns and then reports
+   * success. A failover could lose that commit, so it counts as one whose answer never came.
+   */
+  private failUnreplicatedCommit(): void {
+    const error = new Error('Connection terminated, as a commit did not reach the standby');
+    this.connection.emit('error', error);
+    this.connection.stream.destroy();
   }
 
   override end(): Promise<void>;
@@ -62,7 +79,8 @@ function poolConfig(target: Target, shape: PoolShape): pg.PoolConfig {
   const setUpSession = async (client: pg.ClientBase) => {
     const values = [String(statementMs), schema];
     const query = { text: SESSION_SETUP, values, query_timeout: connectMs };
-    await client.query(query);
+    const { rows } = await client.query<{ pid: number }>(query);
+    (client as SturdyClient).backendPid = rows[0]!.pid;
   };
   return {
     ...target.address,
@@ -113,7 +131,15 @@ export function closePool(pool: pg.Pool): Promise<void> {
   });
 }
 
+/** The id of the client's server process, if it has yet to answer a statement. */
+export function busyBackendOf(client: pg.ClientBase): number | undefined {
+  return hasAnswered(client) ? undefined : (client as SturdyClient).backendPid;
+}
+
+function hasAnswered(client: pg.ClientBase): boolean {
+  return (client as pg.ClientBase & { readyForQuery: boolean }).readyForQuery;
+}
+
 function isIdle(client: pg.PoolClient): boolean {
-  const { readyForQuery } = client as pg.PoolClient & { readyForQuery: boolean };
-  return readyForQuery && client.getTransactionStatus() === 'I';
+  return hasAnswered(client) && client.getTransactionStatus() === 'I';
 }
