@@ -72,6 +72,14 @@ groups:
         annotations:
           summary: '{{ $labels.instance }} refused its files, and would not start again with them.'
 
+      - alert: OstiaryReplicasDiffer
+        # The wait must be longer than a rollout takes.
+        expr: max by (job) (ostiary_config_versions) > 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The replicas serve different configurations. "ostiary reload" says which.
+
       - alert: OstiaryWebhookBehind
         expr: max by (job, webhook) (ostiary_webhook_lag_seconds) > 600
         for: 5m

@@ -19,9 +19,9 @@ export class ReplicaStore {
     return reloads;
   }
 
-  async lastRequest(): Promise<{ number: bigint; ageMs: number }> {
-    const [request] = await this.db.$queryRaw<[{ number: bigint; ageMs: number }]>`
-      SELECT reloads AS number, epoch_ms(now()) - epoch_ms(reload_asked_at) AS "ageMs"
+  async lastRequest() {
+    const [request] = await this.db.$queryRaw<[{ number: bigint; askedAt: number; now: number }]>`
+      SELECT reloads AS number, epoch_ms(reload_asked_at) AS "askedAt", epoch_ms(now()) AS now
       FROM gateway_state`;
     return request;
   }
@@ -43,6 +43,14 @@ export class ReplicaStore {
   async forgetUnseenFor(milliseconds: number): Promise<void> {
     await this.db.$executeRaw`
       DELETE FROM replicas WHERE epoch_ms(now()) - epoch_ms(seen_at) > ${milliseconds}`;
+  }
+
+  /** The configurations that the other replicas serve, of those that were seen lately. */
+  async versionsBeside(id: string, seenWithinMs: number): Promise<string[]> {
+    const rows = await this.db.$queryRaw<{ version: string }[]>`
+      SELECT DISTINCT version FROM replicas
+      WHERE id <> ${id}::uuid AND epoch_ms(now()) - epoch_ms(seen_at) <= ${seenWithinMs}`;
+    return rows.map(({ version }) => version);
   }
 
   all(): Promise<Replica[]> {

@@ -15,10 +15,13 @@ import type { Operator } from '../identity/identity.js';
 import { ChangeStore } from '../metering/policy/change-store.js';
 import { MeteringModule } from '../metering/metering.module.js';
 import { Database } from '../platform/database/database.js';
+import { RevisionFollower } from '../platform/database/revision-follower.js';
 import { Environment } from '../platform/environment.js';
 import { PlatformModule } from '../platform/platform.module.js';
+import { Poller } from '../platform/poller.js';
 import { REPLICA_ID } from '../platform/replica-id.js';
-import { describeError, Log } from '../platform/telemetry/log.js';
+import { Log } from '../platform/telemetry/log.js';
+import { Metrics } from '../platform/telemetry/metrics.js';
 import { UpstreamsModule } from '../upstreams/upstreams.js';
 import { Reloader } from './reloader.js';
 import { ReplicaStore, type Replica } from './replica-store.js';
@@ -57,37 +60,42 @@ function notAllReloaded(replicas: Replica[], request: bigint, reloaded: number):
 export class Replicas implements OnApplicationBootstrap, BeforeApplicationShutdown {
   private self: Replica;
   private reportedAt = -Infinity;
-  private polling = Promise.resolve();
-  private timer?: NodeJS.Timeout;
-  private isStopped = false;
+  /** When the last request that this replica saw was made, on the database's clock. */
+  private lastAskedAt?: number;
   private readonly store: ReplicaStore;
+  private readonly follower: RevisionFollower;
+  // It logs no outage, because the policy's poll fails at the same time, and warns.
+  private readonly poller = new Poller({ poll: () => this.poll(), pauseMs: POLL_MS });
 
   constructor(
     private readonly database: Database,
     private readonly reloader: Reloader,
-    private readonly log: Log,
+    log: Log,
+    metrics: Metrics,
     { adminAddress }: Environment,
   ) {
     const name = `${hostname()}:${adminAddress.port}`;
     this.self = { id: REPLICA_ID, name, answered: 0n, ...reloader.latest };
     this.store = new ReplicaStore(database.controlPrisma);
+    this.follower = new RevisionFollower(database.controlPrisma, 'reloads', log);
+    // A count and not the digest, so that a scrape, which needs no token, learns nothing of the file.
+    metrics.addGauge(
+      'ostiary_config_versions',
+      'Different configurations that the running replicas serve.',
+      async (gauge) => gauge.set(await this.countVersions().catch(() => NaN)),
+    );
   }
 
   async onApplicationBootstrap(): Promise<void> {
     if (this.database.isEmbedded) return;
-    const { number, ageMs } = await this.store.lastRequest();
-    // A request that was made during the start may be for a newer file than was read.
-    const isMissed = ageMs < process.uptime() * 1000;
-    this.self.answered = isMissed ? number - 1n : number;
     await this.store.forgetUnseenFor(GONE_MS);
-    await (this.polling = this.poll());
+    await this.poll();
+    this.poller.start();
   }
 
   async beforeApplicationShutdown(): Promise<void> {
-    this.isStopped = true;
-    clearTimeout(this.timer);
     if (this.database.isEmbedded) return;
-    await this.polling;
+    await this.poller.stop();
     // If the database is down, the row lapses.
     await this.store.remove(this.self.id).catch(() => {});
   }
@@ -132,22 +140,36 @@ export class Replicas implements OnApplicationBootstrap, BeforeApplicationShutdo
     return (this.self = { ...this.self, answered: request, ...result });
   }
 
+  private async countVersions(): Promise<number> {
+    const others = await this.store.versionsBeside(this.self.id, GONE_MS);
+    return new Set([this.reloader.latest.version, ...others]).size;
+  }
+
   private async poll(): Promise<void> {
-    try {
-      const { number } = await this.store.lastRequest();
-      // A lower number means that a backup was restored, which asks for nothing.
-      if (number > this.self.answered) await this.answer(number);
-      else if (number < this.self.answered)
-        [this.self.answered, this.reportedAt] = [number, -Infinity];
-      if (performance.now() - this.reportedAt >= HEARTBEAT_MS) {
-        await this.store.put(this.self);
-        this.reportedAt = performance.now();
-      }
-    } catch (error) {
-      // The policy's poll fails too, and warns.
-      this.log.debug(describeError(error), 'requests to reload cannot be read');
-    }
-    if (!this.isStopped) this.timer = setTimeout(() => void (this.polling = this.poll()), POLL_MS);
+    await this.follower.catchUp((after) => this.answerLastRequest(after !== undefined));
+    // The heartbeat is also the write by which an idle replica finds that commits are stuck. While
+    // they are, another heartbeat would only wait for the row of the first.
+    const isDue = performance.now() - this.reportedAt >= HEARTBEAT_MS;
+    if (!isDue || this.database.isWaitingForStandby) return;
+    // A signal may have reloaded this replica since its last answer.
+    await this.store.put({ ...this.self, version: this.reloader.latest.version });
+    this.reportedAt = performance.now();
+  }
+
+  /**
+   * At the start, and after the database has gone back, a request's number cannot tell whether it
+   * is new, so its time does. One made during the start may be for a newer file than was read.
+   */
+  private async answerLastRequest(canCompareNumbers: boolean): Promise<void> {
+    const { number, askedAt, now } = await this.store.lastRequest();
+    const startedAt = now - process.uptime() * 1000;
+    const isNew = canCompareNumbers
+      ? number > this.self.answered
+      : askedAt > (this.lastAskedAt ?? startedAt);
+    this.lastAskedAt = askedAt;
+    if (isNew) await this.answer(number);
+    this.self.answered = number;
+    this.reportedAt = -Infinity;
   }
 }
 

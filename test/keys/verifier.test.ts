@@ -11,6 +11,7 @@ import {
 import { KeyRing } from '../../src/identity/keys/key-ring.js';
 import { KeyStore } from '../../src/identity/keys/key-store.js';
 import { KeyUses } from '../../src/identity/keys/key-uses.js';
+import { RevisionFollower } from '../../src/platform/database/revision-follower.js';
 import { describeOnPostgres, silentLog } from '../support/databases.js';
 import { inParallel } from '../support/servers.js';
 
@@ -60,9 +61,8 @@ describeOnPostgres("a replica's copy of the keys", (postgres) => {
 
   test('any number of made-up keys share a read, and mistyped ones cause none', async () => {
     await ring.refresh();
-    const [reads, lookups] = ['revision', 'changedAfter'].map((method) =>
-      jest.spyOn(KeyStore.prototype, method as 'revision'),
-    );
+    const reads = jest.spyOn(RevisionFollower.prototype, 'catchUp');
+    const lookups = jest.spyOn(KeyStore.prototype, 'changedAfter');
     expect(await reasonOf(`${newKey()}0`)).toBe('malformed key');
     expect(reads).not.toHaveBeenCalled();
 

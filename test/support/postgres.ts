@@ -87,7 +87,8 @@ export class Postgres {
     return new Postgres().start(settings);
   }
 
-  async start(settings = {}) {
+  /** With `primary`, it starts as a streaming standby of that server. */
+  async start(settings = {}, primary?) {
     const user = serverUser();
     this.folder = mkdtempSync(join(tmpdir(), 'ostiary-postgres-'));
     if (user.uid) chownSync(this.folder, user.uid, user.gid);
@@ -109,7 +110,7 @@ export class Postgres {
       ...settings,
     };
 
-    await this.initialise();
+    await (primary ? this.copyFrom(primary) : this.initialise());
     await this.restart();
     return this;
   }
@@ -129,6 +130,15 @@ export class Postgres {
     chmodSync(data, 0o700);
     const { uid, gid } = this.options;
     if (uid) await run('chown', ['-R', `${uid}:${gid}`, data]);
+  }
+
+  /** Copies the stopped server's files, since not every installation has pg_basebackup. */
+  async copyFrom(primary) {
+    await primary.stop();
+    await run('cp', ['-Rp', join(primary.folder, 'data'), 'data'], { cwd: this.folder });
+    writeFileSync(join(this.folder, 'data', 'standby.signal'), '', { mode: 0o644 });
+    this.settings.primary_conninfo = primary.urlOf('postgres');
+    await primary.restart();
   }
 
   urlOf(database) {

@@ -9,7 +9,10 @@ import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nest
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PERIOD_MS } from '../../contract/periods.js';
 import { Database } from '../../platform/database/database.js';
-import { describeError, Log } from '../../platform/telemetry/log.js';
+import { RevisionFollower } from '../../platform/database/revision-follower.js';
+import { Poller } from '../../platform/poller.js';
+import { Log } from '../../platform/telemetry/log.js';
+import { OutageLog } from '../../platform/telemetry/outage-log.js';
 import { idOfHash } from './key-format.js';
 import { KeyStore, type StoredKey } from './key-store.js';
 import { AuthRefusal, show } from '../refusal.js';
@@ -41,17 +44,15 @@ function isLongEnded({ revokedAt, until }: HeldKey): boolean {
 class Copy {
   readonly keys = new Map<string, HeldKey>();
   readonly revokedTokens = new Set<string>();
-  revision = 0n;
 
-  async catchUp(store: KeyStore, revision: bigint): Promise<void> {
-    for (const jti of await store.tokensRevokedAfter(this.revision)) this.revokedTokens.add(jti);
-    let after: bigint | undefined = this.revision;
+  async addChangesAfter(revision: bigint, store: KeyStore): Promise<void> {
+    for (const jti of await store.tokensRevokedAfter(revision)) this.revokedTokens.add(jti);
+    let after: bigint | undefined = revision;
     while (after !== undefined) {
       const changed = await store.changedAfter(after, KEYS_PER_STATEMENT);
       for (const key of changed) this.hold(held(key));
       after = changed[KEYS_PER_STATEMENT - 1]?.revision;
     }
-    this.revision = revision;
   }
 
   hold(key: HeldKey): void {
@@ -67,24 +68,34 @@ export class KeyRing implements OnModuleInit, OnApplicationShutdown {
   private triedAt = -Infinity;
   private confirmedAt = -Infinity;
   private reading?: Promise<void>;
-  private isFailing = false;
-  private timers: NodeJS.Timeout[] = [];
+  private forgetTimer?: NodeJS.Timeout;
+  private readonly store: KeyStore;
+  private readonly follower: RevisionFollower;
+  private readonly poller: Poller;
 
-  constructor(
-    private readonly database: Database,
-    private readonly log: Log,
-  ) {}
+  constructor({ controlPrisma }: Database, log: Log) {
+    this.store = new KeyStore(controlPrisma);
+    this.follower = new RevisionFollower(controlPrisma, 'key_revision', log);
+    this.poller = new Poller({
+      poll: () => this.reading ?? this.refresh(),
+      pauseMs: POLL_MS,
+      outageLog: new OutageLog(log, {
+        warning: 'Keys and revocations cannot be read, so requests are told to try again',
+        recovery: 'Keys and revocations are up to date again',
+      }),
+    });
+  }
 
   async onModuleInit(): Promise<void> {
     await this.refresh();
-    this.timers = [
-      setInterval(() => void this.poll(), POLL_MS),
-      setInterval(() => this.copy.keys.forEach((key) => this.copy.hold(key)), PERIOD_MS.day),
-    ];
+    this.poller.start();
+    const forgetLongEnded = () => this.copy.keys.forEach((key) => this.copy.hold(key));
+    this.forgetTimer = setInterval(forgetLongEnded, PERIOD_MS.day);
   }
 
   onApplicationShutdown(): void {
-    this.timers.splice(0).forEach(clearInterval);
+    void this.poller.stop();
+    clearInterval(this.forgetTimer);
   }
 
   /** Whether a credential may be accepted on what the copy says now. */
@@ -131,26 +142,11 @@ export class KeyRing implements OnModuleInit, OnApplicationShutdown {
     const waitMs = this.triedAt + LEAST_GAP_MS - performance.now();
     if (waitMs > 0) await sleep(waitMs);
     this.triedAt = performance.now();
-    const store = new KeyStore(this.database.controlPrisma);
-    const revision = await store.revision();
-    // A lower revision means that a backup was restored.
-    const copy = revision < this.copy.revision ? new Copy() : this.copy;
-    if (revision !== copy.revision) await copy.catchUp(store, revision);
-    this.copy = copy;
+    await this.follower.catchUp(async (after) => {
+      const copy = after === undefined ? new Copy() : this.copy;
+      await copy.addChangesAfter(after ?? 0n, this.store);
+      this.copy = copy;
+    });
     this.confirmedAt = this.triedAt;
-  }
-
-  private async poll(): Promise<void> {
-    try {
-      if (this.reading) await this.reading;
-      else await this.refresh();
-      if (this.isFailing) this.log.info({}, 'Keys and revocations are up to date again');
-      this.isFailing = false;
-    } catch (error) {
-      if (this.isFailing || this.timers.length === 0) return;
-      this.isFailing = true;
-      const message = 'Keys and revocations cannot be read, so requests are told to try again';
-      this.log.warn(describeError(error), message);
-    }
   }
 }

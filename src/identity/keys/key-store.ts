@@ -31,11 +31,6 @@ function keyOf(row: KeyRow): StoredKey {
 export class KeyStore {
   constructor(private readonly db: Prisma.TransactionClient) {}
 
-  async revision(): Promise<bigint> {
-    const select = { keyRevision: true };
-    return (await this.db.gatewayState.findFirstOrThrow({ select })).keyRevision;
-  }
-
   /** Keeps out every other change until the transaction ends, so revisions commit in order. */
   async lock(): Promise<void> {
     await this.db.$executeRaw`SELECT FROM gateway_state FOR UPDATE`;

@@ -1,6 +1,7 @@
 import { Injectable, type BeforeApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Database } from '../../platform/database/database.js';
+import { Poller } from '../../platform/poller.js';
 import { describeError, Log } from '../../platform/telemetry/log.js';
 import { KeyStore } from './key-store.js';
 
@@ -18,8 +19,7 @@ export class KeyUses implements OnModuleInit, BeforeApplicationShutdown {
   private latest = new Map<string, number>();
   private firsts: [id: string, at: number][] = [];
   private ticks = 0;
-  private isWriting = false;
-  private timer?: NodeJS.Timeout;
+  private readonly poller = new Poller({ poll: () => this.tick(), pauseMs: TICK_MS });
 
   constructor(
     private readonly database: Database,
@@ -33,21 +33,17 @@ export class KeyUses implements OnModuleInit, BeforeApplicationShutdown {
   }
 
   onModuleInit(): void {
-    this.timer = setInterval(() => void this.tick(), TICK_MS);
+    this.poller.start();
   }
 
   async beforeApplicationShutdown(): Promise<void> {
-    clearInterval(this.timer);
+    void this.poller.stop();
     await Promise.race([this.write(this.endRound()), sleep(LAST_WRITE_MS, null, { ref: false })]);
   }
 
-  private async tick(): Promise<void> {
-    if (this.isWriting) return;
-    this.isWriting = true;
-    await this.write(
-      ++this.ticks % TICKS_PER_ROUND === 0 ? this.endRound() : this.firsts.splice(0),
-    );
-    this.isWriting = false;
+  private tick(): Promise<void> {
+    const isRoundOver = ++this.ticks % TICKS_PER_ROUND === 0;
+    return this.write(isRoundOver ? this.endRound() : this.firsts.splice(0));
   }
 
   private endRound(): [id: string, at: number][] {

@@ -1,14 +1,16 @@
 import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { Database } from '../../platform/database/database.js';
+import { RevisionFollower } from '../../platform/database/revision-follower.js';
 import { OneAtATime } from '../../platform/one-at-a-time.js';
-import { describeError, Log } from '../../platform/telemetry/log.js';
-import { AccountStore, OverrideStore, RevisionStore } from './policy-tables.js';
+import { Poller } from '../../platform/poller.js';
+import { Log } from '../../platform/telemetry/log.js';
+import { OutageLog } from '../../platform/telemetry/outage-log.js';
+import { AccountStore, OverrideStore } from './policy-tables.js';
 import type { OverridesByTarget, Policy } from './policy.js';
 
 const POLL_MS = 250;
 // Longer than two polls that each wait out their timeouts.
 const STALE_MS = 10_000;
-const COMPLAIN_EVERY_MS = 60_000;
 const ACCOUNTS_PER_STATEMENT = 5000;
 
 type AccountPolicies = Map<string, Pick<Policy, 'settings' | 'accountOverrides'>>;
@@ -18,17 +20,25 @@ type AccountPolicies = Map<string, Pick<Policy, 'settings' | 'accountOverrides'>
 export class PolicyStore implements OnModuleInit, OnApplicationShutdown {
   private accounts: AccountPolicies = new Map();
   private planOverrides: OverridesByTarget = new Map();
-  private revision = 0n;
   private confirmedAt = performance.now();
-  private complainedAt?: number;
   private readonly refreshes = new OneAtATime();
-  private timer?: NodeJS.Timeout;
-  private isStopped = false;
+  private readonly follower: RevisionFollower;
+  private readonly poller: Poller;
 
   constructor(
     private readonly database: Database,
     private readonly log: Log,
-  ) {}
+  ) {
+    this.follower = new RevisionFollower(database.controlPrisma, 'policy_revision', log);
+    this.poller = new Poller({
+      poll: () => this.refresh(),
+      pauseMs: POLL_MS,
+      outageLog: new OutageLog(log, {
+        warning: "The policy cannot be read, so admins' changes do not arrive",
+        recovery: 'The policy is up to date again',
+      }),
+    });
+  }
 
   /** How long ago the copy was last known to be complete. */
   get ageMs(): number {
@@ -53,52 +63,29 @@ export class PolicyStore implements OnModuleInit, OnApplicationShutdown {
 
   async onModuleInit(): Promise<void> {
     await this.refresh();
-    this.pollLater();
+    this.poller.start();
   }
 
   onApplicationShutdown(): void {
-    this.isStopped = true;
-    clearTimeout(this.timer);
-  }
-
-  private pollLater(): void {
-    if (!this.isStopped) this.timer = setTimeout(() => void this.poll(), POLL_MS);
-  }
-
-  private async poll(): Promise<void> {
-    try {
-      await this.refresh();
-      if (this.complainedAt !== undefined) this.log.info({}, 'The policy is up to date again');
-      this.complainedAt = undefined;
-    } catch (error) {
-      const isDue = performance.now() - (this.complainedAt ?? -Infinity) >= COMPLAIN_EVERY_MS;
-      if (isDue && !this.isStopped) {
-        this.complainedAt = performance.now();
-        const fields = { ...describeError(error), ageMs: Math.round(this.ageMs) };
-        this.log.warn(fields, "The policy cannot be read, so admins' changes do not arrive");
-      }
-    }
-    this.pollLater();
+    void this.poller.stop();
   }
 
   private async load(): Promise<void> {
     const startedAt = performance.now();
-    const revision = await new RevisionStore(this.database.controlPrisma).current();
-    if (revision !== this.revision) await this.loadChanges(revision);
+    await this.follower.catchUp((after) => this.loadChangesAfter(after));
     this.confirmedAt = startedAt;
   }
 
-  private async loadChanges(revision: bigint): Promise<void> {
+  private async loadChangesAfter(revision: bigint | undefined): Promise<void> {
     const accountStore = new AccountStore(this.database.controlPrisma);
     const overrideStore = new OverrideStore(this.database.controlPrisma, (key) =>
       this.log.error({ ...key }, 'An override cannot be read and has no effect; set or delete it'),
     );
-    // A lower revision means that a backup was restored. The old copy serves until all is reread.
-    const isRestored = revision < this.revision;
-    const accounts: AccountPolicies = isRestored ? new Map<string, never>() : this.accounts;
+    // When everything is read again, the old copy serves until the new one is complete.
+    const accounts: AccountPolicies = revision === undefined ? new Map<string, never>() : this.accounts;
     this.planOverrides = await overrideStore.of('plan');
 
-    let after: bigint | undefined = isRestored ? 0n : this.revision;
+    let after: bigint | undefined = revision ?? 0n;
     while (after !== undefined) {
       const changed = await accountStore.changedAfter(after, ACCOUNTS_PER_STATEMENT);
       const ids = changed.map(({ id }) => id);
@@ -109,6 +96,5 @@ export class PolicyStore implements OnModuleInit, OnApplicationShutdown {
       after = changed[ACCOUNTS_PER_STATEMENT - 1]?.revision;
     }
     this.accounts = accounts;
-    this.revision = revision;
   }
 }

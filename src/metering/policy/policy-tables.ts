@@ -23,11 +23,6 @@ const dateOf = (moment: number | null) => (moment === null ? null : new Date(mom
 export class RevisionStore {
   constructor(private readonly db: Queryable) {}
 
-  async current(): Promise<bigint> {
-    const select = { policyRevision: true };
-    return (await this.db.gatewayState.findFirstOrThrow({ select })).policyRevision;
-  }
-
   /** Locks out every other change until the transaction ends, so revisions commit in order. */
   async advance(): Promise<bigint> {
     const data = { policyRevision: { increment: 1 } };
