@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { ApiError } from '../contract/client.js';
+import type { Reload } from '../contract/schemas/index.js';
 import { countOf, printable, printableLines } from '../contract/wording.js';
 import { UserError } from '../platform/errors.js';
 import { connect } from './admin/client.js';
@@ -19,21 +20,32 @@ function explain(error: unknown): never {
   throw new UserError(printableLines([detail, ...answers].join('\n')));
 }
 
-async function reload(options: ChangeOptions): Promise<void> {
-  const query = { reason: options.reason };
-  const result = await connect(options).call('reload', { query }).catch(explain);
-  if (options.json) return printJson(result);
-
-  const { replicas } = result;
+function printReplicas({ replicas }: Reload): void {
   const lines = replicas.map(
     ({ name, version }) => `  ${name} serves the configuration ${version}.`,
   );
   print([`Reloaded ${countOf(replicas.length, 'replica')}.`, ...lines.map(printable)]);
   const warnings = new Set(replicas.flatMap((replica) => replica.warnings));
-  if (new Set(replicas.map(({ version }) => version)).size > 1) {
-    warnings.add('the replicas read different files. Give each the same ones, and reload again');
-  }
   note(...[...warnings].map((warning) => `Warning: ${warning}`));
+}
+
+function requireSameFiles({ replicas }: Reload): void {
+  const versions = new Set(replicas.map(({ version }) => version));
+  if (versions.size <= 1) return;
+  const groups = [...versions].map((version) => {
+    const names = replicas.filter((replica) => replica.version === version).map(({ name }) => name);
+    return printable(`  ${version}: ${names.join(', ')}`);
+  });
+  const advice = 'Give each the same configuration and lock, and reload again.';
+  throw new UserError(['The replicas read different files:', ...groups, advice].join('\n'));
+}
+
+async function reload(options: ChangeOptions): Promise<void> {
+  const query = { reason: options.reason };
+  const result = await connect(options).call('reload', { query }).catch(explain);
+  if (options.json) printJson(result);
+  else printReplicas(result);
+  requireSameFiles(result);
 }
 
 export function addReloadCommand(program: Command): void {

@@ -75,10 +75,14 @@ export class Reloader implements OnModuleInit {
   private async reloadNow(by: 'signal' | 'admin'): Promise<ReloadResult> {
     try {
       const { snapshot: read, version, warnings } = this.config.get<() => Settings>('load')();
-      // Whatever may throw comes before the swap.
-      await this.subscriptions.adopt(read);
-      const isSameUnit = read.unit === this.config.get('snapshot', { infer: true }).unit;
-      const snapshot = isSameUnit ? read : await this.unit.adopt(read);
+      // Whatever may refuse the file comes before anything is stored. The trial build is of a copy,
+      // because a sweep may close its upstreams during the waits that follow.
+      this.upstreams.skillsOf({ ...read });
+      const changesUnit = read.unit !== this.config.get('snapshot', { infer: true }).unit;
+      const snapshot = changesUnit ? await this.unit.check(read) : read;
+
+      await this.subscriptions.adopt(snapshot);
+      if (changesUnit) await this.unit.store(snapshot);
       // Nothing is awaited from here to `keepOnly`, or a sweep could close the new upstreams.
       this.upstreams.skillsOf(snapshot);
       this.config.set('snapshot', snapshot);

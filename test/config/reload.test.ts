@@ -6,7 +6,7 @@ import { expectNothingRanTwice, keepBusy } from '../faults/support/load.js';
 import { metricOf } from '../faults/support/rig.js';
 import { call } from '../skills/harness.js';
 import { MCP_CLIENTS, withToken } from '../support/clients.js';
-import { describeOnEmbedded, describeOnPostgres } from '../support/databases.js';
+import { describeOnEmbedded, describeOnPostgres, silentLog } from '../support/databases.js';
 import { Gateway, newCaller, newOperator } from '../support/gateway.js';
 import { answer, startSkill } from '../support/mock-skill.js';
 import { queryOnce } from '../support/postgres.js';
@@ -153,10 +153,14 @@ describeOnPostgres('two replicas (server)', (database) => {
     });
 
     other.configure(fileWith({}, { name: 'Newer' }));
-    expect(await one.cli(['reload'])).toMatchObject({
-      code: 0,
-      stderr: expect.stringContaining('read different files'),
-    });
+    for (const flags of [[], ['--json']]) {
+      const differing = await one.cli(['reload', ...flags]);
+      expect(differing).toMatchObject({ code: 1, stderr: expect.stringMatching(/different files/) });
+      for (const each of [one, other]) {
+        expect(differing.stderr).toMatch(new RegExp(`^  \\w+: ${nameOf(each)}$`, 'm'));
+      }
+    }
+    expect(await metricOf(one, 'ostiary_config_versions')).toBe(2);
     expect(await metricOf(other, 'ostiary_config_reload_failed')).toBe(0);
   });
 
@@ -165,6 +169,9 @@ describeOnPostgres('two replicas (server)', (database) => {
     other.process.kill('SIGHUP');
     await eventually(async () => (await cardOf(other)).name === 'Signaled');
     expect((await cardOf(one)).name).toBe('New');
+
+    one.process.kill('SIGHUP');
+    await eventually(async () => (await metricOf(other, 'ostiary_config_versions')) === 1);
   });
 
   test('a frozen replica is reported and catches up, and a stopped one is not waited for', async () => {
@@ -196,6 +203,25 @@ describeOnEmbedded('one gateway (embedded)', () => {
       await gateway.destroy();
     }
   });
+});
+
+test('a reload whose skills cannot be built stores neither its webhooks nor its unit', async () => {
+  const settingsWith = (unit) => load(JSON.stringify(fileWith({}, { unit })));
+  const config = new ConfigService({ ...settingsWith('USD'), load: () => settingsWith('EUR') });
+  const upstreams = new Upstreams(undefined);
+  jest.spyOn(upstreams, 'skillsOf').mockImplementationOnce(() => {
+    throw new Error('cannot be built');
+  });
+  const store = jest.fn();
+  const unit = { check: (snapshot) => snapshot, store };
+  const metrics = { addGauge() {}, countReload() {} };
+  const reloader = new Reloader(config, upstreams, unit, { adopt: store }, metrics, silentLog);
+
+  expect((await reloader.reload('signal')).problem).toMatch(/The reload failed/);
+  expect(store).not.toHaveBeenCalled();
+  expect((await reloader.reload('signal')).problem).toBeNull();
+  expect(store).toHaveBeenCalledTimes(2);
+  await upstreams.close();
 });
 
 test('a slow reload keeps its new upstreams, and a call that it overtook runs as it began', async () => {

@@ -23,14 +23,16 @@ export class StoredUnit implements OnModuleInit {
   ) {}
 
   async onModuleInit(): Promise<void> {
-    this.config.set('snapshot', await this.adopt(this.config.get('snapshot')));
+    const snapshot = await this.check(this.config.get('snapshot'));
+    await this.store(snapshot);
+    this.config.set('snapshot', snapshot);
   }
 
   /**
    * Resolves to the snapshot to serve. If costs, or overrides' budgets, are stored in another unit,
    * a file with no amounts of its own gets that unit, and any other a UserError.
    */
-  async adopt(snapshot: Snapshot): Promise<Snapshot> {
+  async check(snapshot: Snapshot): Promise<Snapshot> {
     const { unit, formerUnit = unit } = snapshot;
     const { adminPrisma } = this.database;
     const { unit: stored } = await adminPrisma.gatewayState.findFirstOrThrow();
@@ -45,8 +47,13 @@ export class StoredUnit implements OnModuleInit {
           `one for one, add \`formerUnit: ${stored}\`.`,
       );
     }
-    await adminPrisma.gatewayState.updateMany({ data: { unit } });
     return snapshot;
+  }
+
+  /** For a snapshot that `check` gave. */
+  async store({ unit }: Snapshot): Promise<void> {
+    await this.database.adminPrisma.$executeRaw`
+      UPDATE gateway_state SET unit = ${unit} WHERE unit IS DISTINCT FROM ${unit}`;
   }
 
   private async hasBudgets(): Promise<boolean> {
