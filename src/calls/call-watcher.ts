@@ -4,6 +4,7 @@ import type { CallKey, Settled } from '../metering/ledger/records.js';
 import { LedgerStore, type CallEnd } from '../metering/ledger/ledger-store.js';
 import { Ledger } from '../metering/ledger/ledger.js';
 import { temporarilyUnavailable } from '../platform/errors.js';
+import { Poller } from '../platform/poller.js';
 import { ABANDONED } from '../tasks/task.js';
 import { CLOSING_GRACE_MS } from './deadlines.js';
 
@@ -33,7 +34,11 @@ export interface Watch {
 export class CallWatcher {
   private readonly watches = new Set<Watch>();
   private readonly closing = new Map<string, Promise<Settled | null>>();
-  private isPolling = false;
+  private readonly poller = new Poller({
+    poll: () => this.poll(),
+    pauseMs: POLL_MS,
+    isNeeded: () => this.watches.size > 0,
+  });
 
   constructor(
     private readonly store: LedgerStore,
@@ -43,7 +48,7 @@ export class CallWatcher {
   /** Returns a function that removes the watch. */
   watch(watch: Watch): () => void {
     this.watches.add(watch);
-    if (!this.isPolling) void this.poll();
+    this.poller.start();
     return () => this.watches.delete(watch);
   }
 
@@ -104,18 +109,12 @@ export class CallWatcher {
   }
 
   private async poll(): Promise<void> {
-    this.isPolling = true;
-    while (this.watches.size > 0) {
-      await sleep(POLL_MS);
-      const watches = [...this.watches];
-      if (watches.length === 0) break;
-      try {
-        await this.look(watches);
-      } catch (error) {
-        for (const watch of watches) watch.onError?.(error);
-      }
+    const watches = [...this.watches];
+    try {
+      await this.look(watches);
+    } catch (error) {
+      for (const watch of watches) watch.onError?.(error);
     }
-    this.isPolling = false;
   }
 
   private async look(watches: Watch[]): Promise<void> {

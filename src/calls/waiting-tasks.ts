@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { temporarilyUnavailable } from '../platform/errors.js';
+import { Poller } from '../platform/poller.js';
 import { TaskStore, type WaitingTask } from '../tasks/task-store.js';
 
 const POLL_MS = 200;
@@ -16,7 +16,11 @@ interface Wait extends WaitingTask {
 @Injectable()
 export class WaitingTasks {
   private readonly waits = new Set<Wait>();
-  private isPolling = false;
+  private readonly poller = new Poller({
+    poll: () => this.poll(),
+    pauseMs: POLL_MS,
+    isNeeded: () => this.waits.size > 0,
+  });
   private isShuttingDown = false;
 
   constructor(private readonly store: TaskStore) {}
@@ -39,7 +43,7 @@ export class WaitingTasks {
       const wait = { ...task, end };
       this.waits.add(wait);
       signal.addEventListener('abort', () => end(false));
-      if (!this.isPolling) void this.poll();
+      this.poller.start();
     });
   }
 
@@ -49,13 +53,6 @@ export class WaitingTasks {
   }
 
   private async poll(): Promise<void> {
-    this.isPolling = true;
-    while (this.waits.size > 0) {
-      await sleep(POLL_MS);
-      // If the database is down, the next round tries again.
-      const changed = await this.store.changedAmong([...this.waits]).catch((): Wait[] => []);
-      for (const wait of changed) wait.end(true);
-    }
-    this.isPolling = false;
+    for (const wait of await this.store.changedAmong([...this.waits])) wait.end(true);
   }
 }

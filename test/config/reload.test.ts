@@ -155,7 +155,10 @@ describeOnPostgres('two replicas (server)', (database) => {
     other.configure(fileWith({}, { name: 'Newer' }));
     for (const flags of [[], ['--json']]) {
       const differing = await one.cli(['reload', ...flags]);
-      expect(differing).toMatchObject({ code: 1, stderr: expect.stringMatching(/different files/) });
+      expect(differing).toMatchObject({
+        code: 1,
+        stderr: expect.stringMatching(/different files/),
+      });
       for (const each of [one, other]) {
         expect(differing.stderr).toMatch(new RegExp(`^  \\w+: ${nameOf(each)}$`, 'm'));
       }

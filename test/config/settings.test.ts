@@ -135,7 +135,11 @@ test.each([
 test.each(['tcp://10.0.0.7:9000', 'tcp://[fd00::7]:9000', 'udp://10.0.0.7:9000'])(
   "Kubernetes' link to a Service, %s, is not taken for a port",
   (link) => {
-    const { environment } = load(CLEAN, { PORT: link, OSTIARY_PORT: link, OSTIARY_ADMIN_PORT: link });
+    const { environment } = load(CLEAN, {
+      PORT: link,
+      OSTIARY_PORT: link,
+      OSTIARY_ADMIN_PORT: link,
+    });
     expect([environment.publicAddress.port, environment.adminAddress.port]).toEqual([8080, 8081]);
   },
 );

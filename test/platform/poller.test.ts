@@ -24,7 +24,11 @@ test('polls do not overlap, and a stop waits for the last one', async () => {
 
 test('it goes idle when it is not needed, and can be started again', async () => {
   let owed = 2;
-  const poller = new Poller({ poll: async () => void owed--, pauseMs: 10, isNeeded: () => owed > 0 });
+  const poller = new Poller({
+    poll: async () => void owed--,
+    pauseMs: 10,
+    isNeeded: () => owed > 0,
+  });
   for (owed of [2, 3]) {
     poller.start();
     await jest.advanceTimersByTimeAsync(100);

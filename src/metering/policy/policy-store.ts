@@ -82,7 +82,8 @@ export class PolicyStore implements OnModuleInit, OnApplicationShutdown {
       this.log.error({ ...key }, 'An override cannot be read and has no effect; set or delete it'),
     );
     // When everything is read again, the old copy serves until the new one is complete.
-    const accounts: AccountPolicies = revision === undefined ? new Map<string, never>() : this.accounts;
+    const accounts: AccountPolicies =
+      revision === undefined ? new Map<string, never>() : this.accounts;
     this.planOverrides = await overrideStore.of('plan');
 
     let after: bigint | undefined = revision ?? 0n;

@@ -67,7 +67,8 @@ export class AbandonedBackends {
     const isWaiting = busy.some(({ waitsForStandby }) => waitsForStandby);
     if (isWaiting === this.isWaitingForStandby) return;
     this.isWaitingForStandby = isWaiting;
-    if (isWaiting) this.log.error({}, 'Commits wait for a synchronous standby, so calls are refused');
+    if (isWaiting)
+      this.log.error({}, 'Commits wait for a synchronous standby, so calls are refused');
     else this.log.info({}, 'Commits no longer wait for a synchronous standby');
   }
 
