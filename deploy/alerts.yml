@@ -49,6 +49,16 @@ groups:
         annotations:
           summary: '{{ $value | humanizePercentage }} of the calls to {{ $labels.skill }} fail.'
 
+      - alert: OstiarySkillRejecting
+        expr: >-
+          sum by (job, skill) (increase(ostiary_calls_total{outcome=~"rejected|cut_short"}[15m]))
+          / (sum by (job, skill) (increase(ostiary_calls_total{outcome!~"rate_limited|plan_required"}[15m])) >= 10)
+          >= 0.9
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value | humanizePercentage }} of the calls to {{ $labels.skill }} are rejected or cut short.'
+
       - alert: OstiarySkillNearlyFull
         expr: avg_over_time(ostiary_skill_in_flight[5m]) / ostiary_skill_max_in_flight > 0.8
         for: 5m

@@ -31,6 +31,7 @@ import { allPages, decodeCursor, toPage, type Paging } from './cursor.js';
 import { KeyEditor } from './key-editor.js';
 import { PolicyEditor } from './policy/policy-editor.js';
 import { PolicyReader } from './policy/policy-reader.js';
+import { EndingCounts } from './ledger/ending-counts.js';
 import { SkillReader } from './skill-reader.js';
 import { TaskEraser } from './tasks/task-eraser.js';
 import { TaskReader } from './tasks/task-reader.js';
@@ -189,6 +190,7 @@ export class Audit {
     PolicyEditor,
     PolicyReader,
     SkillReader,
+    EndingCounts,
     TaskEraser,
     TaskReader,
     UsageReport,

@@ -15,14 +15,25 @@ import {
   type SkillSummary,
   type UsageRow,
 } from '../contract/schemas/index.js';
-import { healthOf } from '../contract/verdicts.js';
+import { healthOf, rejectsNearlyAll, sumOf } from '../contract/verdicts.js';
 import type { Skill } from '../upstreams/skill.js';
 import { Upstreams } from '../upstreams/upstreams.js';
 import { decodeCursor, encodeCursor } from './cursor.js';
+import {
+  addEndings,
+  EndingCounts,
+  sumEndings,
+  type EndingsByAccount,
+} from './ledger/ending-counts.js';
 import { UsageReport } from './ledger/usage-report.js';
 
 type Query = Parsed<'listSkills', 'query'>;
-type Traffic = Map<UsageRow['skill'], UsageRow>;
+
+/** By skill. */
+interface Traffic {
+  usage: Map<UsageRow['skill'], UsageRow>;
+  endings: Map<string, EndingsByAccount>;
+}
 
 const NO_CALLS = { calls: 0, refused: 0, failed: 0, p50Ms: null, p95Ms: null };
 
@@ -30,36 +41,73 @@ function about({ id, service, pool, title, description }: SkillConfig) {
   return { id, service: service.id, pool, title: title ?? null, description: description ?? null };
 }
 
-function summaryOf({ config, isCircuitOpen }: Skill, traffic: Traffic): SkillSummary {
-  const { calls, refused, failed, p50Ms, p95Ms } = traffic.get(config.id) ?? NO_CALLS;
-  const counts = { calls, refused, failed };
-  return { ...about(config), health: healthOf(counts, isCircuitOpen), ...counts, p50Ms, p95Ms };
-}
-
-function summarizeServices(skills: Skill[], traffic: Traffic): ServiceSummary[] {
-  const services = new Map<string, ServiceSummary>();
-  for (const { config, inFlight, isCircuitOpen } of skills) {
-    const { id, protocol, maxInFlight } = config.service;
-    const before = services.get(id) ?? { ...NO_CALLS, skills: 0 };
-    const own = traffic.get(config.id) ?? NO_CALLS;
-    const counts = {
-      calls: before.calls + own.calls,
-      refused: before.refused + own.refused,
-      failed: before.failed + own.failed,
-    };
-    const health = healthOf(counts, isCircuitOpen);
-    const size = { skills: before.skills + 1, inFlight, maxInFlight };
-    services.set(id, { id, protocol, ...size, health, ...counts });
+/** The traffic and health of some skills of one service, taken together. */
+function judge(skills: Skill[], traffic: Traffic) {
+  const usage = skills.map(({ config }) => traffic.usage.get(config.id) ?? NO_CALLS);
+  const counts = {
+    calls: sumOf(usage, 'calls'),
+    refused: sumOf(usage, 'refused'),
+    failed: sumOf(usage, 'failed'),
+  };
+  const byAccount: EndingsByAccount = new Map();
+  for (const { config } of skills) {
+    for (const [account, endings] of traffic.endings.get(config.id) ?? []) {
+      addEndings(byAccount, account, endings);
+    }
   }
-  return [...services.values()];
+  const endings = sumEndings(byAccount.values());
+  const isRejecting = rejectsNearlyAll(endings, [...byAccount.values()]);
+  const health = healthOf(counts, { isCircuitOpen: skills[0]!.isCircuitOpen, isRejecting });
+  return { health, counts, endings };
 }
 
-function matcher({ q = '', service, pool, health }: Query): (skill: SkillSummary) => boolean {
+function summaryOf(skill: Skill, traffic: Traffic): SkillSummary {
+  const { health, counts, endings } = judge([skill], traffic);
+  const { p50Ms, p95Ms } = traffic.usage.get(skill.config.id) ?? NO_CALLS;
+  const { rejected, cutShort, estimated, billable } = endings;
+  const recent = { rejected, cutShort, estimated, mostlyEstimated: estimated > billable / 2 };
+  return { ...about(skill.config), health, ...counts, p50Ms, p95Ms, ...recent };
+}
+
+/** `summaries` are those of `skills`, in the same order. */
+function summarizeServices(
+  skills: Skill[],
+  summaries: SkillSummary[],
+  traffic: Traffic,
+): ServiceSummary[] {
+  const placesByService = new Map<string, number[]>();
+  for (const [place, { service }] of summaries.entries()) {
+    if (!placesByService.has(service)) placesByService.set(service, []);
+    placesByService.get(service)!.push(place);
+  }
+  return [...placesByService.values()].map((places) => {
+    const own = places.map((place) => skills[place]!);
+    const ownSummaries = places.map((place) => summaries[place]!);
+    const { config, inFlight } = own[0]!;
+    const { id, protocol, maxInFlight } = config.service;
+    const { health, counts } = judge(own, traffic);
+    return {
+      id,
+      protocol,
+      skills: own.length,
+      inFlight,
+      maxInFlight,
+      health,
+      ...counts,
+      failingSkills: ownSummaries.filter((skill) => skill.health === 'failing').length,
+      mostlyEstimatedSkills: ownSummaries.filter((skill) => skill.mostlyEstimated).length,
+    };
+  });
+}
+
+function matcher(query: Query): (skill: SkillSummary) => boolean {
+  const { q = '', service, pool, health, mostlyEstimated } = query;
   const words = q.toLowerCase().split(/\s+/);
   return (skill) => {
     if (service !== undefined && skill.service !== service) return false;
     if (pool !== undefined && skill.pool !== pool) return false;
     if (health !== undefined && !health.includes(skill.health)) return false;
+    if (mostlyEstimated !== undefined && skill.mostlyEstimated !== mostlyEstimated) return false;
     const text = [skill.id, skill.title, skill.description].join(' ').toLowerCase();
     return words.every((word) => text.includes(word));
   };
@@ -77,6 +125,7 @@ export class SkillReader {
     private readonly catalog: Catalog,
     private readonly upstreams: Upstreams,
     private readonly usageReport: UsageReport,
+    private readonly endingCounts: EndingCounts,
   ) {}
 
   one(id: string): SkillDetail {
@@ -116,17 +165,17 @@ export class SkillReader {
       items: rest.slice(0, limit),
       next: next ? encodeCursor(all.indexOf(next)) : null,
       total: all.filter(isMatch).length,
-      services: summarizeServices(skills, traffic),
+      services: summarizeServices(skills, all, traffic),
       from: from.toISOString(),
     } satisfies SkillPage;
   }
 
   private async trafficSince(from: Date, signal: AbortSignal): Promise<Traffic> {
     const query = { ...usageQuery.parse({ groupBy: 'skill' }), from };
-    const traffic: Traffic = new Map();
+    const usage: Traffic['usage'] = new Map();
     for await (const rows of this.usageReport.batches(query, signal)) {
-      for (const row of rows) traffic.set(row.skill, row);
+      for (const row of rows) usage.set(row.skill, row);
     }
-    return traffic;
+    return { usage, endings: await this.endingCounts.since(from, signal) };
   }
 }

@@ -1,27 +1,28 @@
-// The only statement of what each outcome means for quota and billing. SQL takes these as values.
+// How a call can end. Its outcome does not say whether it is billable: its row in the ledger does.
 
-/** The skill did the work, or began it. These count in every window. */
-export const BILLABLE_OUTCOMES = ['completed', 'rejected', 'canceled', 'cut_short'] as const;
-
-/** Admitted, and not billable. Once ended, these count in no day or month. */
+/** Faults of the service or the gateway. They are never billable. */
 export const FAILED_OUTCOMES = ['failed', 'unavailable'] as const;
 
-/** Failed before the skill was reached. Once ended, these count in no rolling window either. */
+/** The message was not sent, so sending it again is a new call and not a retry. */
 export const UNREACHED_OUTCOMES = ['unavailable'] as const;
 
 /** Never admitted. */
 export const REFUSALS = ['rate_limited', 'plan_required'] as const;
 export type Refusal = (typeof REFUSALS)[number];
 
-export const OUTCOMES = ['running', ...BILLABLE_OUTCOMES, ...FAILED_OUTCOMES, ...REFUSALS] as const;
+export const OUTCOMES = [
+  'running',
+  'completed',
+  'rejected',
+  'canceled',
+  'cut_short',
+  ...FAILED_OUTCOMES,
+  ...REFUSALS,
+] as const;
 export type Outcome = (typeof OUTCOMES)[number];
 
 /** How an admitted call can end. */
 export type FinalOutcome = Exclude<Outcome, 'running' | Refusal>;
-
-export function isBillable(outcome: string): boolean {
-  return BILLABLE_OUTCOMES.some((billable) => billable === outcome);
-}
 
 export function isRefusal(outcome: string): outcome is Refusal {
   return REFUSALS.some((refusal) => refusal === outcome);

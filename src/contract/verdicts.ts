@@ -82,11 +82,29 @@ const NOTABLE_FAILURES = 0.01;
 
 export function healthOf(
   { calls, refused, failed }: Pick<UsageRow, 'calls' | 'refused' | 'failed'>,
-  isCircuitOpen = false,
+  { isCircuitOpen = false, isRejecting = false } = {},
 ): Health {
   if (isCircuitOpen) return 'unreachable';
   if (calls === refused) return 'idle';
-  return failed > (calls - refused) * NOTABLE_FAILURES ? 'failing' : 'healthy';
+  return isRejecting || failed > (calls - refused) * NOTABLE_FAILURES ? 'failing' : 'healthy';
+}
+
+/** Counts of admitted calls that have ended. */
+export type Endings = Record<'ended' | 'rejected' | 'cutShort' | 'billable' | 'estimated', number>;
+
+const NEARLY_EVERY = 0.9;
+const FEWEST_CALLS_TO_JUDGE = 10;
+
+/**
+ * Whether nearly every call is rejected or cut short, as when a URL or a timeout is wrong. A caller
+ * can cause either, so it must also be true for most accounts: one that sends bad input in bulk
+ * does not count against a skill that works for another.
+ */
+export function rejectsNearlyAll(total: Endings, accounts: Endings[]): boolean {
+  const isUnanswered = ({ ended, rejected, cutShort }: Endings): boolean =>
+    rejected + cutShort >= ended * NEARLY_EVERY;
+  if (total.ended < FEWEST_CALLS_TO_JUDGE || !isUnanswered(total)) return false;
+  return accounts.filter(isUnanswered).length > accounts.length / 2;
 }
 
 /** Whether a period reaches back past what the gateway keeps. */

@@ -160,7 +160,7 @@ describeEachDatabase('replay', (databases) => {
             .map((attempt) => ({
               ...attempt,
               pool: `${pool}-${name}`,
-              outcome: attempt.refused ? 'completed' : attempt.outcome,
+              ending: attempt.refused ? ENDINGS[0] : attempt.ending,
               limits: isJudged(attempt)
                 ? finite({ ...written, ...override, ...(attempt.account === special && own) })
                 : {},

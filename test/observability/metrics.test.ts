@@ -14,12 +14,19 @@ describeOnPostgres('/metrics', (postgres) => {
   const sum = async (...selector) => (await scrape(gateway)).sum(...selector);
 
   beforeAll(async () => {
-    skill = await startSkill({ hold: (_call, response) => held.push(response) });
+    skill = await startSkill({
+      hold: (_call, response) => held.push(response),
+      flood(_call, response) {
+        response.writeHead(200, { 'content-type': 'text/event-stream' });
+        response.end(`data: ${JSON.stringify({ text: 'x'.repeat(10_000) })}\n\n`.repeat(1000));
+      },
+    });
     const skills = {
       echo: { url: `${skill.url}/echo` },
       counted: { url: `${skill.url}/echo`, pool: 'scarce' },
       refusing: { url: `${skill.url}/status/422` },
       broken: { url: `${skill.url}/status/500` },
+      flooding: { url: `${skill.url}/flood`, background: true },
       slow: { url: `${skill.url}/slow/300` },
       held: { url: `${skill.url}/hold`, maxInFlight: 5 },
       absent: { url: `http://127.0.0.1:${await freePort()}/` },
@@ -138,15 +145,17 @@ describeOnPostgres('/metrics', (postgres) => {
   });
 
   test('serves every series that the example alerts select', async () => {
+    await gateway.send(await newCaller('pro'), 'flooding');
+    await eventually(() => sum('ostiary_calls_total', { outcome: 'cut_short' }));
     const { rules } = parse(readFileSync('deploy/alerts.yml', 'utf8')).groups[0];
     const expressions = rules.map(({ expr }) => expr).join('\n');
     const selectors = [...expressions.matchAll(/(ostiary_\w+)(?:\{(\w+)[=!~]+"(.*?)"\})?/g)];
-    const { sum } = await scrape(gateway);
+    const scraped = await scrape(gateway);
 
     const missing = selectors.filter(([, name, label, values]) =>
       label
-        ? values.split('|').some((value) => sum(name, { [label]: value }) === undefined)
-        : sum(name) === undefined,
+        ? values.split('|').some((value) => scraped.sum(name, { [label]: value }) === undefined)
+        : scraped.sum(name) === undefined,
     );
     expect(selectors.length).toBeGreaterThan(5);
     expect(missing.map(([selector]) => selector)).toEqual([]);

@@ -50,7 +50,8 @@ async function readOverview({ from, bucket }: Range, signal: AbortSignal) {
   // Every report covers the same period, so that the figures on the page add up.
   const span = { from: totals.from, to: totals.to };
   const hasSpend = totals.items[0]!.cost !== '0';
-  const [running, timeline, skills, accounts, spenders] = await Promise.all([
+  const [failing, running, timeline, skills, accounts, spenders] = await Promise.all([
+    api.call('listSkills', { query: { from, health: 'failing', limit: 1000 }, signal }),
     readRunning(signal),
     usage({ ...span, groupBy: 'outcome', bucket, limit: 5000 }),
     usage({ ...span, groupBy: 'skill', sort: 'calls' }),
@@ -59,6 +60,8 @@ async function readOverview({ from, bucket }: Range, signal: AbortSignal) {
   ]);
   return {
     total: totals.items[0]!,
+    // Those that also have failures are reported for those.
+    rejecting: failing.items.filter((skill) => healthOf(skill) !== 'failing'),
     running,
     timeline,
     skills: skills.items,
@@ -93,7 +96,9 @@ function SkillsCard({ overview, range: { from } }: ViewProps) {
   const { skills } = useSession().gateway;
   const used = new Set(rows.map(({ skill }) => skill));
   const idle = skills.filter(({ id }) => !used.has(id));
-  const isHealthy = rows.every(({ failed }) => failed === 0) && running.long.length === 0;
+  const isHealthy =
+    rows.every(({ failed }) => failed === 0) &&
+    running.long.length + overview.rejecting.length === 0;
   const all = [...rows, ...idle.map(({ id }) => ({ skill: id, ...UNUSED }))];
   return (
     <Card title="Skills" aside={isHealthy && <Status {...HEALTHY} />} flush>
@@ -191,6 +196,21 @@ function FailingSkills({ overview, range }: ViewProps) {
   );
 }
 
+function RejectingSkills({ overview: { rejecting } }: ViewProps) {
+  if (rejecting.length === 0) return null;
+  const sentences = rejecting
+    .slice(0, NAMED_FAILING_SKILLS)
+    .map(
+      ({ id, rejected, cutShort }) =>
+        `${id}: ${formatCount(rejected)} rejected, ${formatCount(cutShort)} cut short.`,
+    );
+  return (
+    <Notice tone="bad" quiet>
+      <b>{countOf(rejecting.length, 'skill')} answered almost no calls.</b> {sentences.join(' ')}
+    </Notice>
+  );
+}
+
 function Totals({ overview: { total }, range: { from } }: ViewProps) {
   const { unit, skills } = useSession().gateway;
   const share = (label: string, count: number, filter: Record<string, string>) => ({
@@ -231,6 +251,7 @@ function Traffic({ overview, range }: ViewProps) {
   return (
     <>
       <FailingSkills overview={overview} range={range} />
+      <RejectingSkills overview={overview} range={range} />
       <Totals overview={overview} range={range} />
       <Card title="Calls by outcome">
         <OutcomeChart usage={overview.timeline} bucketMs={range.bucketMs} height={210} />

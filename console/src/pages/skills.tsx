@@ -39,9 +39,10 @@ const HEALTH_LOOKS: Record<Health, Look> = {
   idle: { label: 'Idle', color: 'gray.5' },
 };
 const HEALTH_CHOICES = HEALTHS.map((value) => ({ value, label: HEALTH_LOOKS[value].label }));
+const CHARGE_CHOICES = [{ value: 'true', label: 'Mostly estimated' }];
 
 const HEALTH_AND_TRAFFIC = [
-  { label: 'Health', width: 130 },
+  { label: 'Health', width: 170 },
   ...['Calls', 'Refused', 'Failed'].map((label) => figures(label, 90)),
 ];
 const SERVICE_COLUMNS = [
@@ -55,6 +56,7 @@ const SKILL_COLUMNS = [
   { label: 'Skill' },
   { label: 'Pool', width: 130 },
   ...HEALTH_AND_TRAFFIC,
+  figures('Rejected', 90),
   figures('p95', 110),
 ];
 
@@ -71,6 +73,20 @@ function ServiceRow({ service }: { service: ServiceSummary }) {
       <FigureCell>{formatCount(skills)}</FigureCell>
       <Table.Td>
         <Status {...HEALTH_LOOKS[health]} />
+        {skills > 1 && service.failingSkills > 0 && (
+          <Aside>
+            <TextLink to={linkTo.skills({ service: id, health: 'failing' })}>
+              {countOf(service.failingSkills, 'skill')} failing
+            </TextLink>
+          </Aside>
+        )}
+        {service.mostlyEstimatedSkills > 0 && (
+          <Aside>
+            <TextLink to={linkTo.skills({ service: id, mostlyEstimated: 'true' })}>
+              {formatCount(service.mostlyEstimatedSkills)} mostly estimated
+            </TextLink>
+          </Aside>
+        )}
       </Table.Td>
       <FigureCell>{formatCount(calls)}</FigureCell>
       <FigureCell>{formatCount(refused)}</FigureCell>
@@ -82,11 +98,19 @@ function ServiceRow({ service }: { service: ServiceSummary }) {
   );
 }
 
-/** Unhealthy services come first, because only the first few are shown by default. */
+function isInTrouble({ health, failingSkills, mostlyEstimatedSkills }: ServiceSummary): boolean {
+  return (
+    health === 'unreachable' || failingSkills + mostlyEstimatedSkills > 0 || health === 'failing'
+  );
+}
+
+/** Worst first. Those in trouble always show, and of the others only a few until all are asked for. */
 function Services({ services }: { services: ServiceSummary[] }) {
   const [isWhole, setWhole] = useState(false);
   const ranked = HEALTHS.flatMap((health) => services.filter((each) => each.health === health));
-  const shown = isWhole ? ranked : ranked.slice(0, FIRST_SERVICES);
+  const shown = isWhole
+    ? ranked
+    : ranked.filter((service, place) => place < FIRST_SERVICES || isInTrouble(service));
   const more = shown.length < ranked.length && (
     <Button variant="default" size="xs" onClick={() => setWhole(true)}>
       Show all {formatCount(ranked.length)}
@@ -184,10 +208,13 @@ function SkillRow({ skill, onOpen }: { skill: SkillSummary; onOpen: () => void }
       </Table.Td>
       <Table.Td>
         <Status {...HEALTH_LOOKS[health]} />
+        {skill.cutShort > 0 && <Aside>{formatCount(skill.cutShort)} cut short</Aside>}
+        {skill.mostlyEstimated && <Aside>Charged mostly by estimate</Aside>}
       </Table.Td>
       {figure(calls)}
       {figure(refused, REFUSED)}
       {figure(failed, FAILED)}
+      {figure(skill.rejected, 'rejected')}
       <FigureCell>{formatLatency(p95Ms)}</FigureCell>
     </Table.Tr>
   );
@@ -196,7 +223,7 @@ function SkillRow({ skill, onOpen }: { skill: SkillSummary; onOpen: () => void }
 export function SkillsPage() {
   const { pools } = useSession().gateway;
   const [opened, setOpened] = useState<string>();
-  const filters = useFilters(['q', 'service', 'pool', 'health']);
+  const filters = useFilters(['q', 'service', 'pool', 'health', 'mostlyEstimated']);
   const { values, cursor } = filters;
   const request = { ...values, cursor, from: PERIOD, limit: 25 };
   const query = useQuery({
@@ -225,6 +252,12 @@ export function SkillsPage() {
         />
         <ChoiceFilter filters={filters} name="pool" label="Pool" choices={pools} />
         <ChoiceFilter filters={filters} name="health" label="Health" choices={HEALTH_CHOICES} />
+        <ChoiceFilter
+          filters={filters}
+          name="mostlyEstimated"
+          label="Charges"
+          choices={CHARGE_CHOICES}
+        />
       </FilterBar>
       {total !== undefined && <Aside>{countOf(total, 'skill')}</Aside>}
       <PagedList

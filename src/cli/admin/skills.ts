@@ -1,14 +1,16 @@
 import type { Command } from 'commander';
 import { HEALTHS } from '../../contract/outcomes.js';
-import type { SkillPage } from '../../contract/schemas/index.js';
+import type { SkillPage, SkillSummary } from '../../contract/schemas/index.js';
+import { sumOf } from '../../contract/verdicts.js';
 import {
+  countOf,
   describeCost,
   formatCount,
   formatDuration,
   printableLines,
 } from '../../contract/wording.js';
 import { stringifyJson } from '../../platform/json/json.js';
-import { countColumn, facts, table } from '../table.js';
+import { countColumn, facts, table, type Column } from '../table.js';
 import { advise, print, printJson } from '../terminal.js';
 import { connect } from './client.js';
 import {
@@ -29,6 +31,7 @@ interface SkillsOptions extends ListOptions {
   service?: string;
   pool?: string;
   health?: string[];
+  mostlyEstimated?: true;
   from?: string;
 }
 
@@ -47,9 +50,31 @@ const TRAFFIC = [
   countColumn('FAILED', 'failed'),
 ];
 
+/** Points to the skills in trouble, which may be on any page. */
+function adviseOfTrouble(services: SkillPage['services']): void {
+  const failing = sumOf(services, 'failingSkills');
+  if (failing > 0) advise(`Failing: ${countOf(failing, 'skill')}. List with --health failing.`);
+  const estimated = sumOf(services, 'mostlyEstimatedSkills');
+  if (estimated === 0) return;
+  advise(
+    `Charged mostly by estimate: ${countOf(estimated, 'skill')}. List with --mostly-estimated, ` +
+      'and check that the replies have the quantities in cost.per.',
+  );
+}
+
+/** A column that shows only if some skill has such calls. */
+function rareCount(title: string, key: 'rejected' | 'cutShort'): Column<SkillSummary> {
+  const cell = (skill: SkillSummary): string => (skill[key] > 0 ? formatCount(skill[key]) : '');
+  return { title, cell, right: true, optional: true };
+}
+
+function estimatedOf({ estimated, mostlyEstimated }: SkillSummary): string {
+  if (estimated === 0) return '';
+  return mostlyEstimated ? `${formatCount(estimated)} (most)` : formatCount(estimated);
+}
+
 function showPage({ items, services, total, from }: SkillPage): void {
-  const shown = services.filter(({ id }) => items.some(({ service }) => service === id));
-  const servicesTable = table(shown, [
+  const servicesTable = table(services, [
     { title: 'SERVICE', cell: ({ id }) => id },
     { title: 'PROTOCOL', cell: ({ protocol }) => protocol },
     countColumn('SKILLS', 'skills'),
@@ -67,16 +92,21 @@ function showPage({ items, services, total, from }: SkillPage): void {
       cell: ({ p95Ms }) => (p95Ms === null ? '' : formatCount(p95Ms)),
       right: true,
     },
+    rareCount('REJECTED', 'rejected'),
+    rareCount('CUT SHORT', 'cutShort'),
+    { title: 'ESTIMATED', cell: estimatedOf, right: true, optional: true },
   ]);
   print(servicesTable, skillsTable);
   advise(
     `Skills: ${formatCount(items.length)} of ${formatCount(total)}. Calls since ${zonedTime(from)}.`,
   );
+  adviseOfTrouble(services);
 }
 
 async function list(options: SkillsOptions): Promise<void> {
   const { search: q, service, pool, health } = options;
-  const query = { q, service, pool, health, from: readRange(options).from };
+  const mostlyEstimated = options.mostlyEstimated && 'true';
+  const query = { q, service, pool, health, mostlyEstimated, from: readRange(options).from };
   await showList(options, { route: 'listSkills', query, noun: 'skills', show: showPage });
 }
 
@@ -116,6 +146,7 @@ export function addSkillsCommand(program: Command): void {
     .option('--service <id>', 'only this service', onlyOnce)
     .option('--pool <name>', 'only this pool', onlyOnce)
     .addOption(several('--health <states>', 'its health', HEALTHS))
+    .option('--mostly-estimated', 'only those whose charges are mostly estimates')
     .option('--from <time>', 'count traffic from this date, timestamp or age (default: 1h)')
     .action(list);
   adminCommand(skills, 'show <skill>', 'Show one skill, with its schemas.', EXAMPLES.show).action(

@@ -8,7 +8,8 @@ const health = z
   .enum(HEALTHS)
   .describe(
     "unreachable: this replica's circuit is open. failing: over 1% of the admitted calls since " +
-      '`from` failed. idle: none was admitted.',
+      '`from` failed; or, of ten or more, 90% were rejected or cut short, in all and for most ' +
+      'accounts. idle: none was admitted.',
   );
 const protocol = z.enum(['http', 'rest', 'a2a', 'mcp']);
 const traffic = usageRow.pick({ calls: true, refused: true, failed: true }).shape;
@@ -25,6 +26,10 @@ export const skillSummary = about.extend({
   health,
   ...traffic,
   ...usageRow.pick({ p50Ms: true, p95Ms: true }).shape,
+  rejected: count.describe('This and the rest go back to `from`, but 24 hours at most.'),
+  cutShort: count,
+  estimated: count.describe('Calls whose charge is an estimate.'),
+  mostlyEstimated: z.boolean().describe('Over half of its billable calls are. Check `cost.per`.'),
 });
 export type SkillSummary = z.infer<typeof skillSummary>;
 
@@ -49,6 +54,8 @@ const serviceSummary = z.object({
   maxInFlight: count,
   health,
   ...traffic,
+  failingSkills: count,
+  mostlyEstimatedSkills: count,
 });
 export type ServiceSummary = z.infer<typeof serviceSummary>;
 
@@ -57,6 +64,7 @@ export const skillsQuery = z.strictObject({
   service: name.optional(),
   pool: name.optional(),
   health: listOf(HEALTHS).optional(),
+  mostlyEstimated: z.stringbool().optional(),
   from: pastTime.optional().describe('Traffic is counted from here. Default: an hour ago.'),
   ...paging,
 });
