@@ -59,9 +59,10 @@ const DATABASE_ERRORS = [
   // PostgreSQL
   /password authentication failed|pg_hba\.conf|too many clients|deadlock detected|syntax error at (?:or near|end of input)|invalid input syntax for|canceling statement due to/i,
   /\b(?:relation|column|database|role|schema) \\?"[^"\n]{1,130}"(?: of relation \S{1,70})? does not exist|violates [\w -]{1,20} (?:constraint|policy)|permission denied for (?:table|relation|schema|database)|in a read-only transaction/i,
+  /\b(?:column \w{1,63}\.\w{1,63}|function [\w.]{1,130}\([^\n)]{0,200}\)|operator) does not exist|\brelation \S{1,130} already exists|value too long for type|must appear in the GROUP BY/,
   // MySQL, SQLite and SQL Server
   /error in your SQL syntax|(?:access denied|login failed) for user '|Table '[^'\n]{1,130}' doesn't exist|Unknown column '[^'\n]{1,130}' in '|Duplicate entry '[^\n]{0,200}' for key|MySQL server|Lock wait timeout/i,
-  /no such (?:table|column): |constraint failed|database is locked|unable to open database|": syntax error|Invalid (?:object|column) name '|Incorrect syntax near/i,
+  /no such (?:table|column|function): |has no column named|constraint failed|database is locked|unable to open database|": syntax error|Invalid (?:object|column) name '|Incorrect syntax near/i,
 ];
 
 const INSIDES = [
