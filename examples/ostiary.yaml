@@ -42,6 +42,7 @@ services:
   calendar:
     openapi: ${EXAMPLES_URL}/calendar/openapi.yaml
     include: ['*']
+    public: true # Imported skills are on the public agent card only with this.
 
 # None of these skills has an `inputSchema`, because a schema makes a data part compulsory and
 # they all take plain text too. Over MCP each is then a tool with one argument, `text`, so each

@@ -54,7 +54,7 @@ beforeAll(async () => {
       tool: { url: store.url, protocol: 'mcp', tool: 'any' },
     },
     limits: { requestBytes: LIMIT, replyBytes: LIMIT },
-    services: { store: { openapi: 'store.json', url: store.url, include: ['*'] } },
+    services: { store: { openapi: 'store.json', url: store.url, include: ['*'], public: true } },
   });
   writeFileSync(join(gateway.folder, 'store.json'), JSON.stringify(DOCUMENT));
   expect(await gateway.cli(['sync'])).toMatchObject({ code: 0 });
