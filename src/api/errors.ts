@@ -19,9 +19,26 @@ export function errorCode(code: number, title: string, status = 200): ErrorCode 
   return { code, title, status };
 }
 
-export function errorMessage({ title }: ErrorCode, { detail, retryAfter }: GatewayError): string {
-  const wait = retryAfter === undefined ? '' : `; retry in ${retryAfter} s`;
-  return detail ? `${title}: ${detail}${wait}` : title + wait;
+const LONGEST_WAIT_IN_SECONDS = 3600;
+
+function whenToRetry(seconds: number): string {
+  if (seconds <= LONGEST_WAIT_IN_SECONDS) return `retry in ${seconds} s`;
+  const date = new Date(Date.now() + seconds * 1000).toISOString();
+  return `retry at ${date.replace(/\.\d+/, '')}`;
+}
+
+/** The title always comes first, as programs match on it. */
+export function errorMessage({ title }: ErrorCode, error: GatewayError): string {
+  const { detail, retryAfter, upgradeUrl } = error;
+  const clauses = [detail ? `${title}: ${detail}` : title];
+  if (retryAfter !== undefined) clauses.push(whenToRetry(retryAfter));
+  if (upgradeUrl) clauses.push(`upgrade at ${upgradeUrl}`);
+  return clauses.join('; ');
+}
+
+/** The `data` of a JSON-RPC error: the message's advice, for programs. */
+export function errorData({ retryAfter, upgradeUrl }: GatewayError): object | undefined {
+  return retryAfter || upgradeUrl ? { retryAfter, upgradeUrl } : undefined;
 }
 
 export function setErrorHeaders(reply: FastifyReply, { headers, retryAfter }: GatewayError): void {

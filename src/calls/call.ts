@@ -9,6 +9,7 @@ import type { CallTrace } from '../platform/telemetry/tracer.js';
 import type { Task } from '../tasks/task.js';
 import type { Skill } from '../upstreams/skill.js';
 import type { Message } from '../wire/parts.js';
+import type { LiveTask } from './live-task.js';
 
 /** Who is asking, and in which request. */
 export interface Caller {
@@ -36,13 +37,23 @@ export interface RunCommand {
   contextId?: string;
   /** The task that the message claims to continue. */
   taskId?: string;
+  /** Whether a `taskId` that names no waiting task is ignored, so that a new task begins. */
+  ignoresStaleTaskId?: boolean;
   message: Message;
-  /** Whether the caller chose the message's id, so that sending it again is a retry. */
-  isRepeatable: boolean;
+  /** Absent if the caller chose the message's id, which is then its idempotency key. */
+  delivery?: Delivery;
   /** Whether the caller will read the skill's progress. */
   wantsProgress?: boolean;
-  /** Ends the call's id, so that a cancel which knows only this can find the call. */
-  tag?: string;
+  /** Whether the caller can be shown a working task and its pieces, and not only progress. */
+  showsWorkingTask: boolean;
+}
+
+/** Identifies a request that has no idempotency key. It is a retry only of an undelivered reply. */
+export interface Delivery {
+  /** Names the request, so that a cancel which reaches another replica can find its call. */
+  tag: string;
+  /** The same for identical requests. Null if the reply may go stale, and so is never kept. */
+  retryKey: string | null;
 }
 
 /** Where a message goes. */
@@ -52,12 +63,20 @@ export interface Target {
   task?: Task;
 }
 
+export interface Started {
+  live: LiveTask;
+  isRetry: boolean;
+  rateHeaders: Record<string, string>;
+}
+
 /** An attempt to run a skill, with what is needed to report on it. */
 export interface Call {
   caller: Caller;
   attempt: Attempt;
   trace: CallTrace;
   wantsProgress: boolean;
+  /** Whether the pieces of a streamed answer are reported as progress too. */
+  reportsPieces: boolean;
   /** Whether its task is stored while it is working. */
   isStored: boolean;
 }

@@ -1,5 +1,6 @@
 import { Module } from '@nestjs/common';
 import { CatalogModule } from '../catalog/catalog.js';
+import { Ceiling } from '../metering/limits/ceiling.js';
 import { MeteringModule } from '../metering/metering.module.js';
 import { PlatformModule } from '../platform/platform.module.js';
 import { TasksModule } from '../tasks/task-store.js';
@@ -11,14 +12,17 @@ import { Calls } from './calls.js';
 import { Follower } from './follower.js';
 import { LostAdmissions } from './lost-admissions.js';
 import { Runner } from './runner.js';
+import { Admission } from './steps/admission.js';
+import { Resolver } from './steps/resolver.js';
+import { Retries } from './steps/retries.js';
 import { UnreachedCalls } from './unreached-calls.js';
 import { WaitingTasks } from './waiting-tasks.js';
 
-const exported = [Calls, CallerTasks, CallWatcher, Follower, Runner, WaitingTasks];
+const exported = [Calls, CallerTasks, CallWatcher, Follower, Retries, Runner, WaitingTasks];
 
 @Module({
   imports: [PlatformModule, CatalogModule, MeteringModule, TasksModule, UpstreamsModule],
-  providers: [...exported, CallReport, LostAdmissions, UnreachedCalls],
+  providers: [...exported, Admission, CallReport, Ceiling, LostAdmissions, Resolver, UnreachedCalls],
   exports: [...exported, UpstreamsModule],
 })
 export class CallsModule {}

@@ -1,7 +1,6 @@
 import { DEFAULT_UNIT, formatAmount } from '../contract/amounts.js';
 import { TOTAL, type Limit } from '../contract/limits.js';
 import type { CallerUsage } from '../metering/limits/caller-usage.js';
-import type { Entitlement } from '../metering/policy/entitlements.js';
 import type { Claim } from '../metering/limits/gauges.js';
 import {
   bindingLimit,
@@ -10,13 +9,27 @@ import {
   type Obstacle,
 } from '../metering/limits/limit-use.js';
 import { GatewayError } from '../platform/errors.js';
+import type { Caller } from './call.js';
+
+type Refused = Pick<Caller, 'identity' | 'entitlement' | 'snapshot'>;
+
+function upgradeUrlFor({ snapshot, identity }: Refused): string | undefined {
+  // The round trip replaces a lone surrogate, on which encodeURIComponent would throw.
+  const account = () => encodeURIComponent(Buffer.from(identity.account).toString());
+  return snapshot.upgradeUrl?.replaceAll('{caller.account}', account);
+}
+
+function needsUpgrade(caller: Refused, detail: string): GatewayError {
+  return new GatewayError('planRequired', detail, { upgradeUrl: upgradeUrlFor(caller) });
+}
 
 /** Without a pool: the account may use none. */
-export function planRequired({ plan, suspended }: Entitlement, pool?: string): GatewayError {
+export function planRequired(caller: Refused, pool?: string): GatewayError {
+  const { plan, suspended } = caller.entitlement;
   if (suspended) return new GatewayError('planRequired', 'the account is suspended');
-  if (plan === null) return new GatewayError('planRequired', 'the account has no plan');
+  if (plan === null) return needsUpgrade(caller, 'the account has no plan');
   const missing = pool === undefined ? 'any skill' : `the pool "${pool}"`;
-  return new GatewayError('planRequired', `the plan "${plan}" does not include ${missing}`);
+  return needsUpgrade(caller, `the plan "${plan}" does not include ${missing}`);
 }
 
 export function notCovered(skillId: string): GatewayError {
@@ -32,16 +45,14 @@ function allowance(pool: string, limit: Limit): string {
 }
 
 /** For a skill that may cost more than one of the limits allows at all. */
-export function unaffordable({ pool, limits, totalLimits = [], hold = 0 }: Claim) {
+export function unaffordable(caller: Refused, pool: string, hold: number): GatewayError | undefined {
+  const { entitlement } = caller;
   const isTooLow = ({ unit, amount }: Limit): boolean => unit === 'cost' && amount < hold;
-  const ofPool = limits?.find(isTooLow);
-  const limit = limits && (ofPool ?? totalLimits.find(isTooLow));
+  const ofPool = entitlement.limitsOf(pool)?.find(isTooLow);
+  const limit = ofPool ?? entitlement.totalLimits.find(isTooLow);
   if (!limit) return undefined;
   const most = `one call of this skill may cost ${formatAmount(hold)}`;
-  return new GatewayError(
-    'planRequired',
-    `${allowance(ofPool ? pool : TOTAL, limit)}, and ${most}`,
-  );
+  return needsUpgrade(caller, `${allowance(ofPool ? pool : TOTAL, limit)}, and ${most}`);
 }
 
 function explain({ pool, limit, used, held, isRunningCalls }: Obstacle, hold = 0): string {
@@ -55,14 +66,16 @@ function explain({ pool, limit, used, held, isRunningCalls }: Obstacle, hold = 0
 
 export async function rateLimited(
   usage: CallerUsage,
-  { terms }: Entitlement,
+  caller: Refused,
   claim: Claim,
   uses: LimitUse[],
 ): Promise<GatewayError> {
+  const { terms } = caller.entitlement;
   const binding = bindingLimit(uses, claim.hold);
   const waitMs = await usage.waitOf(terms, claim, binding?.waitMs ?? 0);
   return new GatewayError('rateLimited', binding && explain(binding, claim.hold), {
     retryAfter: Math.max(1, Math.ceil(waitMs / 1000)),
+    upgradeUrl: upgradeUrlFor(caller),
     headers: rateHeaders(uses, terms.planUntil),
   });
 }

@@ -202,8 +202,7 @@ export class Runner {
     };
     const onPiece = (parts: Part[]): void => {
       live.append(parts);
-      // MCP has no other way to show a piece.
-      if (attempt.protocol === 'mcp') request.onProgress?.(progressOf(parts));
+      if (call.reportsPieces) request.onProgress?.(progressOf(parts));
     };
     const run = skill.run(request, live.isLongWork ? onPiece : undefined);
     const running: Running = { live, run };

@@ -5,12 +5,12 @@ import { GatewayError } from '../platform/errors.js';
 import { weigh } from '../platform/json/json.js';
 import { deliveredTurns, serializeTurns, type Task, type Turn } from '../tasks/task.js';
 import type { Caller, RunCommand } from './call.js';
-import { answerKey } from './retry-key.js';
+import { answerKey, normalName } from './retry-key.js';
 
 const MAX_TURNS = 100;
 const LEAST_TASK_BYTES = 16 * 2 ** 20;
 
-export function notWaiting({ state }: Task): GatewayError {
+export function notWaiting({ state }: Pick<Task, 'state'>): GatewayError {
   const detail =
     state === 'working'
       ? 'the task is working, and is not waiting for a message'
@@ -36,7 +36,7 @@ export function checkAddress(task: Task, { skillId, contextId }: RunCommand): vo
   const differs = (field: string) =>
     new GatewayError('invalidParams', `${field} is not that of the task in taskId`);
   if (contextId !== undefined && contextId !== task.contextId) throw differs('the contextId');
-  if (skillId !== undefined && skillId.trim().normalize() !== task.skillId) {
+  if (skillId !== undefined && normalName(skillId) !== task.skillId) {
     throw differs('the skill');
   }
 }

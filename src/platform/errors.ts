@@ -20,6 +20,8 @@ export type ErrorKind =
 export interface ErrorExtras {
   /** Whole seconds after which trying again may work. */
   retryAfter?: number;
+  /** Where a person can get a plan that would allow the request. */
+  upgradeUrl?: string;
   /** Response headers that belong with the error, such as WWW-Authenticate. */
   headers?: Record<string, string>;
   /** For a program that has to tell this error from others of its kind. */
@@ -30,6 +32,7 @@ export interface ErrorExtras {
 /** An error whose `detail` is safe to show to the caller. Anything else is an internal error. */
 export class GatewayError extends Error {
   readonly retryAfter?: number;
+  readonly upgradeUrl?: string;
   readonly headers?: Record<string, string>;
   readonly code?: string;
 
@@ -44,6 +47,7 @@ export class GatewayError extends Error {
     super(detail || kind, extras.cause === undefined ? undefined : { cause: extras.cause });
     Error.stackTraceLimit = stackTraceLimit;
     this.retryAfter = extras.retryAfter;
+    this.upgradeUrl = extras.upgradeUrl;
     this.headers = extras.headers;
     this.code = extras.code;
   }

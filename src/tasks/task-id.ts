@@ -1,16 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { rememberingLast } from '../platform/memo.js';
 
-/** How many of an id's last hex digits a tag takes. 26 random bits remain. */
-export const TAG_LENGTH = 12;
-
 const hexOf = rememberingLast((time: number) => time.toString(16).padStart(12, '0'));
 
 /** A UUIDv7. The uuid package's takes three times as long, and stays ahead of a corrected clock. */
-export function newTaskId(tag?: string): string {
+export function newTaskId(): string {
   const time = hexOf(Date.now());
-  const id = `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
-  return tag ? id.slice(0, -TAG_LENGTH) + tag : id;
+  return `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;
 }
 
 /** When the id was made, on its gateway's clock. */

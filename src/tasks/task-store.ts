@@ -56,6 +56,7 @@ export interface WaitingTask {
   callId: string;
 }
 
+type TaggedCall = Task['call'] & { retryKey: string | null };
 type Row = TaskColumns & { sealed: boolean };
 type Match = [id: string, bytes: number];
 
@@ -100,9 +101,21 @@ export class TaskStore {
   }
 
   /** The same, if it waits for an answer or has had one. No other task's content is read. */
-  async findConversation(reader: Reader, id: string): Promise<Task | null> {
+  async findConversation(reader: Reader, id: string, beforeLargeRead: () => Promise<void>): Promise<Task | null> {
     const hasAsked = sql`(state = 'input-required' OR call_id IS NOT NULL)`;
-    return (await this.findStored(reader, id, all(this.retained(), hasAsked)))?.task ?? null;
+    const stored = await this.findStored(reader, id, all(this.retained(), hasAsked), beforeLargeRead);
+    return stored?.task ?? null;
+  }
+
+  /** What `find` would say of a task's state and skill, at a cost that is the same for any size. */
+  async findState(reader: Reader, id: string): Promise<Pick<Task, 'state' | 'skillId'> | null> {
+    if (!isUuid(id)) return null;
+    const [row] = await this.query<Pick<Task, 'state' | 'skillId'>>(
+      reader,
+      sql`SELECT state, skill AS "skillId" FROM tasks
+          WHERE id = ${id}::uuid AND ${ownedBy(reader.identity)} AND ${this.retained()}`,
+    );
+    return row ?? null;
   }
 
   /** Resolves to the time of the cancel, or to nothing if the task is no longer as it was read. */
@@ -132,7 +145,7 @@ export class TaskStore {
   }
 
   /** The task whatever its age, unless a condition says otherwise. */
-  async findStored(reader: Reader, id: string, condition?: Sql): Promise<StoredTask | null> {
+  async findStored(reader: Reader, id: string, condition?: Sql, beforeLargeRead?: () => Promise<void>): Promise<StoredTask | null> {
     if (!isUuid(id)) return null;
     const isWanted = all(sql`id = ${id}::uuid`, ownedBy(reader.identity), condition);
     // A small task comes at once. Of a large one only the size does, until there is room for it.
@@ -143,18 +156,19 @@ export class TaskStore {
     );
     if (!row) return null;
     if (row.bytes <= SMALL_BYTES) return { task: taskFromRow(row), sealed: row.sealed };
+    await beforeLargeRead?.();
     const [stored] = await this.load(reader, isWanted, row.bytes, true);
     return stored ?? null;
   }
 
-  /** Up to two of the owner's running calls whose ids end in the tag. */
-  async findTagged(reader: Reader, tag: string): Promise<Task['call'][]> {
-    const rows = await this.query<{ id: string; at: Date }>(
+  /** Up to two of the owner's running calls that have the tag. */
+  async findTagged(reader: Reader, tag: string): Promise<TaggedCall[]> {
+    const rows = await this.query<Omit<TaggedCall, 'at'> & { at: Date }>(
       reader,
-      sql`SELECT id, at FROM running_calls
-          WHERE ${ownedBy(reader.identity)} AND id::text LIKE ${`%${tag}`} LIMIT 2`,
+      sql`SELECT id, at, retry_key AS "retryKey" FROM running_calls
+          WHERE ${ownedBy(reader.identity)} AND tag = ${tag} LIMIT 2`,
     );
-    return rows.map(({ id, at }) => ({ id, at: at.getTime() }));
+    return rows.map((row) => ({ ...row, at: row.at.getTime() }));
   }
 
   /** The tasks made through the reader's client and of its skills, most recently updated first. */

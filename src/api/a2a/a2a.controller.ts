@@ -11,11 +11,12 @@ import {
   UseInterceptors,
 } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import type { Target } from '../../calls/call.js';
+import type { Started } from '../../calls/call.js';
 import { CallerTasks } from '../../calls/caller-tasks.js';
 import { Calls } from '../../calls/calls.js';
 import { CallsModule } from '../../calls/calls.module.js';
 import type { LiveTask, TaskUpdate } from '../../calls/live-task.js';
+import { planRequired } from '../../calls/refusals.js';
 import { CatalogModule } from '../../catalog/catalog.js';
 import { BearerGuard } from '../../identity/guards.js';
 import { IdentityModule } from '../../identity/identity.module.js';
@@ -112,8 +113,8 @@ export class A2aController {
     switch (asked.type) {
       case 'invalid':
         throw asked.error;
-      case 'run':
-        return this.run(reply, asked.target, asked.command);
+      case 'send':
+        return this.run(reply, asked);
       case 'get':
       case 'cancel': {
         const task = a2aTask(await this.tasks[asked.type](caller, asked.id), asked.details);
@@ -131,8 +132,16 @@ export class A2aController {
     }
   }
 
-  private async run(reply: FastifyReply, target: Target, command: SendCommand): Promise<void> {
-    const started = await this.calls.start(reply.request.caller, target, command.run);
+  private async run(reply: FastifyReply, command: SendCommand): Promise<void> {
+    const { caller } = reply.request;
+    let started: Started;
+    try {
+      started = await this.calls.start(caller, command.run);
+    } catch (error) {
+      // As in the plan guard, having no pools outranks anything that is wrong with the request.
+      const isOutranked = error instanceof GatewayError && error.kind !== 'planRequired';
+      throw isOutranked && !caller.entitlement.hasAnyPool() ? planRequired(caller) : error;
+    }
     const { live, isRetry } = started;
     reply.headers(started.rateHeaders);
     if (isRetry) reply.header('idempotent-replayed', 'true');

@@ -71,7 +71,8 @@ function runOf(
     throw new GatewayError('invalidParams', 'message.metadata.skillId: expected string');
   }
   const message = { messageId, parts, metadata };
-  return { protocol, skillId, contextId, taskId, message, isRepeatable: true };
+  const ignoresStaleTaskId = protocol === 'a2a-0.3';
+  return { protocol, skillId, contextId, taskId, ignoresStaleTaskId, message, showsWorkingTask: true };
 }
 
 const baseSendParams = z.object({

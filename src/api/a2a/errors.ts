@@ -13,6 +13,7 @@ import type { ErrorKind, GatewayError } from '../../platform/errors.js';
 import { EventStream, sendJson } from '../../platform/http/reply.js';
 import {
   errorCode,
+  errorData,
   errorMessage,
   ErrorTranslator,
   setErrorHeaders,
@@ -76,10 +77,11 @@ const REASONS: Partial<Record<ErrorKind, { reason: string; domain: string }>> = 
   skillNotFound: { reason: 'SKILL_NOT_FOUND', domain: OSTIARY },
 };
 
-function v1ErrorData({ kind, retryAfter }: GatewayError): unknown {
+function v1ErrorData({ kind, retryAfter, upgradeUrl }: GatewayError): unknown {
   const details = [];
   if (REASONS[kind]) {
-    details.push({ '@type': 'type.googleapis.com/google.rpc.ErrorInfo', ...REASONS[kind] });
+    const metadata = upgradeUrl && { upgradeUrl };
+    details.push({ '@type': 'type.googleapis.com/google.rpc.ErrorInfo', ...REASONS[kind], metadata });
   }
   if (retryAfter !== undefined) {
     const retryDelay = `${retryAfter}s`;
@@ -94,9 +96,8 @@ function codeOf({ dialect }: Envelope, { kind }: GatewayError): ErrorCode {
 
 export function errorBody(envelope: Envelope, error: GatewayError): unknown {
   const { id, dialect } = envelope;
-  const { retryAfter } = error;
   const entry = codeOf(envelope, error);
-  const data = dialect === baseDialect ? retryAfter && { retryAfter } : v1ErrorData(error);
+  const data = dialect === baseDialect ? errorData(error) : v1ErrorData(error);
   const message = errorMessage(entry, error);
   return { jsonrpc: '2.0', id, error: { code: entry.code, message, data } };
 }

@@ -1,19 +1,14 @@
-import { Inject, Injectable } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
-import type { Target } from '../../calls/call.js';
-import { Calls } from '../../calls/calls.js';
 import { planRequired } from '../../calls/refusals.js';
 import { GatewayError } from '../../platform/errors.js';
 import { rpcMessageOf } from '../../platform/http/request-body.js';
 import { CeilingGuard, PlanGuard } from '../guards.js';
 import { offersStreaming } from './agent-card.js';
-import { envelopeOf, v1Dialect, type Command, type SendCommand } from './dialects.js';
+import { envelopeOf, v1Dialect, type Command } from './dialects.js';
 
 /** What a request asks for. Its error waits here, because a guard's refusal may outrank it. */
-export type Asked =
-  | { type: 'run'; command: SendCommand; target: Target }
-  | { type: 'invalid'; error: GatewayError }
-  | Exclude<Command, SendCommand>;
+export type Asked = Command | { type: 'invalid'; error: GatewayError };
 
 declare module 'fastify' {
   interface FastifyRequest {
@@ -45,48 +40,30 @@ function commandOf(request: FastifyRequest): Command {
   return decodeParams(params);
 }
 
-function asInvalid(error: unknown): Asked {
-  if (error instanceof GatewayError) return { type: 'invalid', error };
-  throw error;
-}
-
-function letIn(request: FastifyRequest, asked: Asked): boolean {
-  const { entitlement } = request.caller;
-  request.asked = asked;
-  if (asked.type === 'run' || entitlement.hasAnyPool()) return true;
-  throw planRequired(entitlement);
+function decode(request: FastifyRequest): Asked {
+  try {
+    return commandOf(request);
+  } catch (error) {
+    if (error instanceof GatewayError) return { type: 'invalid', error };
+    throw error;
+  }
 }
 
 /** Refuses a caller with no pools. An attempt to run a skill goes on, to be refused in the ledger. */
 @Injectable()
 export class A2aPlanGuard extends PlanGuard {
-  @Inject() private readonly calls!: Calls;
-
-  protected override takeIn(request: FastifyRequest): boolean | Promise<boolean> {
+  protected override takeIn(request: FastifyRequest): boolean {
     void super.takeIn(request);
-    const asked = this.decode(request);
-    if (asked instanceof Promise) return asked.then((found) => letIn(request, found));
-    return letIn(request, asked);
-  }
-
-  /** Only a message that names a task has to wait. */
-  private decode(request: FastifyRequest): Asked | Promise<Asked> {
-    try {
-      const command = commandOf(request);
-      if (command.type !== 'send') return command;
-      const [{ caller }, { run }] = [request, command];
-      const runOn = (target: Target): Asked => ({ type: 'run', command, target });
-      if (run.taskId === undefined) return runOn(this.calls.targetOf(caller, run));
-      return this.calls.targetOfAnswer(caller, run, run.taskId).then(runOn, asInvalid);
-    } catch (error) {
-      return asInvalid(error);
-    }
+    const { caller } = request;
+    request.asked = decode(request);
+    if (request.asked.type === 'send' || caller.entitlement.hasAnyPool()) return true;
+    throw planRequired(caller);
   }
 }
 
 @Injectable()
 export class A2aCeilingGuard extends CeilingGuard {
   protected isExempt({ asked }: FastifyRequest): boolean {
-    return asked.type === 'invalid' || asked.type === 'run';
+    return asked.type === 'invalid' || asked.type === 'send';
   }
 }

@@ -5,6 +5,7 @@ import { sendJson } from '../../platform/http/reply.js';
 import { rpcBodyOf } from '../../platform/http/request-body.js';
 import {
   errorCode,
+  errorData,
   errorMessage,
   ErrorTranslator,
   setErrorHeaders,
@@ -44,9 +45,8 @@ export class McpErrorFilter implements ExceptionFilter {
   catch(thrown: unknown, host: ArgumentsHost): void {
     const [request, reply] = host.getArgs<[FastifyRequest, FastifyReply]>();
     const error = this.translator.translate(thrown, request.id);
-    const { retryAfter } = error;
     const entry = mcpErrorCode(error.kind);
-    const data = retryAfter && { retryAfter };
+    const data = errorData(error);
     setErrorHeaders(reply, error);
     sendJson(reply, statusOf(entry, error), {
       jsonrpc: '2.0',

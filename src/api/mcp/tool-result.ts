@@ -16,27 +16,28 @@ export function errorResult(text: string, meta?: Record<string, unknown>): CallT
  * Before the stateless revision, `structuredContent` must be an object. The package lists any other
  * outputSchema under `result`, so the value goes there too.
  */
-function withObjectOnly(result: CallToolResult, skill: SkillConfig): CallToolResult {
+function withObjectOnly(result: CallToolResult, skill?: SkillConfig): CallToolResult {
   const { structuredContent: value } = result;
   if (value === undefined) return result;
-  const schema = skill.outputSchema && listingOf(skill).tool.outputSchema;
+  const schema = skill?.outputSchema && listingOf(skill).tool.outputSchema;
   if (schema && schema.type !== 'object')
     return { ...result, structuredContent: { result: value } };
   return isJsonObject(value) ? result : { ...result, structuredContent: { value } };
 }
 
 /** A model sees no `_meta`, so the text says how to go on. */
-function questionResult({ id, reason }: Task, skill: SkillConfig, parts: Part[]): CallToolResult {
-  const howToGoOn = takesAnswers(skill)
+function questionResult({ id, reason }: Task, skill: SkillConfig | undefined, parts: Part[]): CallToolResult {
+  const howToGoOn = !skill || takesAnswers(skill)
     ? `To answer, call this tool again with the answer as text, and with taskId "${id}".`
     : 'To answer, call this tool again with all of its arguments, and the answer among them.';
   const content = [...contentOf(parts), textBlock(howToGoOn)];
   if (reason !== undefined) return { isError: true, content: [textBlock(reason), ...content] };
   // Clients refuse any other result that lacks the structuredContent which a schema promises.
-  return skill.outputSchema ? { isError: true, content } : { content };
+  return skill?.outputSchema ? { isError: true, content } : { content };
 }
 
-export function toolResult(task: Task, skill: SkillConfig, isStateless: boolean): CallToolResult {
+/** A retry has no `skill` if a reload has removed it. */
+export function toolResult(task: Task, skill: SkillConfig | undefined, isStateless: boolean): CallToolResult {
   // Earlier turns' artifacts went out with their questions.
   const { artifacts = [] } = task.turns.at(-1) ?? {};
   const asked = task.state === 'input-required' ? questionOf(task) : undefined;
@@ -46,7 +47,7 @@ export function toolResult(task: Task, skill: SkillConfig, isStateless: boolean)
   if (headers) _meta[REPLY_HEADERS] = headers;
   if (task.cost !== undefined) _meta['ostiary/cost'] = formatAmount(task.cost);
   if (task.state === 'completed') {
-    const result = skill.service.protocol === 'mcp' ? resultAsWritten(parts) : resultOfParts(parts);
+    const result = skill?.service.protocol === 'mcp' ? resultAsWritten(parts) : resultOfParts(parts);
     return { ...(isStateless ? result : withObjectOnly(result, skill)), _meta };
   }
   if (asked)

@@ -8,18 +8,20 @@ import {
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { randomUUID } from 'node:crypto';
-import { mayUse, type Caller, type RunCommand } from '../../calls/call.js';
+import { mayUse, type Caller, type Delivery, type RunCommand, type Started } from '../../calls/call.js';
 import { Calls } from '../../calls/calls.js';
+import { contentKey, nextAnswerKey } from '../../calls/retry-key.js';
 import { perSnapshot } from '../../catalog/snapshot.js';
 import { coversSkill } from '../../identity/identity.js';
 import { GatewayError } from '../../platform/errors.js';
+import { hangUpSignal } from '../../platform/http/reply.js';
 import { rpcBodyOf } from '../../platform/http/request-body.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import type { Skill } from '../../upstreams/skill.js';
 import { Upstreams } from '../../upstreams/upstreams.js';
 import { STATELESS_REVISION, type HeaderArgument } from '../../wire/mcp/requests.js';
 import type { Part } from '../../wire/parts.js';
-import { errorMessage, ErrorTranslator, setErrorHeaders } from '../errors.js';
+import { errorData, errorMessage, ErrorTranslator, setErrorHeaders } from '../errors.js';
 import { Cancels, tagOf } from './cancels.js';
 import { mcpErrorCode } from './errors.js';
 import { listingOf, takesAnswers, toolNameOf } from './listing.js';
@@ -28,6 +30,8 @@ import { errorResult, toolResult } from './tool-result.js';
 
 // Many clients read only the first page, so it holds any ordinary catalog.
 const PAGE = { tools: 500, size: 2 * 2 ** 20 };
+
+type ToolCommand = RunCommand & { delivery: Delivery };
 
 export function isStateless({ headers }: FastifyRequest): boolean {
   return headers['mcp-protocol-version'] === STATELESS_REVISION;
@@ -46,6 +50,37 @@ function taskIdOf({ config }: Skill, { taskId }: JsonObject): string | undefined
   if (!takesAnswers(config) || (taskId ?? '') === '') return undefined;
   if (typeof taskId === 'string') return taskId;
   throw new GatewayError('invalidParams', 'taskId: expected a string');
+}
+
+/** Throws if the tool cannot take these arguments. */
+function commandFor(request: FastifyRequest, skill: Skill, input: JsonObject): ToolCommand {
+  const { identity } = request.caller;
+  const { config } = skill;
+  const parts = [partOf(skill, input)];
+  const taskId = taskIdOf(skill, input);
+  let retryKey: string | null = null;
+  if (taskId) retryKey = nextAnswerKey(identity, taskId);
+  else if (config.annotations?.readOnlyHint !== true) {
+    retryKey = contentKey(identity, toolNameOf(config), input);
+  }
+  return { ...commandOf(request, parts, retryKey, config.background), skillId: config.id, taskId };
+}
+
+function commandOf(request: FastifyRequest, parts: Part[], retryKey: string | null, isLongWork = false): ToolCommand {
+  const messageId = randomUUID();
+  const tag = isStateless(request) ? messageId : tagOf(request, rpcBodyOf(request).id, isLongWork);
+  return {
+    protocol: 'mcp',
+    message: { messageId, parts },
+    delivery: { tag, retryKey },
+    wantsProgress: progressTokenOf(request) !== undefined,
+    showsWorkingTask: false,
+  };
+}
+
+function unknownTool(name: string): ProtocolError {
+  const message = `Unknown tool: ${JSON.stringify(name.slice(0, 128))}`;
+  return new ProtocolError(ProtocolErrorCode.InvalidParams, message);
 }
 
 /** The skills, as MCP tools. */
@@ -99,51 +134,73 @@ export class Tools {
     const skill = caller.identity.skills && this.byName(caller.snapshot).get(name);
     if (!skill || coversSkill(caller.identity, skill.config.id)) return undefined;
     const message = { messageId: randomUUID(), parts: [] };
-    return this.calls.start(caller, { skill }, { protocol: 'mcp', message, isRepeatable: false });
+    const skillId = skill.config.id;
+    return this.calls.start(caller, { protocol: 'mcp', skillId, message, showsWorkingTask: false });
   }
 
   async call(reply: FastifyReply, name: string, input: JsonObject): Promise<CallToolResult> {
     const { request } = reply;
-    const { caller } = request;
-    const skill = this.byName(caller.snapshot).get(name);
-    if (!skill) {
-      const message = `Unknown tool: ${JSON.stringify(name.slice(0, 128))}`;
-      throw new ProtocolError(ProtocolErrorCode.InvalidParams, message);
-    }
-    const { background } = skill.config;
-    const token = progressTokenOf(request);
+    const skill = this.byName(request.caller.snapshot).get(name);
     try {
-      const command: RunCommand = {
-        protocol: 'mcp',
-        skillId: skill.config.id,
-        message: { messageId: randomUUID(), parts: [partOf(skill, input)] },
-        isRepeatable: false,
-        wantsProgress: token !== undefined,
-        tag:
-          background && !isStateless(request) ? tagOf(request, rpcBodyOf(request).id) : undefined,
-      };
-      const taskId = taskIdOf(skill, input);
-      const target = taskId
-        ? await this.calls.targetOfAnswer(caller, command, taskId)
-        : this.calls.targetOf(caller, command);
-      const { live, rateHeaders } = await this.calls.start(caller, target, command);
-      reply.headers(rateHeaders);
-      if (background && isStateless(request)) this.cancels.onHangUp(reply, live);
-      if (token !== undefined) await sendProgress(reply, live, token);
-      return toolResult(await live.finished(), skill.config, isStateless(request));
+      let command: ToolCommand;
+      try {
+        if (!skill) throw unknownTool(name);
+        command = commandFor(request, skill, input);
+      } catch (error) {
+        const result = await this.answerIfRetry(reply, name, input);
+        if (result) return result;
+        throw error;
+      }
+      return await this.deliver(reply, command, await this.calls.start(request.caller, command));
     } catch (thrown) {
+      if (thrown instanceof ProtocolError) throw thrown;
       return this.refuse(reply, this.translator.translate(thrown, request.id));
+    }
+  }
+
+  /** A call that is not valid may repeat one that was, before a reload changed its tool. */
+  private async answerIfRetry(reply: FastifyReply, name: string, input: JsonObject): Promise<CallToolResult | undefined> {
+    const { request } = reply;
+    const { identity } = request.caller;
+    const keys = [contentKey(identity, name, input)];
+    if (typeof input.taskId === 'string') keys.push(nextAnswerKey(identity, input.taskId));
+    for (const key of keys) {
+      const command = commandOf(request, [{ kind: 'data', data: input }], key);
+      const started = await this.calls.joinIfRetry(request.caller, command);
+      if (started) return this.deliver(reply, command, started);
+    }
+    return undefined;
+  }
+
+  private async deliver(reply: FastifyReply, { delivery }: ToolCommand, started: Started): Promise<CallToolResult> {
+    const { request } = reply;
+    const { live, isRetry } = started;
+    const skill = request.caller.snapshot.skills.get(live.working.skillId);
+    const token = progressTokenOf(request);
+    reply.headers(started.rateHeaders);
+    this.cancels.onHangUp(reply, live, delivery, live.isLongWork && isStateless(request));
+    // Retries are not metered, so one whose caller has gone must not keep waiting.
+    const hungUp = isRetry ? hangUpSignal(reply) : undefined;
+    try {
+      if (token !== undefined) await sendProgress(reply, live, token);
+      return toolResult(await live.finished(hungUp), skill, isStateless(request));
+    } catch (error) {
+      if (hungUp?.aborted) return errorResult('The caller has gone.');
+      // The caller is told to try again, and the call may yet be billed.
+      this.cancels.keepReply(request, live, delivery);
+      throw error;
     }
   }
 
   /** What the caller can act on is a result, which the model reads. Our own faults are errors. */
   private refuse(reply: FastifyReply, error: GatewayError): CallToolResult {
-    const { kind, retryAfter } = error;
+    const { kind, retryAfter, upgradeUrl } = error;
     const entry = mcpErrorCode(kind);
     const message = errorMessage(entry, error);
+    const data = errorData(error);
     setErrorHeaders(reply, error);
-    if (kind === 'internal')
-      throw new ProtocolError(entry.code, message, retryAfter && { retryAfter });
-    return errorResult(message, retryAfter ? { 'ostiary/retryAfter': retryAfter } : undefined);
+    if (kind === 'internal') throw new ProtocolError(entry.code, message, data);
+    const meta = { 'ostiary/retryAfter': retryAfter, 'ostiary/upgradeUrl': upgradeUrl };
+    return errorResult(message, data && meta);
   }
 }

@@ -44,7 +44,7 @@ class UsageController {
   async read(@Req() { identity }: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     const snapshot = this.catalog.current;
     const entitlement = this.entitlements.of(snapshot, identity);
-    if (entitlement.suspended) throw planRequired(entitlement);
+    if (entitlement.suspended) throw planRequired({ identity, entitlement, snapshot });
     const limits = await this.usage.of(snapshot, identity, entitlement);
     reply.header('cache-control', 'no-store');
     sendJson(reply, 200, { account: identity.account, plan: entitlement.plan, limits });

@@ -15,6 +15,11 @@ const publicUrl = httpUrl
   .refine((url) => !/[?#@]/.test(url), 'expected a URL with no query, fragment or credentials')
   .transform((url) => new URL(url).href.replace(/\/+$/, ''));
 
+const upgradeUrl = httpUrl.refine(
+  (url) => !/[{}]/.test(url.replaceAll('{caller.account}', '')),
+  'expected no placeholder other than {caller.account}',
+);
+
 const unit = name
   .regex(/^[\p{L}\p{Sc}][\p{L}\p{M}\p{Sc}_]{0,31}$/u, 'expected one word, such as USD or tokens')
   .refine((word) => !/^(calls?|concurrent|per)$/i.test(word), 'has another meaning in a limit');
@@ -23,6 +28,7 @@ const shape = section({
   name: text.default('Ostiary'),
   description: text.optional(),
   publicUrl: publicUrl.optional(),
+  upgradeUrl: upgradeUrl.optional(),
   auth: authSchema.optional(),
   operators: operatorsSchema.optional(),
   unit: unit.default(DEFAULT_UNIT),

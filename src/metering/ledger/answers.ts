@@ -1,7 +1,7 @@
 // What the SQL function `commit_batch` answers, and what that means for each row of its batch.
 import { fromStored } from '../../platform/database/stored-text.js';
 import { weightOf, type Gauges } from '../limits/gauges.js';
-import type { Attempt, Decision, Settled } from './records.js';
+import type { Attempt, Decision, Repeated, Settled } from './records.js';
 import { limitUses, type Level, type Reading } from '../limits/limit-use.js';
 
 /** A batch's results. The keys are places in its lists. */
@@ -19,8 +19,7 @@ export interface Committed {
 type Answer =
   | { verdict: 'gauges'; uses: Level[] }
   | { verdict: 'clock_stepped'; clock: number; stamp: number }
-  | ({ verdict: Exclude<Decision['verdict'], 'retry'>; slot: number } & Reading)
-  | ({ verdict: 'retry'; slot: number } & RepeatedCall & Reading);
+  | ({ verdict: Decision['verdict']; slot: number; repeated: RepeatedRow | null } & Reading);
 
 /** Slots count from 1. */
 export interface BatchResult {
@@ -29,10 +28,20 @@ export interface BatchResult {
   answers: Answer[] | null;
 }
 
-interface RepeatedCall {
+export interface RepeatedRow {
+  verdict: Repeated['verdict'] | null;
   call_id: string;
   task_id: string | null;
+  skill: string;
   at: number;
+  twin_age_ms: number;
+}
+
+export function repeatedFrom(row: RepeatedRow | null): Repeated | undefined {
+  if (!row?.verdict) return undefined;
+  const { verdict, call_id: id, at, skill } = row;
+  if (verdict === 'twin_running') return { verdict, ageMs: row.twin_age_ms };
+  return { verdict, id, taskId: row.task_id ?? id, at, skill };
 }
 
 export function settled(endedAt: number, cost: number | bigint | null): Settled {
@@ -60,15 +69,16 @@ export function committedFrom(result: BatchResult, attempts: Attempt[], gauges: 
       committed.clockStepMs = Math.max(committed.clockStepMs, answer.stamp - answer.clock);
     } else {
       const attempt = attempts[answer.slot - 1]!;
-      const isRetry = answer.verdict === 'retry';
-      const id = isRetry ? answer.call_id : attempt.id;
+      const repeated = repeatedFrom(answer.repeated);
+      const earlier = repeated?.verdict === 'retry' ? repeated : undefined;
       if (levels && answer.verdict === 'admitted') raise(levels, gauges, attempt);
       const gauged = gauges.limiting(attempt).map((place) => levels![place - 1]!);
       committed.decisions.set(answer.slot - 1, {
         verdict: answer.verdict,
-        id,
-        taskId: (isRetry ? answer.task_id : attempt.taskId) ?? id,
-        at: isRetry ? answer.at : answer.stamp,
+        repeated,
+        id: earlier?.id ?? attempt.id,
+        taskId: earlier?.taskId ?? attempt.taskId ?? attempt.id,
+        at: earlier?.at ?? answer.stamp,
         uses: limitUses(attempt, answer, gauged),
       });
     }

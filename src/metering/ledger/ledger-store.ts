@@ -12,7 +12,7 @@ import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import { sweep, type Sweep } from '../../platform/database/sweep.js';
 import { REPLICA_ID } from '../../platform/replica-id.js';
 import { Gauges, type Holder } from '../limits/gauges.js';
-import { committedFrom, settled, type Committed, type BatchResult } from './answers.js';
+import { committedFrom, repeatedFrom, settled, type Committed, type BatchResult, type RepeatedRow } from './answers.js';
 import {
   encodeAttempts,
   encodeGauges,
@@ -21,6 +21,8 @@ import {
   type Attempt,
   type CallKey,
   type CallNews,
+  type Repeated,
+  type RetryKeys,
   type Settled,
 } from './records.js';
 import { limitUses, type Level, type LimitUse, type Reading } from '../limits/limit-use.js';
@@ -174,10 +176,23 @@ export class LedgerStore implements OnModuleInit {
     return rows.length > 0;
   }
 
+  /** The call that a request repeats, without admitting or recording anything. */
+  async recogniseRetry(account: string, keys: RetryKeys, taskRetentionMs: number): Promise<Repeated | undefined> {
+    const { retryKey, tag, waitsForCancel = false } = keys;
+    const values = [toStored(account), retryKey, tag, String(waitsForCancel), String(taskRetentionMs), UNREACHED];
+    return repeatedFrom(await this.callFunction<RepeatedRow>('recognise_retry', values, this.database.readPool));
+  }
+
+  /** Keeps a call's reply for the next request with this retry key. */
+  async markUndelivered({ account, id, at }: CallKey, { retryKey, tag }: RetryKeys): Promise<void> {
+    const values = [toStored(account), id, new Date(at).toISOString(), retryKey, tag];
+    await this.callFunction('mark_undelivered', values, this.database.readPool);
+  }
+
   /** Lets the message of a call whose task is gone be run again. */
-  async forgetRetry({ account, retryKey }: Attempt, callId: string): Promise<void> {
-    if (retryKey === null) return;
-    const where = { account: toStored(account), key: retryKey, callId };
+  async forgetRetry({ account, id: callId }: CallKey, { retryKey, aliasKey }: RetryKeys): Promise<void> {
+    const keys = [retryKey ?? [], aliasKey ?? []].flat();
+    const where = { account: toStored(account), key: { in: keys }, callId };
     await this.database.prisma.retryKey.deleteMany({ where });
   }
 

@@ -23,7 +23,24 @@ export interface StoredContent<Body = string | Pieces> {
   body: Body;
 }
 
-export interface Attempt extends Claim {
+/** How the ledger recognises a retry. sql/3-retries.sql has the rules. */
+export interface RetryKeys {
+  /** Null if the request is never a retry. */
+  retryKey: string | null;
+  /** The key of the same message with its default skill named, or with that name left out. */
+  aliasKey?: string;
+  /** Names a request whose caller chose no idempotency key. */
+  tag?: string;
+  /** With a tag: whether to answer `twin_running` while an identical call runs. */
+  waitsForCancel?: boolean;
+}
+
+/** The earlier call that a request repeats. */
+export type Repeated =
+  | { verdict: 'retry'; id: string; taskId: string; at: number; skill: string }
+  | { verdict: 'twin_running'; ageMs: number };
+
+export interface Attempt extends Claim, RetryKeys {
   id: string;
   /** The task of which this call is a turn. A first turn has its task's id. */
   taskId?: string;
@@ -38,14 +55,14 @@ export interface Attempt extends Claim {
   /** The id of the replica that will run it. */
   replica?: string;
   lifetimeMs: number;
-  retryKey: string | null;
   /** The working task to store, for long work and later turns. */
   content?: StoredContent<string>;
 }
 
 export interface Decision {
   /** A later turn is `overtaken` if its task is no longer as it was read. Nothing is recorded. */
-  verdict: 'admitted' | 'retry' | 'overtaken' | Refusal;
+  verdict: 'admitted' | 'overtaken' | Repeated['verdict'] | Refusal;
+  repeated?: Repeated;
   /** These three describe the call, or for a retry the call that it repeats. */
   id: string;
   taskId: string;
@@ -133,6 +150,9 @@ const attemptFields = (gauges: Gauges): Field<Attempt>[] => [
   ['uuid', ({ replica }) => replica],
   ['int4', ({ lifetimeMs }) => lifetimeMs],
   ['uuid', ({ retryKey }) => retryKey],
+  ['uuid', ({ aliasKey }) => aliasKey],
+  ['text', ({ tag }) => tag],
+  ['bool', ({ waitsForCancel = false }) => waitsForCancel],
   ['text', ({ content }) => stored(content?.contextId)],
   ['text', ({ content }) => content?.body],
 ];

@@ -1,6 +1,6 @@
 -- Deciding attempts.
 
--- One request to run a skill. ledger-records.ts writes these fields in this order.
+-- One request to run a skill. ledger/records.ts writes these fields in this order.
 CREATE TYPE versioned.attempt AS (
   id uuid,
   task_id uuid,             -- null where it is `id`
@@ -20,32 +20,42 @@ CREATE TYPE versioned.attempt AS (
   hold bigint,              -- null if the skill has no cost
   replica uuid,             -- the one that will run it
   lifetime_ms integer,      -- until its deadline
-  retry_key uuid,
+  retry_key uuid,           -- these four are explained in 3-retries.sql and ledger/records.ts
+  alias_key uuid,
+  tag text,
+  waits_for_cancel boolean,
   context_id text,          -- with `body`, the working task: of long work, or a later turn
   body text
+);
+
+-- The earlier call that an attempt repeats.
+CREATE TYPE versioned.repeated AS (
+  verdict text,       -- 'retry', 'twin_running', or null if the attempt repeats nothing
+  call_id uuid,
+  task_id uuid,
+  skill text,
+  at float8,          -- when the call was admitted, in milliseconds since 1970
+  twin_age_ms float8  -- with 'twin_running': how long the latest identical call has run
 );
 
 -- The answer to an attempt. Times are milliseconds since 1970.
 CREATE TYPE versioned.answer AS (
   slot integer,   -- the row's place in the array that was sent, from 1
-  verdict text,   -- see Answer in ledger-answers.ts
-  call_id uuid,   -- for a retry, the call that it repeats
-  task_id uuid,
-  at float8,      -- when that was admitted
+  verdict text,   -- see Answer in ledger/answers.ts
+  repeated json,  -- for a retry, a `repeated`
   clock float8,
   stamp float8,
   uses float8[],  -- each limit's [used, oldest] before this batch
   added integer   -- the calls that this batch has admitted to the pool, this one included
 );
 
--- An attempt, and the call that last had its retry key.
+-- What the loop over a batch needs of every attempt.
 CREATE TYPE versioned.candidate AS (
   slot integer,
-  retry_key uuid,
+  idempotency_key uuid, -- its retry key, unless it has a tag
   is_long_work boolean,
   is_later_turn boolean,
-  call_id uuid,
-  call_at timestamptz
+  may_repeat boolean    -- whether find_repeated has anything to look at
 );
 
 -- What a batch adds to one meter.
@@ -69,8 +79,7 @@ $$;
 
 CREATE FUNCTION versioned.clock_stepped(clock timestamptz, stamp timestamptz)
 RETURNS versioned.answer LANGUAGE sql STABLE AS $$
-  SELECT ROW(NULL, 'clock_stepped', NULL, NULL, NULL, epoch_ms(clock), epoch_ms(stamp), NULL, NULL
-         )::versioned.answer
+  SELECT ROW(NULL, 'clock_stepped', NULL, epoch_ms(clock), epoch_ms(stamp), NULL, NULL)::versioned.answer
 $$;
 
 -- What an attempt takes of a limit.
@@ -100,8 +109,7 @@ DECLARE
   current_account text;
   current_pool text;
   added integer;
-  is_retry boolean;
-  repeated_task uuid;
+  repeated versioned.repeated;
   twin integer;
   verdict text;
   ahead record;
@@ -130,7 +138,7 @@ BEGIN
     END IF;
     levels := reading.uses;
     answers := answers
-      || ROW(NULL, 'gauges', NULL, NULL, NULL, NULL, NULL, levels, NULL)::versioned.answer;
+      || ROW(NULL, 'gauges', NULL, NULL, NULL, levels, NULL)::versioned.answer;
   END IF;
 
   FOR g IN
@@ -138,13 +146,23 @@ BEGIN
            versioned.is_ahead(stamp, clock) AS is_ahead
     FROM (
       SELECT t.account, t.pool, t.limits, max(t.token_plan) AS token_plan,
-             array_agg(ROW(t.ordinality, t.retry_key, t.body IS NOT NULL, t.task_id IS NOT NULL,
-                           earlier.call_id, earlier.call_at)::versioned.candidate) AS candidates
+             array_agg(ROW(
+               t.ordinality, CASE WHEN t.tag IS NULL THEN t.retry_key END,
+               t.body IS NOT NULL, t.task_id IS NOT NULL,
+               CASE WHEN t.retry_key IS NULL THEN false
+               WHEN t.tag IS NULL THEN (
+                 SELECT true FROM retry_keys k WHERE k.account = t.account
+                   AND k.key = ANY (ARRAY[t.retry_key, t.alias_key]) LIMIT 1)
+               ELSE coalesce((
+                 SELECT true FROM retry_keys k WHERE k.account = t.account
+                   AND k.key BETWEEN versioned.undelivered_key(t.retry_key, '00000000')
+                                 AND versioned.undelivered_key(t.retry_key, 'ffffffff') LIMIT 1
+               ), (
+                 SELECT true FROM running_calls r
+                 WHERE t.waits_for_cancel AND r.account = t.account AND r.retry_key = t.retry_key
+                 ORDER BY r.retry_key LIMIT 1))
+               END)::versioned.candidate) AS candidates
       FROM unnest(attempts) WITH ORDINALITY t
-      LEFT JOIN LATERAL (
-        SELECT k.call_id, k.call_at FROM retry_keys k
-        WHERE k.account = t.account AND k.key = t.retry_key LIMIT 1
-      ) earlier ON true
       WHERE t.account <> ALL (busy)
       GROUP BY t.account, t.pool, t.limits
     ) grouped, versioned.pool_use(account, pool, limits, clock) u
@@ -168,14 +186,15 @@ BEGIN
     END IF;
 
     FOREACH a IN ARRAY g.candidates LOOP
-      is_retry := false;
-      repeated_task := NULL;
-      IF a.call_id IS NOT NULL THEN
-        SELECT c.task_id, NOT c.is_erased AND c.outcome <> ALL (unreached_outcomes)
-                            AND c.ends_at > clock - task_retention
-        INTO repeated_task, is_retry FROM versioned.find_call(a.call_at, a.call_id) c;
+      repeated := NULL;
+      IF a.may_repeat THEN
+        attempt := attempts[a.slot];
+        repeated := versioned.find_repeated(
+          attempt.account, attempt.retry_key, attempt.alias_key, attempt.skill, attempt.tag,
+          attempt.follows, attempt.waits_for_cancel, task_retention, unreached_outcomes, clock);
       END IF;
-      twin := CASE WHEN a.retry_key IS NOT NULL THEN array_position(new_keys, a.retry_key) END;
+      twin := CASE WHEN a.idempotency_key IS NOT NULL
+                   THEN array_position(new_keys, a.idempotency_key) END;
       IF levels IS NOT NULL THEN
         attempt := attempts[a.slot];
         fits := true;
@@ -184,16 +203,16 @@ BEGIN
                            <= amounts[place];
         END LOOP;
       END IF;
-      IF NOT g.has_pool AND is_retry IS NOT TRUE THEN
+      IF repeated.verdict IS NOT NULL THEN
+        verdict := repeated.verdict;
+      ELSIF NOT g.has_pool THEN
         verdict := 'plan_required';
         refusals[a.slot] := verdict;
-      ELSIF is_retry THEN
-        verdict := 'retry';
       ELSIF twin IS NOT NULL THEN
         verdict := 'retry';
-        a.call_id := attempts[twin].id;
-        repeated_task := attempts[twin].task_id;
-        a.call_at := stamps[twin];
+        attempt := attempts[twin];
+        repeated := ROW(
+          verdict, attempt.id, attempt.task_id, attempt.skill, epoch_ms(stamps[twin]), NULL);
       ELSIF added >= g.room OR NOT fits THEN
         verdict := 'rate_limited';
         refusals[a.slot] := verdict;
@@ -205,8 +224,8 @@ BEGIN
         IF added = 0 AND g.day <> utc_day(g.stamp) THEN
           meter_location := versioned.start_day(g.account, g.pool, utc_day(g.stamp));
         END IF;
-        IF a.call_id IS NOT NULL THEN
-          DELETE FROM retry_keys k WHERE k.account = g.account AND k.key = a.retry_key;
+        IF a.may_repeat THEN
+          DELETE FROM retry_keys k WHERE k.account = g.account AND k.key = a.idempotency_key;
         END IF;
         IF levels IS NOT NULL THEN
           FOREACH place IN ARRAY attempt.counts_in::integer[] LOOP
@@ -219,11 +238,12 @@ BEGIN
         added := added + 1;
         numbers[a.slot] := g.last_number + added;
         stamps[a.slot] := g.stamp;
-        new_keys[a.slot] := a.retry_key;
+        new_keys[a.slot] := a.idempotency_key;
         has_long_work := has_long_work OR a.is_long_work;
       END IF;
-      answers := answers || ROW(a.slot, verdict, a.call_id, repeated_task, epoch_ms(a.call_at),
-                                epoch_ms(clock), epoch_ms(g.stamp), g.uses, added)::versioned.answer;
+      answers := answers || ROW(
+        a.slot, verdict, CASE WHEN repeated.verdict IS NOT NULL THEN to_json(repeated) END,
+        epoch_ms(clock), epoch_ms(g.stamp), g.uses, added)::versioned.answer;
     END LOOP;
     advances[meter] := ROW(meter_location, added, g.stamp, g.token_plan)::versioned.advance;
   END LOOP;

@@ -68,14 +68,15 @@ BEGIN
     FROM decided
   ), new_running AS (
     INSERT INTO running_calls (id, at, deadline, lifetime_ms, account, subject, pool,
-                               day, hold, replica, has_task)
+                               day, hold, replica, has_task, tag, retry_key)
     SELECT id, at, deadline, lifetime_ms, account, subject, pool, utc_day(at), hold, replica,
-           body IS NOT NULL OR task_id IS NOT NULL
+           body IS NOT NULL OR task_id IS NOT NULL,
+           tag, CASE WHEN tag IS NOT NULL THEN retry_key END
     FROM decided
   ), new_keys AS (
     INSERT INTO retry_keys (key, call_id, call_at, deadline, account, subject)
     SELECT retry_key, id, at, deadline, account, subject
-    FROM decided WHERE retry_key IS NOT NULL
+    FROM decided WHERE retry_key IS NOT NULL AND tag IS NULL
   )
   UPDATE meters m SET
     last_number = last_number + calls, last_at = CASE WHEN calls > 0 THEN stamp ELSE last_at END,

@@ -44,7 +44,7 @@ export class Database {
   readonly queuePool: pg.Pool;
   readonly isEmbedded: boolean;
 
-  private readonly readPool: pg.Pool;
+  readonly readPool: pg.Pool;
   private readonly controlPool: pg.Pool;
   private readonly abandoned: AbandonedBackends;
   private probe?: Promise<boolean>;

@@ -1,0 +1,81 @@
+import { Injectable } from '@nestjs/common';
+import type { Limit } from '../../contract/limits.js';
+import { isRefusal } from '../../contract/outcomes.js';
+import { LostAnswerError } from '../../metering/ledger/batch-queue.js';
+import { Ledger } from '../../metering/ledger/ledger.js';
+import type { Attempt, Decision } from '../../metering/ledger/records.js';
+import { CallerUsage } from '../../metering/limits/caller-usage.js';
+import { appliesTo } from '../../metering/limits/gauges.js';
+import { REPLICA_ID } from '../../platform/replica-id.js';
+import { newTaskId } from '../../tasks/task-id.js';
+import { CallReport } from '../call-report.js';
+import type { Call, Caller, RunCommand, Target } from '../call.js';
+import { DEADLINE_MARGIN_MS } from '../deadlines.js';
+import { LostAdmissions } from '../lost-admissions.js';
+import { rateLimited } from '../refusals.js';
+import { retryKeysOf } from '../retry-key.js';
+import type { Verdict } from './checks.js';
+import { Retries } from './retries.js';
+
+/** What the ledger is asked. With a verdict against it, an attempt has no limits and cannot pass. */
+export function attemptFor(caller: Caller, target: Target, command: RunCommand, verdict?: Verdict): Attempt {
+  const { identity, entitlement } = caller;
+  const { id: skill, pool, cost, timeout } = target.skill.config;
+  const applies = (limit: Limit): boolean => appliesTo(cost?.max, limit);
+  const keys = verdict?.type === 'forbidden' ? undefined : retryKeysOf(caller, command, target.task);
+  return {
+    id: newTaskId(),
+    taskId: target.task?.id,
+    follows: undefined,
+    account: identity.account,
+    subject: identity.subject,
+    client: identity.client,
+    credential: identity.credential,
+    skill,
+    pool,
+    plan: entitlement.plan,
+    tokenPlan: identity.claimedPlan,
+    protocol: command.protocol,
+    limits: verdict ? null : entitlement.limitsOf(pool)!.filter(applies),
+    totalLimits: entitlement.totalLimits.filter(applies),
+    renewsOn: entitlement.renewsOn,
+    hold: verdict ? verdict.hold : cost?.max,
+    replica: REPLICA_ID,
+    lifetimeMs: timeout + DEADLINE_MARGIN_MS,
+    retryKey: keys?.retryKey ?? null,
+    aliasKey: keys?.aliasKey,
+    tag: keys?.tag,
+    waitsForCancel: false,
+    content: undefined,
+  };
+}
+
+/** Has the ledger recognise a retry, apply the quotas and record the attempt, in one commit. */
+@Injectable()
+export class Admission {
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly usage: CallerUsage,
+    private readonly retries: Retries,
+    private readonly lostAdmissions: LostAdmissions,
+    private readonly report: CallReport,
+  ) {}
+
+  /** Throws if the call was refused, by a check's verdict or by a quota. */
+  async admit(call: Call, verdict?: Verdict): Promise<Decision> {
+    const { caller, attempt, trace } = call;
+    let decision: Decision;
+    try {
+      decision = await this.retries.decide(attempt, () => this.ledger.admit(attempt));
+    } catch (error) {
+      if (error instanceof LostAnswerError) this.lostAdmissions.add(attempt);
+      trace.end({ outcome: 'error' });
+      throw error;
+    } finally {
+      attempt.content = undefined;
+    }
+    if (!isRefusal(decision.verdict)) return decision;
+    this.report.refused(call, decision.verdict);
+    throw verdict?.error ?? (await rateLimited(this.usage, caller, attempt, decision.uses));
+  }
+}

@@ -1,0 +1,66 @@
+// The checks that a call passes before the ledger counts it. To add one, write a function that gives
+// a verdict, and put it in CHECKS. The first verdict stands.
+
+import { coversSkill } from '../../identity/identity.js';
+import { GatewayError } from '../../platform/errors.js';
+import type { Caller, RunCommand, Target } from '../call.js';
+import { notCovered, planRequired, unaffordable } from '../refusals.js';
+
+/** Why a call may not run. A check that passes gives none. */
+export interface Verdict {
+  /**
+   * - `forbidden` is recorded in the ledger, and stops a retry too.
+   * - `refused` is recorded, but a retry of an earlier call gets its task.
+   * - `invalid` is not recorded, and a retry gets its task.
+   */
+  type: 'forbidden' | 'refused' | 'invalid';
+  error: GatewayError;
+  /** The price that was too high, which the ledger records for replays. */
+  hold?: number;
+}
+
+type Check = (caller: Caller, target: Target, command: RunCommand) => Verdict | undefined;
+
+/** A message that names no skill may repeat a call to an earlier default, which the caller may use. */
+function forbid({ entitlement }: Caller, { skillId }: RunCommand, error: GatewayError): Verdict {
+  const isForDefault = skillId === undefined && entitlement.hasAnyPool();
+  return { type: isForDefault ? 'refused' : 'forbidden', error };
+}
+
+const authorizeKey: Check = (caller, { skill: { config } }, command) => {
+  if (coversSkill(caller.identity, config.id)) return undefined;
+  return forbid(caller, command, notCovered(config.id));
+};
+
+const inspectInput: Check = ({ identity }, { skill, task }, { message: { parts } }) => {
+  // The schema is for data, and a question may be answered in words.
+  if (task && !parts.some(({ kind }) => kind === 'data')) return undefined;
+  try {
+    skill.checkInput(parts, identity.account);
+    return undefined;
+  } catch (error) {
+    if (error instanceof GatewayError) return { type: 'invalid', error };
+    throw error;
+  }
+};
+
+const authorizePlan: Check = (caller, { skill: { config } }, command) => {
+  if (caller.entitlement.limitsOf(config.pool)) return undefined;
+  return forbid(caller, command, planRequired(caller, config.pool));
+};
+
+const checkPrice: Check = (caller, { skill: { config } }) => {
+  const error = config.cost && unaffordable(caller, config.pool, config.cost.max);
+  return error && { type: 'refused', error, hold: config.cost?.max };
+};
+
+// The key comes before the input, so that a key which lacks the skill learns nothing of its schema.
+const CHECKS = [authorizeKey, inspectInput, authorizePlan, checkPrice];
+
+export function check(caller: Caller, target: Target, command: RunCommand): Verdict | undefined {
+  for (const each of CHECKS) {
+    const verdict = each(caller, target, command);
+    if (verdict) return verdict;
+  }
+  return undefined;
+}
