@@ -1,0 +1,350 @@
+import { randomUUID } from 'node:crypto';
+import { cpSync } from 'node:fs';
+import pg from 'pg';
+import { errorMessage } from '../../src/api/errors.js';
+import { fileSchema } from '../../src/catalog/file/file-schema.js';
+import { GatewayError } from '../../src/platform/errors.js';
+import { MCP_CLIENTS, withToken } from '../support/clients.js';
+import { describeOnPostgres } from '../support/databases.js';
+import { Gateway, newCaller, newOperator, textParts } from '../support/gateway.js';
+import { ledgerOn } from '../support/ledger.js';
+import { answer, startSkill } from '../support/mock-skill.js';
+import { eventually, inParallel } from '../support/servers.js';
+
+const QUESTIONS = ['Make a backup?', 'Delete all records?'];
+const UPGRADE_URL = 'https://example.com/upgrade?for={caller.account}';
+
+/** Each request waits at this gate until a test calls its `go`. */
+const gate = (call) => new Promise((resolve) => (call.go = resolve));
+
+const ROUTES = {
+  async order(call, response) {
+    await gate(call);
+    answer(response, { parts: textParts(`Order ${call.body.taskId}`) });
+  },
+  async tidy(call, response) {
+    await gate(call);
+    const question = QUESTIONS[(call.body.history?.length ?? 0) / 2];
+    const parts = textParts(question ?? 'Deleted');
+    answer(response, question ? { state: 'input-required', parts } : { parts });
+  },
+  async server(call, response) {
+    const { id, method } = call.body;
+    if (method === 'tools/call') await gate(call);
+    const tools = [{ name: 'look', inputSchema: { type: 'object' }, annotations: { readOnlyHint: true } }];
+    answer(response, { id, result: { supportedVersions: ['2026-07-28'], tools, content: [] } });
+  },
+  large: (_call, response) => answer(response, { parts: textParts('x'.repeat(100_000)) }),
+  verbose: (_call, response) => answer(response, { state: 'input-required', parts: textParts('x'.repeat(100_000)) }),
+};
+
+describeOnPostgres('retries and refusals', (postgres) => {
+  let one, other, skill, config, database, admin;
+
+  beforeAll(async () => {
+    [skill, admin] = [await startSkill(ROUTES), await newOperator('admin')];
+    const [order, echo] = [{ url: `${skill.url}/order` }, { url: `${skill.url}/echo` }];
+    config = {
+      upgradeUrl: UPGRADE_URL,
+      plans: { open: { default: 'unlimited' }, one: { default: '1/day' }, none: {} },
+      defaultSkill: 'echo',
+      services: { shop: { mcp: `${skill.url}/server`, include: ['*'] } },
+      skills: {
+        order,
+        echo,
+        gone: order,
+        changed: order,
+        long: { ...order, background: true },
+        tidy: { url: `${skill.url}/tidy` },
+        large: { url: `${skill.url}/large` },
+        verbose: { url: `${skill.url}/verbose` },
+      },
+    };
+    const env = await postgres.env();
+    [one, other] = [await Gateway.create(config, env), await Gateway.create(config, env)];
+    expect(await one.cli(['sync'])).toMatchObject({ code: 0 });
+    cpSync(one.folder, other.folder, { recursive: true });
+    await Promise.all([one.serve(), other.serve()]);
+    database = new pg.Pool({ connectionString: env.DATABASE_URL });
+  });
+  afterAll(() => Promise.all([one?.destroy(), other?.destroy(), skill.close(), database?.end()]));
+
+  const clients = [];
+  afterEach(() => Promise.all(clients.splice(0).map((client) => client.close())));
+
+  const rowsOf = async (table, { account }) =>
+    (await database.query(`SELECT * FROM ${table} WHERE account = $1`, [account])).rows;
+  const marks = (caller, count) => eventually(async () => (await rowsOf('retry_keys', caller)).length === count);
+  const idle = (caller) => eventually(async () => (await rowsOf('running_calls', caller)).length === 0);
+  const age = ({ account }, minutes) =>
+    database.query(`UPDATE calls SET duration_ms = $2 WHERE account = $1`, [account, -minutes * 60_000]);
+  const textOf = ({ content }) => content[0].text;
+
+  /** Resolves to the function that lets the skill's next request be answered. */
+  async function nextAtSkill() {
+    const call = await eventually(() => skill.calls.find(({ go, isTaken }) => go && !isTaken));
+    call.isTaken = true;
+    return call.go;
+  }
+
+  async function answered(pending) {
+    (await nextAtSkill())();
+    return pending;
+  }
+
+  /** An official client on one replica, whose notifications go to the other. */
+  async function clientOf(version, caller, gateway = one) {
+    const send = withToken(caller).fetch;
+    const elsewhere = `${(gateway === one ? other : one).url}/mcp`;
+    const fetch = (url, init) => send(init.body?.includes('notifications/') ? elsewhere : url, init);
+    const client = await MCP_CLIENTS[version](gateway, { fetch });
+    clients.push(client);
+    const call = (name, input, options?) =>
+      client.callTool({ name, arguments: input }, ...(version === '1.x' ? [undefined] : []), options);
+
+    /** Gives up on a call that has reached its skill, and resolves to the skill's gate. */
+    async function giveUpOn(name, input) {
+      const abort = new AbortController();
+      const failed = expect(call(name, input, { signal: abort.signal })).rejects.toThrow();
+      const go = await nextAtSkill();
+      abort.abort();
+      await failed;
+      return go;
+    }
+    return { call, giveUpOn, close: () => client.close() };
+  }
+
+  const book = { text: 'a book' };
+
+  describe.each(Object.keys(MCP_CLIENTS))('the official MCP client %s', (version) => {
+    async function setUp(plan = 'open') {
+      const caller = await newCaller(plan);
+      return { caller, here: await clientOf(version, caller), there: await clientOf(version, caller, other) };
+    }
+
+    test('joins the call that it gave up on, with no quota left, and only once', async () => {
+      const { caller, here, there } = await setUp('one');
+      const go = await here.giveUpOn('order', book);
+      await marks(caller, 1);
+      const retry = there.call('order', book);
+      await marks(caller, 0);
+      go();
+      expect(textOf(await retry)).toBe(`Order ${skill.callsBy(caller)[0].body.taskId}`);
+      expect(textOf(await there.call('order', book))).toMatch(/^Rate limit exceeded/);
+    });
+
+    test('keeps its claim to the result when it gives up on the retry too', async () => {
+      const { caller, here, there } = await setUp('one');
+      const go = await here.giveUpOn('order', book);
+      await marks(caller, 1);
+      const abort = new AbortController();
+      there.call('order', book, { signal: abort.signal }).catch(() => {});
+      await marks(caller, 0);
+      abort.abort();
+      await marks(caller, 1);
+      go();
+      await idle(caller);
+      expect(textOf(await here.call('order', book))).toMatch(/^Order /);
+    });
+
+    test('is shown the question that it missed, and does not answer it unseen', async () => {
+      const { caller, here, there } = await setUp();
+      const first = await answered(here.call('tidy', { text: 'Tidy up' }));
+      const yes = { text: 'yes', taskId: first._meta['ostiary/taskId'] };
+      const go = await here.giveUpOn('tidy', yes);
+      await marks(caller, 1);
+      go();
+      await idle(caller);
+      expect(textOf(await there.call('tidy', yes))).toBe('Delete all records?');
+      expect(await rowsOf('calls', caller)).toHaveLength(2);
+      expect(textOf(await answered(there.call('tidy', yes)))).toBe('Deleted');
+    });
+  });
+
+  describe('an MCP call', () => {
+    const [OLD, STATELESS] = ['2.x on 2025-11-25', '2.x on 2026-07-28'];
+
+    async function lose(version, name, input, plan = 'open') {
+      const caller = await newCaller(plan);
+      const client = await clientOf(version, caller);
+      const go = await client.giveUpOn(name, input);
+      await marks(caller, 1);
+      go();
+      await idle(caller);
+      return { caller, ...client };
+    }
+
+    test('is no retry for another member, with other arguments, or after ten minutes', async () => {
+      const { caller, call } = await lose(STATELESS, 'order', book);
+      const colleague = await newCaller('open', { account: caller.account, subject: 'colleague' });
+      await answered((await clientOf(STATELESS, colleague)).call('order', book));
+      await answered(call('order', { text: 'a pen' }));
+      await age(caller, 11);
+      await answered(call('order', book));
+      expect(skill.callsBy(caller)).toHaveLength(4);
+    });
+
+    test('is no retry of a read-only call, or of one that its cancel stopped', async () => {
+      const caller = await newCaller('open');
+      const { call, giveUpOn } = await clientOf(STATELESS, caller);
+      for (const name of ['shop_look', 'long']) {
+        const go = await giveUpOn(name, book);
+        if (name === 'shop_look') go();
+        await idle(caller);
+        expect((await answered(call(name, book))).isError).toBeFalsy();
+      }
+      expect(await rowsOf('calls', caller)).toHaveLength(4);
+    });
+
+    test('that is repeated on purpose runs twice, and each lost reply has its retry', async () => {
+      const caller = await newCaller('open');
+      const { call, giveUpOn } = await clientOf(OLD, caller);
+      const abort = new AbortController();
+      call('order', book, { signal: abort.signal }).catch(() => {});
+      const gates = [await nextAtSkill(), await giveUpOn('order', book)];
+      abort.abort();
+      await marks(caller, 2);
+      for (const go of gates) go();
+      const results = [await call('order', book), await call('order', book)];
+      expect(new Set(results.map(textOf)).size).toBe(2);
+      expect(skill.callsBy(caller)).toHaveLength(2);
+    });
+
+    test('that was canceled and retried is not offered again when its request closes', async () => {
+      const caller = await newCaller('open');
+      const [first, second] = [await clientOf(OLD, caller), await clientOf(OLD, caller, other)];
+      const go = await first.giveUpOn('order', book);
+      await marks(caller, 1);
+      const retry = second.call('order', book);
+      await marks(caller, 0);
+      await first.close();
+      // A whole call through the same replica gives it the time to notice.
+      await one.rpc(caller, 'tasks/get', { id: randomUUID() });
+      go();
+      await retry;
+      expect(await rowsOf('retry_keys', caller)).toEqual([]);
+    });
+
+    test('answers no unseen question, in other words or much later', async () => {
+      const caller = await newCaller('open');
+      const { call, giveUpOn } = await clientOf(OLD, caller);
+      const taskId = (await answered(call('tidy', { text: 'Tidy up' })))._meta['ostiary/taskId'];
+      const go = await giveUpOn('tidy', { text: 'yes', taskId });
+      await marks(caller, 1);
+      go();
+      await idle(caller);
+      await age(caller, 60);
+      expect(textOf(await call('tidy', { text: 'Yes, please', taskId }))).toBe(QUESTIONS[1]);
+    });
+
+    test('that repeats a running answer waits for the next question', async () => {
+      const caller = await newCaller('open');
+      const { call, giveUpOn } = await clientOf(STATELESS, caller);
+      const taskId = (await answered(call('tidy', { text: 'Tidy up' })))._meta['ostiary/taskId'];
+      const go = await giveUpOn('tidy', { text: 'yes', taskId });
+      await marks(caller, 1);
+      const retry = call('tidy', { text: 'yes', taskId });
+      await marks(caller, 0);
+      go();
+      expect(textOf(await retry)).toBe(QUESTIONS[1]);
+    });
+
+    test('gets its lost reply after a reload has removed or changed its tool', async () => {
+      const lost = { gone: await lose(OLD, 'gone', book), changed: await lose(OLD, 'changed', book) };
+      const caller = await newCaller('open');
+      const sends = [
+        () => one.send(caller, 'gone', { messageId: '1' }),
+        () => one.send(caller, 'changed', { messageId: '2' }),
+        () => one.send(caller, undefined, { messageId: '3' }),
+      ];
+      const tasks = [await answered(sends[0]()), await answered(sends[1]()), await sends[2]()];
+      const named = await one.send(caller, 'echo', { messageId: '3' });
+      expect(named.result).toEqual(tasks[2].result);
+
+      const { gone, ...skills } = config.skills;
+      const changed = { ...gone, inputSchema: { type: 'object', required: ['isbn'] } };
+      one.configure({ ...config, defaultSkill: 'large', skills: { ...skills, changed } });
+      one.process.kill('SIGHUP');
+      await eventually(async () => !(await one.get('/.well-known/agent.json')).raw.includes('gone'));
+
+      for (const [at, send] of sends.entries()) expect((await send()).result).toEqual(tasks[at].result);
+      expect((await one.send(caller, 'gone')).error.message).toMatch(/^Skill not found/);
+      expect(await rowsOf('calls', caller)).toHaveLength(3);
+      for (const [name, { call }] of Object.entries(lost)) expect(textOf(await call(name, book))).toMatch(/^Order /);
+      await expect(lost.gone.call('gone', book)).rejects.toThrow('Unknown tool');
+      expect(textOf(await lost.changed.call('changed', book))).toMatch('isbn');
+    });
+  });
+
+  test('the ledger holds back a retry that comes before its cancel, and then joins it', async () => {
+    const ledger = ledgerOn(await postgres.open());
+    await ledger.store.onModuleInit();
+    const [now, retryKey] = [Date.now(), randomUUID()];
+    const ask = (tag) => ledger.admit({ retryKey, tag, waitsForCancel: true }, now + (tag === 'first' ? 0 : 70));
+    const { key } = await ask('first');
+    expect((await ask('second')).repeated).toEqual({ verdict: 'twin_running', ageMs: 70 });
+    await ledger.store.markUndelivered(key, { retryKey, tag: 'first' });
+    expect(await ask('second')).toMatchObject({ verdict: 'retry', id: key.id });
+  });
+
+  test('an A2A answer that is sent again is shown the next question', async () => {
+    const caller = await newCaller('open');
+    const taskId = (await answered(other.send(caller, 'tidy'))).result.id;
+    const yes = () => other.send(caller, undefined, { taskId, messageId: 'yes' });
+    await answered(yes());
+    expect((await yes()).result.status.message.parts).toEqual(textParts(QUESTIONS[1]));
+    expect(skill.callsBy(caller)).toHaveLength(2);
+  });
+
+  test('a refusal by plan or quota gives the upgrade link in every dialect, and a suspension does not', async () => {
+    const account = `a&b ${randomUUID()}`;
+    const upgradeUrl = `https://example.com/upgrade?for=${encodeURIComponent(account)}`;
+    const link = expect.stringContaining(`; upgrade at ${upgradeUrl}`);
+    const [limited, planless] = [await newCaller('one', { account }), await newCaller('none', { account })];
+    await other.send(limited, 'echo');
+    const message = { role: 'ROLE_USER', messageId: 'm', parts: [{ text: 'a' }] };
+    for (const caller of [limited, planless]) {
+      expect((await other.send(caller, 'echo')).error).toMatchObject({ message: link, data: { upgradeUrl } });
+      const { error } = await other.rpc(caller, 'SendMessage', { message });
+      expect([error.message, error.data[0].metadata]).toEqual([link, { upgradeUrl }]);
+      const result = await (await clientOf('1.x', caller, other)).call('echo', book);
+      expect([textOf(result), result._meta['ostiary/upgradeUrl']]).toEqual([link, upgradeUrl]);
+    }
+    expect((await other.rpc(planless, 'tasks/get', { id: 'any' })).error.data).toEqual({ upgradeUrl });
+
+    await other.admin(admin, 'PATCH', `/accounts/${encodeURIComponent(account)}`, { suspended: true, reason: 'test' });
+    await eventually(async () => (await other.send(limited, 'echo')).status === 403);
+    expect((await other.send(limited, 'echo')).raw).not.toMatch('upgrade');
+  });
+
+  // These come last, as they leave the ceiling low.
+  test.each([
+    ['a finished task', 'large', {}, -32004],
+    ['a large task and the wrong context', 'verbose', { contextId: 'other' }, -32602],
+  ])('a send that names %s counts against the ceiling', async (_name, skillId, fields, code) => {
+    one.configure({ ...config, limits: { unmeteredPerSecond: 1 } });
+    one.process.kill('SIGHUP');
+    const caller = await newCaller('open');
+    const taskId = (await one.send(caller, skillId)).result.id;
+    const message = { role: 'ROLE_USER', messageId: 'm', taskId, parts: [{ text: 'a' }], ...fields };
+    const send = async () => (await one.rpc(caller, 'SendMessage', { message })).error.code;
+    expect(await send()).toBe(code);
+    await eventually(async () => (await inParallel(5, send)).includes(-31429));
+  });
+});
+
+test('a wait of over an hour is given as a date', () => {
+  const clock = jest.spyOn(Date, 'now').mockReturnValue(Date.parse('2030-01-01T10:00:00.400Z'));
+  const [short, long] = [3600, 50_400].map((retryAfter) =>
+    errorMessage({ title: 'Rate limit exceeded' }, new GatewayError('rateLimited', '', { retryAfter })),
+  );
+  clock.mockRestore();
+  expect(short).toBe('Rate limit exceeded; retry in 3600 s');
+  expect(long).toBe('Rate limit exceeded; retry at 2030-01-02T00:00:00Z');
+});
+
+test.each(['{caller.subject}', '{account}'])('upgradeUrl may not have %s', (placeholder) => {
+  const upgradeUrl = `https://example.com/${placeholder}`;
+  const { error } = fileSchema.safeParse({ upgradeUrl, plans: {}, skills: { a: { url: 'http://127.0.0.1:1' } } });
+  expect(error.issues).toMatchObject([{ path: ['upgradeUrl'] }]);
+});
