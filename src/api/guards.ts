@@ -10,8 +10,8 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Caller } from '../calls/call.js';
 import { Catalog } from '../catalog/catalog.js';
 import { Entitlements } from '../metering/policy/entitlements.js';
+import { overCeiling } from '../metering/limits/ceiling.js';
 import { ThrottledRequests } from '../metering/limits/throttled-requests.js';
-import { GatewayError } from '../platform/errors.js';
 import { claimHead } from '../platform/http/large-heads.js';
 import { parseRpcBody } from '../platform/http/request-body.js';
 import { weigh } from '../platform/json/json.js';
@@ -98,7 +98,6 @@ export abstract class CeilingGuard extends ThrottlerGuard {
     { limit, tracker }: ThrottlerLimitDetail,
   ): Promise<void> {
     this.throttled.count(tracker);
-    const detail = `requests that run no skill are limited to ${limit} per second`;
-    throw new GatewayError('rateLimited', detail, { retryAfter: 1 });
+    throw overCeiling(limit);
   }
 }

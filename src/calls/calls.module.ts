@@ -22,7 +22,15 @@ const exported = [Calls, CallerTasks, CallWatcher, Follower, Retries, Runner, Wa
 
 @Module({
   imports: [PlatformModule, CatalogModule, MeteringModule, TasksModule, UpstreamsModule],
-  providers: [...exported, Admission, CallReport, Ceiling, LostAdmissions, Resolver, UnreachedCalls],
+  providers: [
+    ...exported,
+    Admission,
+    CallReport,
+    Ceiling,
+    LostAdmissions,
+    Resolver,
+    UnreachedCalls,
+  ],
   exports: [...exported, UpstreamsModule],
 })
 export class CallsModule {}

@@ -35,7 +35,11 @@ function draftOf({ contextId, message }: RunCommand, earlier?: Task): Draft {
   };
 }
 
-function workingTask({ contextId, turns, earlier }: Draft, skillId: string, { id, taskId, at }: Pick<Decision, 'id' | 'taskId' | 'at'>): Task {
+function workingTask(
+  { contextId, turns, earlier }: Draft,
+  skillId: string,
+  { id, taskId, at }: Pick<Decision, 'id' | 'taskId' | 'at'>,
+): Task {
   return {
     id: taskId,
     contextId,
@@ -72,7 +76,8 @@ export class Calls {
     if ('error' in target) return this.joinOrThrow(caller, command, target.error, target.task);
 
     const verdict = check(caller, target, command);
-    if (verdict?.type === 'invalid') return this.joinOrThrow(caller, command, verdict.error, target.task);
+    if (verdict?.type === 'invalid')
+      return this.joinOrThrow(caller, command, verdict.error, target.task);
 
     // The message stays in memory from here on, even if the caller hangs up.
     caller.memory.retain();
@@ -84,7 +89,11 @@ export class Calls {
   }
 
   /** For a request that can start no call: the task of the call that it repeats, if any. */
-  async joinIfRetry(caller: Caller, command: RunCommand, task?: Task): Promise<Started | undefined> {
+  async joinIfRetry(
+    caller: Caller,
+    command: RunCommand,
+    task?: Task,
+  ): Promise<Started | undefined> {
     if (!caller.entitlement.hasAnyPool()) return undefined;
     const keys = retryKeysOf(caller, command, task);
     const repeated = await this.retries.find(caller, keys);
@@ -94,13 +103,23 @@ export class Calls {
     return live && { live, isRetry: true, rateHeaders: {} };
   }
 
-  private async joinOrThrow(caller: Caller, command: RunCommand, error: GatewayError, task?: Task): Promise<Started> {
+  private async joinOrThrow(
+    caller: Caller,
+    command: RunCommand,
+    error: GatewayError,
+    task?: Task,
+  ): Promise<Started> {
     const started = await this.joinIfRetry(caller, command, task);
     if (started) return started;
     throw error;
   }
 
-  private async admitAndRun(caller: Caller, command: RunCommand, target: Target, verdict?: Verdict): Promise<Started> {
+  private async admitAndRun(
+    caller: Caller,
+    command: RunCommand,
+    target: Target,
+    verdict?: Verdict,
+  ): Promise<Started> {
     const { skill, task } = target;
     const { id: skillId, background } = skill.config;
     const attempt = attemptFor(caller, target, command, verdict);
@@ -119,7 +138,14 @@ export class Calls {
     }
 
     const trace = this.tracer.startCall(skillId, task?.id ?? attempt.id, caller.traceparent);
-    const call: Call = { caller, attempt, trace, wantsProgress, reportsPieces: !showsWorkingTask, isStored };
+    const call: Call = {
+      caller,
+      attempt,
+      trace,
+      wantsProgress,
+      reportsPieces: !showsWorkingTask,
+      isStored,
+    };
     const decision = await this.admission.admit(call, verdict);
     const headers = rateHeaders(decision.uses, caller.entitlement.terms.planUntil);
     if (decision.verdict === 'admitted') {

@@ -45,7 +45,11 @@ function allowance(pool: string, limit: Limit): string {
 }
 
 /** For a skill that may cost more than one of the limits allows at all. */
-export function unaffordable(caller: Refused, pool: string, hold: number): GatewayError | undefined {
+export function unaffordable(
+  caller: Refused,
+  pool: string,
+  hold: number,
+): GatewayError | undefined {
   const { entitlement } = caller;
   const isTooLow = ({ unit, amount }: Limit): boolean => unit === 'cost' && amount < hold;
   const ofPool = entitlement.limitsOf(pool)?.find(isTooLow);

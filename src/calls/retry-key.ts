@@ -53,7 +53,11 @@ export function answerKey(owner: Owner, taskId: string, message: Message): strin
 }
 
 /** For a request with no idempotency key: the same for identical calls through one client. */
-export function contentKey({ account, subject, client }: Identity, name: string, input: unknown): string {
+export function contentKey(
+  { account, subject, client }: Identity,
+  name: string,
+  input: unknown,
+): string {
   return digest(JSON.stringify([account, subject, client, name, ordered(input)]));
 }
 
@@ -69,7 +73,11 @@ export function nextAnswerKey({ account, subject }: Owner, taskId: string): stri
 export const normalName = (name: string): string => name.trim().normalize();
 
 /** A request's keys. They depend on what was sent and not on the catalog, so a reload keeps them. */
-export function retryKeysOf({ identity, snapshot }: Caller, command: RunCommand, answered?: Task): RetryKeys {
+export function retryKeysOf(
+  { identity, snapshot }: Caller,
+  command: RunCommand,
+  answered?: Task,
+): RetryKeys {
   const { delivery, skillId, message } = command;
   if (delivery) return { ...delivery };
   if (answered) return { retryKey: answerKey(identity, answered.id, message) };

@@ -101,9 +101,18 @@ export class TaskStore {
   }
 
   /** The same, if it waits for an answer or has had one. No other task's content is read. */
-  async findConversation(reader: Reader, id: string, beforeLargeRead: () => Promise<void>): Promise<Task | null> {
+  async findConversation(
+    reader: Reader,
+    id: string,
+    beforeLargeRead: () => Promise<void>,
+  ): Promise<Task | null> {
     const hasAsked = sql`(state = 'input-required' OR call_id IS NOT NULL)`;
-    const stored = await this.findStored(reader, id, all(this.retained(), hasAsked), beforeLargeRead);
+    const stored = await this.findStored(
+      reader,
+      id,
+      all(this.retained(), hasAsked),
+      beforeLargeRead,
+    );
     return stored?.task ?? null;
   }
 
@@ -145,7 +154,12 @@ export class TaskStore {
   }
 
   /** The task whatever its age, unless a condition says otherwise. */
-  async findStored(reader: Reader, id: string, condition?: Sql, beforeLargeRead?: () => Promise<void>): Promise<StoredTask | null> {
+  async findStored(
+    reader: Reader,
+    id: string,
+    condition?: Sql,
+    beforeLargeRead?: () => Promise<void>,
+  ): Promise<StoredTask | null> {
     if (!isUuid(id)) return null;
     const isWanted = all(sql`id = ${id}::uuid`, ownedBy(reader.identity), condition);
     // A small task comes at once. Of a large one only the size does, until there is room for it.

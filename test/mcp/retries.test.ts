@@ -31,11 +31,14 @@ const ROUTES = {
   async server(call, response) {
     const { id, method } = call.body;
     if (method === 'tools/call') await gate(call);
-    const tools = [{ name: 'look', inputSchema: { type: 'object' }, annotations: { readOnlyHint: true } }];
+    const tools = [
+      { name: 'look', inputSchema: { type: 'object' }, annotations: { readOnlyHint: true } },
+    ];
     answer(response, { id, result: { supportedVersions: ['2026-07-28'], tools, content: [] } });
   },
   large: (_call, response) => answer(response, { parts: textParts('x'.repeat(100_000)) }),
-  verbose: (_call, response) => answer(response, { state: 'input-required', parts: textParts('x'.repeat(100_000)) }),
+  verbose: (_call, response) =>
+    answer(response, { state: 'input-required', parts: textParts('x'.repeat(100_000)) }),
 };
 
 describeOnPostgres('retries and refusals', (postgres) => {
@@ -74,10 +77,15 @@ describeOnPostgres('retries and refusals', (postgres) => {
 
   const rowsOf = async (table, { account }) =>
     (await database.query(`SELECT * FROM ${table} WHERE account = $1`, [account])).rows;
-  const marks = (caller, count) => eventually(async () => (await rowsOf('retry_keys', caller)).length === count);
-  const idle = (caller) => eventually(async () => (await rowsOf('running_calls', caller)).length === 0);
+  const marks = (caller, count) =>
+    eventually(async () => (await rowsOf('retry_keys', caller)).length === count);
+  const idle = (caller) =>
+    eventually(async () => (await rowsOf('running_calls', caller)).length === 0);
   const age = ({ account }, minutes) =>
-    database.query(`UPDATE calls SET duration_ms = $2 WHERE account = $1`, [account, -minutes * 60_000]);
+    database.query(`UPDATE calls SET duration_ms = $2 WHERE account = $1`, [
+      account,
+      -minutes * 60_000,
+    ]);
   const textOf = ({ content }) => content[0].text;
 
   /** Resolves to the function that lets the skill's next request be answered. */
@@ -96,11 +104,16 @@ describeOnPostgres('retries and refusals', (postgres) => {
   async function clientOf(version, caller, gateway = one) {
     const send = withToken(caller).fetch;
     const elsewhere = `${(gateway === one ? other : one).url}/mcp`;
-    const fetch = (url, init) => send(init.body?.includes('notifications/') ? elsewhere : url, init);
+    const fetch = (url, init) =>
+      send(init.body?.includes('notifications/') ? elsewhere : url, init);
     const client = await MCP_CLIENTS[version](gateway, { fetch });
     clients.push(client);
     const call = (name, input, options?) =>
-      client.callTool({ name, arguments: input }, ...(version === '1.x' ? [undefined] : []), options);
+      client.callTool(
+        { name, arguments: input },
+        ...(version === '1.x' ? [undefined] : []),
+        options,
+      );
 
     /** Gives up on a call that has reached its skill, and resolves to the skill's gate. */
     async function giveUpOn(name, input) {
@@ -119,7 +132,11 @@ describeOnPostgres('retries and refusals', (postgres) => {
   describe.each(Object.keys(MCP_CLIENTS))('the official MCP client %s', (version) => {
     async function setUp(plan = 'open') {
       const caller = await newCaller(plan);
-      return { caller, here: await clientOf(version, caller), there: await clientOf(version, caller, other) };
+      return {
+        caller,
+        here: await clientOf(version, caller),
+        there: await clientOf(version, caller, other),
+      };
     }
 
     test('joins the call that it gave up on, with no quota left, and only once', async () => {
@@ -250,7 +267,10 @@ describeOnPostgres('retries and refusals', (postgres) => {
     });
 
     test('gets its lost reply after a reload has removed or changed its tool', async () => {
-      const lost = { gone: await lose(OLD, 'gone', book), changed: await lose(OLD, 'changed', book) };
+      const lost = {
+        gone: await lose(OLD, 'gone', book),
+        changed: await lose(OLD, 'changed', book),
+      };
       const caller = await newCaller('open');
       const sends = [
         () => one.send(caller, 'gone', { messageId: '1' }),
@@ -265,12 +285,16 @@ describeOnPostgres('retries and refusals', (postgres) => {
       const changed = { ...gone, inputSchema: { type: 'object', required: ['isbn'] } };
       one.configure({ ...config, defaultSkill: 'large', skills: { ...skills, changed } });
       one.process.kill('SIGHUP');
-      await eventually(async () => !(await one.get('/.well-known/agent.json')).raw.includes('gone'));
+      await eventually(
+        async () => !(await one.get('/.well-known/agent.json')).raw.includes('gone'),
+      );
 
-      for (const [at, send] of sends.entries()) expect((await send()).result).toEqual(tasks[at].result);
+      for (const [at, send] of sends.entries())
+        expect((await send()).result).toEqual(tasks[at].result);
       expect((await one.send(caller, 'gone')).error.message).toMatch(/^Skill not found/);
       expect(await rowsOf('calls', caller)).toHaveLength(3);
-      for (const [name, { call }] of Object.entries(lost)) expect(textOf(await call(name, book))).toMatch(/^Order /);
+      for (const [name, { call }] of Object.entries(lost))
+        expect(textOf(await call(name, book))).toMatch(/^Order /);
       await expect(lost.gone.call('gone', book)).rejects.toThrow('Unknown tool');
       expect(textOf(await lost.changed.call('changed', book))).toMatch('isbn');
     });
@@ -280,7 +304,8 @@ describeOnPostgres('retries and refusals', (postgres) => {
     const ledger = ledgerOn(await postgres.open());
     await ledger.store.onModuleInit();
     const [now, retryKey] = [Date.now(), randomUUID()];
-    const ask = (tag) => ledger.admit({ retryKey, tag, waitsForCancel: true }, now + (tag === 'first' ? 0 : 70));
+    const ask = (tag) =>
+      ledger.admit({ retryKey, tag, waitsForCancel: true }, now + (tag === 'first' ? 0 : 70));
     const { key } = await ask('first');
     expect((await ask('second')).repeated).toEqual({ verdict: 'twin_running', ageMs: 70 });
     await ledger.store.markUndelivered(key, { retryKey, tag: 'first' });
@@ -300,19 +325,30 @@ describeOnPostgres('retries and refusals', (postgres) => {
     const account = `a&b ${randomUUID()}`;
     const upgradeUrl = `https://example.com/upgrade?for=${encodeURIComponent(account)}`;
     const link = expect.stringContaining(`; upgrade at ${upgradeUrl}`);
-    const [limited, planless] = [await newCaller('one', { account }), await newCaller('none', { account })];
+    const [limited, planless] = [
+      await newCaller('one', { account }),
+      await newCaller('none', { account }),
+    ];
     await other.send(limited, 'echo');
     const message = { role: 'ROLE_USER', messageId: 'm', parts: [{ text: 'a' }] };
     for (const caller of [limited, planless]) {
-      expect((await other.send(caller, 'echo')).error).toMatchObject({ message: link, data: { upgradeUrl } });
+      expect((await other.send(caller, 'echo')).error).toMatchObject({
+        message: link,
+        data: { upgradeUrl },
+      });
       const { error } = await other.rpc(caller, 'SendMessage', { message });
       expect([error.message, error.data[0].metadata]).toEqual([link, { upgradeUrl }]);
       const result = await (await clientOf('1.x', caller, other)).call('echo', book);
       expect([textOf(result), result._meta['ostiary/upgradeUrl']]).toEqual([link, upgradeUrl]);
     }
-    expect((await other.rpc(planless, 'tasks/get', { id: 'any' })).error.data).toEqual({ upgradeUrl });
+    expect((await other.rpc(planless, 'tasks/get', { id: 'any' })).error.data).toEqual({
+      upgradeUrl,
+    });
 
-    await other.admin(admin, 'PATCH', `/accounts/${encodeURIComponent(account)}`, { suspended: true, reason: 'test' });
+    await other.admin(admin, 'PATCH', `/accounts/${encodeURIComponent(account)}`, {
+      suspended: true,
+      reason: 'test',
+    });
     await eventually(async () => (await other.send(limited, 'echo')).status === 403);
     expect((await other.send(limited, 'echo')).raw).not.toMatch('upgrade');
   });
@@ -326,7 +362,13 @@ describeOnPostgres('retries and refusals', (postgres) => {
     one.process.kill('SIGHUP');
     const caller = await newCaller('open');
     const taskId = (await one.send(caller, skillId)).result.id;
-    const message = { role: 'ROLE_USER', messageId: 'm', taskId, parts: [{ text: 'a' }], ...fields };
+    const message = {
+      role: 'ROLE_USER',
+      messageId: 'm',
+      taskId,
+      parts: [{ text: 'a' }],
+      ...fields,
+    };
     const send = async () => (await one.rpc(caller, 'SendMessage', { message })).error.code;
     expect(await send()).toBe(code);
     await eventually(async () => (await inParallel(5, send)).includes(-31429));
@@ -336,7 +378,10 @@ describeOnPostgres('retries and refusals', (postgres) => {
 test('a wait of over an hour is given as a date', () => {
   const clock = jest.spyOn(Date, 'now').mockReturnValue(Date.parse('2030-01-01T10:00:00.400Z'));
   const [short, long] = [3600, 50_400].map((retryAfter) =>
-    errorMessage({ title: 'Rate limit exceeded' }, new GatewayError('rateLimited', '', { retryAfter })),
+    errorMessage(
+      { title: 'Rate limit exceeded' },
+      new GatewayError('rateLimited', '', { retryAfter }),
+    ),
   );
   clock.mockRestore();
   expect(short).toBe('Rate limit exceeded; retry in 3600 s');
@@ -345,6 +390,10 @@ test('a wait of over an hour is given as a date', () => {
 
 test.each(['{caller.subject}', '{account}'])('upgradeUrl may not have %s', (placeholder) => {
   const upgradeUrl = `https://example.com/${placeholder}`;
-  const { error } = fileSchema.safeParse({ upgradeUrl, plans: {}, skills: { a: { url: 'http://127.0.0.1:1' } } });
+  const { error } = fileSchema.safeParse({
+    upgradeUrl,
+    plans: {},
+    skills: { a: { url: 'http://127.0.0.1:1' } },
+  });
   expect(error.issues).toMatchObject([{ path: ['upgradeUrl'] }]);
 });

@@ -72,7 +72,15 @@ function runOf(
   }
   const message = { messageId, parts, metadata };
   const ignoresStaleTaskId = protocol === 'a2a-0.3';
-  return { protocol, skillId, contextId, taskId, ignoresStaleTaskId, message, showsWorkingTask: true };
+  return {
+    protocol,
+    skillId,
+    contextId,
+    taskId,
+    ignoresStaleTaskId,
+    message,
+    showsWorkingTask: true,
+  };
 }
 
 const baseSendParams = z.object({

@@ -81,7 +81,11 @@ function v1ErrorData({ kind, retryAfter, upgradeUrl }: GatewayError): unknown {
   const details = [];
   if (REASONS[kind]) {
     const metadata = upgradeUrl && { upgradeUrl };
-    details.push({ '@type': 'type.googleapis.com/google.rpc.ErrorInfo', ...REASONS[kind], metadata });
+    details.push({
+      '@type': 'type.googleapis.com/google.rpc.ErrorInfo',
+      ...REASONS[kind],
+      metadata,
+    });
   }
   if (retryAfter !== undefined) {
     const retryDelay = `${retryAfter}s`;

@@ -20,7 +20,11 @@ import { ErrorTranslator } from '../errors.js';
 const SESSION_HEADER = 'mcp-session-id';
 
 /** The same for a request and for its cancel, and for nobody else's. */
-export function tagOf({ caller, headers }: FastifyRequest, requestId: unknown, isLongWork: boolean): string {
+export function tagOf(
+  { caller, headers }: FastifyRequest,
+  requestId: unknown,
+  isLongWork: boolean,
+): string {
   const { account, subject, client } = caller.identity;
   const named = [account, subject, client, headers[SESSION_HEADER], requestId, isLongWork];
   return hash('sha256', stringifyJson(named)).slice(0, 24);
@@ -43,11 +47,18 @@ export class Cancels {
   ) {}
 
   /** If the caller hangs up before it has the whole reply, stops the call or keeps the reply. */
-  onHangUp({ raw, request }: FastifyReply, live: LiveTask, delivery: Delivery, stops: boolean): void {
+  onHangUp(
+    { raw, request }: FastifyReply,
+    live: LiveTask,
+    delivery: Delivery,
+    stops: boolean,
+  ): void {
     const hungUp = (): void => {
       if (raw.writableFinished) return;
       if (!stops || live.hasEnded) return this.keepReply(request, live, delivery);
-      this.stop(request, live, delivery).catch((error: unknown) => this.translator.translate(error, request.id));
+      this.stop(request, live, delivery).catch((error: unknown) =>
+        this.translator.translate(error, request.id),
+      );
     };
     if (raw.destroyed) hungUp();
     else raw.once('close', hungUp);

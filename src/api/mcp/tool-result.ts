@@ -26,10 +26,15 @@ function withObjectOnly(result: CallToolResult, skill?: SkillConfig): CallToolRe
 }
 
 /** A model sees no `_meta`, so the text says how to go on. */
-function questionResult({ id, reason }: Task, skill: SkillConfig | undefined, parts: Part[]): CallToolResult {
-  const howToGoOn = !skill || takesAnswers(skill)
-    ? `To answer, call this tool again with the answer as text, and with taskId "${id}".`
-    : 'To answer, call this tool again with all of its arguments, and the answer among them.';
+function questionResult(
+  { id, reason }: Task,
+  skill: SkillConfig | undefined,
+  parts: Part[],
+): CallToolResult {
+  const howToGoOn =
+    !skill || takesAnswers(skill)
+      ? `To answer, call this tool again with the answer as text, and with taskId "${id}".`
+      : 'To answer, call this tool again with all of its arguments, and the answer among them.';
   const content = [...contentOf(parts), textBlock(howToGoOn)];
   if (reason !== undefined) return { isError: true, content: [textBlock(reason), ...content] };
   // Clients refuse any other result that lacks the structuredContent which a schema promises.
@@ -37,7 +42,11 @@ function questionResult({ id, reason }: Task, skill: SkillConfig | undefined, pa
 }
 
 /** A retry has no `skill` if a reload has removed it. */
-export function toolResult(task: Task, skill: SkillConfig | undefined, isStateless: boolean): CallToolResult {
+export function toolResult(
+  task: Task,
+  skill: SkillConfig | undefined,
+  isStateless: boolean,
+): CallToolResult {
   // Earlier turns' artifacts went out with their questions.
   const { artifacts = [] } = task.turns.at(-1) ?? {};
   const asked = task.state === 'input-required' ? questionOf(task) : undefined;
@@ -47,7 +56,8 @@ export function toolResult(task: Task, skill: SkillConfig | undefined, isStatele
   if (headers) _meta[REPLY_HEADERS] = headers;
   if (task.cost !== undefined) _meta['ostiary/cost'] = formatAmount(task.cost);
   if (task.state === 'completed') {
-    const result = skill?.service.protocol === 'mcp' ? resultAsWritten(parts) : resultOfParts(parts);
+    const result =
+      skill?.service.protocol === 'mcp' ? resultAsWritten(parts) : resultOfParts(parts);
     return { ...(isStateless ? result : withObjectOnly(result, skill)), _meta };
   }
   if (asked)

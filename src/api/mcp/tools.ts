@@ -8,7 +8,13 @@ import {
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { randomUUID } from 'node:crypto';
-import { mayUse, type Caller, type Delivery, type RunCommand, type Started } from '../../calls/call.js';
+import {
+  mayUse,
+  type Caller,
+  type Delivery,
+  type RunCommand,
+  type Started,
+} from '../../calls/call.js';
 import { Calls } from '../../calls/calls.js';
 import { contentKey, nextAnswerKey } from '../../calls/retry-key.js';
 import { perSnapshot } from '../../catalog/snapshot.js';
@@ -66,7 +72,12 @@ function commandFor(request: FastifyRequest, skill: Skill, input: JsonObject): T
   return { ...commandOf(request, parts, retryKey, config.background), skillId: config.id, taskId };
 }
 
-function commandOf(request: FastifyRequest, parts: Part[], retryKey: string | null, isLongWork = false): ToolCommand {
+function commandOf(
+  request: FastifyRequest,
+  parts: Part[],
+  retryKey: string | null,
+  isLongWork = false,
+): ToolCommand {
   const messageId = randomUUID();
   const tag = isStateless(request) ? messageId : tagOf(request, rpcBodyOf(request).id, isLongWork);
   return {
@@ -159,7 +170,11 @@ export class Tools {
   }
 
   /** A call that is not valid may repeat one that was, before a reload changed its tool. */
-  private async answerIfRetry(reply: FastifyReply, name: string, input: JsonObject): Promise<CallToolResult | undefined> {
+  private async answerIfRetry(
+    reply: FastifyReply,
+    name: string,
+    input: JsonObject,
+  ): Promise<CallToolResult | undefined> {
     const { request } = reply;
     const { identity } = request.caller;
     const keys = [contentKey(identity, name, input)];
@@ -172,7 +187,11 @@ export class Tools {
     return undefined;
   }
 
-  private async deliver(reply: FastifyReply, { delivery }: ToolCommand, started: Started): Promise<CallToolResult> {
+  private async deliver(
+    reply: FastifyReply,
+    { delivery }: ToolCommand,
+    started: Started,
+  ): Promise<CallToolResult> {
     const { request } = reply;
     const { live, isRetry } = started;
     const skill = request.caller.snapshot.skills.get(live.working.skillId);

@@ -18,11 +18,17 @@ import type { Verdict } from './checks.js';
 import { Retries } from './retries.js';
 
 /** What the ledger is asked. With a verdict against it, an attempt has no limits and cannot pass. */
-export function attemptFor(caller: Caller, target: Target, command: RunCommand, verdict?: Verdict): Attempt {
+export function attemptFor(
+  caller: Caller,
+  target: Target,
+  command: RunCommand,
+  verdict?: Verdict,
+): Attempt {
   const { identity, entitlement } = caller;
   const { id: skill, pool, cost, timeout } = target.skill.config;
   const applies = (limit: Limit): boolean => appliesTo(cost?.max, limit);
-  const keys = verdict?.type === 'forbidden' ? undefined : retryKeysOf(caller, command, target.task);
+  const keys =
+    verdict?.type === 'forbidden' ? undefined : retryKeysOf(caller, command, target.task);
   return {
     id: newTaskId(),
     taskId: target.task?.id,

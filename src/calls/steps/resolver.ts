@@ -40,10 +40,15 @@ export class Resolver {
    * No quota covers a message that turns out to start no call. So one counts against the ceiling
    * on unmetered requests if it has a large task read, or if it names a task that it cannot answer.
    */
-  async taskNamed(caller: Caller, command: RunCommand, taskId: string): Promise<Target | Unresolved> {
+  async taskNamed(
+    caller: Caller,
+    command: RunCommand,
+    taskId: string,
+  ): Promise<Target | Unresolved> {
     const { identity, snapshot } = caller;
     let counted: Promise<void> | undefined;
-    const count = () => (counted ??= this.ceiling.count(identity.account, snapshot.limits.unmeteredPerSecond));
+    const count = () =>
+      (counted ??= this.ceiling.count(identity.account, snapshot.limits.unmeteredPerSecond));
 
     const task = await this.tasks.findConversation(caller, taskId, count);
     if (task && (task.state === 'input-required' || hasTaken(caller, task, command))) {

@@ -38,13 +38,18 @@ export class Retries {
    * and the retry may win. So while an identical call runs, a tagged request asks again for a moment.
    * The moment is shorter for a call that has only just begun, as that is seldom one that timed out.
    */
-  decide<Answer extends { repeated?: Repeated }>(keys: RetryKeys, ask: () => Promise<Answer>): Promise<Answer> {
+  decide<Answer extends { repeated?: Repeated }>(
+    keys: RetryKeys,
+    ask: () => Promise<Answer>,
+  ): Promise<Answer> {
     const { tag, retryKey } = keys;
-    if (tag === undefined || retryKey === null || this.repeatedOnPurpose.has(retryKey)) return ask();
+    if (tag === undefined || retryKey === null || this.repeatedOnPurpose.has(retryKey))
+      return ask();
     keys.waitsForCancel = true;
     return ask().then(async (answer) => {
       if (answer.repeated?.verdict !== 'twin_running') return answer;
-      const giveUpAt = performance.now() + Math.min(4 * answer.repeated.ageMs, LONGEST_CANCEL_WAIT_MS);
+      const giveUpAt =
+        performance.now() + Math.min(4 * answer.repeated.ageMs, LONGEST_CANCEL_WAIT_MS);
       while (answer.repeated?.verdict === 'twin_running') {
         await sleep(CANCEL_POLL_MS);
         keys.waitsForCancel = performance.now() < giveUpAt;
@@ -58,8 +63,11 @@ export class Retries {
   /** The call that a request repeats, for a request that will not be put to the ledger. */
   async find({ identity: { account }, snapshot }: Caller, keys: RetryKeys) {
     if (keys.retryKey === null) return undefined;
-    const recognise = () => this.ledgerStore.recogniseRetry(account, keys, snapshot.retention.tasks);
-    const { repeated } = await this.decide(keys, async () => ({ repeated: await this.inTurn(account, recognise) }));
+    const recognise = () =>
+      this.ledgerStore.recogniseRetry(account, keys, snapshot.retention.tasks);
+    const { repeated } = await this.decide(keys, async () => ({
+      repeated: await this.inTurn(account, recognise),
+    }));
     return repeated?.verdict === 'retry' ? repeated : undefined;
   }
 
@@ -67,7 +75,12 @@ export class Retries {
    * The task of the call in `draft`, wherever that runs or ran. Undefined if the call was never sent
    * to its skill. `startAgain` is for a call that turns out, when it ends, to have left no task.
    */
-  async join(caller: Caller, keys: RetryKeys, draft: Task, startAgain: () => Promise<LiveTask>): Promise<LiveTask | undefined> {
+  async join(
+    caller: Caller,
+    keys: RetryKeys,
+    draft: Task,
+    startAgain: () => Promise<LiveTask>,
+  ): Promise<LiveTask | undefined> {
     const key = runningCallOf(caller, draft);
     if (this.lostAdmissions.has(key.id)) {
       await this.lostAdmissions.settle(key);
@@ -90,7 +103,9 @@ export class Retries {
   async markUndelivered(call: CallKey, keys: Partial<Delivery>): Promise<void> {
     const { tag, retryKey } = keys;
     if (!tag || !retryKey) return;
-    await this.inTurn(call.account, () => this.ledgerStore.markUndelivered(call, { tag, retryKey }));
+    await this.inTurn(call.account, () =>
+      this.ledgerStore.markUndelivered(call, { tag, retryKey }),
+    );
   }
 
   /** The same for the running call with this tag. Of several, none is surely the one meant. */
@@ -101,7 +116,11 @@ export class Retries {
     await this.markUndelivered({ id, at, account: caller.identity.account }, { tag, retryKey });
   }
 
-  private async liveTaskOf(caller: Caller, draft: Task, ifNoTask: () => Promise<Task>): Promise<LiveTask> {
+  private async liveTaskOf(
+    caller: Caller,
+    draft: Task,
+    ifNoTask: () => Promise<Task>,
+  ): Promise<LiveTask> {
     const local = this.runner.liveTask(draft.call.id)?.shareWith(caller.memory);
     if (local) return local;
     const stored = (await this.tasks.findStored(caller, draft.id))?.task;

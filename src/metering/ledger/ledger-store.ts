@@ -12,7 +12,14 @@ import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import { sweep, type Sweep } from '../../platform/database/sweep.js';
 import { REPLICA_ID } from '../../platform/replica-id.js';
 import { Gauges, type Holder } from '../limits/gauges.js';
-import { committedFrom, repeatedFrom, settled, type Committed, type BatchResult, type RepeatedRow } from './answers.js';
+import {
+  committedFrom,
+  repeatedFrom,
+  settled,
+  type Committed,
+  type BatchResult,
+  type RepeatedRow,
+} from './answers.js';
 import {
   encodeAttempts,
   encodeGauges,
@@ -177,10 +184,23 @@ export class LedgerStore implements OnModuleInit {
   }
 
   /** The call that a request repeats, without admitting or recording anything. */
-  async recogniseRetry(account: string, keys: RetryKeys, taskRetentionMs: number): Promise<Repeated | undefined> {
+  async recogniseRetry(
+    account: string,
+    keys: RetryKeys,
+    taskRetentionMs: number,
+  ): Promise<Repeated | undefined> {
     const { retryKey, tag, waitsForCancel = false } = keys;
-    const values = [toStored(account), retryKey, tag, String(waitsForCancel), String(taskRetentionMs), UNREACHED];
-    return repeatedFrom(await this.callFunction<RepeatedRow>('recognise_retry', values, this.database.readPool));
+    const values = [
+      toStored(account),
+      retryKey,
+      tag,
+      String(waitsForCancel),
+      String(taskRetentionMs),
+      UNREACHED,
+    ];
+    return repeatedFrom(
+      await this.callFunction<RepeatedRow>('recognise_retry', values, this.database.readPool),
+    );
   }
 
   /** Keeps a call's reply for the next request with this retry key. */
@@ -190,7 +210,10 @@ export class LedgerStore implements OnModuleInit {
   }
 
   /** Lets the message of a call whose task is gone be run again. */
-  async forgetRetry({ account, id: callId }: CallKey, { retryKey, aliasKey }: RetryKeys): Promise<void> {
+  async forgetRetry(
+    { account, id: callId }: CallKey,
+    { retryKey, aliasKey }: RetryKeys,
+  ): Promise<void> {
     const keys = [retryKey ?? [], aliasKey ?? []].flat();
     const where = { account: toStored(account), key: { in: keys }, callId };
     await this.database.prisma.retryKey.deleteMany({ where });
