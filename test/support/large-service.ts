@@ -27,7 +27,7 @@ export async function importLargeService(gateway, url, config) {
   const document = { openapi: '3.1.0', info, paths: Object.fromEntries(paths) };
   writeFileSync(join(gateway.folder, 'archive.json'), JSON.stringify(document));
   const skills = { [`report${OPERATIONS - 1}`]: { pool: 'rare' } };
-  const archive = { openapi: 'archive.json', url, include: ['*'], skills };
+  const archive = { openapi: 'archive.json', url, include: ['*'], public: true, skills };
   gateway.configure({ ...config, services: { archive } });
   const { code, stderr } = await gateway.cli(['sync']);
   if (code !== 0) throw new Error(stderr);
