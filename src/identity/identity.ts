@@ -1,6 +1,6 @@
 // Who is calling.
 // - A verifier turns a bearer token into { account, subject, client, credential }. The chain of
-//   verifiers is in tokens/verifiers.ts.
+//   verifiers is `chainFor` in tokens/caller-tokens.ts.
 // - A revoked credential is refused within a second, even if it is cached: see keys/key-ring.ts.
 // - An AuthRefusal means that the token is bad. An IssuerError means that it could not be checked,
 //   and is never a 401.

@@ -1,16 +1,18 @@
 import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { Catalog } from '../../catalog/catalog.js';
-import { perSnapshot } from '../../catalog/snapshot.js';
+import { perSnapshot, type Snapshot } from '../../catalog/snapshot.js';
 import { Environment } from '../../platform/environment.js';
 import { ApiKeys } from '../keys/api-keys.js';
 import { AuthLog } from '../auth-log.js';
 import type { Grant, Verifier } from '../identity.js';
+import { Issuers } from '../issuers/issuers.js';
+import { claimsToBeKey } from '../keys/key-format.js';
 import { KeyRing } from '../keys/key-ring.js';
+import { localVerifier } from './local-tokens.js';
 import { digest } from '../issuers/lookup-rations.js';
 import { AuthRefusal } from '../refusal.js';
 import { loadSecret } from './secret.js';
-import { verifierChain } from './verifiers.js';
 
 const MAX_GRANTS = 120_000;
 const MAX_BYTES = 64 * 2 ** 20;
@@ -117,9 +119,22 @@ export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
       const former = this.active?.chain ?? [];
       for (const verifier of former) verifier.stop?.();
       if (this.active) this.grants = new Grants();
-      const { keys, secret, log } = this;
-      this.active = { rules, chain: verifierChain(current, { keys, secret, log, former }) };
+      this.active = { rules, chain: this.chainFor(current, former) };
     }
     return this.active.chain;
+  }
+
+  /**
+   * The verifiers, in order. The first that recognizes a token decides, and its refusal is final.
+   * Issuers recognize every token, so `auth` turns local tokens off.
+   */
+  private chainFor({ auth, publicUrl }: Snapshot, former: Verifier[]): Verifier[] {
+    const apiKeys: Verifier = {
+      recognizes: claimsToBeKey,
+      known: (token) => this.keys.known(token),
+      verify: (token) => this.keys.caller(token),
+    };
+    const issuers = auth ? [new Issuers(auth, publicUrl, this.log, former)] : [];
+    return [apiKeys, ...issuers, localVerifier(this.secret)];
   }
 }
