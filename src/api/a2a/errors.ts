@@ -1,25 +1,15 @@
 import {
-  Catch,
   Injectable,
-  type ArgumentsHost,
   type CallHandler,
-  type ExceptionFilter,
   type ExecutionContext,
   type NestInterceptor,
 } from '@nestjs/common';
-import type { FastifyReply, FastifyRequest } from 'fastify';
+import type { FastifyReply } from 'fastify';
 import { catchError, of, type Observable } from 'rxjs';
 import type { ErrorKind, GatewayError } from '../../platform/errors.js';
 import { EventStream, sendJson } from '../../platform/http/reply.js';
-import {
-  errorCode,
-  errorData,
-  errorMessage,
-  ErrorTranslator,
-  setErrorHeaders,
-  type ErrorCode,
-  type ErrorTable,
-} from '../errors.js';
+import { ErrorFilter } from '../error-filter.js';
+import { errorCode, errorData, errorMessage, type ErrorCode, type ErrorTable } from '../errors.js';
 import { baseDialect, envelopeOf, type Envelope } from './dialects.js';
 
 const invalidParams = errorCode(-32602, 'Invalid params');
@@ -106,37 +96,24 @@ export function errorBody(envelope: Envelope, error: GatewayError): unknown {
   return { jsonrpc: '2.0', id, error: { code: entry.code, message, data } };
 }
 
-function sendError(host: ArgumentsHost, translator: ErrorTranslator, thrown: unknown): void {
-  const [request, reply] = host.getArgs<[FastifyRequest, FastifyReply]>();
-  if (reply.raw.destroyed) return;
-  const envelope = envelopeOf(request);
-  const error = translator.translate(thrown, request.id);
+function writeError(reply: FastifyReply, error: GatewayError): void {
+  const envelope = envelopeOf(reply.request);
   const { status } = codeOf(envelope, error);
-  setErrorHeaders(reply, error);
   // A 0.3 client reads only events from a streaming method.
   const isEvent = status === 200 && envelope.isStreaming && envelope.dialect === baseDialect;
   if (isEvent) new EventStream(reply).end(errorBody(envelope, error));
   else sendJson(reply, status, errorBody(envelope, error));
 }
 
-/** Maps what the controller throws to the dialect's code and to HTTP 401, 403, 429 or 200. */
-@Injectable()
-export class A2aErrorInterceptor implements NestInterceptor {
-  constructor(private readonly translator: ErrorTranslator) {}
-
-  intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
-    return next
-      .handle()
-      .pipe(catchError((thrown) => of(sendError(context, this.translator, thrown))));
-  }
+/** Maps an error to the dialect's code and to HTTP 401, 403, 429 or 200. */
+export class A2aErrorFilter extends ErrorFilter {
+  protected readonly write = writeError;
 }
 
-/** The same for what guards throw, which interceptors never see. */
-@Catch()
-export class A2aErrorFilter implements ExceptionFilter {
-  constructor(private readonly translator: ErrorTranslator) {}
-
-  catch(thrown: unknown, host: ArgumentsHost): void {
-    sendError(host, this.translator, thrown);
+/** Answers for what the controller throws. What a guard throws reaches only the filter. */
+@Injectable()
+export class A2aErrorInterceptor extends A2aErrorFilter implements NestInterceptor {
+  intercept(context: ExecutionContext, next: CallHandler): Observable<unknown> {
+    return next.handle().pipe(catchError((thrown) => of(this.catch(thrown, context))));
   }
 }

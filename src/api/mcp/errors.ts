@@ -1,16 +1,8 @@
-import { Catch, type ArgumentsHost, type ExceptionFilter } from '@nestjs/common';
-import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { ErrorKind, GatewayError } from '../../platform/errors.js';
 import { sendJson } from '../../platform/http/reply.js';
 import { rpcBodyOf } from '../../platform/http/request-body.js';
-import {
-  errorCode,
-  errorData,
-  errorMessage,
-  ErrorTranslator,
-  setErrorHeaders,
-  type ErrorCode,
-} from '../errors.js';
+import { ErrorFilter, type ErrorWriter } from '../error-filter.js';
+import { errorCode, errorData, errorMessage, type ErrorCode } from '../errors.js';
 
 const INTERNAL = errorCode(-32603, 'Internal error', 500);
 
@@ -38,20 +30,14 @@ function statusOf(entry: ErrorCode, { code, retryAfter }: GatewayError): number 
 }
 
 /** Answers for whatever stops a request before the MCP server sees it. */
-@Catch()
-export class McpErrorFilter implements ExceptionFilter {
-  constructor(private readonly translator: ErrorTranslator) {}
-
-  catch(thrown: unknown, host: ArgumentsHost): void {
-    const [request, reply] = host.getArgs<[FastifyRequest, FastifyReply]>();
-    const error = this.translator.translate(thrown, request.id);
+export class McpErrorFilter extends ErrorFilter {
+  protected readonly write: ErrorWriter = (reply, error) => {
     const entry = mcpErrorCode(error.kind);
     const data = errorData(error);
-    setErrorHeaders(reply, error);
     sendJson(reply, statusOf(entry, error), {
       jsonrpc: '2.0',
-      id: rpcBodyOf(request).id,
+      id: rpcBodyOf(reply.request).id,
       error: { code: entry.code, message: errorMessage(entry, error), data },
     });
-  }
+  };
 }
