@@ -97,6 +97,19 @@ groups:
         annotations:
           summary: '{{ $labels.webhook }} has not accepted its events. "ostiary webhooks" says why.'
 
+      - alert: OstiaryWebhookPaused
+        expr: max by (job, webhook) (ostiary_webhook_paused) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.webhook }} answered 410. Its rows are kept until it accepts a test.'
+
+      - alert: OstiaryWebhookDropped
+        expr: max by (job, webhook) (delta(ostiary_webhook_dropped[1h])) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.webhook }} has lost events. "ostiary webhooks" says which.'
+
       - alert: OstiaryPurgeBehind
         # The margin must be above retention.purgeEvery.
         expr: max by (job) (ostiary_oldest_task_seconds - ostiary_task_retention_seconds) > 900

@@ -5,14 +5,15 @@ import {
 } from '@nestjs/common';
 import { Queue, type Job, type Worker } from 'bullmq';
 import { setMaxListeners } from 'node:events';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { MAX_WEBHOOKS } from '../catalog/file/webhook-schema.js';
 import { EVENT_TYPES } from '../contract/schemas/index.js';
 import { Database } from '../platform/database/database.js';
 import { QUICK_RECOVERY, queueOptions, WakefulWorker } from '../platform/jobs.js';
-import { describeError, Log } from '../platform/telemetry/log.js';
+import { Poller } from '../platform/poller.js';
+import { Log } from '../platform/telemetry/log.js';
+import { OutageLog } from '../platform/telemetry/outage-log.js';
 import { WebhookSender } from './webhook-sender.js';
-import { SubscriptionStore } from './subscription-store.js';
+import { DeliveryStore } from './delivery-store.js';
 import { Subscriptions } from './subscriptions.js';
 
 const QUEUE = 'webhooks';
@@ -22,7 +23,6 @@ const CONCURRENCY = MAX_WEBHOOKS * EVENT_TYPES.length;
 // Under load, rounds are spaced out so that they take a small share of the time.
 const PAUSE = { leastMs: 500, mostMs: 3000, perRound: 30 };
 const RENEW_EVERY_MS = 60_000;
-const COMPLAIN_EVERY_MS = 60_000;
 
 /**
  * Queues a job for each subscription that has something to send. The job has the subscription's id,
@@ -32,43 +32,41 @@ const COMPLAIN_EVERY_MS = 60_000;
 @Injectable()
 export class Dispatcher implements OnApplicationBootstrap, BeforeApplicationShutdown {
   private readonly stopping = new AbortController();
-  private readonly store: SubscriptionStore;
+  private readonly store: DeliveryStore;
+  private readonly outageLog: OutageLog;
+  private readonly poller: Poller;
   private jobs?: { queue: Queue; worker: Worker };
   private renewedAt = performance.now();
-  private complainedAt = -Infinity;
 
   constructor(
     private readonly subscriptions: Subscriptions,
     private readonly webhookSender: WebhookSender,
     private readonly database: Database,
-    private readonly log: Log,
+    log: Log,
   ) {
-    this.store = new SubscriptionStore(database.adminPrisma);
+    this.store = new DeliveryStore(database.adminPrisma);
+    this.outageLog = new OutageLog(log, { warning: 'Events cannot be sent just now; none is lost' });
+    this.poller = new Poller({
+      poll: (stopped) => this.dispatch(stopped),
+      pauseMs: (lastPollMs) =>
+        Math.min(Math.max(lastPollMs * PAUSE.perRound, PAUSE.leastMs), PAUSE.mostMs),
+      outageLog: this.outageLog,
+    });
     setMaxListeners(CONCURRENCY + 1, this.stopping.signal);
   }
 
   onApplicationBootstrap(): void {
-    void this.keepDispatching();
+    this.poller.start();
   }
 
   async beforeApplicationShutdown(): Promise<void> {
     this.stopping.abort();
+    void this.poller.stop();
     await Promise.all([this.jobs?.worker.close(), this.jobs?.queue.close()]);
   }
 
-  private async keepDispatching(): Promise<void> {
-    const { signal } = this.stopping;
-    while (!signal.aborted) {
-      const startedAt = performance.now();
-      if (this.subscriptions.current.length > 0) {
-        await this.dispatch(signal).catch((error) => this.complain(error));
-      }
-      const pauseMs = (performance.now() - startedAt) * PAUSE.perRound;
-      await sleep(Math.min(Math.max(pauseMs, PAUSE.leastMs), PAUSE.mostMs), null, { ref: false });
-    }
-  }
-
   private async dispatch(signal: AbortSignal): Promise<void> {
+    if (this.subscriptions.current.length === 0) return;
     if (performance.now() - this.renewedAt >= RENEW_EVERY_MS) {
       await this.subscriptions.renew();
       this.renewedAt = performance.now();
@@ -96,9 +94,6 @@ export class Dispatcher implements OnApplicationBootstrap, BeforeApplicationShut
   }
 
   private complain(error: unknown): void {
-    const isRecent = performance.now() - this.complainedAt < COMPLAIN_EVERY_MS;
-    if (isRecent || this.stopping.signal.aborted) return;
-    this.complainedAt = performance.now();
-    this.log.warn(describeError(error), 'Events cannot be sent just now; none is lost');
+    if (!this.stopping.signal.aborted) this.outageLog.failed(error);
   }
 }

@@ -6,7 +6,8 @@ import type { CallView, ChangeView, EventType, Parsed } from '../contract/schema
 import type { Operator } from '../identity/identity.js';
 import { ChangeStore, WAITING_CHANGES } from '../metering/policy/change-store.js';
 import { DailyTotals } from '../metering/ledger/daily-totals.js';
-import { FeedStore, type Stretch } from '../metering/ledger/feed-store.js';
+import { entriesOf, FeedStore, type Stretch } from '../metering/ledger/feed-store.js';
+import { cutCalls, sizeOf, type Batch } from './batches.js';
 import { ThresholdStore, WAITING_THRESHOLDS } from './threshold-store.js';
 import { Database } from '../platform/database/database.js';
 import { CallReader } from '../admin/ledger/call-reader.js';
@@ -48,8 +49,9 @@ export class Feeds {
     private readonly catalog: Catalog,
     private readonly totals: DailyTotals,
     private readonly callReader: CallReader,
-    { adminPrisma }: Database,
+    private readonly database: Database,
   ) {
+    const { adminPrisma } = database;
     this.store = new FeedStore(adminPrisma);
     this.changeStore = new ChangeStore(adminPrisma);
     this.thresholds = new ThresholdStore(adminPrisma);
@@ -70,15 +72,27 @@ export class Feeds {
     return this.answer('change', poll, (stretch) => this.changeStore.inFeed(stretch));
   }
 
-  /** The event for some calls, or for one entry of another feed. Undefined if they are purged. */
-  async eventOf(type: EventType, stretch: Stretch): Promise<WebhookEvent | undefined> {
-    if (type === 'calls') {
-      const items = await this.callReader.inFeed(stretch);
-      const last = items.at(-1);
-      if (!last) return undefined;
-      const endedAt = new Date(Date.parse(last.at) + (last.durationMs ?? 0));
-      return { type, timestamp: endedAt.toISOString(), data: { items } };
-    }
+  /** Cuts some calls, or one entry of another feed, into events. There is always at least one. */
+  async batchesOf(type: EventType, { after, last }: Stretch, mostRows: number): Promise<Batch[]> {
+    if (type === 'calls') return cutCalls(await this.callsByPlace({ after, last }), after, mostRows);
+    const event = await this.eventOf(type, { after, last });
+    return [{ after, last, body: event && JSON.stringify(event) }];
+  }
+
+  /** An element for each place, which is undefined if its call has been purged. */
+  private async callsByPlace(stretch: Stretch): Promise<(CallView | undefined)[]> {
+    const calls = await this.callReader.inFeed(stretch);
+    if (calls.length === sizeOf(stretch)) return calls;
+    const entries = await this.database.adminPrisma.$queryRaw<{ place: number; id: string }[]>`
+      SELECT place::float8, id::text FROM ${entriesOf('calls', stretch)} entry`;
+    const idAt = new Map(entries.map(({ place, id }) => [place, id]));
+    const byId = new Map<string | undefined, CallView>(calls.map((call) => [call.id, call]));
+    const callAt = (index: number) => byId.get(idAt.get(stretch.after + index + 1));
+    return Array.from({ length: sizeOf(stretch) }, (_, index) => callAt(index));
+  }
+
+  /** Undefined if the entry has been purged. */
+  private async eventOf(type: EventType, stretch: Stretch): Promise<WebhookEvent | undefined> {
     if (type === 'change') {
       const [change] = await this.changeStore.inFeed(stretch);
       return change && { type, timestamp: change.at, data: change };

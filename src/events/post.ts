@@ -4,16 +4,32 @@ import { request, type Dispatcher } from 'undici';
 import type { WebhookConfig } from '../catalog/file/webhook-schema.js';
 import { USER_AGENT } from '../platform/version.js';
 
-const TIMEOUT_MS = 15_000;
+export const TIMEOUT_MS = 15_000;
 const MOST_REPLY_BYTES = 2 ** 16;
-// Statuses that this one event may have caused. Any other would be the answer to every event.
-const ABOUT_THE_EVENT = [400, 409, 413, 422, 500];
+
+/** What a failure suggests about the event. Without a sign, any event would have failed alike. */
+type Sign = 'too large' | 'too slow' | 'hung up' | 'choked' | 'gone';
+
+// By status or error code. A proxy gives 504 or 524 when its server is slow.
+const SIGNS: Record<number | string, Sign> = {
+  400: 'choked',
+  408: 'too slow',
+  409: 'choked',
+  410: 'gone',
+  413: 'too large',
+  422: 'choked',
+  500: 'choked',
+  504: 'too slow',
+  524: 'too slow',
+  ECONNRESET: 'hung up',
+  EPIPE: 'hung up',
+  UND_ERR_SOCKET: 'hung up',
+};
 
 export interface PostFailure {
   /** For operators. It quotes neither the URL nor the reply. */
   message: string;
-  /** Whether another event might be accepted. */
-  mayBeTheEvent?: boolean;
+  sign?: Sign;
   retryAfterMs?: number;
 }
 
@@ -26,7 +42,7 @@ function refusal({ statusCode, headers }: Dispatcher.ResponseData): PostFailure 
   const note = statusCode >= 300 && statusCode < 400 ? '; redirects are not followed' : '';
   return {
     message: `HTTP ${statusCode}${note}`,
-    mayBeTheEvent: ABOUT_THE_EVENT.includes(statusCode),
+    sign: SIGNS[statusCode],
     retryAfterMs: Number(headers['retry-after']) * 1000 || undefined,
   };
 }
@@ -62,9 +78,9 @@ export async function post(
     return response.statusCode < 300 ? undefined : refusal(response);
   } catch (error) {
     stop.throwIfAborted();
-    if (ending.signal.aborted) return { message: `No answer within ${TIMEOUT_MS / 1000} s` };
-    const { code, name } = error as NodeJS.ErrnoException;
-    return { message: `The connection failed: ${code ?? name}` };
+    if (ending.signal.aborted) return { message: `No answer within ${TIMEOUT_MS / 1000} s`, sign: 'too slow' };
+    const { name, code = name } = error as NodeJS.ErrnoException;
+    return { message: `The connection failed: ${code}`, sign: SIGNS[code] };
   } finally {
     clearTimeout(timer);
     stop.removeEventListener('abort', end);

@@ -8,6 +8,7 @@ import { EVENT_TYPES } from '../contract/schemas/index.js';
 import { FeedStore } from '../metering/ledger/feed-store.js';
 import { ThresholdStore } from './threshold-store.js';
 import { Database } from '../platform/database/database.js';
+import { Log } from '../platform/telemetry/log.js';
 import { Feeds } from './feeds.js';
 import { SubscriptionStore, type Subscription } from './subscription-store.js';
 
@@ -26,6 +27,7 @@ export class Subscriptions implements OnModuleInit {
     private readonly catalog: Catalog,
     private readonly feeds: Feeds,
     private readonly database: Database,
+    private readonly log: Log,
   ) {
     this.store = new SubscriptionStore(database.adminPrisma);
   }
@@ -64,21 +66,32 @@ export class Subscriptions implements OnModuleInit {
     }
   }
 
+  /** Stops all of a webhook's events, on every replica, and keeps them until it is resumed. */
+  async pause(webhook: string, reason: string): Promise<void> {
+    if (!(await this.store.pause(webhook, reason))) return;
+    this.log.error({ webhook, reason }, 'A webhook is paused until it accepts a test event');
+  }
+
+  async resume(webhook: string): Promise<void> {
+    if (await this.store.resume(webhook)) this.log.info({ webhook }, 'A webhook is resumed');
+  }
+
   /**
    * Deletes what events no longer need. Resolves to how long calls must be kept just now: longer
-   * than `retentionMs` while a receiver is behind.
+   * than `retentionMs` while a receiver is behind or paused.
    */
   async purge(retentionMs: number, now: number, signal?: AbortSignal): Promise<number> {
     // The purge can start first, and after a long stop every subscription looks unwanted.
     if (!this.bySnapshot.has(this.catalog.current)) await this.renew();
     const wanted = this.current.map(({ id }) => id);
     await this.store.forgetUnseen(now - REMEMBERED_MS, wanted);
-    const owed = retentionMs < OWED_MS ? await this.store.oldestOwedCall() : undefined;
-    const keptMs = Math.max(retentionMs, Math.min(now - (owed ?? now) + 1, OWED_MS));
+    const oldestCall = await this.store.oldestOwed('calls', now - OWED_MS);
+    const keptMs = Math.max(retentionMs, now - oldestCall + 1);
 
     const pages = new FeedStore(this.database.adminPrisma);
     await pages.purge('calls', now - keptMs, signal);
-    const thresholdsBefore = now - Math.max(retentionMs, OWED_MS);
+    const oldestThreshold = await this.store.oldestOwed('quota.threshold', now - OWED_MS);
+    const thresholdsBefore = Math.min(now - Math.max(retentionMs, OWED_MS), oldestThreshold - 1);
     await pages.purge('quota.threshold', thresholdsBefore, signal);
     await new ThresholdStore(this.database.adminPrisma).purge(thresholdsBefore, signal);
     return keptMs;

@@ -1,22 +1,25 @@
 import { Injectable } from '@nestjs/common';
-import type { Stretch } from '../metering/ledger/feed-store.js';
+import type { DropCause } from '../contract/schemas/index.js';
 import { Database } from '../platform/database/database.js';
 import { Log } from '../platform/telemetry/log.js';
 import { Metrics } from '../platform/telemetry/metrics.js';
+import { TrustedClock } from '../platform/trusted-clock.js';
+import { callsForSplit, grownLimit, mayBeTheEvent, sizeOf } from './batches.js';
+import {
+  DeliveryStore,
+  digestOf,
+  LONGEST_DELAY_MS,
+  type Delivery,
+  type Unsent,
+} from './delivery-store.js';
 import { Feeds } from './feeds.js';
 import { post, type PostFailure } from './post.js';
-import {
-  LONGEST_DELAY_MS,
-  SubscriptionStore,
-  type Delivery,
-  type Subscription,
-  type Unsent,
-} from './subscription-store.js';
+import type { Subscription } from './subscription-store.js';
 import { OWED_MS, Subscriptions } from './subscriptions.js';
 
-const MOST_CALLS = 500;
-// Under the 1 MB at which many servers refuse a body, however long one account's ids are.
-const MOST_BYTES = 512 * 1024;
+// A round reads, stores and acknowledges several events together. With queries for each event, a
+// busy gateway would make calls faster than it could report them.
+const ROUND = { events: 8, rows: 2000, ms: 1000 };
 const FAILURES_BEFORE_SETTING_ASIDE = 3;
 const SHORT_OUTAGE_DELAY_MS = 15_000;
 
@@ -26,93 +29,131 @@ export function retryDelayMs({ failures, ageMs }: Delivery, { retryAfterMs = 0 }
   return Math.min(Math.max(backoffMs, retryAfterMs), LONGEST_DELAY_MS);
 }
 
+/** A subscription, and the most rows that its receiver is sent in one event just now. */
+type Target = Subscription & { mostRows: number };
+
+const logFields = ({ webhook, feed }: Subscription) => ({ webhook: webhook.name, type: feed });
+
 /** Sends one subscription's events, one at a time and in order. */
 @Injectable()
 export class WebhookSender {
-  private readonly store: SubscriptionStore;
+  private readonly store: DeliveryStore;
 
   constructor(
     private readonly subscriptions: Subscriptions,
     private readonly feeds: Feeds,
+    private readonly clock: TrustedClock,
     private readonly metrics: Metrics,
     private readonly log: Log,
     database: Database,
   ) {
-    this.store = new SubscriptionStore(database.adminPrisma);
+    this.store = new DeliveryStore(database.adminPrisma);
   }
 
-  /** Resolves when nothing more is due. The URL and secret are read afresh for each event. */
+  /** Resolves when nothing more is due. The URL and secret are read afresh for each round. */
   async sendAll(id: string, stop: AbortSignal): Promise<void> {
     while (!stop.aborted) {
       const subscription = this.subscriptions.current.find((each) => each.id === id);
-      if (!subscription) return;
-      const { due, unsent } = await this.store.workOf(id);
-      if (due) await this.send(subscription, due, await this.bodyOf(subscription, due), stop);
-      else if (unsent) await this.sendNew(subscription, unsent, stop);
+      const work = subscription && (await this.store.workOf(id));
+      if (!work) return;
+      const target = { ...subscription, mostRows: work.mostRows };
+      if (work.due) await this.send(target, await this.reopen(target, work.due), stop);
+      else if (work.unsent) await this.send(target, await this.open(target, work.unsent), stop);
       else return;
     }
   }
 
-  private async bodyOf({ feed }: Subscription, stretch: Stretch): Promise<string | undefined> {
-    const event = await this.feeds.eventOf(feed, stretch);
-    return event && JSON.stringify(event);
-  }
-
-  private async sendNew(subscription: Subscription, unsent: Unsent, stop: AbortSignal) {
-    const { after, last, missed } = unsent;
+  private async open(target: Target, unsent: Unsent): Promise<Delivery[]> {
+    const { id, webhook, feed, mostRows } = target;
+    const { after, missed } = unsent;
     if (missed > 0) {
-      const fields = { webhook: subscription.webhook.name, type: subscription.feed, missed };
+      await this.store.skipMissed(id, unsent);
+      this.metrics.countDelivery(webhook.name, 'dropped');
+      const fields = { ...logFields(target), missed };
       this.log.error(fields, 'A webhook was away for so long that rows were purged unsent');
     }
-    let size = subscription.feed === 'calls' ? Math.min(last - after, MOST_CALLS) : 1;
-    let body = await this.bodyOf(subscription, { after, last: after + size });
-    while (size > 1 && Buffer.byteLength(body ?? '') > MOST_BYTES) {
-      size = Math.ceil(size / 2);
-      body = await this.bodyOf(subscription, { after, last: after + size });
+    const entries = feed === 'calls' ? Math.min(mostRows * ROUND.events, ROUND.rows) : 1;
+    const last = Math.min(unsent.last, after + entries);
+    return this.store.open(id, await this.feeds.batchesOf(feed, { after, last }, mostRows));
+  }
+
+  /** Gives a stored event its body. If it must be smaller or has changed, it becomes a new event. */
+  private async reopen({ feed, mostRows }: Target, due: Delivery): Promise<Delivery[]> {
+    const batch = (await this.feeds.batchesOf(feed, due, mostRows))[0]!;
+    if (batch.last === due.last && digestOf(batch) === due.digest) return [{ ...due, ...batch }];
+    const recut = await this.store.recut(due, batch);
+    return recut ? [recut] : [];
+  }
+
+  /** Sends until one is not accepted or the round's time is up. The others stay due. */
+  private async send(target: Target, deliveries: Delivery[], stop: AbortSignal): Promise<void> {
+    const endsAt = performance.now() + ROUND.ms;
+    const accepted: Delivery[] = [];
+    let { mostRows } = target;
+    let failure: PostFailure | undefined;
+    try {
+      for (const delivery of deliveries) {
+        const [{ id, body }, startedAt] = [delivery, performance.now()];
+        if (body === undefined) return await this.giveUp(target, delivery, 'purged');
+        failure = await post(target.webhook, { id, body }, stop);
+        this.metrics.countDelivery(target.webhook.name, failure ? 'failed' : 'delivered');
+        if (failure) break;
+        accepted.push(delivery);
+        const wasFull = sizeOf(delivery) >= target.mostRows;
+        if (wasFull) mostRows = grownLimit(mostRows, performance.now() - startedAt);
+        if (performance.now() > endsAt) break;
+      }
+    } finally {
+      if (accepted.length > 0) await this.acknowledge(target, accepted, mostRows);
     }
-    const delivery = await this.store.open(subscription.id, { after, last: after + size });
-    if (delivery) await this.send(subscription, delivery, body, stop);
+    if (failure) await this.handleFailure(target, deliveries[accepted.length]!, failure);
   }
 
-  private async send(
-    subscription: Subscription,
-    delivery: Delivery,
-    body: string | undefined,
-    stop: AbortSignal,
-  ): Promise<void> {
-    if (body === undefined) return this.giveUp(subscription, delivery, 'its rows were purged');
-    const { id, webhook, feed } = subscription;
-    const failure = await post(webhook, { id: delivery.id, body }, stop);
-    this.metrics.countDelivery(webhook.name, failure ? 'failed' : 'delivered');
-    if (failure) return this.retryLater(subscription, delivery, failure);
-
-    await this.store.succeed(id, delivery);
-    if (delivery.failures === 0) return;
-    this.log.info({ webhook: webhook.name, type: feed }, 'A webhook takes events again');
-    await this.store.makeDue([id]);
+  private async acknowledge(target: Target, accepted: Delivery[], mostRows: number) {
+    await this.store.succeed(target.id, accepted, mostRows);
+    if (accepted[0]!.failures === 0) return;
+    this.log.info(logFields(target), 'A webhook takes events again');
+    await this.store.makeDue([target.id]);
   }
 
-  private async retryLater(subscription: Subscription, delivery: Delivery, failure: PostFailure) {
-    const { id, failures, ageMs, isOvertaken } = delivery;
-    const { message, mayBeTheEvent = false } = failure;
+  private async handleFailure(target: Target, delivery: Delivery, failure: PostFailure) {
+    const { message, sign, retryAfterMs = 0 } = failure;
+    if (sign === 'gone') return this.subscriptions.pause(target.webhook.name, message);
+
+    const bytes = Buffer.byteLength(delivery.body!);
+    const circumstances = { ...delivery, bytes, mostRows: target.mostRows };
+    if (sizeOf(delivery) === 1 || !callsForSplit(failure, circumstances)) {
+      return this.retryLater(target, delivery, failure);
+    }
+    const rows = Math.ceil(sizeOf(delivery) / 2);
+    await this.store.limitRows(target.id, rows);
+    await this.store.fail(delivery, message, Math.min(retryAfterMs, LONGEST_DELAY_MS), false);
+    const fields = { ...logFields(target), id: delivery.id, reason: message, rows };
+    this.log.info(fields, 'An event was not accepted; its rows will be sent as smaller events');
+  }
+
+  private async retryLater(target: Target, delivery: Delivery, failure: PostFailure) {
+    const { id, failures, createdAt, isOvertaken } = delivery;
+    const { message } = failure;
     // One event that a receiver chokes on must not keep the rest from it.
-    const setsAside = mayBeTheEvent && failures + 1 >= FAILURES_BEFORE_SETTING_ASIDE;
+    const setsAside = mayBeTheEvent(failure, delivery) && failures + 1 >= FAILURES_BEFORE_SETTING_ASIDE;
     await this.store.fail(delivery, message, retryDelayMs(delivery, failure), setsAside);
-    if (setsAside && isOvertaken && ageMs > OWED_MS) {
-      return this.giveUp(subscription, delivery, message);
+    if (setsAside && isOvertaken && (await this.clock.now()) - createdAt > OWED_MS) {
+      return this.giveUp(target, delivery, 'refused', message);
     }
-    const fields = { webhook: subscription.webhook.name, type: subscription.feed, id };
+    const fields = { ...logFields(target), id, reason: message };
     const level = failures === 0 ? 'warn' : 'debug';
-    this.log[level](
-      { ...fields, reason: message },
-      'An event was not accepted; it will be retried',
-    );
+    this.log[level](fields, 'An event was not accepted; it will be retried');
   }
 
-  private async giveUp({ webhook, feed }: Subscription, delivery: Delivery, reason: string) {
-    await this.store.drop(delivery);
-    this.metrics.countDelivery(webhook.name, 'dropped');
-    const fields = { webhook: webhook.name, type: feed, id: delivery.id, reason };
-    this.log.error(fields, 'An event was given up');
+  private async giveUp(
+    target: Target,
+    delivery: Delivery,
+    cause: DropCause,
+    reason = 'its rows were purged',
+  ): Promise<void> {
+    await this.store.drop(delivery, cause);
+    this.metrics.countDelivery(target.webhook.name, 'dropped');
+    this.log.error({ ...logFields(target), id: delivery.id, reason }, 'An event was given up');
   }
 }

@@ -30,6 +30,12 @@ const oldRetryKeys = (before: number): Sweep => ({
   range: sql`deadline <= ${time(before)}`,
 });
 
+const oldSessions = (now: number): Sweep => ({
+  table: 'operator_sessions',
+  order: { expires_at: 'timestamptz' },
+  range: sql`expires_at <= ${time(now)}`,
+});
+
 /** A running call stays, and so does one whose task remains. */
 const oldCalls = (before: number): Sweep => ({
   table: 'calls',
@@ -74,6 +80,7 @@ export class Purge {
     const purge = (rows: Sweep) => sweep(this.database.adminPrisma, rows, { signal });
     await this.totals.catchUp(signal);
     for (const notes of oldMeterNotes(now)) await purge(notes);
+    await purge(oldSessions(now));
     const counts = {
       tasks: await purge(oldTasks(now - retention.tasks)),
       retry_keys: await purge(oldRetryKeys(now - retention.tasks)),

@@ -13,6 +13,7 @@ import { Database } from '../platform/database/database.js';
 import { keepScheduled, QUICK_RECOVERY, queueOptions, WakefulWorker } from '../platform/jobs.js';
 import { PlatformModule } from '../platform/platform.module.js';
 import { describeError, Log } from '../platform/telemetry/log.js';
+import { TrustedClock, TrustedClockModule } from '../platform/trusted-clock.js';
 import { CallWatcher } from '../calls/call-watcher.js';
 import { CallsModule } from '../calls/calls.module.js';
 import { Purge } from './purge.js';
@@ -31,7 +32,7 @@ export class RetentionProcessor
   constructor(
     @InjectQueue(RETENTION_QUEUE) private readonly queue: Queue,
     private readonly catalog: Catalog,
-    private readonly database: Database,
+    private readonly clock: TrustedClock,
     private readonly watcher: CallWatcher,
     private readonly purge: Purge,
     private readonly subscriptions: Subscriptions,
@@ -52,16 +53,15 @@ export class RetentionProcessor
   }
 
   async process(): Promise<void> {
-    const { adminPrisma } = this.database;
-    const closed = await this.watcher.closeAllOverdue();
+    const now = await this.clock.now();
+    // Just after a step forward, every running call looks overdue.
+    const closed = this.clock.hasJumped ? 0 : await this.watcher.closeAllOverdue();
     if (closed > 0) this.log.warn({ calls: closed }, 'closed calls that were left running');
 
-    // The database's clock stamped the rows, and one replica's wrong clock must not delete them.
-    const [{ now }] = await adminPrisma.$queryRaw<[{ now: Date }]>`SELECT now()`;
     const { retention } = this.catalog.current;
     const { signal } = this.stopping;
-    const calls = await this.subscriptions.purge(retention.calls, now.getTime(), signal);
-    const counts = await this.purge.run({ ...retention, calls }, now.getTime(), signal);
+    const calls = await this.subscriptions.purge(retention.calls, now, signal);
+    const counts = await this.purge.run({ ...retention, calls }, now, signal);
     if (counts.tasks + counts.calls > 0) this.log.info(counts, 'purged');
   }
 
@@ -85,6 +85,7 @@ BullModule.workerClass = WakefulWorker;
     MeteringModule,
     CallsModule,
     EventsModule,
+    TrustedClockModule,
     BullModule.forRootAsync({
       imports: [PlatformModule],
       inject: [Database],

@@ -71,8 +71,10 @@ describeOnPostgres("operators' sign-in over HTTP, on two replicas", (database) =
 
     await sql("UPDATE operator_sessions SET expires_at = now() - interval '1 second'");
     expect(await statuses(newest)).toEqual([401, 401]);
-    await signedIn('ada');
-    expect(await sql('SELECT subject FROM operator_sessions')).toEqual([{ subject: 'ada' }]);
+    // A session that only looked expired, because the clock had stepped, works again.
+    await sql("UPDATE operator_sessions SET expires_at = now() + interval '1 hour'");
+    expect(await statuses(newest)).toEqual([200, 200]);
+    await sql('DELETE FROM operator_sessions');
   });
 
   test("an admin ends someone else's session by its id", async () => {

@@ -29,6 +29,34 @@ describeIfInstalled(CHROMIUM, "the console's webhooks", () => {
     await tab.sees('Webhook billing');
   });
 
+  test('shows a pause until a test event is accepted', async () => {
+    receiver.statusFor = () => 410;
+    await desk.gateway.send(await newCaller('roomy'), 'echo');
+    const tab = await desk.open(desk.admin, '/webhooks');
+    for (const text of ['Paused since', 'answered 410 Gone', 'Calls: 1']) await tab.sees(text);
+    expect(await tab.faults()).toEqual([]);
+
+    receiver.statusFor = () => 204;
+    await tab.button('Send a test event').click();
+    for (const text of ['Working', 'Calls: 0']) await tab.sees(text);
+  });
+
+  test('shows what was dropped, and how to get it back', async () => {
+    const at = new Date().toISOString();
+    const dropped = [
+      { type: 'calls', cause: 'refused', count: 400, firstAt: at, lastAt: at, feedFrom: at },
+    ];
+    const tab = await desk.open(desk.admin, '/webhooks');
+    // A real drop takes a week; test/events/webhooks.test.ts checks the API's side of it.
+    await tab.page.route('**/admin/v1/webhooks', async (route) => {
+      const [webhook] = (await (await route.fetch()).json()).webhooks;
+      await route.fulfill({ json: { webhooks: [{ ...webhook, status: 'dropping', dropped }] } });
+    });
+    await tab.sees('Dropped: 400 ledger rows, refused for 7 days');
+    await tab.sees(`ostiary calls --follow --json --from ${at}`);
+    await tab.page.unrouteAll({ behavior: 'ignoreErrors' });
+  });
+
   test('offers an auditor no test event', async () => {
     const tab = await desk.open(desk.auditor, '/webhooks');
     await tab.sees(receiver.url);

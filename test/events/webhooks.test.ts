@@ -1,3 +1,4 @@
+import express from 'express';
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
@@ -32,6 +33,29 @@ describeOnPostgres('webhooks', (postgres) => {
     (await admin.get('/webhooks')).webhooks.find((webhook) => webhook.name === name);
   const callMany = (caller, count) =>
     inParallel(count, (n) => replicas[n % 2].send(caller, 'echo'));
+  const metrics = async () => (await fetch(`${gateway.adminUrl}/metrics`)).text();
+
+  /** Ended calls, numbered by `client`. `subject` is SQL in terms of that number, `n`. */
+  const addCalls = (account, count, { age = '0 s', subject = "'someone'" } = {}) =>
+    queryOnce(
+      databaseUrl,
+      `WITH made AS (
+         INSERT INTO calls (at, id, refused, account, subject, client, skill, pool, protocol, outcome)
+         SELECT now() - INTERVAL '${age}', gen_random_uuid(), false, '${account}', ${subject}, n,
+                'echo', 'default', 'mcp', 'completed' FROM generate_series(1, ${count}) n RETURNING *)
+       INSERT INTO pending_totals (day, count, account, skill, pool, outcome, at, id, duration_ms)
+       SELECT utc_day(at), 1, account, skill, pool, outcome, at, id, client::integer FROM made`,
+    );
+
+  /** A run that takes a second key began after the one that took the first had ended. */
+  async function purgeOnce() {
+    const key = "SELECT gen_random_uuid(), gen_random_uuid(), 'epoch', 'epoch', 'a', 'a'";
+    const left = () => queryOnce(databaseUrl, "SELECT FROM retry_keys WHERE account = 'a'");
+    for (let run = 0; run < 2; run++) {
+      await queryOnce(databaseUrl, `INSERT INTO retry_keys ${key}`);
+      await eventually(async () => (await left()).length === 0);
+    }
+  }
 
   beforeAll(async () => {
     [skill, main, silent] = await Promise.all([startSkill(), startReceiver(), startReceiver()]);
@@ -96,8 +120,7 @@ describeOnPostgres('webhooks', (postgres) => {
       return now.status === 'failing' && now.events.at(-1).backlog === 20 && now;
     });
     expect(standing).toMatchObject({ origin: main.url, lastError: { message: 'HTTP 503' } });
-    const metrics = await (await fetch(`${gateway.adminUrl}/metrics`)).text();
-    expect(metrics).toContain('ostiary_webhook_backlog{webhook="main",type="calls"} 20');
+    expect(await metrics()).toContain('ostiary_webhook_backlog{webhook="main",type="calls"} 20');
 
     await Promise.all(replicas.map((each) => each.stop('SIGKILL')));
     // The server still runs what they had sent, such as a heartbeat that would outlive them.
@@ -114,14 +137,10 @@ describeOnPostgres('webhooks', (postgres) => {
        SELECT utc_day(at), 1, account, skill, pool, outcome, at, id FROM old;
        DELETE FROM replicas;
        UPDATE deliveries SET created_at = created_at - INTERVAL '72 h';
-       UPDATE subscriptions SET seen_at = seen_at - INTERVAL '72 h';
-       INSERT INTO retry_keys
-       SELECT gen_random_uuid(), gen_random_uuid(), 'epoch', 'epoch', 'a', 'a'`,
+       UPDATE subscriptions SET seen_at = seen_at - INTERVAL '72 h'`,
     );
     await Promise.all(replicas.map((each) => each.serve()));
-    // The purge takes this key just before it takes calls.
-    const key = "SELECT FROM retry_keys WHERE account = 'a'";
-    await eventually(async () => (await queryOnce(databaseUrl, key)).length === 0);
+    await purgeOnce();
     main.statusFor = () => 204;
     expect(await admin.post('/webhooks/main/test')).toMatchObject({ delivered: true });
 
@@ -160,7 +179,61 @@ describeOnPostgres('webhooks', (postgres) => {
       await queryOnce(databaseUrl, age);
       return replicas.some(({ log }) => /"reason":"HTTP 400".*An event was given up/.test(log));
     });
-    expect(await standingOf('main')).toMatchObject({ status: 'ok' });
+    const { status, dropped } = await standingOf('main');
+    expect(status).toBe('dropping');
+    expect(dropped).toMatchObject([{ type: 'change', cause: 'refused', count: 1 }]);
+    const { feedFrom } = dropped[0];
+    const { items } = await admin.get(`/feed/changes?from=${feedFrom}`);
+    expect(items.map(({ account }) => account)).toContain(accounts[0]);
+    const { stdout } = await gateway.cli(['webhooks']);
+    expect(stdout).toMatch(/Dropped +1 change, refused for 7 days/);
+    expect(stdout).toContain(`ostiary changes --follow --json --from ${feedFrom}`);
+    expect(await metrics()).toContain('ostiary_webhook_dropped{webhook="main",type="change"} 1');
+  });
+
+  test('a 410 pauses a webhook, which loses nothing however long it waits for a test', async () => {
+    const account = randomUUID();
+    main.statusFor = () => 410;
+    await addCalls(account, 3, { age: '20 days' });
+    await eventually(async () => (await standingOf('main')).status === 'paused');
+    const attempts = main.attempts.length;
+    await addCalls(account, 3, { age: '20 days' });
+    await admin.patch(`/accounts/${account}`, { suspended: true });
+    configure([main.hook('main', ALL, '/moved')]);
+    await admin.post('/reload');
+    await replicas[1].stop();
+    await replicas[1].serve();
+    await purgeOnce();
+    expect(main.attempts).toHaveLength(attempts);
+    expect(await metrics()).toContain('ostiary_webhook_paused{webhook="main"} 1');
+    expect((await gateway.cli(['webhooks'])).stdout).toMatch(/To resume +ostiary webhooks test main/);
+
+    // The backlog is still kept while the receiver works through it.
+    main.statusFor = ({ type }) => (type === 'test' ? 204 : 503);
+    await admin.post('/webhooks/main/test');
+    await purgeOnce();
+    main.statusFor = () => 204;
+    await admin.post('/webhooks/main/test');
+    expect(await main.received('calls', { account }, 6)).toHaveLength(6);
+    await main.received('change', { account }, 1);
+    await queryOnce(databaseUrl, 'UPDATE subscriptions SET resumed_at = NULL');
+  });
+
+  test('rows that are purged before they are accepted are counted, and the others arrive', async () => {
+    const account = randomUUID();
+    main.statusFor = () => 503;
+    await addCalls(account, 10);
+    await eventually(() => main.attempts.at(-1).raw.includes(account));
+    const { id } = main.attempts.at(-1);
+    const purge = `DELETE FROM calls WHERE account = '${account}' AND client IN ('4', '5', '9')`;
+    await queryOnce(databaseUrl, purge);
+    main.statusFor = () => 204;
+
+    expect(await main.received('calls', { account }, 7)).toHaveLength(7);
+    await eventually(async () => (await standingOf('main')).waitingSince === null);
+    const { dropped } = await standingOf('main');
+    expect(dropped.at(-1)).toMatchObject({ type: 'calls', cause: 'purged', count: 3 });
+    expect(main.attempts.findLast((each) => each.id === id).status).toBe(503);
   });
 
   test('delivery goes on after the database crashes', async () => {
@@ -178,23 +251,106 @@ describeOnPostgres('webhooks', (postgres) => {
   test('long ids make smaller batches, and a renamed webhook keeps its backlog', async () => {
     const account = randomUUID();
     main.statusFor = () => 503;
-    await queryOnce(
-      databaseUrl,
-      `WITH made AS (
-         INSERT INTO calls (at, id, refused, account, subject, skill, pool, protocol, outcome)
-         SELECT now(), gen_random_uuid(), false, '${account}', repeat('x', 1000 * (n % 2) * (n / 600)),
-                'echo', 'default', 'mcp', 'completed' FROM generate_series(1, 1800) n RETURNING *)
-       INSERT INTO pending_totals (day, count, account, skill, pool, outcome, at, id, duration_ms)
-       SELECT utc_day(at), 1, account, skill, pool, outcome, at, id, length(subject) FROM made`,
-    );
+    await addCalls(account, 1800, { subject: "repeat('é', 500 * (n % 2) * (n / 600))" });
     configure([main.hook('renamed', ALL)]);
     await admin.post('/reload');
     main.statusFor = () => 204;
 
     const calls = await main.received('calls', { account }, 1800);
     expect([calls.length, new Set(calls.map(({ id }) => id)).size]).toEqual([1800, 1800]);
-    expect(Math.max(...main.accepted('calls').map(({ items }) => items.length))).toBe(500);
-    expect(Math.max(...main.attempts.map(({ raw }) => raw.length))).toBeLessThan(512 * 1024);
+    const sizes = main.attempts.map(({ raw }) => Buffer.byteLength(raw));
+    expect(Math.max(...sizes)).toBeLessThanOrEqual(65_536);
+    expect(Math.max(...sizes)).toBeGreaterThan(60_000);
+  });
+
+  describe('a receiver with limits', () => {
+    let server, handle, rows, bodies;
+    const take = ({ data }) => data.items?.forEach((row) => rows.set(row.id, row));
+    const expressWith = (options) =>
+      express()
+        .set('env', 'test')
+        .post('/', express.json(options), (request, response) => {
+          take(request.body);
+          bodies.push(request.body);
+          response.sendStatus(204);
+        });
+    const hangingUpOver = (bytes) => (request, response) =>
+      request.headers['content-length'] > bytes
+        ? request.socket.resetAndDestroy()
+        : expressWith()(request, response);
+
+    beforeAll(async () => {
+      server = await listen((request, response) => handle(request, response));
+      configure([{ name: 'small', url: server.url, secret: newSecret(), events: 'calls' }]);
+      await admin.post('/reload');
+    });
+    beforeEach(async () => {
+      await eventually(async () => (await standingOf('small')).waitingSince === null);
+      await queryOnce(databaseUrl, 'UPDATE subscriptions SET batch_rows = NULL');
+      [rows, bodies] = [new Map(), []];
+    });
+    afterAll(() => server.close());
+
+    test("Express's default limit takes the 500 rows that 0.2.0 stored as one event", async () => {
+      const id = randomUUID();
+      handle = expressWith();
+      const small = "WHERE webhook = 'small'";
+      await queryOnce(databaseUrl, `UPDATE subscriptions SET paused_at = now() ${small}`);
+      await addCalls('stored', 700);
+      await eventually(async () => (await standingOf('small')).events[0].backlog === 700);
+      await queryOnce(
+        databaseUrl,
+        `INSERT INTO deliveries (id, subscription_id, after_place, last_place, due_at, failures, is_set_aside)
+         SELECT '${id}', id, place, place + 500, now(), 9, true FROM subscriptions ${small};
+         UPDATE subscriptions SET place = place + 500, paused_at = NULL ${small}`,
+      );
+      await eventually(() => rows.size === 700);
+      expect((await standingOf('small')).lastError).toBeNull();
+    });
+
+    test.each([
+      ['a 413', () => expressWith({ limit: '5kb' })],
+      ['a reset', () => hangingUpOver(5000)],
+    ])('%s makes events smaller, in order, until the limit is lifted', async (_name, limited) => {
+      const lengthsById = new Map();
+      const handler = limited();
+      handle = (request, response) => {
+        const { 'webhook-id': id, 'content-length': length } = request.headers;
+        lengthsById.set(id, new Set(lengthsById.get(id)).add(length));
+        handler(request, response);
+      };
+      await addCalls('limited', 300);
+      await eventually(() => rows.size === 300);
+      const numbers = [...rows.values()].map(({ client }) => Number(client));
+      expect(numbers).toEqual(numbers.toSorted((one, other) => one - other));
+      expect([...lengthsById.values()].filter((lengths) => lengths.size > 1)).toEqual([]);
+
+      handle = expressWith();
+      await addCalls('unlimited', 3000);
+      await eventually(() => rows.size === 3300);
+      expect(Math.max(...bodies.map(({ data }) => data.items.length))).toBeGreaterThan(100);
+    });
+
+    test("a proxy's timeout makes events smaller, down to one row", async () => {
+      handle = async (request, response) => {
+        const event = await json(request);
+        if (event.data.items.length === 1) take(event);
+        response.writeHead(event.data.items.length === 1 ? 204 : 504).end();
+      };
+      await addCalls('slow', 12);
+      await eventually(() => rows.size === 12);
+      expect((await standingOf('small')).dropped).toEqual([]);
+    });
+
+    test('a row that is too large by itself goes alone, and holds up no other', async () => {
+      handle = expressWith();
+      await addCalls('large', 5, { subject: "repeat('x', CASE n WHEN 3 THEN 110000 ELSE 1 END)" });
+      await eventually(() => rows.size === 4);
+      handle = expressWith({ limit: '1mb' });
+      await admin.post('/webhooks/small/test');
+      await eventually(() => rows.size === 5);
+      expect(bodies.at(-1).data.items ?? bodies.at(-2).data.items).toHaveLength(1);
+    });
   });
 
   test("the docs' receiver, added by a reload, bills each call once", async () => {

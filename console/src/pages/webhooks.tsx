@@ -6,7 +6,7 @@ import { Card, Facts, Page } from '../components/layout';
 import { Notice } from '../components/notice';
 import { Empty, Loaded } from '../components/states';
 import { Aside, Name, Status, Time } from '../components/text';
-import { formatCount, formatLatency, type EventType, type WebhookView } from '../contract';
+import { droppedPhrase, formatCount, formatLatency, PAUSED_ADVICE, recoveryAdvice, type DroppedEntries, type EventType, type WebhookView } from '../contract';
 import type { Look } from '../outcomes';
 import { useSession } from '../session/session';
 
@@ -15,6 +15,8 @@ const REFRESH_MS = 3000;
 const LOOKS: Record<WebhookView['status'], Look> = {
   ok: { label: 'Working', color: 'teal.6' },
   failing: { label: 'Failing', color: 'red.7' },
+  dropping: { label: 'Dropped events', color: 'red.7' },
+  paused: { label: 'Paused', color: 'yellow.7' },
 };
 const UNTRIED: Look = { label: 'Nothing sent yet', color: 'gray.5' };
 
@@ -72,6 +74,16 @@ function Standing({ webhook }: { webhook: WebhookView }) {
   );
 }
 
+function Dropped({ entries }: { entries: DroppedEntries }) {
+  const { firstAt, lastAt } = entries;
+  return (
+    <Notice tone="warning" title={`Dropped: ${droppedPhrase(entries)}`} quiet>
+      <div>{recoveryAdvice(entries)}</div>
+      First dropped: <Time at={firstAt} />. Last: <Time at={lastAt} />.
+    </Notice>
+  );
+}
+
 function WebhookCard({ webhook }: { webhook: WebhookView }) {
   const { isAdmin } = useSession();
   const client = useQueryClient();
@@ -95,7 +107,15 @@ function WebhookCard({ webhook }: { webhook: WebhookView }) {
               : `The receiver did not accept the test event. ${test.data.error}.`}
           </Notice>
         )}
+        {webhook.pausedAt && (
+          <Notice tone="warning" title={<>Paused since <Time at={webhook.pausedAt} /></>}>
+            {PAUSED_ADVICE}
+          </Notice>
+        )}
         <Standing webhook={webhook} />
+        {webhook.dropped.map((entries) => (
+          <Dropped key={`${entries.type} ${entries.cause}`} entries={entries} />
+        ))}
       </Stack>
     </Card>
   );

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import type { AdminClient } from '../../contract/client.js';
-import type { WebhookView } from '../../contract/schemas/index.js';
+import { droppedPhrase, PAUSED_ADVICE, recoveryAdvice } from '../../contract/dropped-events.js';
+import type { DroppedEntries, WebhookView } from '../../contract/schemas/index.js';
 import { formatCount, formatLatency, printable } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';
 import { facts } from '../table.js';
@@ -12,19 +13,30 @@ import { zonedTime } from './times.js';
 const EXAMPLES = { list: ['ostiary webhooks'], test: ['ostiary webhooks test billing'] };
 const NONE = 'There are no webhooks. Add them under `webhooks` in the configuration, and reload.';
 
+function describeDropped(entries: DroppedEntries): [string, string][] {
+  const times = new Set([entries.firstAt, entries.lastAt].map(zonedTime));
+  return [
+    ['Dropped', `${droppedPhrase(entries)}; ${[...times].join(' to ')}`],
+    ['To recover', recoveryAdvice(entries)],
+  ];
+}
+
 function describe(webhook: WebhookView): string[] {
   const { name, origin, status, events, waitingSince, nextAttemptAt, lastDeliveredAt } = webhook;
-  const { lastError } = webhook;
+  const { lastError, pausedAt, dropped } = webhook;
   const backlog = events.map(({ type, backlog }) => `${formatCount(backlog)} ${type}`);
   return facts([
     ['Webhook', name],
     ['Receiver', origin],
     ['Status', status],
+    ['Paused', pausedAt ? `${zonedTime(pausedAt)}. ${PAUSED_ADVICE}` : undefined],
+    ['To resume', pausedAt ? `ostiary webhooks test ${name}` : undefined],
     ['Backlog', backlog.join(', ')],
     ['Waiting since', waitingSince ? zonedTime(waitingSince) : undefined],
     ['Next attempt', nextAttemptAt ? zonedTime(nextAttemptAt) : undefined],
     ['Last delivered', lastDeliveredAt ? zonedTime(lastDeliveredAt) : 'never'],
     ['Last error', lastError ? `${lastError.message}, at ${zonedTime(lastError.at)}` : undefined],
+    ...dropped.flatMap(describeDropped),
   ]);
 }
 
@@ -55,6 +67,6 @@ async function test(given: string | undefined, options: CommonOptions): Promise<
 
 export function addWebhooksCommand(program: Command): void {
   const group = commandGroup(program, 'webhooks', 'Check and test the webhooks.', EXAMPLES);
-  listCommand(group, "Show each webhook's backlog and last error.", EXAMPLES.list).action(list);
-  adminCommand(group, 'test [name]', 'Send a signed test event.', EXAMPLES.test).action(test);
+  listCommand(group, "Show each webhook's backlog, last error and dropped events.", EXAMPLES.list).action(list);
+  adminCommand(group, 'test [name]', 'Send a signed test event. If it is accepted, a pause ends.', EXAMPLES.test).action(test);
 }

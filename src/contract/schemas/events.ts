@@ -28,10 +28,25 @@ function feedOf<Item extends z.ZodType>(item: Item) {
 export const callFeed = feedOf(call);
 export const changeFeed = feedOf(change);
 
+const droppedEntries = z.object({
+  type: z.enum(EVENT_TYPES),
+  cause: z
+    .enum(['refused', 'purged'])
+    .describe('refused: for 7 days, while later events were accepted. purged: before delivery.'),
+  count: count.describe('For `calls`, in ledger rows.'),
+  firstAt: timestamp.describe('When the first was dropped.'),
+  lastAt: timestamp,
+  feedFrom: timestamp
+    .nullable()
+    .describe('Pass it as `from` to /feed/calls or /feed/changes to read refused rows again.'),
+});
+export type DroppedEntries = z.infer<typeof droppedEntries>;
+export type DropCause = DroppedEntries['cause'];
+
 export const webhook = z.object({
   name: z.string(),
   origin: z.string().describe("Its URL's scheme, host and port. The rest may be secret."),
-  status: z.enum(['ok', 'failing']).describe('failing: an event is waiting to be tried again.'),
+  status: z.enum(['ok', 'failing', 'dropping', 'paused']).describe('failing: an event is waiting to be tried again. dropping: one was dropped in the last 24 ' + 'hours. paused: the receiver answered 410, and has not accepted a test event since.'),
   events: z.array(
     z.object({
       type: z.enum(EVENT_TYPES),
@@ -40,8 +55,10 @@ export const webhook = z.object({
   ),
   waitingSince: timestamp.nullable().describe('When the oldest of the backlog was ready to send.'),
   nextAttemptAt: timestamp.nullable().describe('While it is failing.'),
+  pausedAt: timestamp.nullable(),
   lastDeliveredAt: timestamp.nullable(),
   lastError: z.object({ at: timestamp, message: z.string() }).nullable(),
+  dropped: z.array(droppedEntries).describe('All that the receiver never got, by type and cause.'),
 });
 export type WebhookView = z.infer<typeof webhook>;
 

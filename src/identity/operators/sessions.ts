@@ -82,13 +82,15 @@ export class OperatorSessions {
     const { operatorSession } = this.database.controlPrisma;
     const session = await operatorSession.findUnique({ where: { digest } });
     await this.ring.whenRecent();
-    const isLive = session && session.expiresAt > new Date() && !this.ring.isRevoked(session.id);
-    if (isLive) return operatorOf(session, config);
-    this.ended.set(digest, true);
-    return undefined;
+    if (!session || this.ring.isRevoked(session.id)) {
+      this.ended.set(digest, true);
+      return undefined;
+    }
+    // Expiry is not remembered, because the clock may be wrong. The purge deletes the session.
+    return session.expiresAt > new Date() ? operatorOf(session, config) : undefined;
   }
 
-  /** Starts a session. It also deletes expired ones, and this person's oldest beyond the limit. */
+  /** Starts a session. It also deletes this person's oldest beyond the limit. */
   async start(db: Prisma.TransactionClient, person: Person, config: OperatorsConfig) {
     const subject = toStored(person.subject);
     const surplus = await db.operatorSession.findMany({
@@ -96,11 +98,7 @@ export class OperatorSessions {
       orderBy: { expiresAt: 'desc' },
       skip: MAX_PER_PERSON - 1,
     });
-    await db.operatorSession.deleteMany({
-      where: {
-        OR: [{ id: { in: surplus.map(({ id }) => id) } }, { expiresAt: { lte: new Date() } }],
-      },
-    });
+    await db.operatorSession.deleteMany({ where: { id: { in: surplus.map(({ id }) => id) } } });
 
     const cookie = sealed(randomBytes(32).toString('base64url'), config);
     const data = {
