@@ -45,7 +45,9 @@ export class Dispatcher implements OnApplicationBootstrap, BeforeApplicationShut
     log: Log,
   ) {
     this.store = new DeliveryStore(database.adminPrisma);
-    this.outageLog = new OutageLog(log, { warning: 'Events cannot be sent just now; none is lost' });
+    this.outageLog = new OutageLog(log, {
+      warning: 'Events cannot be sent just now; none is lost',
+    });
     this.poller = new Poller({
       poll: (stopped) => this.dispatch(stopped),
       pauseMs: (lastPollMs) =>

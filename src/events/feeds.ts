@@ -74,7 +74,8 @@ export class Feeds {
 
   /** Cuts some calls, or one entry of another feed, into events. There is always at least one. */
   async batchesOf(type: EventType, { after, last }: Stretch, mostRows: number): Promise<Batch[]> {
-    if (type === 'calls') return cutCalls(await this.callsByPlace({ after, last }), after, mostRows);
+    if (type === 'calls')
+      return cutCalls(await this.callsByPlace({ after, last }), after, mostRows);
     const event = await this.eventOf(type, { after, last });
     return [{ after, last, body: event && JSON.stringify(event) }];
   }

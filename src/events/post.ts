@@ -78,7 +78,8 @@ export async function post(
     return response.statusCode < 300 ? undefined : refusal(response);
   } catch (error) {
     stop.throwIfAborted();
-    if (ending.signal.aborted) return { message: `No answer within ${TIMEOUT_MS / 1000} s`, sign: 'too slow' };
+    if (ending.signal.aborted)
+      return { message: `No answer within ${TIMEOUT_MS / 1000} s`, sign: 'too slow' };
     const { name, code = name } = error as NodeJS.ErrnoException;
     return { message: `The connection failed: ${code}`, sign: SIGNS[code] };
   } finally {

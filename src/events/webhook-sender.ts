@@ -136,7 +136,8 @@ export class WebhookSender {
     const { id, failures, createdAt, isOvertaken } = delivery;
     const { message } = failure;
     // One event that a receiver chokes on must not keep the rest from it.
-    const setsAside = mayBeTheEvent(failure, delivery) && failures + 1 >= FAILURES_BEFORE_SETTING_ASIDE;
+    const setsAside =
+      mayBeTheEvent(failure, delivery) && failures + 1 >= FAILURES_BEFORE_SETTING_ASIDE;
     await this.store.fail(delivery, message, retryDelayMs(delivery, failure), setsAside);
     if (setsAside && isOvertaken && (await this.clock.now()) - createdAt > OWED_MS) {
       return this.giveUp(target, delivery, 'refused', message);

@@ -44,7 +44,9 @@ function viewOf({ name, url }: WebhookConfig, standings: (Standing & { feed: Eve
     pausedAt,
     lastDeliveredAt: inOrder('deliveredAt').at(-1) ?? null,
     lastError: at && message ? { at, message } : null,
-    dropped: standings.flatMap(({ feed, dropped }) => dropped.map((each) => ({ type: feed, ...each }))),
+    dropped: standings.flatMap(({ feed, dropped }) =>
+      dropped.map((each) => ({ type: feed, ...each })),
+    ),
   };
   return { ...view, status: statusOf(view) } satisfies WebhookView;
 }

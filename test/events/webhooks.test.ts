@@ -206,7 +206,9 @@ describeOnPostgres('webhooks', (postgres) => {
     await purgeOnce();
     expect(main.attempts).toHaveLength(attempts);
     expect(await metrics()).toContain('ostiary_webhook_paused{webhook="main"} 1');
-    expect((await gateway.cli(['webhooks'])).stdout).toMatch(/To resume +ostiary webhooks test main/);
+    expect((await gateway.cli(['webhooks'])).stdout).toMatch(
+      /To resume +ostiary webhooks test main/,
+    );
 
     // The backlog is still kept while the receiver works through it.
     main.statusFor = ({ type }) => (type === 'test' ? 204 : 503);

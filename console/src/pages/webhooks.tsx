@@ -6,7 +6,16 @@ import { Card, Facts, Page } from '../components/layout';
 import { Notice } from '../components/notice';
 import { Empty, Loaded } from '../components/states';
 import { Aside, Name, Status, Time } from '../components/text';
-import { droppedPhrase, formatCount, formatLatency, PAUSED_ADVICE, recoveryAdvice, type DroppedEntries, type EventType, type WebhookView } from '../contract';
+import {
+  droppedPhrase,
+  formatCount,
+  formatLatency,
+  PAUSED_ADVICE,
+  recoveryAdvice,
+  type DroppedEntries,
+  type EventType,
+  type WebhookView,
+} from '../contract';
 import type { Look } from '../outcomes';
 import { useSession } from '../session/session';
 
@@ -108,7 +117,14 @@ function WebhookCard({ webhook }: { webhook: WebhookView }) {
           </Notice>
         )}
         {webhook.pausedAt && (
-          <Notice tone="warning" title={<>Paused since <Time at={webhook.pausedAt} /></>}>
+          <Notice
+            tone="warning"
+            title={
+              <>
+                Paused since <Time at={webhook.pausedAt} />
+              </>
+            }
+          >
             {PAUSED_ADVICE}
           </Notice>
         )}

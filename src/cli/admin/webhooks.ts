@@ -67,6 +67,15 @@ async function test(given: string | undefined, options: CommonOptions): Promise<
 
 export function addWebhooksCommand(program: Command): void {
   const group = commandGroup(program, 'webhooks', 'Check and test the webhooks.', EXAMPLES);
-  listCommand(group, "Show each webhook's backlog, last error and dropped events.", EXAMPLES.list).action(list);
-  adminCommand(group, 'test [name]', 'Send a signed test event. If it is accepted, a pause ends.', EXAMPLES.test).action(test);
+  listCommand(
+    group,
+    "Show each webhook's backlog, last error and dropped events.",
+    EXAMPLES.list,
+  ).action(list);
+  adminCommand(
+    group,
+    'test [name]',
+    'Send a signed test event. If it is accepted, a pause ends.',
+    EXAMPLES.test,
+  ).action(test);
 }

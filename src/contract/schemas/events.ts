@@ -46,7 +46,12 @@ export type DropCause = DroppedEntries['cause'];
 export const webhook = z.object({
   name: z.string(),
   origin: z.string().describe("Its URL's scheme, host and port. The rest may be secret."),
-  status: z.enum(['ok', 'failing', 'dropping', 'paused']).describe('failing: an event is waiting to be tried again. dropping: one was dropped in the last 24 ' + 'hours. paused: the receiver answered 410, and has not accepted a test event since.'),
+  status: z
+    .enum(['ok', 'failing', 'dropping', 'paused'])
+    .describe(
+      'failing: an event is waiting to be tried again. dropping: one was dropped in the last 24 ' +
+        'hours. paused: the receiver answered 410, and has not accepted a test event since.',
+    ),
   events: z.array(
     z.object({
       type: z.enum(EVENT_TYPES),

@@ -36,14 +36,15 @@ function held({ id, hash, account, subject, plan, role, until, revokedAt, skills
   return { id, hash, account, subject, plan, role, until, revokedAt, skills: scope };
 }
 
-function isLongEnded({ revokedAt, until }: HeldKey): boolean {
-  const end = revokedAt ?? until;
-  return end !== null && Date.now() - end.getTime() > REMEMBER_ENDED_MS;
-}
-
 class Copy {
   readonly keys = new Map<string, HeldKey>();
   readonly revokedTokens = new Set<string>();
+  private latestForgottenEnd = -Infinity;
+
+  /** Whether a key was forgotten before its end, by a clock that has since been put back. */
+  get lacksLiveKey(): boolean {
+    return Date.now() < this.latestForgottenEnd;
+  }
 
   async addChangesAfter(revision: bigint, store: KeyStore): Promise<void> {
     for (const jti of await store.tokensRevokedAfter(revision)) this.revokedTokens.add(jti);
@@ -56,8 +57,13 @@ class Copy {
   }
 
   hold(key: HeldKey): void {
-    if (isLongEnded(key)) this.keys.delete(key.id);
-    else this.keys.set(key.id, key);
+    const end = (key.revokedAt ?? key.until)?.getTime() ?? Infinity;
+    if (Date.now() - end <= REMEMBER_ENDED_MS) {
+      this.keys.set(key.id, key);
+      return;
+    }
+    this.keys.delete(key.id);
+    this.latestForgottenEnd = Math.max(this.latestForgottenEnd, end);
   }
 }
 
@@ -147,6 +153,11 @@ export class KeyRing implements OnModuleInit, OnApplicationShutdown {
       await copy.addChangesAfter(after ?? 0n, this.store);
       this.copy = copy;
     });
+    if (this.copy.lacksLiveKey) {
+      const copy = new Copy();
+      await copy.addChangesAfter(0n, this.store);
+      this.copy = copy;
+    }
     this.confirmedAt = this.triedAt;
   }
 }
