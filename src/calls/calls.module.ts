@@ -10,7 +10,7 @@ import { CallWatcher } from './call-watcher.js';
 import { CallerTasks } from './caller-tasks.js';
 import { Calls } from './calls.js';
 import { Follower } from './follower.js';
-import { LostAdmissions } from './lost-admissions.js';
+import { LostAdmissions } from './steps/lost-admissions.js';
 import { Runner } from './runner.js';
 import { Admission } from './steps/admission.js';
 import { Resolver } from './steps/resolver.js';

@@ -21,7 +21,7 @@ import { Admission, attemptFor } from './steps/admission.js';
 import { check, type Verdict } from './steps/checks.js';
 import { Resolver } from './steps/resolver.js';
 import { Retries } from './steps/retries.js';
-import { hasTaken, overtaken, prepareTurn } from './turns.js';
+import { hasTaken, overtaken, prepareTurn } from './steps/turns.js';
 import { UnreachedCalls } from './unreached-calls.js';
 
 /** What is known of a task before the ledger has a call for it. */

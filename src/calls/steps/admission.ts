@@ -11,7 +11,7 @@ import { newTaskId } from '../../tasks/task-id.js';
 import { CallReport } from '../call-report.js';
 import type { Call, Caller, RunCommand, Target } from '../call.js';
 import { DEADLINE_MARGIN_MS } from '../deadlines.js';
-import { LostAdmissions } from '../lost-admissions.js';
+import { LostAdmissions } from './lost-admissions.js';
 import { rateLimited } from '../refusals.js';
 import { retryKeysOf } from '../retry-key.js';
 import type { Verdict } from './checks.js';

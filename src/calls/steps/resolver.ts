@@ -8,7 +8,7 @@ import { Upstreams } from '../../upstreams/upstreams.js';
 import type { Caller, RunCommand, Target } from '../call.js';
 import { notCovered } from '../refusals.js';
 import { normalName } from '../retry-key.js';
-import { checkAddress, hasTaken, notWaiting } from '../turns.js';
+import { checkAddress, hasTaken, notWaiting } from './turns.js';
 
 /** Why a message can start no call. It may still be the retry of an earlier one. */
 export interface Unresolved {

@@ -10,7 +10,7 @@ import type { Task } from '../../tasks/task.js';
 import type { Caller, Delivery } from '../call.js';
 import { Follower, runningCallOf } from '../follower.js';
 import { LiveTask } from '../live-task.js';
-import { LostAdmissions } from '../lost-admissions.js';
+import { LostAdmissions } from './lost-admissions.js';
 import { notCovered } from '../refusals.js';
 import { Runner } from '../runner.js';
 

@@ -1,11 +1,11 @@
 // When a message that names a task is that task's next turn.
 
-import type { Attempt } from '../metering/ledger/records.js';
-import { GatewayError } from '../platform/errors.js';
-import { weigh } from '../platform/json/json.js';
-import { deliveredTurns, serializeTurns, type Task, type Turn } from '../tasks/task.js';
-import type { Caller, RunCommand } from './call.js';
-import { answerKey, normalName } from './retry-key.js';
+import type { Attempt } from '../../metering/ledger/records.js';
+import { GatewayError } from '../../platform/errors.js';
+import { weigh } from '../../platform/json/json.js';
+import { deliveredTurns, serializeTurns, type Task, type Turn } from '../../tasks/task.js';
+import type { Caller, RunCommand } from '../call.js';
+import { answerKey, normalName } from '../retry-key.js';
 
 const MAX_TURNS = 100;
 const LEAST_TASK_BYTES = 16 * 2 ** 20;

@@ -1,8 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Attempt, CallKey } from '../metering/ledger/records.js';
-import { LedgerStore } from '../metering/ledger/ledger-store.js';
-import { Ledger } from '../metering/ledger/ledger.js';
+import type { Attempt, CallKey } from '../../metering/ledger/records.js';
+import { LedgerStore } from '../../metering/ledger/ledger-store.js';
+import { Ledger } from '../../metering/ledger/ledger.js';
 
 const LOOK_EVERY_MS = 500;
 // How late the lost statement may still commit.
