@@ -7,7 +7,8 @@ import { useDesk } from './support/desk.js';
 describeIfInstalled(CHROMIUM, 'the console with 1,200 skills', () => {
   const desk = useDesk((config) => {
     const plans = { ...config.plans, collector: { rare: '1/day' } };
-    return importLargeService(desk.gateway, desk.skill.url, { ...config, plans });
+    const skills = { ...config.skills, broken: { url: `${desk.skill.url}/status/422` } };
+    return importLargeService(desk.gateway, desk.skill.url, { ...config, plans, skills });
   });
   const SERVICES = 3;
 
@@ -24,7 +25,7 @@ describeIfInstalled(CHROMIUM, 'the console with 1,200 skills', () => {
     await tab.rows(12);
     await tab.link('All 1,202 skills').click();
     const rows = await tab.rows(SERVICES + 25);
-    expect(rows[0]).toMatch(/archive\s+rest\s+1,200\s+Failing\s+2\s+0\s+1\s+0 of 256/);
+    expect(rows[0]).toMatch(/archive\s+rest\s+1,200\s+Failing\s+1 skill failing\s+2\s+0\s+1\s+0 of 256/);
 
     await tab.button('Next').click();
     await tab.button('echo').waitFor({ state: 'detached' });
@@ -52,4 +53,16 @@ describeIfInstalled(CHROMIUM, 'the console with 1,200 skills', () => {
       expect(await tab.faults()).toEqual([]);
     },
   );
+
+  test('warns of a skill that rejects nearly every call, and lists those calls as free', async () => {
+    const caller = await newCaller('roomy');
+    for (let call = 0; call < 10; call++) await desk.gateway.send(caller, 'broken');
+    const tab = await desk.open(desk.auditor);
+    await tab.sees('broken: 10 rejected');
+    await tab.goTo('Calls');
+    await tab.field('Billing').selectOption('Any billable');
+    await tab.rows(2);
+    await tab.field('Billing').selectOption('Not billable');
+    await tab.rows(11);
+  });
 });

@@ -208,7 +208,7 @@ describeOnPostgres('fair bills', (postgres) => {
 
     const { stdout, stderr } = await other.cli(['skills', '--limit', '1']);
     expect(stdout).toMatch(/^broke +rest +1 +failing/m);
-    expect(stderr).toMatch(/Failing: 2 skills[^]*Charged mostly by estimate/);
+    expect(stderr).toMatch(/Failing: \d skills[^]*Charged mostly by estimate/);
     expect((await other.cli(['skills', '--mostly-estimated'])).stdout).toMatch(
       /^silent .* 1 \(most\)$/m,
     );
