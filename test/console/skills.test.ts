@@ -25,7 +25,9 @@ describeIfInstalled(CHROMIUM, 'the console with 1,200 skills', () => {
     await tab.rows(12);
     await tab.link('All 1,202 skills').click();
     const rows = await tab.rows(SERVICES + 25);
-    expect(rows[0]).toMatch(/archive\s+rest\s+1,200\s+Failing\s+1 skill failing\s+2\s+0\s+1\s+0 of 256/);
+    expect(rows[0]).toMatch(
+      /archive\s+rest\s+1,200\s+Failing\s+1 skill failing\s+2\s+0\s+1\s+0 of 256/,
+    );
 
     await tab.button('Next').click();
     await tab.button('echo').waitFor({ state: 'detached' });

@@ -18,7 +18,9 @@ describeOnPostgres('/metrics', (postgres) => {
       hold: (_call, response) => held.push(response),
       flood(_call, response) {
         response.writeHead(200, { 'content-type': 'text/event-stream' });
-        response.end(`data: ${JSON.stringify({ text: 'x'.repeat(10_000) })}\n\n`.repeat(1000));
+        const event = (text) => `data: ${JSON.stringify({ parts: [{ kind: 'text', text }] })}\n\n`;
+        response.write(event('so far'));
+        response.end(event('x'.repeat(10_000)).repeat(1000));
       },
     });
     const skills = {
