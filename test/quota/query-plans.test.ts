@@ -38,6 +38,12 @@ describeOnPostgres('the query plans of a call', (postgres) => {
   test.each([
     ['never analysed', 'SELECT 1', {}, 170],
     ['analysed while empty', 'VACUUM ANALYZE', {}, 170],
+    [
+      'analysed while empty, for tagged calls',
+      'VACUUM ANALYZE',
+      { tag: 'a', waitsForCancel: true },
+      170,
+    ],
     ['analysed while empty, under every kind of limit', 'VACUUM ANALYZE', everyKind, 350],
   ])(
     'read no more as the tables fill, if they were %s',

@@ -150,16 +150,20 @@ BEGIN
                t.ordinality, CASE WHEN t.tag IS NULL THEN t.retry_key END,
                t.body IS NOT NULL, t.task_id IS NOT NULL,
                CASE WHEN t.retry_key IS NULL THEN false
-               WHEN t.tag IS NULL THEN (
-                 SELECT true FROM retry_keys k WHERE k.account = t.account
-                   AND k.key = ANY (ARRAY[t.retry_key, t.alias_key]) LIMIT 1)
+               -- With `= ANY`, a plan made for an empty table would read all of the account's keys.
+               WHEN t.tag IS NULL THEN coalesce((
+                 SELECT true FROM retry_keys k WHERE k.account = t.account AND k.key = t.retry_key
+               ), (
+                 SELECT true FROM retry_keys k
+                 WHERE t.alias_key IS NOT NULL AND k.account = t.account AND k.key = t.alias_key))
                ELSE coalesce((
                  SELECT true FROM retry_keys k WHERE k.account = t.account
                    AND k.key BETWEEN versioned.undelivered_key(t.retry_key, '00000000')
                                  AND versioned.undelivered_key(t.retry_key, 'ffffffff') LIMIT 1
                ), (
                  SELECT true FROM running_calls r
-                 WHERE t.waits_for_cancel AND r.account = t.account AND r.retry_key = t.retry_key
+                 WHERE t.waits_for_cancel AND r.account = t.account
+                   AND r.retry_key BETWEEN t.retry_key AND t.retry_key -- as in find_call
                  ORDER BY r.retry_key LIMIT 1))
                END)::versioned.candidate) AS candidates
       FROM unnest(attempts) WITH ORDINALITY t

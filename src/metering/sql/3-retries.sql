@@ -17,9 +17,10 @@ CREATE FUNCTION versioned.find_by_key(
 ) LANGUAGE plpgsql AS $$
 BEGIN
   SELECT 'retry', k.call_id, c.task_id, c.skill, epoch_ms(k.call_at), NULL INTO repeated
-  FROM retry_keys k, versioned.find_call(k.call_at, k.call_id) c
-  WHERE k.account = of_account AND k.key = ANY (ARRAY[of_key, alias_key])
-    AND (k.key = of_key OR c.skill = of_skill)
+  FROM unnest(ARRAY[of_key, alias_key]) wanted,
+       LATERAL (SELECT * FROM retry_keys WHERE account = of_account AND key = wanted LIMIT 1) k,
+       versioned.find_call(k.call_at, k.call_id) c
+  WHERE (k.key = of_key OR c.skill = of_skill)
     AND NOT c.is_erased AND c.outcome <> ALL (unreached_outcomes) AND c.ends_at > oldest
   LIMIT 1;
 END $$;
