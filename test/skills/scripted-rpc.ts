@@ -1,7 +1,7 @@
 import { text } from 'node:stream/consumers';
 import { answer } from '../support/mock-skill.js';
 import { listen } from '../support/servers.js';
-import { forThisTest, skillAt } from './harness.js';
+import { forThisTest, skillAnswering, skillAt } from './harness.js';
 
 // Services that say what an official server never would. `script` gets each request but the set-up.
 
@@ -54,3 +54,26 @@ export function scriptedMcpServer(script, settings) {
   };
   return scripted(setUpFor, script, { protocol: 'mcp', tool: 'tool', ...settings });
 }
+
+/** A server with no sessions. `methods` gives a result, or answers and gives nothing. */
+export async function statelessMcpServer(methods, settings?) {
+  const requests = [];
+  const all = {
+    'server/discover': () => ({ supportedVersions: ['2026-07-28'] }),
+    initialize: () => ({ protocolVersion: '2025-11-25' }),
+    'tools/list': () => ({ tools: [{ name: 'tool' }] }),
+    'tools/call': () => ({ content: [{ type: 'text', text: 'done' }] }),
+    ...methods,
+  };
+  const route = ({ body = {}, headers }, response) => {
+    const request = { method: response.req.method, ...body, headers };
+    requests.push(request);
+    const result = (all[request.method] ?? (() => ({})))(request.params, response);
+    if (result) answer(response, rpcResult({ id: request.id ?? null }, result));
+  };
+  const { skill } = await skillAnswering(route, { protocol: 'mcp', tool: 'tool', ...settings });
+  return { skill, sent: (method) => requests.filter((each) => each.method === method) };
+}
+
+export const refusing = (code) => (_params, response) =>
+  void answer(response, { error: { code, message: 'no' } }, 400);

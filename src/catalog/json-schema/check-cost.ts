@@ -4,7 +4,7 @@
 
 import type { Ajv, Options } from 'ajv';
 
-/** In steps of a regular expression, of a few nanoseconds each. */
+/** The work allowed without a time limit, in regular expression steps of a few nanoseconds. */
 const ALLOWANCE = 500_000;
 const STEPS_TO_READ_A_CHARACTER = 4;
 const LEAST_STEPS_OF_A_REFERENCE = 1000;
@@ -21,10 +21,10 @@ function spend(steps: number): void {
   if (stepsLeft !== Infinity && (stepsLeft -= steps) < 0) throw GIVING_UP;
 }
 
-/** Runs the check of input of about this length if it is sure to be quick, and says if it was. */
+/** Runs `check` on input of about `length` characters. Returns false if it gave up as too slow. */
 export function ranQuickly(check: () => void, length: number): boolean {
   stepsLeft = ALLOWANCE;
-  // What a reference leads to may read the whole input.
+  // The schema behind a reference may read the whole input.
   stepsOfAReference = Math.max(LEAST_STEPS_OF_A_REFERENCE, length * STEPS_TO_READ_A_CHARACTER);
   try {
     check();
@@ -42,11 +42,11 @@ function worstCaseOf(pattern: string): (length: number) => number {
   const outline = pattern
     .replace(/\\[pPu]\{[^}]*\}|\\[^1-9k]|\[(?:\\.|[^\\\]])*\]/gs, 'x')
     .replaceAll('(?', '(');
-  // A repeated group, or a back-reference.
+  // A repeated group or a back-reference can take exponential time.
   if (/\)[*+{]|\\/.test(outline)) return () => Infinity;
   const count = (mark: RegExp): number => outline.match(mark)?.length ?? 0;
   const isAnchored = outline.startsWith('^') && !outline.includes('|');
-  // Each of these can end anywhere in the text, and a match with no anchor can start anywhere.
+  // Each quantifier can stop anywhere in the text, and an unanchored match can start anywhere.
   const repeats = count(/[*+,]/g) + (isAnchored ? 0 : 1);
   const choices = 2 ** count(/[?|]/g);
   return (length) => choices * (length + 1) ** repeats * (length + pattern.length);
@@ -61,7 +61,7 @@ export const countedRegExp: NonNullable<Options['code']>['regExp'] = Object.assi
         spend(worstCase(text.length));
         return expression.test(text);
       },
-      // Ajv tells patterns apart by this.
+      // Ajv uses this as the pattern's cache key.
       toString: () => String(expression),
     };
   },

@@ -1,5 +1,5 @@
-// The validator of skills' JSON Schemas. Making one is slow, and so is compiling a schema, so one
-// serves all skills, and a schema is compiled when it is first used.
+// Compiles and checks skills' JSON Schemas. Creating an Ajv instance is slow, and so is compiling,
+// so all skills share an instance, and each schema is compiled when it is first used.
 
 import type { FuncKeywordDefinition, SchemaValidateFunction, ValidateFunction } from 'ajv';
 import formats from 'ajv-formats';
@@ -16,7 +16,7 @@ import { COUNTED, countedRegExp, countSteps } from './check-cost.js';
 import { draftOf, mapSchema, portablePattern, portableSchema } from './portable-schema.js';
 
 const REFERENCES = ['$ref', '$dynamicRef', '$recursiveRef'];
-/** Only compiling shows whether these are used rightly. */
+/** Keywords whose misuse is found only by compiling the schema. */
 const INTRICATE = /^(\$id|\$anchor|\$dynamic|\$recursive|format(Ex|M))/;
 const MAX_EXACT_DIGITS = 100;
 
@@ -29,7 +29,7 @@ function spelling(value: unknown): string {
   return `{${keys.map((key) => `${JSON.stringify(key)}:${spelling(value[key])}`).join()}}`;
 }
 
-/** The steps of a JSON Pointer. */
+/** Splits a JSON Pointer into its unescaped segments. */
 export function stepsOf(pointer: string): string[] {
   const steps = pointer.split('/').slice(1);
   return steps.map((step) => step.replaceAll('~1', '/').replaceAll('~0', '~'));
@@ -66,7 +66,7 @@ const hasUniqueItems: SchemaValidateFunction = function (
   return true;
 };
 
-/** In linear time. Ajv's own compares every pair, so one caller could hold up all the others. */
+/** Runs in linear time. Ajv's own compares every pair, so one caller could block the event loop. */
 const uniqueItems: FuncKeywordDefinition = {
   keyword: 'uniqueItems',
   type: 'array',
@@ -99,7 +99,7 @@ const isMultiple: SchemaValidateFunction = function (
   return (value.whole * 10n ** BigInt(value.power - unit.power)) % unit.whole === 0n;
 };
 
-/** In decimal. Ajv's own divides doubles, and finds that 19.99 is no multiple of 0.01. */
+/** Uses decimal arithmetic. Ajv's own divides doubles, and finds 19.99 no multiple of 0.01. */
 const multipleOf: FuncKeywordDefinition = {
   keyword: 'multipleOf',
   type: 'number',
@@ -132,7 +132,7 @@ function validatorFor(schema: JsonObject): Ajv2020 | Ajv2019 {
   return ajv;
 }
 
-/** The portable form, with doubles for its exact numbers, and its references counted. */
+/** Prepares a schema for Ajv: portable, with exact numbers rounded and references counted. */
 function forValidator(schema: JsonObject): JsonObject {
   const rounded = JSON.parse(stringifyJson(portableSchema(schema))) as JsonObject;
   return mapSchema(rounded, (subschema) => {
@@ -147,7 +147,7 @@ function forValidator(schema: JsonObject): JsonObject {
   });
 }
 
-/** By their text. Ajv never frees what it has compiled, so a reload must not compile it again. */
+/** Validators by schema text. Ajv never frees compiled code, so a reload must reuse them. */
 const compiled = new Map<string, ValidateFunction>();
 
 export function compileInputSchema(schema: JsonObject): ValidateFunction {
@@ -158,7 +158,7 @@ export function compileInputSchema(schema: JsonObject): ValidateFunction {
   try {
     validate = ajv.compile(forValidator(schema));
   } finally {
-    // Its `$id`s mean nothing to other skills.
+    // Otherwise this schema's `$id`s would collide with those of other skills.
     ajv.removeSchema();
   }
   compiled.set(text, validate);
@@ -204,7 +204,7 @@ export function schemaProblem(schema: JsonObject): string | undefined {
   }
 }
 
-/** Names a pattern that would go unchecked. Whoever writes a schema by hand can mend it. */
+/** Names a pattern that the gateway cannot check, so that the schema's author can fix it. */
 export function patternProblem(schema: JsonObject): string | undefined {
   let problem: string | undefined;
   mapSchema(schema, ({ pattern, patternProperties }, path) => {

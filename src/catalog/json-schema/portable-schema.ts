@@ -68,7 +68,7 @@ function unescaped(token: string): string {
   return NEEDLESS_ESCAPE.test(token) ? token.slice(1) : token;
 }
 
-/** In a class, a dash beside `\w` or the like is no range, and has to say so. */
+/** In a character class, a dash beside `\w` or the like is literal, and must be escaped. */
 function respelledInClass(token: string): string {
   if (/^(\\[wds]-|-\\[wds]-?)$/i.test(token)) return token.replaceAll('-', '\\-');
   return token === '\\-' ? token : unescaped(token);
@@ -80,7 +80,7 @@ function respelled(token: string): string {
   return SPELLINGS[token] ?? unescaped(token);
 }
 
-/** The same pattern as validators read it, with the Unicode flag, if it can be written so. */
+/** Rewrites a pattern to be valid with the Unicode flag, which validators use, if possible. */
 export function portablePattern(pattern: string): string | undefined {
   if (isValidPattern(pattern)) return pattern;
   if (POSIX_CLASS.test(pattern)) return undefined;

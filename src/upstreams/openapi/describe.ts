@@ -1,4 +1,4 @@
-// What a REST service offers, by its Swagger 2.0 or OpenAPI 3 document.
+// Turns each operation of a Swagger 2.0 or OpenAPI 3 document into a skill's definition.
 
 import type { Definition, Description } from '../../catalog/lock/definitions.js';
 import {
@@ -34,7 +34,7 @@ const BARE_HOST = /^(?=(localhost|[^/:]*:[^/]+|[\w-]+(\.[\w-]+)+\.[a-z]+)(\/|$))
 interface PathOperation {
   method: string;
   path: string;
-  /** What the path's operations share. */
+  /** The path item, whose parameters and servers apply to all of its operations. */
   shared: JsonObject;
   operation: JsonObject;
 }
@@ -70,7 +70,7 @@ function argumentFor(written: JsonObject): Argument {
   };
 }
 
-/** The path decides which path parameters there are, whatever the list says. */
+/** Keeps one path parameter for each `{name}` in the path, whether or not it was declared. */
 function fittedToPath(parameters: JsonObject[], path: string): JsonObject[] {
   const names = new Set([...path.matchAll(IN_BRACES)].map(([, name]) => name));
   const declared = (name: unknown): JsonObject | undefined =>
@@ -124,7 +124,7 @@ class Importer {
     const { servers, basePath } = document.root;
     const first = this.isSwagger ? { url: basePath } : asList(servers)[0];
     this.server = this.urlOf(first);
-    // What the query of `url` sets is left out later: the lock does not depend on it.
+    // Parameters that the query of `url` sets are removed later, so the lock does not depend on it.
     this.isFixed = fixedParameters({ url: new URL(url).origin, headers });
   }
 
@@ -179,12 +179,12 @@ class Importer {
       return isJsonObject(variable) ? String(variable.default) : whole;
     });
     const reference = filled.replace(BARE_HOST, '//');
-    // A host that was left to fill in is no obstacle: only the path is used.
+    // The host may still hold a `{variable}` and be unparsable, but only the path is needed.
     const path = reference.replace(/^[^/]*\/\/[^/]*/, '') || '/';
     return URL.parse(reference, this.document.url.href) ?? new URL(path, this.document.url);
   }
 
-  /** Where an operation has a server of its own, what that adds to the document's. */
+  /** The path that an operation's own server adds to the document's server. */
   private prefixOf({ operation, shared }: PathOperation): string {
     const servers = [operation.servers, shared.servers].map(asList).find(({ length }) => length);
     if (!servers) return '';
@@ -206,13 +206,14 @@ class Importer {
     return [...new Map(keyed).values()];
   }
 
-  /** The types of its successful answers, unless plain JSON is among them. */
+  /** An Accept header for the operation's 2xx responses, or undefined if plain JSON will do. */
   private acceptOf(responses: unknown): string | undefined {
     const types = asEntries(responses).flatMap(([status, response]) => {
       try {
         return status.startsWith('2') ? asEntries(this.document.follow(response).content) : [];
       } catch {
-        // An answer is passed on whatever it holds, so its description need not be sound.
+        // Responses are not validated, so a broken response definition does not spoil the
+        // operation.
         return [];
       }
     });
@@ -265,7 +266,7 @@ class Importer {
   }
 }
 
-/** Throws a UserError that names the place. */
+/** Throws a UserError that names the document's path or URL. */
 export async function describeOpenApi(service: ServiceConfig): Promise<Description> {
   const place = service.openapi ?? service.url;
   const document = await OpenApiDocument.read(place, service);

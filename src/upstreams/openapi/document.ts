@@ -64,7 +64,7 @@ function parseText(text: string): unknown {
   });
 }
 
-/** So that a `$ref` means the same wherever the object that holds it is used. */
+/** Makes each `$ref` absolute, so that it still resolves when used from another file. */
 function rewriteReferences(
   value: unknown,
   absolute: (reference: string) => string,
@@ -74,7 +74,7 @@ function rewriteReferences(
   const object = value as JsonObject;
   if (typeof object.$ref === 'string') object.$ref = absolute(object.$ref);
   for (const inner in object) {
-    // Callers are shown data as it stands, and must not learn the document's address from it.
+    // Examples and defaults are shown to callers, who must not learn the document's address.
     if (HOLDS_DATA.test(inner) && !HOLDS_NAMES.test(key)) continue;
     rewriteReferences(object[inner], absolute, inner);
   }
@@ -182,7 +182,7 @@ export class OpenApiDocument {
     private readonly parser: $RefParser,
   ) {}
 
-  /** Throws a UserError that names the place. */
+  /** Throws a UserError that names the document's path or URL. */
   static async read(place: string, service: ServiceConfig): Promise<OpenApiDocument> {
     const url = isUrl(place)
       ? gatewayDestination({ url: place, headers: {} }).url
@@ -206,7 +206,7 @@ export class OpenApiDocument {
         resolve: { file: false, http: false, own: { order: 1, canRead: true, read } },
         parse: { own: { order: 1, canParse: true, parse: ({ data }: FileInfo) => data } },
       };
-      // `target` reports each failure, if an operation comes to it.
+      // Failures are ignored here. `target` reports one when an operation needs that reference.
       await parser.resolve(url.href, root, options).catch(() => {});
       if (reader.failure) throw reader.failure;
       return new OpenApiDocument(url, root, parser);
@@ -215,7 +215,7 @@ export class OpenApiDocument {
     }
   }
 
-  /** What a `$ref` leads to. Throws Unusable. */
+  /** Resolves a `$ref`. Throws Unusable if it cannot be followed. */
   target(reference: string): unknown {
     let target: unknown;
     let problem = 'it leads nowhere';
@@ -233,7 +233,7 @@ export class OpenApiDocument {
     throw new Unusable(`the $ref to ${name} cannot be followed: ${problem}`);
   }
 
-  /** An object, or what it refers to, under the keys that stand beside its `$ref`. */
+  /** Resolves an object's `$ref`, if it has one. Keys beside the `$ref` override the target's. */
   follow(value: unknown): JsonObject {
     if (!isJsonObject(value)) return {};
     const { $ref, ...beside } = value;

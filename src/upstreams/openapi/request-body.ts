@@ -19,7 +19,7 @@ const COMPOSITIONS = ['allOf', 'oneOf', 'anyOf'];
 
 interface Choice {
   body: Body;
-  /** Of the `body` argument. */
+  /** The schema of the skill's `body` argument. */
   schema: unknown;
 }
 
@@ -72,7 +72,7 @@ function choiceOf(document: OpenApiDocument, type: string, media: JsonObject): C
   };
 }
 
-/** Only multipart can carry files, and plain JSON is what most services are tested with. */
+/** Lower is better: plain JSON, which services test most, then other JSON, then file uploads. */
 function rank({ body: { as, type, fields = {} } }: Choice): number {
   if (Object.values(fields).some(({ file }) => file)) return 0.5;
   return type === 'application/json' ? -1 : PREFERENCE.indexOf(as);

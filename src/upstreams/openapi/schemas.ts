@@ -22,7 +22,7 @@ const KEYWORDS = new Set(
   required minProperties maxProperties dependentRequired dependentSchemas
   allOf anyOf oneOf not if then else`.split(/\s+/),
 );
-/** These say nothing that conflicts with a referenced schema. Before 3.1, others are ignored. */
+/** The keywords that count beside a `$ref`. Before OpenAPI 3.1, any others are ignored. */
 const BESIDE_REFERENCE = /^(\$ref|title|description|default|examples|deprecated|nullable)$/;
 const HOLDS_ANY_VALUE = /^(default|const)$/;
 
@@ -46,7 +46,7 @@ export function isBinary({ type, format, contentMediaType, contentEncoding }: Js
   );
 }
 
-/** A schema and those that it is composed of by these keywords, with references followed. */
+/** Lists a schema and the members of its compositions, such as `allOf`, following references. */
 export function membersOf(
   document: OpenApiDocument,
   schema: unknown,
@@ -69,14 +69,14 @@ function readOnlyNames(document: OpenApiDocument, schema: unknown): string[] {
     .flatMap(([name, property]) => (isReadOnly(property) ? [name] : []));
 }
 
-/** One subschema without OpenAPI's own keywords, but for those that `portableSchema` rewrites. */
+/** Rewrites OpenAPI's own keywords in one subschema. `portableSchema` handles the rest. */
 function inJsonSchemaTerms(schema: JsonObject): JsonObject {
   if (schema['x-nullable'] === true) schema.nullable = true;
   if (!Array.isArray(schema.examples)) {
     schema.examples = schema.example === undefined ? undefined : [schema.example];
   }
   if (Array.isArray(schema.required)) schema.required = [...new Set(schema.required)];
-  // The discriminator picks one of them, so several may fit.
+  // With a discriminator several members may match, which `oneOf` would reject.
   if (schema.discriminator && schema.oneOf && !schema.anyOf) {
     [schema.anyOf, schema.oneOf] = [schema.oneOf, undefined];
   }
@@ -104,7 +104,7 @@ class Conversion {
 
   of(original: JsonObject): JsonObject {
     const root = this.translate(original);
-    // This also visits the entries that it adds.
+    // Translating an entry may add more to the map, and the loop visits those too.
     for (const [reference, entry] of this.referenced) {
       const target = this.document.target(reference);
       entry.schema = this.translate(isJsonObject(target) ? target : target ? {} : { not: {} });
@@ -114,7 +114,7 @@ class Conversion {
     return portableSchema(schema);
   }
 
-  /** Leaves each `$ref` as it is, and counts it. */
+  /** Converts a schema to JSON Schema, and counts its references without resolving them. */
   private translate(original: JsonObject): JsonObject {
     const originalAt = (path: string[]): unknown =>
       path.reduce<unknown>((parent, key) => (parent as JsonObject)[key], original);
@@ -163,7 +163,7 @@ class Conversion {
     this.referenced.set(reference, { name, uses: 1, schema: {} });
   }
 
-  /** A schema that is used twice stays a reference. Every cycle has one, so this always ends. */
+  /** Inlines references, except long ones that are used twice, as one in every cycle is. */
   private inline(translated: JsonObject): JsonObject {
     return mapSchema(translated, ({ $ref, ...beside }) => {
       const entry = typeof $ref === 'string' ? this.referenced.get($ref) : undefined;

@@ -1,4 +1,4 @@
-// A Swagger 2.0 operation, in OpenAPI 3's terms.
+// Converts a Swagger 2.0 operation to OpenAPI 3.
 
 import type { Writing } from '../../catalog/file/rest-request.js';
 import type { JsonObject } from '../../platform/json/json.js';
@@ -17,7 +17,7 @@ function writingOf({ type, collectionFormat = 'csv' }: JsonObject): Writing {
   return { style: DELIMITED[String(collectionFormat)], explode: collectionFormat === 'multi' };
 }
 
-/** A parameter holds its schema's keywords itself. */
+/** Swagger 2.0 writes a schema's keywords directly on the parameter. */
 function schemaOf({ required, ...keywords }: JsonObject): JsonObject {
   return keywords;
 }

@@ -1,4 +1,4 @@
-// A request's body, as JSON, a form, multipart, text or bytes.
+// Writes a request's body as JSON, a form, multipart, text or bytes.
 
 import { randomUUID } from 'node:crypto';
 import { BYTES_TYPE, type Body, type Field } from '../../catalog/file/rest-request.js';
@@ -58,7 +58,7 @@ function partsOf(field: string, name: string, value: unknown, how: Field): FormP
   );
 }
 
-/** Written here because FormData cannot give a type to a part that is no file. */
+/** FormData is not used because it can set a Content-Type only on parts that are files. */
 function multipart(parts: FormPart[], boundary: string): Buffer {
   const quoted = (text: string): string => `"${text.replace(/["\\\p{Cc}]/gu, encodeURIComponent)}"`;
   const chunks = parts.flatMap(({ name, filename, type, content }) => {
@@ -86,7 +86,7 @@ function eachField<T>(
   });
 }
 
-/** With no style stated, OpenAPI has an object in a form written as JSON. */
+/** OpenAPI says that an object in a form is written as JSON unless a style is given. */
 function formPairs(field: string, name: string, value: unknown, how: Field) {
   const hasStyle = how.style !== undefined || how.explode !== undefined || how.type !== undefined;
   const asText = (item: unknown): unknown => (isJsonObject(item) ? stringifyJson(item) : item);

@@ -1,4 +1,4 @@
-// A message's files, as the body of an imported operation.
+// Puts the files of a caller's message into the request body of an imported operation.
 
 import { isUtf8 } from 'node:buffer';
 import { BYTES_TYPE, type Body } from '../../catalog/file/rest-request.js';
@@ -8,11 +8,11 @@ import { asObject } from '../../platform/json/loose-json.js';
 import { dataPart, type FilePart, type Part } from '../../wire/parts.js';
 import { invalidInput, refuseFiles, soleData, textOf, unusableFile } from '../adapter.js';
 
-/** In a file part's metadata, the field of a form that it is for. */
+/** The key in a file part's metadata that names the form field for the file. */
 const FORM_FIELD = 'ostiary/field';
 
 interface Upload {
-  /** Its place among the message's parts. */
+  /** The file's index in the message's parts. */
   at: number;
   bytes: string;
   part: FilePart;
@@ -84,7 +84,7 @@ function formWith(
   return { ...given, ...Object.fromEntries(entries) };
 }
 
-/** The message as one data part, with its files under `body`. Throws if one has no place there. */
+/** Returns one data part with the files under `body`. Throws if the body cannot take a file. */
 export function withFilesInBody(skill: SkillConfig, parts: Part[]): Part[] {
   const body = skill.request?.body;
   if (!body || fileTypesOf(skill).length === 0) return refuseFiles(parts);

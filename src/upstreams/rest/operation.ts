@@ -1,4 +1,5 @@
-// An existing HTTP API: a message's fields are its request, and its reply is one part.
+// Calls an existing HTTP API: a message's fields become the request, and the reply becomes one
+// part.
 // - No argument changes the origin, leaves the configured path, or sets a parameter that the
 //   gateway or the configuration sets.
 // - A skill that is written by hand and an imported operation differ only in their `Template`.
@@ -34,17 +35,17 @@ import { encodedPairs, headerText, joinPairs, scalarText, urlText, type Pair } f
 
 // Stands in for a parameter while the URL is normalised, which would escape its braces.
 const SLOT = /~slot(\d+)~/g;
-// No escaping keeps these as a segment: servers merge slashes, and resolve even %2e%2e.
+// These cannot be a path segment, however escaped: servers merge slashes and resolve even %2e%2e.
 const NOT_A_SEGMENT = /^(\.\.?(;|$)|$)/;
 // Some proxies decode a slash before they resolve the path.
 const CLIMBS = /(^|%2F|%5C)\.\.($|%2F|%5C|%3B)/;
 const USUAL_ACCEPT = 'application/json, */*;q=0.5';
 
 interface Template extends Omit<RestRequest, 'path' | 'parameters'> {
-  /** Each slot in it holds the index of a parameter. */
+  /** The URL, with `~slotN~` where the parameter at index N goes. */
   url: string;
   parameters: Parameter[];
-  /** Written by hand: where the fields go that are not parameters. */
+  /** For a hand-written skill, where to send the fields that are not declared parameters. */
   others?: 'query' | 'body';
 }
 
@@ -87,7 +88,7 @@ export class RequestWriter {
     const { request, headers } = config;
     this.template = request ? importedTemplate(config.url, request) : handWrittenTemplate(config);
     const { pathname, search } = new URL(this.template.url);
-    // The sender fills these, and knows them by their braces.
+    // Restores the braces of `{caller.…}` and `{task.…}`, which the Destination fills in later.
     this.segments = pathname.replace(/%7B((?:caller|task)\.\w+)%7D/g, '{$1}').split('/');
     this.search = search;
     this.isFixed = fixedParameters({ url: this.template.url, headers });
@@ -99,7 +100,7 @@ export class RequestWriter {
     if (this.template.body?.as !== 'json') this.body(fields);
   }
 
-  /** All of a request but its body. */
+  /** The request's method, path and headers. */
   head(fields: JsonObject): HttpRequest {
     const { method, accept = USUAL_ACCEPT } = this.template;
     const headers: Record<string, string> = { accept };
@@ -157,7 +158,7 @@ export class RequestWriter {
       const name = argumentOf(this.parameterAt(index));
       field = `data.${name}`;
       const text = this.fill(index, fields);
-      // Nothing says that a service written by hand would take a list in its path.
+      // A hand-written skill declares no style for a list in its path, so only scalars are allowed.
       if (this.template.others) scalarText(field, fields[name]);
       return text;
     });
@@ -178,7 +179,7 @@ export class RequestWriter {
   }
 }
 
-/** A message cannot have no parts, so empty text stands for no arguments. */
+/** A message needs at least one part, so empty text stands for no arguments. */
 function argumentsOf(parts: Part[]): JsonObject {
   return soleData(parts) ?? (textOf(parts).trim() === '' ? {} : fieldsOf(parts));
 }

@@ -1,5 +1,5 @@
-// How one argument is written as text, in each of OpenAPI's styles. Most are RFC 6570's.
-// `field` is the argument's place in the caller's data, which a refusal names.
+// Serializes one argument in each of OpenAPI's parameter styles, most of which come from RFC 6570.
+// `field` is the argument's path in the caller's data, for error messages.
 
 import { parseTemplate } from 'url-template';
 import type { Writing } from '../../catalog/file/rest-request.js';
@@ -8,7 +8,6 @@ import { invalidInput } from '../adapter.js';
 import { isJsonType } from '../transport/reply.js';
 
 type Flat = string | string[] | Record<string, string>;
-/** A name, and its value. */
 export type Pair = [string, string];
 
 const DELIMITERS: Record<string, string> = {
@@ -42,7 +41,7 @@ function flatten(field: string, value: unknown, { type }: Writing): Flat {
 const itemsOf = (flat: Flat): string[] =>
   typeof flat === 'string' || Array.isArray(flat) ? [flat].flat() : Object.entries(flat).flat();
 
-/** What stands for `{name}` in a URL. */
+/** The text that replaces `{name}` in a URL. */
 export function urlText(field: string, name: string, value: unknown, writing: Writing): string {
   const { style = 'simple', explode } = writing;
   const flat = flatten(field, value, writing);

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { a2a03Client, MCP_CLIENTS, withToken } from '../support/clients.js';
-import { Gateway, messageTo, newCaller } from '../support/gateway.js';
-import { startFastifyService } from '../support/upstreams/fastify-service.js';
-import { data, forThisTest } from './harness.js';
+import { a2a03Client, MCP_CLIENTS, withToken } from '../../support/clients.js';
+import { Gateway, messageTo, newCaller } from '../../support/gateway.js';
+import { startFastifyService } from '../../support/upstreams/fastify-service.js';
+import { data, forThisTest } from '../harness.js';
 
 const LARGE_ID = '9007199254740993';
 const BY_LARGE_ID = `

@@ -1,9 +1,8 @@
-import { parseJson, stringifyJson } from '../../src/platform/json/json.js';
-import { describeMcp } from '../../src/upstreams/mcp/describe.js';
-import { UpstreamSkill } from '../../src/upstreams/upstream-skill.js';
-import { answer } from '../support/mock-skill.js';
-import { eventually, freePort, inParallel } from '../support/servers.js';
-import { MCP_SERVER_KINDS, startMcpServer } from '../support/upstreams/mcp-server.js';
+import { parseJson, stringifyJson } from '../../../src/platform/json/json.js';
+import { UpstreamSkill } from '../../../src/upstreams/upstream-skill.js';
+import { answer } from '../../support/mock-skill.js';
+import { eventually, freePort, inParallel } from '../../support/servers.js';
+import { MCP_SERVER_KINDS, startMcpServer } from '../../support/upstreams/mcp-server.js';
 import {
   call,
   completedWith,
@@ -16,8 +15,8 @@ import {
   skillAnswering,
   skillAt,
   text,
-} from './harness.js';
-import { rpcResult, scriptedMcpServer } from './scripted-rpc.js';
+} from '../harness.js';
+import { refusing, rpcResult, scriptedMcpServer, statelessMcpServer } from '../scripted-rpc.js';
 
 const toolOf = ({ url }, tool, settings?) => skillAt(url, { protocol: 'mcp', tool, ...settings });
 const start = async (kind, options) => forThisTest(await startMcpServer(kind, options));
@@ -190,29 +189,6 @@ test('a ping in the middle of a call is answered', async () => {
   expect(calls[1]).toMatchObject({ id: 7, result: {} });
 });
 
-/** A server with no sessions. `methods` gives a result, or answers and gives nothing. */
-async function serverWith(methods, settings?) {
-  const requests = [];
-  const all = {
-    'server/discover': () => ({ supportedVersions: ['2026-07-28'] }),
-    initialize: () => ({ protocolVersion: '2025-11-25' }),
-    'tools/list': () => ({ tools: [{ name: 'tool' }] }),
-    'tools/call': () => ({ content: [{ type: 'text', text: 'done' }] }),
-    ...methods,
-  };
-  const route = ({ body = {}, headers }, response) => {
-    const request = { method: response.req.method, ...body, headers };
-    requests.push(request);
-    const result = (all[request.method] ?? (() => ({})))(request.params, response);
-    if (result) answer(response, rpcResult({ id: request.id ?? null }, result));
-  };
-  const { skill } = await skillAnswering(route, { protocol: 'mcp', tool: 'tool', ...settings });
-  return { skill, sent: (method) => requests.filter((each) => each.method === method) };
-}
-
-const refusing = (code) => (_params, response) =>
-  void answer(response, { error: { code, message: 'no' } }, 400);
-
 describe.each([
   ['the stateless revision', {}],
   ['the handshake', { 'server/discover': refusing(-32000) }],
@@ -220,7 +196,10 @@ describe.each([
   test.each([-32000, -32020, -32022])(
     'is not called again after HTTP 400 with %i',
     async (code) => {
-      const { skill, sent } = await serverWith({ ...methods, 'tools/call': refusing(code) });
+      const { skill, sent } = await statelessMcpServer({
+        ...methods,
+        'tools/call': refusing(code),
+      });
       const outcomes = [(await call(skill)).outcome, (await call(skill)).outcome];
       expect([outcomes, sent('tools/call').length]).toEqual([['failed', 'failed'], 2]);
     },
@@ -231,7 +210,7 @@ describe('requestState', () => {
   const notYet = (requestState) => ({ resultType: 'input_required', requestState });
 
   test('is sent back until the tool is done', async () => {
-    const { skill, sent } = await serverWith({
+    const { skill, sent } = await statelessMcpServer({
       'tools/call': ({ requestState = '' }) =>
         requestState === '..' ? { structuredContent: {} } : notYet(`${requestState}.`),
     });
@@ -245,13 +224,13 @@ describe('requestState', () => {
     [11, notYet('again')],
     [1, { ...notYet('asking'), inputRequests: { name: { method: 'elicitation/create' } } }],
   ])('is given up after %i requests for %j', async (count, result) => {
-    const { skill, sent } = await serverWith({ 'tools/call': () => result });
+    const { skill, sent } = await statelessMcpServer({ 'tools/call': () => result });
     expect([(await call(skill)).outcome, sent('tools/call').length]).toEqual(['failed', count]);
   });
 });
 
 test('the session that a refused probe opened is ended, and other callers do not probe', async () => {
-  const { skill, sent } = await serverWith({
+  const { skill, sent } = await statelessMcpServer({
     'server/discover': (params, response) =>
       refusing(-32600)(params, response.setHeader('mcp-session-id', 'of the probe')),
     initialize(_params, response) {
@@ -266,73 +245,11 @@ test('the session that a refused probe opened is ended, and other callers do not
 });
 
 test("a server that is told who calls shares nothing between callers, even another skill's", async () => {
-  const { skill, sent } = await serverWith({});
+  const { skill, sent } = await statelessMcpServer({});
   const headers = { 'x-tenant': '{caller.subject}' };
   const personal = new UpstreamSkill(skill.upstream, { ...skill.config, headers }, 100_000);
   await call(skill);
   for (const subject of ['one', 'other', 'one']) await call(personal, undefined, { subject });
   const tenants = sent('tools/list').map((request) => request.headers['x-tenant']);
   expect(tenants).toEqual([undefined, 'one', 'other']);
-});
-
-test('an imported tool is called by its locked schema, with no list', async () => {
-  const { skill, sent } = await serverWith({});
-  const lockedSchema = { properties: { region: { type: 'string', 'x-mcp-header': 'Region' } } };
-  await call(new UpstreamSkill(skill.upstream, { ...skill.config, lockedSchema }, 1000));
-  expect(sent('tools/call')[0].headers['mcp-param-region']).toBe('hello');
-  expect(sent('tools/list')).toEqual([]);
-});
-
-describe('an import', () => {
-  async function described(list) {
-    const { skill, sent } = await serverWith({ 'tools/list': list });
-    return { ...(await describeMcp(skill.config.service)), lists: sent('tools/list').length };
-  }
-  const page = (name, nextCursor?) => ({ tools: [{ name }], nextCursor });
-
-  test.each([
-    ['an empty cursor', ({ cursor }) => (cursor === '' ? page('b') : page('a', '')), 'ab', 2],
-    ['an empty cursor that means the end', () => page('a', ''), 'a', 2],
-    [
-      'an empty cursor that is refused',
-      ({ cursor }, response) => (cursor === '' ? refusing(-32602)({}, response) : page('a', '')),
-      'a',
-      2,
-    ],
-    [
-      'cursors in a circle',
-      ({ cursor = 'a' }) => page(cursor, cursor === 'b' ? 'c' : 'b'),
-      'abc',
-      3,
-    ],
-  ])('follows %s', async (_name, list, names, count) => {
-    const { definitions, lists } = await described(list);
-    expect([definitions.map(({ name }) => name).join(''), lists]).toEqual([names, count]);
-  });
-
-  test('gives up a list with no end', async () => {
-    await expect(described(({ cursor = 0 }) => page('a', `${+cursor + 1}`))).rejects.toThrow(
-      /^the tools of http:.*\/route cannot be listed: the list of tools has over 200 pages$/,
-    );
-  });
-
-  test('leaves out each tool that cannot work, and no other', async () => {
-    const tools = [
-      { name: 'bare', description: null },
-      { name: 'slow', execution: { taskSupport: 'required' } },
-      { name: 'odd', inputSchema: { properties: { a: { type: 'file' } } } },
-      { name: 'list', inputSchema: { type: 'array' } },
-      null,
-    ];
-    expect(await described(() => ({ tools }))).toEqual({
-      definitions: [{ name: 'bare', inputSchema: { type: 'object' } }],
-      leftOut: [
-        { name: 'slow', reason: expect.stringContaining("requires MCP's tasks") },
-        { name: 'odd', reason: expect.stringContaining('properties.a.type') },
-        { name: 'list', reason: 'its inputSchema is not of type object' },
-        { name: '', reason: 'it has no name' },
-      ],
-      lists: 1,
-    });
-  });
 });

@@ -1,6 +1,6 @@
-import { FAILURES_TO_OPEN } from '../../src/upstreams/transport/capacity.js';
-import { answer, startSkill } from '../support/mock-skill.js';
-import { eventually, freePort, inParallel, listen } from '../support/servers.js';
+import { FAILURES_TO_OPEN } from '../../../src/upstreams/transport/capacity.js';
+import { answer, startSkill } from '../../support/mock-skill.js';
+import { eventually, freePort, inParallel, listen } from '../../support/servers.js';
 import {
   call,
   forThisTest,
@@ -10,7 +10,7 @@ import {
   skillAnswering,
   skillAt,
   stopClock,
-} from './harness.js';
+} from '../harness.js';
 
 const PROTOCOLS = [
   { protocol: 'http' },

@@ -1,8 +1,11 @@
 import fc from 'fast-check';
-import { skillSchema } from '../../src/catalog/file/skill-schema.js';
-import { gatewayDestination, destinationMaker } from '../../src/upstreams/transport/destination.js';
-import { listen } from '../support/servers.js';
-import { PROTOCOLS, startProxied } from '../support/upstreams/proxy.js';
+import { skillSchema } from '../../../src/catalog/file/skill-schema.js';
+import {
+  gatewayDestination,
+  destinationMaker,
+} from '../../../src/upstreams/transport/destination.js';
+import { listen } from '../../support/servers.js';
+import { PROTOCOLS, startProxied } from '../../support/upstreams/proxy.js';
 import {
   call,
   data,
@@ -13,7 +16,7 @@ import {
   skillAt,
   stream,
   text,
-} from './harness.js';
+} from '../harness.js';
 
 const ODD = { account: { id: 'a/b é?', plan: 'pro' }, subject: 'auth0|50% x\r\n', client: null };
 

@@ -1,10 +1,10 @@
 import { decodeJwt } from 'jose';
-import { UpstreamSkill } from '../../src/upstreams/upstream-skill.js';
-import { answer } from '../support/mock-skill.js';
-import { AGENT, GATEWAY, startOAuthServer } from '../support/oauth-server.js';
-import { eventually, inParallel, listen } from '../support/servers.js';
-import { PROTOCOLS, startProxied } from '../support/upstreams/proxy.js';
-import { call, forThisTest, holdTimers, requestWith, skillAt, stopClock } from './harness.js';
+import { UpstreamSkill } from '../../../src/upstreams/upstream-skill.js';
+import { answer } from '../../support/mock-skill.js';
+import { AGENT, GATEWAY, startOAuthServer } from '../../support/oauth-server.js';
+import { eventually, inParallel, listen } from '../../support/servers.js';
+import { PROTOCOLS, startProxied } from '../../support/upstreams/proxy.js';
+import { call, forThisTest, holdTimers, requestWith, skillAt, stopClock } from '../harness.js';
 
 const tokensSeenBy = ({ requests }) => requests.map(({ headers }) => headers.authorization);
 

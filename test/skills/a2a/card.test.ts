@@ -1,7 +1,7 @@
-import { answer } from '../support/mock-skill.js';
-import { listen } from '../support/servers.js';
-import { call, forThisTest, skillAt } from './harness.js';
-import { rpcResult } from './scripted-rpc.js';
+import { answer } from '../../support/mock-skill.js';
+import { listen } from '../../support/servers.js';
+import { call, forThisTest, skillAt } from '../harness.js';
+import { rpcResult } from '../scripted-rpc.js';
 
 const WELL_KNOWN = '/.well-known/agent-card.json';
 

@@ -1,5 +1,5 @@
-import { answer } from '../support/mock-skill.js';
-import { eventually, sleep } from '../support/servers.js';
+import { answer } from '../../support/mock-skill.js';
+import { eventually, sleep } from '../../support/servers.js';
 import {
   call,
   completedWith,
@@ -8,8 +8,8 @@ import {
   requestWith,
   skillAnswering,
   text,
-} from './harness.js';
-import { CARDS, rpcResult, scriptedAgent, scriptedMcpServer } from './scripted-rpc.js';
+} from '../harness.js';
+import { CARDS, rpcResult, scriptedAgent, scriptedMcpServer } from '../scripted-rpc.js';
 
 const LONG = 'x'.repeat(100_000);
 const replying = (result) => (request, response) => answer(response, rpcResult(request, result));

@@ -1,7 +1,7 @@
-import { parseJson, stringifyJson } from '../../src/platform/json/json.js';
-import { WAIT_FOR_TASK_ID_MS } from '../../src/upstreams/a2a/adapter.js';
-import { answer, startSkill } from '../support/mock-skill.js';
-import { eventually } from '../support/servers.js';
+import { parseJson, stringifyJson } from '../../../src/platform/json/json.js';
+import { WAIT_FOR_TASK_ID_MS } from '../../../src/upstreams/a2a/adapter.js';
+import { answer, startSkill } from '../../support/mock-skill.js';
+import { eventually } from '../../support/servers.js';
 import {
   call,
   completedWith,
@@ -13,8 +13,8 @@ import {
   requestWith,
   stream,
   text,
-} from './harness.js';
-import { CARDS, rpcResult, scriptedAgent } from './scripted-rpc.js';
+} from '../harness.js';
+import { CARDS, rpcResult, scriptedAgent } from '../scripted-rpc.js';
 
 const replying = (result) => (request, response) => answer(response, rpcResult(request, result));
 const task = (state, fields) => ({ kind: 'task', id: 't', status: { state }, ...fields });

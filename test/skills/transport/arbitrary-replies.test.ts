@@ -1,8 +1,8 @@
 import fc from 'fast-check';
-import { stringifyJson } from '../../src/platform/json/json.js';
-import { partSchema } from '../../src/wire/parts.js';
-import { requestWith, skillAnswering } from './harness.js';
-import { CARDS, scriptedAgent, scriptedMcpServer } from './scripted-rpc.js';
+import { stringifyJson } from '../../../src/platform/json/json.js';
+import { partSchema } from '../../../src/wire/parts.js';
+import { requestWith, skillAnswering } from '../harness.js';
+import { CARDS, scriptedAgent, scriptedMcpServer } from '../scripted-rpc.js';
 
 const SERVICES = {
   http: (script) => skillAnswering(script),

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
-import { parseJson, stringifyJson } from '../../src/platform/json/json.js';
-import { RequestWriter } from '../../src/upstreams/rest/operation.js';
-import { answer } from '../support/mock-skill.js';
-import { startRestService } from '../support/upstreams/rest-service.js';
+import { parseJson, stringifyJson } from '../../../src/platform/json/json.js';
+import { RequestWriter } from '../../../src/upstreams/rest/operation.js';
+import { answer } from '../../support/mock-skill.js';
+import { startRestService } from '../../support/upstreams/rest-service.js';
 import {
   call,
   completedWith,
@@ -11,7 +11,7 @@ import {
   skillAnswering,
   skillAt,
   text,
-} from './harness.js';
+} from '../harness.js';
 
 let service;
 beforeAll(async () => (service = await startRestService()));

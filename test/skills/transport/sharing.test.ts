@@ -1,16 +1,16 @@
 import fc from 'fast-check';
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
-import { fileSchema } from '../../src/catalog/file/file-schema.js';
-import { FAILURES_TO_OPEN, Slots } from '../../src/upstreams/transport/capacity.js';
-import { NOTIFICATION_LIMITS, notify } from '../../src/upstreams/transport/exchange.js';
-import { inputChecker } from '../../src/upstreams/input.js';
-import { MAX_SESSIONS } from '../../src/upstreams/mcp/http-sessions.js';
-import { Upstreams } from '../../src/upstreams/upstreams.js';
-import { UpstreamSkill } from '../../src/upstreams/upstream-skill.js';
-import { answer, startSkill } from '../support/mock-skill.js';
-import { eventually, inParallel } from '../support/servers.js';
-import { startMcpServer } from '../support/upstreams/mcp-server.js';
+import { fileSchema } from '../../../src/catalog/file/file-schema.js';
+import { FAILURES_TO_OPEN, Slots } from '../../../src/upstreams/transport/capacity.js';
+import { NOTIFICATION_LIMITS, notify } from '../../../src/upstreams/transport/exchange.js';
+import { inputChecker } from '../../../src/upstreams/input.js';
+import { MAX_SESSIONS } from '../../../src/upstreams/mcp/http-sessions.js';
+import { Upstreams } from '../../../src/upstreams/upstreams.js';
+import { UpstreamSkill } from '../../../src/upstreams/upstream-skill.js';
+import { answer, startSkill } from '../../support/mock-skill.js';
+import { eventually, inParallel } from '../../support/servers.js';
+import { startMcpServer } from '../../support/upstreams/mcp-server.js';
 import {
   call,
   completedWith,
@@ -21,8 +21,8 @@ import {
   skillAt,
   stopClock,
   text,
-} from './harness.js';
-import { rpcResult, scriptedMcpServer } from './scripted-rpc.js';
+} from '../harness.js';
+import { rpcResult, scriptedMcpServer } from '../scripted-rpc.js';
 
 const from = (id, subject = 'user-17') => ({ account: { id, plan: null }, subject });
 

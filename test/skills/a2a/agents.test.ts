@@ -1,7 +1,7 @@
-import { eventually, freePort } from '../support/servers.js';
-import { startAgent } from '../support/upstreams/a2a-agent.js';
-import { call, completedWith, data, forThisTest, holdTimers, requestWith } from './harness.js';
-import { skillAt, stream, text } from './harness.js';
+import { eventually, freePort } from '../../support/servers.js';
+import { startAgent } from '../../support/upstreams/a2a-agent.js';
+import { call, completedWith, data, forThisTest, holdTimers, requestWith } from '../harness.js';
+import { skillAt, stream, text } from '../harness.js';
 
 const a2a = (url, settings) => skillAt(url, { protocol: 'a2a', ...settings });
 const answerOf = (parts) => ({ outcome: 'completed', artifacts: [{ name: 'answer', parts }] });

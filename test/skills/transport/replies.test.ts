@@ -1,7 +1,7 @@
 import zlib from 'node:zlib';
-import { eventually, sleep } from '../support/servers.js';
-import { call, completedWith, data, skillAnswering, stream, text } from './harness.js';
-import { CARDS, rpcResult, scriptedAgent, scriptedMcpServer } from './scripted-rpc.js';
+import { eventually, sleep } from '../../support/servers.js';
+import { call, completedWith, data, skillAnswering, stream, text } from '../harness.js';
+import { CARDS, rpcResult, scriptedAgent, scriptedMcpServer } from '../scripted-rpc.js';
 
 const JSON_TYPE = { 'content-type': 'application/json' };
 const GZIP = { 'content-encoding': 'gzip' };

@@ -1,14 +1,14 @@
 import { resolve } from 'node:path';
-import { handWrittenSkill, skillSchema } from '../../src/catalog/file/skill-schema.js';
-import { parseJson, stringifyJson } from '../../src/platform/json/json.js';
-import { describeMcp } from '../../src/upstreams/mcp/describe.js';
-import { IDLE_SESSION_MS } from '../../src/upstreams/mcp/session.js';
-import { Line } from '../../src/upstreams/mcp/stdio-lines.js';
-import { MOST_SILENCE_MS } from '../../src/upstreams/mcp/stdio-sessions.js';
-import { Upstream } from '../../src/upstreams/upstream.js';
-import { UpstreamSkill } from '../../src/upstreams/upstream-skill.js';
-import { eventually, inParallel, isRunning, sleep } from '../support/servers.js';
-import { call, data, DELICATE_JSON, forThisTest, holdTimers, requestWith } from './harness.js';
+import { handWrittenSkill, skillSchema } from '../../../src/catalog/file/skill-schema.js';
+import { parseJson, stringifyJson } from '../../../src/platform/json/json.js';
+import { describeMcp } from '../../../src/upstreams/mcp/describe.js';
+import { IDLE_SESSION_MS } from '../../../src/upstreams/mcp/session.js';
+import { Line } from '../../../src/upstreams/mcp/stdio-lines.js';
+import { MOST_SILENCE_MS } from '../../../src/upstreams/mcp/stdio-sessions.js';
+import { Upstream } from '../../../src/upstreams/upstream.js';
+import { UpstreamSkill } from '../../../src/upstreams/upstream-skill.js';
+import { eventually, inParallel, isRunning, sleep } from '../../support/servers.js';
+import { call, data, DELICATE_JSON, forThisTest, holdTimers, requestWith } from '../harness.js';
 
 const SERVER = [process.execPath, resolve('test/support/upstreams/stdio-server.mjs')];
 

@@ -1,0 +1,235 @@
+import { mkdtempSync, rmSync, truncateSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { gzipSync } from 'node:zlib';
+import { UserError } from '../../../src/platform/errors.js';
+import {
+  described,
+  documentOf,
+  imported,
+  json,
+  read,
+  ref,
+  serve,
+  taking,
+} from './openapi-documents.js';
+
+const folder = mkdtempSync(join(tmpdir(), 'ostiary-openapi-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+
+describe('a schema', () => {
+  const bodySchema = async (schema, schemas = {}, openapi = '3.0.3') =>
+    (await imported(documentOf(json(schema), { openapi, components: { schemas } }))).schema;
+  const name = { type: 'string' };
+
+  test.each([
+    [
+      { type: 'string', enum: ['a'], nullable: true },
+      { type: ['string', 'null'], enum: ['a', null] },
+    ],
+    [{ allOf: [ref('Name')], nullable: true }, { anyOf: [{ allOf: [name] }, { type: 'null' }] }],
+    [
+      { minimum: 0, exclusiveMinimum: true, maximum: 9, exclusiveMaximum: false },
+      { exclusiveMinimum: 0, maximum: 9 },
+    ],
+    [
+      { example: { $ref: 'data' }, xml: { name: 'a' }, 'x-note': 1 },
+      { examples: [{ $ref: 'data' }] },
+    ],
+    [{ oneOf: [name], discriminator: { propertyName: 'kind' } }, { anyOf: [name] }],
+    [
+      { ...ref('Name'), description: 'Own', type: 'integer' },
+      { ...name, description: 'Own' },
+    ],
+    [
+      { properties: { id: ref('Id'), example: name, $ref: name }, required: ['id'] },
+      { properties: { example: name, $ref: name }, required: [] },
+    ],
+    [
+      { allOf: [{ properties: { id: ref('Id') } }, { required: ['id', 'a'] }] },
+      { allOf: [{ properties: {} }, { required: ['a'] }] },
+    ],
+  ])('%j is put in the terms of 2020-12', async (schema, expected) => {
+    const { properties } = await bodySchema(schema, { Name: name, Id: { readOnly: true } });
+    expect(properties.body).toEqual(expected);
+  });
+
+  test('of 3.1 keeps what stands beside a reference', async () => {
+    const { properties } = await bodySchema(
+      { ...ref('Name'), maxLength: 3 },
+      { Name: name },
+      '3.1.0',
+    );
+    expect(properties.body).toEqual({ maxLength: 3, allOf: [name] });
+  });
+
+  test('that is circular stays a reference', async () => {
+    const schemas = { A: { properties: { b: ref('B') } }, B: { items: ref('A') } };
+    const own = { $ref: '#/$defs/A' };
+    expect(await bodySchema(ref('A'), schemas)).toMatchObject({
+      properties: { body: own },
+      $defs: { A: { properties: { b: { items: own } } } },
+    });
+  });
+
+  test('that doubles at each level stays small', async () => {
+    const level = (n) => [`S${n}`, { properties: { a: ref(`S${n + 1}`), b: ref(`S${n + 1}`) } }];
+    const schemas = {
+      ...Object.fromEntries(Array.from({ length: 40 }, (_, n) => level(n))),
+      S40: name,
+    };
+    expect(JSON.stringify(await bodySchema(ref('S0'), schemas)).length).toBeLessThan(5000);
+  });
+});
+
+test('each unusable operation is left out with its reason, and the rest stay', async () => {
+  const post = (operationId, operation) => ({ post: { operationId, ...operation } });
+  const { definitions, leftOut } = await described({
+    openapi: '3.0.3',
+    servers: [{ url: '/v1' }],
+    components: { schemas: { Loop: ref('Loop') } },
+    paths: {
+      '/good/{id}': { get: { responses: { 200: ref('Gone') } }, trace: {} },
+      '/inner': post('inner', { servers: [{ url: '/v1/more' }] }),
+      '/a': post('dangling', json(ref('Gone'))),
+      '/b': post('loop', json(ref('Loop'))),
+      '/c': post('typo', json({ type: 'int' })),
+      '/d': post('mixed', taking('multipart/mixed', {})),
+      '/e': post('elsewhere', { servers: [{ url: '/v2' }] }),
+      '/f': post('place', { parameters: [{ name: 'a', in: 'fragment' }] }),
+      '/g': post('header', { parameters: [{ name: 'a b', in: 'header' }] }),
+      '/h': post('inner', {}),
+      '/%2E%2e/admin': post('climbs', {}),
+      '@other': post('authority', {}),
+    },
+  });
+  expect(definitions.map(({ name, request }) => [name, request.path])).toEqual([
+    ['get_good_by_id', '/good/{id}'],
+    ['inner', '/more/inner'],
+  ]);
+  expect(leftOut.map(({ name, reason }) => `${name}: ${reason}`)).toEqual(
+    [
+      /^trace_good_by_id: TRACE would show/,
+      /^dangling: the \$ref to #\/components\/schemas\/Gone cannot be followed/,
+      /^loop: the \$ref to .*Loop cannot be followed/,
+      /^typo: .*properties\.body\.type/,
+      /^mixed: a body of multipart\/mixed cannot be written/,
+      /^elsewhere: it has a server of its own/,
+      /^place: the parameter a has a bad "in"/,
+      /^header: the parameter a b has a bad "name"/,
+      /^inner: POST \/h has the same name as POST \/inner/,
+      /^climbs: .*outside the base URL/,
+      /^authority: .*start with \//,
+    ].map((pattern) => expect.stringMatching(pattern)),
+  );
+});
+
+describe('reading a description', () => {
+  const referringTo = ($ref) => documentOf(json({ $ref }));
+  const YAML = "openapi: 3.0.3\npaths:\n  /x:\n    $ref: 'parts/x.yaml'\n";
+  const PART =
+    "post: { requestBody: { content: { application/json: { schema: { $ref: '#/x-name' } } } } }\nx-name: { type: string }";
+
+  test('follows references and redirects within its origin, with the headers', async () => {
+    const server = await serve({
+      '/old': (response) => response.writeHead(301, { location: '/docs/api' }).end(),
+      '/docs/api': (response) =>
+        response.writeHead(200, { 'content-encoding': 'gzip' }).end(gzipSync(`\ufeff${YAML}`)),
+      '/docs/parts/x.yaml': PART,
+    });
+    const headers = { 'x-key': 'k', 'x-who': '{caller.account}' };
+    const { definitions } = await read(`${server.url}/old`, { headers });
+    expect(definitions[0].inputSchema.properties.body).toEqual({ type: 'string' });
+    const sent = server.requests.map(({ headers }) => [headers['x-key'], headers['x-who']]);
+    expect(sent).toEqual(Array(3).fill(['k', undefined]));
+  });
+
+  test("from another origin than the service's sends no header, and takes only a path", async () => {
+    const variables = { version: { default: 'v3' } };
+    const servers = [{ url: 'https://{host}.invalid/api/{version}', variables }];
+    const settings = { url: (await serve()).url, headers: { 'x-key': 'k' } };
+    const { server, url } = await described(documentOf({}, { servers }), settings);
+    expect(server.requests[0].headers['x-key']).toBeUndefined();
+    expect(url).toBe(`${server.url}/api/v3`);
+  });
+
+  test.each([
+    ['localhost:3000/v1', '/v1'],
+    ['127.0.0.1:3000', '/'],
+    ['api.example.com/v1', '/v1'],
+    ['v1.2.3/api', '/v1.2.3/api'],
+    ['index.php/api', '/index.php/api'],
+  ])('whose server %s has no scheme gives the path %s', async (written, path) => {
+    const { server, url } = await described(documentOf({}, { servers: [{ url: written }] }));
+    expect(url).toBe(server.url + path);
+  });
+
+  test('reaches no other origin, and a fetched one no file', async () => {
+    const other = await serve({ '/name.json': { type: 'string' } });
+    const path = join(folder, 'name é.json');
+    writeFileSync(path, '{"type":"string"}');
+    const away = (response) =>
+      response.writeHead(302, { location: `${other.url}/name.json` }).end();
+    for (const $ref of [`${other.url}/name.json`, pathToFileURL(path).href, path, '/away']) {
+      const server = await serve({ '/api': referringTo($ref), '/away': away });
+      expect((await read(`${server.url}/api`)).leftOut[0].reason).toMatch(/origin|HTTP 404/);
+    }
+
+    const fromFile = ($ref) => {
+      writeFileSync(join(folder, 'my api.json'), JSON.stringify(referringTo($ref)));
+      return read(join(folder, 'my api.json'), { url: other.url });
+    };
+    expect((await fromFile('name é.json')).definitions[0].inputSchema.properties.body).toEqual({
+      type: 'string',
+    });
+    expect((await fromFile(`${other.url}/name.json`)).leftOut[0].reason).toContain('not a file');
+    expect(other.requests).toEqual([]);
+  });
+
+  test.each([
+    ['is missing', undefined, 'HTTP 404'],
+    ['is a web page', '<!DOCTYPE html>', 'a web page'],
+    ['is broken JSON', '{"openapi": ', 'JSON'],
+    ['is broken YAML', 'openapi: 3.0.0\npaths: [a\nb: 1', 'line 3'],
+    ['is something else', { name: 'a' }, 'no OpenAPI document'],
+    ['never comes', () => {}, 'no answer within 500 ms'],
+  ])('that %s names the place and the cause', async (_name, content, cause) => {
+    const server = await serve({ '/api': content });
+    const timeout = typeof content === 'function' ? 500 : 20_000;
+    const error = await read(`${server.url}/api`, { timeout }).catch((thrown) => thrown);
+    expect(error).toBeInstanceOf(UserError);
+    expect(error.message).toMatch(new RegExp(`^${server.url}/api .*${cause}`));
+  });
+
+  test('fails whole if a part is out of reach for now', async () => {
+    const server = await serve({
+      '/api': YAML,
+      '/parts/x.yaml': (response) => response.writeHead(503).end(),
+    });
+    await expect(read(`${server.url}/api`)).rejects.toThrow(
+      '/parts/x.yaml cannot be read: HTTP 503',
+    );
+  });
+
+  test('does not mind a broken file that no operation needs', async () => {
+    const info = { description: { $ref: 'intro.md' } };
+    const server = await serve({ '/api': documentOf({}, { info }), '/intro.md': '<h1>Hello</h1>' });
+    expect((await read(`${server.url}/api`)).definitions).toHaveLength(1);
+  });
+
+  test('stops at its size limit', async () => {
+    const path = join(folder, 'large.json');
+    writeFileSync(path, '');
+    truncateSync(path, 65 * 2 ** 20);
+    await expect(read(path, { url: 'http://127.0.0.1' })).rejects.toThrow('limit of 64 MiB');
+    const megabyte = gzipSync(Buffer.alloc(2 ** 20));
+    const large = (response) =>
+      response
+        .writeHead(200, { 'content-encoding': 'gzip' })
+        .end(Buffer.concat(Array(65).fill(megabyte)));
+    await expect(read(`${(await serve({ '/api': large })).url}/api`)).rejects.toThrow(
+      'limit of 64 MiB',
+    );
+  });
+});
