@@ -6,40 +6,11 @@
 // - For a quick start, only the command that runs is loaded. The help loads them all, so each
 //   imports Nest and the database only when it needs them.
 
-import { Command } from 'commander';
 import { ApiError } from '../contract/client.js';
 import { UserError } from '../platform/errors.js';
-import { VERSION } from '../platform/version.js';
+import { loadProgram } from './program.js';
 
-const COMMANDS = {
-  serve: async () => (await import('./serve.js')).addServeCommand,
-  init: async () => (await import('./init.js')).addInitCommand,
-  check: async () => (await import('./check.js')).addCheckCommand,
-  sync: async () => (await import('./sync.js')).addSyncCommand,
-  reload: async () => (await import('./reload.js')).addReloadCommand,
-  token: async () => (await import('./token.js')).addTokenCommand,
-  keys: async () => (await import('./admin/keys.js')).addKeysCommand,
-  skills: async () => (await import('./admin/skills.js')).addSkillsCommand,
-  plans: async () => (await import('./admin/plans.js')).addPlansCommand,
-  accounts: async () => (await import('./admin/accounts.js')).addAccountsCommand,
-  replay: async () => (await import('./admin/replay.js')).addReplayCommand,
-  calls: async () => (await import('./admin/calls.js')).addCallsCommand,
-  tasks: async () => (await import('./admin/tasks.js')).addTasksCommand,
-  usage: async () => (await import('./admin/calls.js')).addUsageCommand,
-  changes: async () => (await import('./admin/changes.js')).addChangesCommand,
-  webhooks: async () => (await import('./admin/webhooks.js')).addWebhooksCommand,
-  console: async () => (await import('./token.js')).addConsoleCommand,
-  move: async () => (await import('./move.js')).addMoveCommand,
-};
-
-const program = new Command('ostiary')
-  .description('An API gateway that offers internal skills to outside agents over A2A and MCP.')
-  .version(VERSION)
-  .showHelpAfterError('Run with --help to see the options.');
-
-const all = Object.entries(COMMANDS);
-const named = all.filter(([name]) => name === process.argv[2]);
-for (const [, load] of named.length > 0 ? named : all) (await load())(program);
+const program = await loadProgram(process.argv[2]);
 
 try {
   await program.parseAsync();
