@@ -1,4 +1,4 @@
-# PostgreSQL, two gateway replicas behind nginx, and the example skills. See docs/deploying.md.
+# PostgreSQL, two gateway replicas behind nginx, and the example skills. See docs/reference/deploying.md.
 name: ostiary
 
 x-confined: &confined

@@ -13,7 +13,7 @@ const EVENTS = { 'content-type': 'text/event-stream' };
 
 /** The blocks of YAML under the vendor's heading in the manual. The first is the recipe. */
 function blocksFor(vendor) {
-  const [, section] = readFileSync('docs/budgets.md', 'utf8').split(`#### ${vendor}\n`);
+  const [, section] = readFileSync('docs/reference/billing.md', 'utf8').split(`### ${vendor}\n`);
   return [...section.matchAll(/```yaml\n([^`]*)/g)].slice(0, 2).map(([, block]) => parse(block));
 }
 const recipeFor = (vendor) => blocksFor(vendor)[0];

@@ -79,7 +79,7 @@ describeIfInstalled(POSTGRES, 'a managed server', () => {
 
   test('the documented set-up works for an admin who is no superuser', async () => {
     const [, script] = /## PostgreSQL\n.*?```sql\n(.*?)```/s.exec(
-      readFileSync('docs/deploying.md', 'utf8'),
+      readFileSync('docs/reference/deploying.md', 'utf8'),
     );
     const statements = script.replaceAll('ostiary', 'gateway').replace('…', PASSWORD);
     for (const statement of statements.split(';').slice(0, -1)) {

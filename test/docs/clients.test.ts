@@ -4,10 +4,11 @@ import { promisify } from 'node:util';
 import { Gateway, newCaller } from '../support/gateway.js';
 import { startSkill } from '../support/mock-skill.js';
 
-const page = readFileSync('docs/clients.md', 'utf8');
-const [a2a1, a2a03, mcp2, mcp1Imports] = [...page.matchAll(/```js\n(.*?)```/gs)].map(
-  ([, code]) => code,
-);
+function snippetsOf(page) {
+  return [...readFileSync(page, 'utf8').matchAll(/```js\n(.*?)```/gs)].map(([, code]) => code);
+}
+const [a2a1, a2a03] = snippetsOf('docs/reference/a2a.md');
+const [mcp2, mcp1Imports] = snippetsOf('docs/reference/mcp.md');
 
 let gateway, skill;
 beforeAll(async () => {

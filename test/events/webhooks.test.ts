@@ -364,7 +364,7 @@ describeOnPostgres('webhooks', (postgres) => {
       // The first charge is made, and its answer is lost.
       response.writeHead(keys.push(key) === 1 ? 502 : 200).end();
     });
-    const [, source] = /```js\n(.*?)```/s.exec(readFileSync('docs/events.md', 'utf8'));
+    const [, source] = /```js\n(.*?)```/s.exec(readFileSync('docs/reference/events.md', 'utf8'));
     const env = { HOOK_SECRET: newSecret(), BILLING_URL: billing.url, PORT: `${await freePort()}` };
     const child = spawn(process.execPath, ['--input-type=module', '-e', source], { env });
     try {
