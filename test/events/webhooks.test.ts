@@ -194,8 +194,11 @@ describeOnPostgres('webhooks', (postgres) => {
   test('a 410 pauses a webhook, which loses nothing however long it waits for a test', async () => {
     const account = randomUUID();
     main.statusFor = () => 410;
-    await addCalls(account, 3, { age: '20 days' });
+    await addCalls(account, 3);
     await eventually(async () => (await standingOf('main')).status === 'paused');
+    // As if it had been paused for three weeks, and the next calls were made on the second day.
+    await queryOnce(databaseUrl, "UPDATE feed_pages SET oldest_at = now() - INTERVAL '21 days'");
+    await purgeOnce();
     const attempts = main.attempts.length;
     await addCalls(account, 3, { age: '20 days' });
     await admin.patch(`/accounts/${account}`, { suspended: true });
@@ -219,6 +222,8 @@ describeOnPostgres('webhooks', (postgres) => {
     expect(await main.received('calls', { account }, 6)).toHaveLength(6);
     await main.received('change', { account }, 1);
     await queryOnce(databaseUrl, 'UPDATE subscriptions SET resumed_at = NULL');
+    configure([main.hook('main', ALL)]);
+    await admin.post('/reload');
   });
 
   test('rows that are purged before they are accepted are counted, and the others arrive', async () => {
