@@ -6,6 +6,7 @@ import { TaskStore, type WaitingTask } from '../tasks/task-store.js';
 const POLL_MS = 200;
 // A token is checked only when its request comes, so no wait may outlast it by much.
 const LONGEST_WAIT_MS = 600_000;
+// Waiting uses no quota, so each account's open subscriptions on a replica are capped instead.
 const MAX_WAITS_PER_ACCOUNT = 256;
 
 interface Wait extends WaitingTask {

@@ -11,6 +11,8 @@ import { withoutFixedParameters } from './file/rest-request.js';
 import { isUrl, SOURCES, type ServiceEntry } from './file/service-schema.js';
 import type { ServiceConfig, SkillConfig } from './file/skill-schema.js';
 
+// Many MCP clients refuse a longer tool name. A longer id is cut, and ends in a digest of the
+// whole.
 const MAX_ID_LENGTH = 64;
 const NAMES_SHOWN = 20;
 

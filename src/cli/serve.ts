@@ -8,6 +8,7 @@ import { tuneGarbageCollection } from '../platform/memory/garbage.js';
 const FINISH_STARTING_MS = 3000;
 // Closing waits for the database, which may be what has gone wrong.
 const CLOSE_MS = 10_000;
+// A stalled reader of the log must not keep the process from exiting.
 const LAST_LINES_MS = 1000;
 
 function exit(): never {

@@ -6,6 +6,7 @@ import { sql, type Sql } from '../platform/database/sql.js';
 import { MOST_ROWS, type Batch } from './batches.js';
 
 export const LONGEST_DELAY_MS = 300_000;
+// A receiver that refuses this many events of one type is itself at fault, so later ones wait.
 const MOST_SET_ASIDE = 20;
 
 /** An event that is stored until its receiver accepts it. */

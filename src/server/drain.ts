@@ -7,6 +7,7 @@ import type { Listeners } from './listeners.js';
 
 // A busy replica accepts new requests for this long, while proxies learn that it is not ready.
 const LAME_DUCK_MS = 2000;
+// Calls that outlast `shutdownGrace` are failed, and get this long to record that.
 const LAST_WRITES_MS = 4000;
 // Even under load there are moments with no open request, so one quiet poll does not mean idle.
 const QUIET_POLLS = 10;

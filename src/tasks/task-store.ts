@@ -16,6 +16,7 @@ import { taskFromRow, type Owner, type Task, type TaskColumns } from './task.js'
 const MAX_PAGE_BYTES = 16 * 1024 * 1024;
 // No statement looks at more of an owner's tasks than this, however few of them match.
 const TASKS_PER_STATEMENT = 2000;
+// `totalSize` counts no further, so that listing costs the same however many tasks an owner has.
 const MAX_COUNTED_TASKS = 10_000;
 
 /** Who reads, and the room that what it reads is counted in. */

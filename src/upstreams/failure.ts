@@ -1,3 +1,4 @@
+// A service chooses these texts and they are stored with the task, so they are cut short.
 const MAX_REASON_LENGTH = 10_000;
 const MAX_CAUSE_LENGTH = 4000;
 

@@ -10,6 +10,8 @@ import { ExactNumber, stringifyJson, weigh, type JsonObject } from '../platform/
 import { invalidInput, soleData } from './adapter.js';
 import type { Skill } from './skill.js';
 
+// Some input makes a `pattern`, `format` or recursive `$ref` very slow, and a check blocks the
+// process.
 const MAX_CHECK_MS = 250;
 // An account owes ten times the time of its slow checks, so they get a tenth of the process.
 const DEBT = { freeMs: 2, factor: 10, mostMs: 2000 };

@@ -3,6 +3,7 @@
 import { isJsonObject, type JsonObject } from '../platform/json/json.js';
 import { shortened } from './failure.js';
 
+// A reason that was not written for callers may be a whole dump, so only its start is passed on.
 const MAX_LENGTH = 1000;
 const MAX_PROBLEMS = 20;
 const MARKUP = /^\s*<|<\/\w+>/;

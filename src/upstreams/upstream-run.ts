@@ -24,6 +24,7 @@ import { Exchange } from './transport/exchange.js';
 import type { Upstream } from './upstream.js';
 
 export const UNREACHABLE = 'The skill is unavailable. Try again shortly.';
+// A service chooses its artifacts' names, and longer ones are cut short.
 const MAX_NAME_LENGTH = 1000;
 const UNWORDED_QUESTION = 'The skill needs more input.';
 const STOPPED = new SkillFailure('stopped by the gateway', 'The call was stopped.');

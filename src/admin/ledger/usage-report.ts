@@ -80,6 +80,7 @@ const placeSchema = z.tuple([cursorTime, cursorTime, cursorTime, z.string()]);
 
 const ROWS_PER_SLICE = 25_000;
 const ROWS_PER_BATCH = 1000;
+// A bucket's groups are all held in memory while they are counted.
 const MAX_GROUPS = 500_000;
 
 function bucketOf({ bucket }: Query): Sql {

@@ -15,6 +15,7 @@ import { notCovered } from '../refusals.js';
 import { Runner } from '../runner.js';
 
 const CANCEL_POLL_MS = 40;
+// An identical MCP call that is not a retry is delayed by this wait, so it must stay short.
 const LONGEST_CANCEL_WAIT_MS = 500;
 
 /** Recognises retries, and joins each to the call that it repeats. */

@@ -2,6 +2,7 @@ import type { AuthConfig } from '../../catalog/file/auth-schema.js';
 import { BoundedClient, type NoReplyError, type SmallRequest } from '../../platform/http/client.js';
 import { parseJsonObject, type JsonObject } from '../../platform/json/json.js';
 
+// Callers wait on these requests, so an issuer that exceeds either bound counts as down.
 const MAX_REPLY_BYTES = 1_048_576;
 const TIMEOUT_MS = 4000;
 

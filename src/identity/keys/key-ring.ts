@@ -18,7 +18,9 @@ import { KeyStore, type StoredKey } from './key-store.js';
 import { AuthRefusal, show } from '../refusal.js';
 
 const POLL_MS = 250;
+// This is what makes a revocation hold on every replica within a second.
 const MAX_AGE_MS = 800;
+// Unknown keys share these reads, so a flood of them costs at most 20 queries a second.
 const LEAST_GAP_MS = 50;
 const KEYS_PER_STATEMENT = 2000;
 /** For this long, a key that has ended is refused as expired or revoked, and then as unknown. */

@@ -19,6 +19,7 @@ import { AuthRefusal } from '../refusal.js';
 import { isFromConsole, sessionCookie } from './cookies.js';
 import { roleOf, type Person } from './person.js';
 
+// Repeated sign-ins must not fill the table, so one more than this ends the oldest session.
 const MAX_PER_PERSON = 20;
 const COOKIE = /^[\w-]{43}\.[\w-]{43}$/;
 

@@ -14,6 +14,8 @@ import { digest } from '../issuers/lookup-rations.js';
 import { AuthRefusal } from '../refusal.js';
 import { loadSecret } from './secret.js';
 
+// Verified tokens are cached by digest, to spare each call a signature check. These bound the
+// cache.
 const MAX_GRANTS = 120_000;
 const MAX_BYTES = 64 * 2 ** 20;
 /** What a cache entry takes besides its text: its key, its objects and the cache's bookkeeping. */

@@ -23,6 +23,7 @@ const DISK_FULL = '53100';
 const TAKE_SPACE = `
   CREATE TEMPORARY TABLE space_probe (filler text) ON COMMIT DROP;
   INSERT INTO space_probe SELECT repeat('x', 1900) FROM generate_series(1, 4000)`;
+// After a write fails on a full disk, the replica is unready until the probe's 8 MB fit again.
 const RECHECK_SPACE_MS = 3000;
 
 type OpenTarget = Target & { stop?: () => Promise<void> };

@@ -24,9 +24,11 @@ import {
 import type { PieceListener, SkillRequest } from '../skill.js';
 
 const CARD_LIFETIME_MS = 300_000;
+// Callers whose placeholders differ never share a card, so an agent can have one for each caller.
 const MAX_CARDS = 1000;
 // A quick agent is done by the time its first answer arrives, so the first poll does not wait.
 const POLL_MS = { second: 10, growth: 1.5, longest: 1000 };
+// A poll is safe to repeat, so only this many failures in a row fail the call.
 const MISSED_POLLS_TO_FAIL = 3;
 // A call that is stopped before the agent has named its task waits this long for the name.
 export const WAIT_FOR_TASK_ID_MS = 300;

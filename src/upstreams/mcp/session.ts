@@ -10,6 +10,7 @@ import { SkillFailure } from '../failure.js';
 import { boundedId, readShape, RpcError } from '../transport/reply.js';
 
 export const IDLE_SESSION_MS = 300_000;
+// A server's list of tools is held in memory, and its cursors may never end.
 const MAX_PAGES = 200;
 const MAX_LIST_MIB = 64;
 

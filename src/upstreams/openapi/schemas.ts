@@ -6,6 +6,8 @@ import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/jso
 import { asEntries, asList } from '../../platform/json/loose-json.js';
 import { Unusable, type OpenApiDocument } from './document.js';
 
+// Each schema is stored in the lock and sent to MCP clients. An operation over either bound is left
+// out.
 const MAX_SCHEMA_LENGTH = 2 ** 18;
 const MAX_REFERENCES = 500;
 // A schema this short is easier to read repeated than under `$defs`.

@@ -10,6 +10,8 @@ const CONNECT_TIMEOUT_MS = 5000;
 // A request sent just as the service closes an idle connection is lost, and may not be sent again.
 // So unless the service announces its limit, leave before the shortest common one (Gunicorn's 2 s).
 const IDLE_MS = 1500;
+// Cancels outlive their calls and hold no slot, so they have their own bound. Further ones are
+// dropped.
 const MAX_NOTIFICATIONS = 2048;
 
 /** The connections of one upstream. They reach only the origin of its `url`. */

@@ -9,7 +9,9 @@ import { basicCredentials, BoundedClient, type NoReplyError } from '../../platfo
 import { parseJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { SkillFailure } from '../failure.js';
 
+// After a failure, no token is requested for this long, so that calls do not flood the issuer.
 const PAUSE_MS = 1000;
+// The lifetime assumed for a token that comes without `expires_in`.
 const UNSTATED_LIFETIME_S = 300;
 /** How long before its end a token is renewed, and is no longer sent: a share of its life, at most. */
 const RENEW = { share: 0.5, mostMs: 60_000 };

@@ -5,6 +5,7 @@ import { unescape } from 'node:querystring';
 import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
 
 const SECRET_NAME = /auth|key|token|secret|cookie|password/i;
+// Hiding shorter values would blank out ordinary words and numbers.
 const SHORTEST_SECRET = 8;
 // Shorter segments of a path are ordinary words, which a reason may need.
 const SHORTEST_SECRET_SEGMENT = 20;

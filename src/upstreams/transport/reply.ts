@@ -29,6 +29,8 @@ const BINARY_BYTE = /[\0-\x08\x0e-\x1a]/;
 const SNIFFED_BYTES = 1024;
 const OTHER_CHARSET = /charset\s*=\s*(?!\s|"?utf-8)/i;
 const REJECTING_STATUSES = new Set([400, 409, 410, 412, 413, 422, 428]);
+// The longest id, cursor or address that a service may give. They are kept and sent back, so cannot
+// be cut.
 const MAX_ID_LENGTH = 8192;
 // Shared, as most replies need no decoder of their own. Decoders drop a byte-order mark.
 const utf8 = new TextDecoder('utf-8', { fatal: true });

@@ -8,6 +8,7 @@ import { withTimeLimit } from './wire.js';
 
 const EVERY_MS = 60_000;
 const SLICE_MS = 400;
+// A slice that must be longer than this is logged: the data has outgrown the embedded database.
 const NOTICEABLE_MS = 750;
 // Past this age PostgreSQL's VACUUM freezes a whole table; at 2 billion, rows would vanish.
 const FREEZE_AGE = 150_000_000;
