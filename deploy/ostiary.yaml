@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../ostiary.schema.json
 # The gateway's configuration in docker-compose.yml. Replace the example skills with your own.
 name: Reference desk
 publicUrl: ${PUBLIC_URL}

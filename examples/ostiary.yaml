@@ -1,5 +1,6 @@
+# yaml-language-server: $schema=../ostiary.schema.json
 # The gateway's configuration for the example skills. `npm start` runs it.
-# Only `plans`, and `services` or `skills`, are required; docs/configuration.md lists every key.
+# Only `plans`, and `services` or `skills`, are required; docs/reference/configuration.md lists every key.
 
 # What the public agent card says.
 name: Reference desk

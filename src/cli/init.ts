@@ -1,5 +1,6 @@
 import type { Command } from 'commander';
 import { writeFileSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
 import { Environment } from '../platform/environment.js';
 import { UserError } from '../platform/errors.js';
 
@@ -48,10 +49,21 @@ skills:
 #   calls: 90d           # the ledger, which holds no content
 `;
 
+/**
+ * The comment that points an editor at this installation's JSON Schema. The path is relative when
+ * Ostiary is installed under the file's folder, so that it also works in another checkout.
+ */
+function schemaComment(configPath: string): string {
+  const schema = new URL('../../ostiary.schema.json', import.meta.url).href;
+  const folder = new URL('.', pathToFileURL(configPath)).href;
+  const place = schema.startsWith(folder) ? `./${schema.slice(folder.length)}` : schema;
+  return `# yaml-language-server: $schema=${place}\n`;
+}
+
 function init(): void {
   const { configPath } = new Environment();
   try {
-    writeFileSync(configPath, STARTER, { flag: 'wx' });
+    writeFileSync(configPath, schemaComment(configPath) + STARTER, { flag: 'wx' });
   } catch (error) {
     const { code, message } = error as NodeJS.ErrnoException;
     if (code === 'EEXIST') throw new UserError(`${configPath} already exists, and is unchanged.`);

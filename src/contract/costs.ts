@@ -118,9 +118,18 @@ const path = z
     'expected a dotted path with no spaces, such as usage.tokens or choices.0.tokens',
   );
 
-const measuredCost = z
+export const measuredCost = z
   .strictObject(
-    { max: amount.nullish(), base: amount.nullish(), per: z.record(path, price).nullish() },
+    {
+      max: amount
+        .nullish()
+        .describe('The most that one call may cost. A running call holds this much.'),
+      base: amount.nullish().describe('What every billable call costs at least.'),
+      per: z
+        .record(path, price)
+        .nullish()
+        .describe('The price of each quantity, by its path in the reply; at most 16.'),
+    },
     { error: 'expected an amount, or the keys max, base and per' },
   )
   .transform(({ max, base, per }, context): Cost => {

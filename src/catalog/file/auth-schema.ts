@@ -26,25 +26,39 @@ const issuerName = text
   .refine((name) => name !== 'user' && name !== 'account', 'already starts some account ids');
 
 const issuerSchema = section({
-  name: issuerName.optional(),
-  issuer: httpUrl,
-  audience: oneOrMore(text).refine((list) => list.length > 0, 'expected at least one audience'),
-  audienceClaim: text.default('aud'),
-  requiredScopes: scopes.default([]),
-  advertisedScopes: scopes.optional(),
-  subjectClaim: text.default('sub'),
-  accountClaim: text.optional(),
-  planClaim: text.optional(),
-  planMap: named(oneOrMore(text)).optional(),
-  jwksUri: httpUrl.optional(),
+  name: issuerName
+    .optional()
+    .describe('Keeps the accounts of several issuers apart. Only one issuer may have none.'),
+  issuer: httpUrl.describe("The tokens' `iss`."),
+  audience: oneOrMore(text)
+    .refine((list) => list.length > 0, 'expected at least one audience')
+    .describe('The audiences, of which a token needs one.'),
+  audienceClaim: text.default('aud').describe('The claim that holds the audience.'),
+  requiredScopes: scopes
+    .default([])
+    .describe('The scopes that a token needs, in `scope`, `scp` or `roles`.'),
+  advertisedScopes: scopes
+    .optional()
+    .describe('What clients are told to ask for. Default: `requiredScopes`.'),
+  subjectClaim: text.default('sub').describe('The claim that names who owns the tasks.'),
+  accountClaim: text
+    .optional()
+    .describe('The claim that names who holds the quota. Default: the subject.'),
+  planClaim: text.optional().describe('The claim that names the plan.'),
+  planMap: named(oneOrMore(text))
+    .optional()
+    .describe('For each plan, the claim values that give it. The first match wins.'),
+  jwksUri: httpUrl.optional().describe('Where its signing keys are. Default: found by discovery.'),
   introspection: section({
-    url: httpUrl,
-    clientId: text,
-    clientSecret: text,
-    tokenPrefix: text.optional(),
-    seesOthersTokens: flag.default(false),
-  }).optional(),
-  proxy: proxy.optional(),
+    url: httpUrl.describe('Its introspection endpoint.'),
+    clientId: text.describe("The gateway's client id there."),
+    clientSecret: text.describe("That client's secret."),
+    tokenPrefix: text.optional().describe("How this issuer's tokens start."),
+    seesOthersTokens: flag.default(false).describe("Allows sending it other issuers' tokens."),
+  })
+    .optional()
+    .describe('How to ask the issuer about an opaque token.'),
+  proxy: proxy.optional().describe('An HTTP proxy through which to reach the issuer.'),
 }).transform((entry) => ({
   ...entry,
   advertisedScopes: entry.advertisedScopes ?? entry.requiredScopes,
@@ -121,21 +135,35 @@ export function introspectorsOf(entries: AuthConfig[], token: string): AuthConfi
 const claimValues = oneOrMore(text).default([]);
 
 export const operatorsSchema = section({
-  issuer: httpUrl,
-  clientId: text,
-  clientSecret: text,
+  issuer: httpUrl.describe('The identity provider.'),
+  clientId: text.describe("The console's client id there."),
+  clientSecret: text.describe("That client's secret."),
   url: origin("the console's origin, such as https://admin.example.com", /^\w+:\/\/[^/?#@]+\/?$/)
     // As a browser writes it in Origin.
-    .transform((url) => new URL(url).origin),
-  roleClaim: text,
-  roles: section({ admin: claimValues, auditor: claimValues }).refine(
-    ({ admin, auditor }) => admin.length + auditor.length > 0,
-    "expected the claim's values for admin, auditor or both",
-  ),
-  nameClaim: text.optional(),
-  scopes: scopes.optional(),
-  sessionTtl: duration('1s', '30d').prefault('8h'),
-  proxy: proxy.optional(),
+    .transform((url) => new URL(url).origin)
+    .describe("The admin listener's origin, as browsers reach it."),
+  roleClaim: text.describe('The claim, or dotted path, that holds the role.'),
+  roles: section({
+    admin: claimValues.describe('The values that make an admin.'),
+    auditor: claimValues.describe('The values that make an auditor.'),
+  })
+    .refine(
+      ({ admin, auditor }) => admin.length + auditor.length > 0,
+      "expected the claim's values for admin, auditor or both",
+    )
+    .describe("The claim's values that give each role."),
+  nameClaim: text
+    .optional()
+    .describe(
+      'The claim that names the operator. Default: `email`, `preferred_username` or `sub`.',
+    ),
+  scopes: scopes
+    .optional()
+    .describe(
+      "The scopes beside `openid`. Default: `profile`, `email` and the role claim's name, where offered.",
+    ),
+  sessionTtl: duration('1s', '30d').prefault('8h').describe('How long a sign-in lasts.'),
+  proxy: proxy.optional().describe('An HTTP proxy through which to reach the provider.'),
 });
 
 export type OperatorsConfig = z.output<typeof operatorsSchema>;

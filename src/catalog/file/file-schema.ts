@@ -25,35 +25,66 @@ const unit = name
   .refine((word) => !/^(calls?|concurrent|per)$/i.test(word), 'has another meaning in a limit');
 
 const shape = section({
-  name: text.default('Ostiary'),
-  description: text.optional(),
-  publicUrl: publicUrl.optional(),
-  upgradeUrl: upgradeUrl.optional(),
-  auth: authSchema.optional(),
-  operators: operatorsSchema.optional(),
-  unit: unit.default(DEFAULT_UNIT),
-  formerUnit: unit.optional(),
-  defaultPlan: name.optional(),
-  plans: named(z.preprocess((pools) => pools ?? {}, named(limits))),
-  defaultSkill: name.optional(),
+  name: text.default('Ostiary').describe('The name on the agent card and for MCP clients.'),
+  description: text.optional().describe('What the agent card and MCP clients say of the gateway.'),
+  publicUrl: publicUrl
+    .optional()
+    .describe("Where callers reach the gateway. Default: the public listener's address."),
+  upgradeUrl: upgradeUrl
+    .optional()
+    .describe('A link for callers whom a plan or quota refuses. `{caller.account}` is filled in.'),
+  auth: authSchema
+    .optional()
+    .describe('The OAuth issuers whose tokens callers use. Default: local tokens.'),
+  operators: operatorsSchema
+    .optional()
+    .describe('Lets operators sign in to the console with OpenID Connect.'),
+  unit: unit.default(DEFAULT_UNIT).describe('What costs and budgets are counted in, as one word.'),
+  formerUnit: unit.optional().describe("The unit's previous name, when you rename it."),
+  defaultPlan: name
+    .optional()
+    .describe('The plan of a caller whose token names none. Without it, that caller has no pools.'),
+  plans: named(z.preprocess((pools) => pools ?? {}, named(limits))).describe(
+    'For each plan, the limits of each pool, such as `15/minute`. `total` limits all pools together.',
+  ),
+  defaultSkill: name.optional().describe('The skill for an A2A message that names none.'),
   skills: named(skillSchema)
     .prefault({})
     .transform(
       (skills) => new Map([...skills].map(([id, keys]) => [id, handWrittenSkill(id, keys)])),
-    ),
-  services: named(serviceSchema).prefault({}),
-  webhooks: webhooksSchema.default([]),
+    )
+    .describe('The skills that you write by hand, by id.'),
+  services: named(serviceSchema).prefault({}).describe('The services whose skills are imported.'),
+  webhooks: webhooksSchema.default([]).describe('Where to send events; at most 32.'),
   retention: section({
-    tasks: duration('1s', '100y').prefault('24h'),
-    calls: duration('1h', '100y').prefault('90d'),
-    purgeEvery: duration('100ms', '24h').prefault('1m'),
-  }).prefault({}),
+    tasks: duration('1s', '100y')
+      .prefault('24h')
+      .describe('How long a task is kept after its last turn, and a retry is recognised.'),
+    calls: duration('1h', '100y')
+      .prefault('90d')
+      .describe('How long the ledger keeps a call; at least `retention.tasks`.'),
+    purgeEvery: duration('100ms', '24h')
+      .prefault('1m')
+      .describe('How often expired rows are deleted.'),
+  })
+    .prefault({})
+    .describe('How long records are kept.'),
   limits: section({
-    requestBytes: bytes.default(1_048_576),
-    replyBytes: bytes.default(8_388_608),
-    unmeteredPerSecond: count.default(200),
-  }).prefault({}),
-  shutdownGrace: duration('0s', '24h').prefault('65s'),
+    requestBytes: bytes.default(1_048_576).describe('The largest request body, up to 128 MiB.'),
+    replyBytes: bytes
+      .default(8_388_608)
+      .describe("A skill's largest reply or whole stream, up to 128 MiB."),
+    unmeteredPerSecond: count
+      .default(200)
+      .describe(
+        'How many requests that run no skill, such as polls, an account may send to each replica.',
+      ),
+  })
+    .prefault({})
+    .describe('The bounds that hold for every plan.'),
+  shutdownGrace: duration('0s', '24h')
+    .prefault('65s')
+    .describe('How long running calls may go on after SIGTERM.'),
 });
 
 /** Durations are in milliseconds. `skills` has only those that are written by hand. */

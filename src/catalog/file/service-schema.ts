@@ -20,7 +20,9 @@ type WithoutDefaults<Shape extends z.ZodRawShape> = {
 function withoutDefaults<Shape extends z.ZodRawShape>(shape: Shape): WithoutDefaults<Shape> {
   const optional = Object.entries(shape).map(([key, schema]) => [
     key,
-    z.optional(schema instanceof z.ZodDefault ? schema.unwrap() : schema),
+    z
+      .optional(schema instanceof z.ZodDefault ? schema.unwrap() : schema)
+      .meta({ ...z.globalRegistry.get(schema) }),
   ]);
   return Object.fromEntries(optional) as WithoutDefaults<Shape>;
 }
@@ -45,16 +47,31 @@ const document = text.refine(
 );
 
 const shape = section({
-  openapi: document.optional(),
-  mcp: url.optional(),
-  command: command.optional(),
-  url: url.optional(),
-  env: z.record(z.string().regex(/^[^=\0]+$/, "expected a variable's name"), z.string()).optional(),
-  shared: flag.optional(),
-  include: patterns.default([]),
-  exclude: patterns.default([]),
-  prefix: z.string().trim().optional(),
-  skills: named(z.preprocess((keys) => keys ?? {}, override)).prefault({}),
+  openapi: document
+    .optional()
+    .describe("An OpenAPI document: a URL, or a path from this file's folder."),
+  mcp: url.optional().describe("An MCP server's URL."),
+  command: command.optional().describe("A stdio MCP server's program and arguments."),
+  url: url
+    .optional()
+    .describe("With `openapi`, the base URL. Default: the document's, unless that is a file."),
+  env: z
+    .record(z.string().regex(/^[^=\0]+$/, "expected a variable's name"), z.string())
+    .optional()
+    .describe('The variables that `command` gets.'),
+  shared: flag.optional().describe('Runs one process of `command` for all callers.'),
+  include: patterns
+    .default([])
+    .describe("Required. The tool names or `operationId`s to offer; `'*'` matches any text."),
+  exclude: patterns.default([]).describe('The names or patterns to leave out.'),
+  prefix: z
+    .string()
+    .trim()
+    .optional()
+    .describe("What each skill's id starts with. Default: the service's name and `_`."),
+  skills: named(z.preprocess((keys) => keys ?? {}, override))
+    .prefault({})
+    .describe('Settings for single skills, by name or pattern.'),
   ...defaults,
 });
 

@@ -41,49 +41,62 @@ const skillUrl = httpUrl.refine(
 );
 
 const oauth = section({
-  tokenUrl: httpUrl,
-  clientId: text,
-  clientSecret: text,
-  scope: words(text).optional(),
-  audience: text.optional(),
-  resource: text.optional(),
+  tokenUrl: httpUrl.describe("The issuer's token endpoint."),
+  clientId: text.describe("The gateway's client id there."),
+  clientSecret: text.describe("That client's secret."),
+  scope: words(text).optional().describe('The scopes to ask for.'),
+  audience: text.optional().describe('Sent to the issuer as `audience`.'),
+  resource: text.optional().describe('Sent to the issuer as `resource`.'),
 });
 
 export type OAuthConfig = z.output<typeof oauth>;
 
 export const skillSchema = section({
-  url: skillUrl,
+  url: skillUrl.describe("The service's address, which callers never see."),
   protocol: text
     .toLowerCase()
     .pipe(z.enum(['http', 'rest', 'a2a', 'mcp']))
-    .default('http'),
+    .default('http')
+    .describe('How the gateway speaks to the service.'),
   pool: name
     .refine((pool) => pool !== TOTAL, `expected another name; ${TOTAL} holds limits across pools`)
-    .default('default'),
-  cost: costSchema.optional(),
-  billRejections: flag.default(false),
-  public: flag.optional(),
-  description: text.optional(),
-  tags: oneOrMore(text).default([]),
-  examples: oneOrMore(text).default([]),
-  timeout: duration('1ms', '24h').default(60_000),
-  maxInFlight: count.default(256),
-  headers: z.record(headerName, headerValue).default({}),
-  oauth: oauth.optional(),
-  replyHeaders: words(replyHeaderName).default([]),
-  background: flag.default(false),
-  inputSchema: inputSchema.optional(),
-  mcpName: name.optional(),
+    .default('default')
+    .describe('The pool that its calls draw on. Some plan must have it.'),
+  cost: costSchema.optional().describe('What a call is charged.'),
+  billRejections: flag.default(false).describe('Bills a rejection even if it reports no quantity.'),
+  public: flag
+    .optional()
+    .describe('Lists it on the public agent card. Default: true, unless it is imported.'),
+  description: text.optional().describe('What it does, for the agent card and the MCP tool.'),
+  tags: oneOrMore(text).default([]).describe('Its tags on the agent card.'),
+  examples: oneOrMore(text).default([]).describe('Sample requests for the agent card.'),
+  timeout: duration('1ms', '24h').default(60_000).describe('How long the whole exchange may take.'),
+  maxInFlight: count.default(256).describe('How many calls may run at once on one replica.'),
+  headers: z
+    .record(headerName, headerValue)
+    .default({})
+    .describe('Headers to send. Like `url`, they may name the caller.'),
+  oauth: oauth.optional().describe('Client credentials for a token to send to the service.'),
+  replyHeaders: words(replyHeaderName)
+    .default([])
+    .describe("The reply's headers to pass on to the caller."),
+  background: flag.default(false).describe('Lets callers poll, stream and cancel long work.'),
+  inputSchema: inputSchema.optional().describe('A JSON Schema that the data part must match.'),
+  mcpName: name.optional().describe('Its name as an MCP tool. Default: its id.'),
   method: text
     .toUpperCase()
     .pipe(z.enum(['GET', 'POST', 'PUT', 'PATCH', 'DELETE']))
-    .optional(),
-  query: words(text).optional(),
-  tool: text.optional(),
+    .optional()
+    .describe('With `rest`, the HTTP method. Default: POST.'),
+  query: words(text).optional().describe('With `rest`, the fields that go in the query string.'),
+  tool: text.optional().describe('With `mcp`, the tool to call.'),
   toolErrors: text
     .toLowerCase()
     .pipe(z.enum(['fault', 'rejection']))
-    .optional(),
+    .optional()
+    .describe(
+      "With `mcp`, whether a tool's error is hidden (`fault`) or shown (`rejection`). Default: shown, unless it reveals the service's internals.",
+    ),
 }).superRefine((skill, context) => {
   const complain = complainTo(context);
   if (skill.method && skill.protocol !== 'rest') complain('method', 'needs protocol: rest');

@@ -4,6 +4,7 @@ import { adviceOnDuration, parseDuration } from '../../contract/times.js';
 import { isJsonObject } from '../../platform/json/json.js';
 
 // Schemas for the configuration file's values. Every scalar arrives as text, as it was typed.
+// A `title` names the type in the reference and the JSON Schema that `npm run docs` writes.
 
 export const text = z.string().trim().min(1, 'expected some text');
 
@@ -16,6 +17,7 @@ export const flag = z.stringbool({ error: 'expected true or false' });
 
 export const count = text
   .regex(/^[1-9]\d{0,14}$/, 'expected a whole number of at least 1, in digits only')
+  .meta({ title: 'number' })
   .transform(Number);
 
 /** Written without brackets, words are still a list. One with a comma in it needs the brackets. */
@@ -26,13 +28,15 @@ export function words<T extends z.ZodType>(word: T) {
   );
 }
 
-export const httpUrl = text.refine(
-  (url) => /^https?:\/\/\S+$/i.test(url) && URL.canParse(url),
-  'expected a URL that starts with http:// or https:// and has no spaces',
-);
+export const httpUrl = text
+  .meta({ title: 'URL' })
+  .refine(
+    (url) => /^https?:\/\/\S+$/i.test(url) && URL.canParse(url),
+    'expected a URL that starts with http:// or https:// and has no spaces',
+  );
 
 export function duration(least: StringValue, most: StringValue) {
-  return text.transform((written, context) => {
+  return text.meta({ title: `duration, ${least} to ${most}` }).transform((written, context) => {
     const milliseconds = parseDuration(written);
     if (milliseconds !== undefined && milliseconds >= ms(least) && milliseconds <= ms(most)) {
       return milliseconds;

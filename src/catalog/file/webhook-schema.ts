@@ -15,10 +15,12 @@ const secret = text.refine(
 const eventType = z.enum(EVENT_TYPES, { error: `expected one of ${EVENT_TYPES.join(', ')}` });
 
 const webhook = section({
-  name: name.optional(),
-  url: httpUrl,
-  secret,
-  events: oneOrMore(eventType).refine((types) => types.length > 0, 'expected at least one'),
+  name: name.optional().describe('Its name in commands and metrics. Default: made from the URL.'),
+  url: httpUrl.describe("The receiver's address."),
+  secret: secret.describe('The signing key: `whsec_` and at least 24 bytes in base64.'),
+  events: oneOrMore(eventType)
+    .refine((types) => types.length > 0, 'expected at least one')
+    .describe('The types of event to send.'),
 }).transform(({ name, url, secret, events }) => {
   const { href, hostname } = new URL(url);
   const urlDigest = hash('sha256', href);

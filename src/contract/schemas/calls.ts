@@ -74,13 +74,15 @@ export const USAGE_SORTS = ['calls', 'billable', 'refused', 'failed', 'cost'] as
 export type UsageSort = (typeof USAGE_SORTS)[number];
 
 const group = z.string().nullable().optional().describe('Present if named in `groupBy`.');
-const latency = count.nullable().describe('Of the calls that reached their skill and ended.');
+const latency = count
+  .nullable()
+  .describe('Latency, to within 1%, of the calls that reached their skill.');
 
 export const usageMeasures = z.object({
   calls: count.describe('Every attempt, refused or not.'),
   billable: count,
-  refused: count.describe('rate_limited and plan_required.'),
-  failed: count.describe('failed and unavailable.'),
+  refused: count.describe('The outcomes rate_limited and plan_required.'),
+  failed: count.describe('The outcomes failed and unavailable.'),
   p50Ms: latency,
   p95Ms: latency,
   p99Ms: latency,

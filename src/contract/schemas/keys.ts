@@ -62,7 +62,7 @@ export const keyBody = z
   .strictObject({
     account: id.describe("Who holds the plan and the quota, or with `role` the operator's name."),
     subject: omissible(id).describe('Who owns the tasks. Default: the account.'),
-    plan: omissible(name).describe("Counts as a token's plan does."),
+    plan: omissible(name).describe('Its plan, unless the account is assigned one.'),
     role: omissible(z.enum(ROLES)).describe('Makes a key for the admin listener only.'),
     name: omissible(name).describe('What it is for.'),
     skills: omissible(

@@ -27,7 +27,7 @@ export const limitInForce = z.object({
   unit: z.enum(LIMIT_UNITS),
   window: z.enum(LIMIT_WINDOWS),
   limit: callsOrCost.nullable().describe('Calls as a number, a cost as text. null: unlimited.'),
-  source: z.enum(['file', 'plan', 'account']).describe('The file, or whose override.'),
+  source: z.enum(['file', 'plan', 'account']).describe('The file, or the owner of the override.'),
   until: timestamp.nullable().describe('When the override that sets it ends.'),
 });
 export type LimitView = z.infer<typeof limitInForce>;
@@ -49,8 +49,8 @@ export type OverrideView = z.infer<typeof override>;
 
 const overrides = z
   .array(override)
-  .describe('A pool may have one with an end, and after it one with none, which it sits on.');
-const etag = z.string().describe('As in the ETag header. It changes only with what admins set.');
+  .describe('A pool may have a temporary override, listed first, which hides its permanent one.');
+const etag = z.string().describe('The same as the ETag header.');
 
 const planPool = z.object({
   pool: z.string(),
@@ -77,21 +77,25 @@ export const overrideBody = z.strictObject({
   limits: writtenLimits,
   until: endTime
     .nullish()
-    .describe('With an end, it sits on top of the override with none. Without, it replaces both.'),
+    .describe(
+      'Makes it temporary: it hides the permanent one until then. Without it, both are replaced.',
+    ),
   grant: z.boolean().nullish().describe('Gives the pool even where the plan lacks it.'),
   reason: reason.nullish(),
 });
 export type OverrideBody = z.input<typeof overrideBody>;
 
 export const dropOverrideQuery = z.strictObject({
-  only: z.enum(['temporary']).optional().describe('Leaves the override with no end in place.'),
+  only: z.enum(['temporary']).optional().describe('Leaves the permanent override in place.'),
   reason: reason.optional(),
 });
 
 const use = {
   used: callsOrCost.describe('A cost includes what running calls hold.'),
   held: amount.optional().describe('How much of a cost running calls hold, if any.'),
-  freesInMs: count.describe('The time until a slot frees, be it because something temporary ends.'),
+  freesInMs: count.describe(
+    'The time until there is more room, as use expires or an override ends.',
+  ),
 };
 
 const limitUse = limitInForce.extend({
@@ -105,7 +109,9 @@ const limitUse = limitInForce.extend({
   members: z
     .array(z.object({ subject: z.string(), ...use }))
     .optional()
-    .describe("For a limit per member: those who used most. The limit's `used` is the first's."),
+    .describe(
+      'For a limit per member: the five who used most (one, in a list). `used` is the highest.',
+    ),
 });
 export type LimitUseView = z.infer<typeof limitUse>;
 
@@ -115,7 +121,9 @@ const spend = z.object({
   cost: amount.describe('What finished calls were charged.'),
   held: amount.describe('What running calls hold.'),
   members: z
-    .array(z.object({ subject: z.string(), calls: count.describe('Billable ones.'), cost: amount }))
+    .array(
+      z.object({ subject: z.string(), calls: count.describe('Its billable calls.'), cost: amount }),
+    )
     .describe('The 20 who spent most.'),
 });
 export type Spend = z.infer<typeof spend>;
@@ -146,7 +154,7 @@ export const account = z.object({
   permanentPlan: z
     .string()
     .nullable()
-    .describe('The assigned plan with no end. It returns when one with an end is over.'),
+    .describe('The permanently assigned plan, which returns when a temporary one expires.'),
   throttled: z
     .object({ count, since: timestamp, lastAt: timestamp, perSecond: count })
     .nullable()
@@ -172,11 +180,13 @@ const DAY_OF_MONTH = 'expected a day of the month, from 1 to 31';
 
 export const accountPatch = z
   .strictObject({
-    plan: name.nullish().describe('null goes back to the plan that its token gives.'),
+    plan: name
+      .nullish()
+      .describe('Replaces any assigned plan. null goes back to the plan that its token gives.'),
     planUntil: endTime
       .nullish()
       .describe(
-        'With `plan`, puts it on top of the one with no end. Alone, moves the end of the assigned plan.',
+        "Makes `plan` temporary. Alone, it moves the assigned plan's end; null makes that permanent.",
       ),
     suspended: omissible(z.boolean()),
     renewsOn: omissible(z.int(DAY_OF_MONTH).min(1, DAY_OF_MONTH).max(31, DAY_OF_MONTH)).describe(

@@ -12,7 +12,7 @@ export const replayBody = z
     limits: omissible(writtenLimits).describe('Optional with `costs`.'),
     costs: omissible(z.record(name, costSchema)).describe('A proposed `cost`, by skill.'),
     grant: omissible(z.boolean()),
-    temporary: omissible(z.boolean()).describe('Tries them on top of the override with no end.'),
+    temporary: omissible(z.boolean()).describe('Tries the limits as a temporary override.'),
     from: omissible(pastTime).describe('Inclusive. Default: 7 days before `to`.'),
     to: omissible(pastTime).describe('Exclusive. Default: now.'),
     top: omissible(z.int().min(1).max(1000))
@@ -42,14 +42,14 @@ export const replayQuery = z.strictObject({
 
 const tally = {
   attempts: count,
-  refusedThen: count.describe('As it happened.'),
-  refusedToday: count.describe("Under today's limits and prices."),
-  refusedNow: count.describe('Under the proposal.'),
+  refusedThen: count.describe('How many were refused at the time.'),
+  refusedToday: count.describe("How many today's limits and prices would refuse."),
+  refusedNow: count.describe('How many the proposal would refuse.'),
 };
 
 const bill = {
   costThen: amount.describe('What was charged.'),
-  costNow: amount.describe('What would have been.'),
+  costNow: amount.describe('What the proposal would have charged.'),
 };
 
 const replayAccount = z.object({
@@ -81,7 +81,7 @@ export const replayResult = z.object({
   accountsBetter: count,
   accounts: z
     .array(replayAccount)
-    .describe('Those refused or charged in any of the three, most changed from today first.'),
+    .describe('The accounts that were or would be refused or charged, most affected first.'),
   bucketMs: count,
   timeline: z.array(z.object({ at: timestamp, ...tally })).describe('Oldest first, with no gaps.'),
 });

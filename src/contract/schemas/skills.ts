@@ -26,7 +26,7 @@ export const skillSummary = about.extend({
   health,
   ...traffic,
   ...usageRow.pick({ p50Ms: true, p95Ms: true }).shape,
-  rejected: count.describe('This and the rest go back to `from`, but 24 hours at most.'),
+  rejected: count.describe('Like `cutShort` and `estimated`, it counts 24 hours at most.'),
   cutShort: count,
   estimated: count.describe('Calls whose charge is an estimate.'),
   mostlyEstimated: z.boolean().describe('Over half of its billable calls are. Check `cost.per`.'),

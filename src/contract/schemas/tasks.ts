@@ -22,7 +22,7 @@ export const taskSummary = z.object({
   skill: z.string(),
   state: z.enum(TASK_STATES),
   contextId: z.string(),
-  request: z.string().describe('What was asked, as text. A page has its start; an export, all.'),
+  request: z.string().describe('What was asked, as text. A page has its first 200 characters.'),
   reply: z.string().describe('What came back, or why it failed; cut like `request`.'),
   match: z.string().nullable().describe('The text around the first match of `q`.'),
   cause: z
@@ -81,7 +81,7 @@ export const taskDetail = taskSummary.extend({
         artifactIds: z.array(z.string()).describe('Those of `task.artifacts` that it made.'),
         piecedIds: z
           .array(z.string())
-          .describe('Those in which neighbouring texts are streamed pieces, to be read as one.'),
+          .describe('The artifacts whose neighbouring texts are streamed pieces of one text.'),
         questionId: z
           .string()
           .nullable()

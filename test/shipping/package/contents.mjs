@@ -9,7 +9,7 @@ const installed = join(project, 'node_modules/ostiary');
 const readJson = (path) => JSON.parse(readFileSync(path, 'utf8'));
 
 const SHIPPED = [
-  /^(package\.json|README\.md|CHANGELOG\.md|SECURITY\.md|LICENSE)$/,
+  /^(package\.json|ostiary\.schema\.json|README\.md|CHANGELOG\.md|SECURITY\.md|LICENSE)$/,
   /^prisma\/migrations\//,
   /^dist\//,
   /^node_modules\//,

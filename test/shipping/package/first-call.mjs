@@ -8,6 +8,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { pathToFileURL } from 'node:url';
 
 const executable = process.argv[2];
 const START_MS = 120_000;
@@ -80,6 +81,8 @@ process.on('exit', () => rmSync(cwd, { recursive: true, force: true, maxRetries:
 
 ostiary('init');
 const file = join(cwd, 'ostiary.yaml');
+const [, schema] = /^# yaml-language-server: \$schema=(\S+)/.exec(readFileSync(file, 'utf8'));
+assert.ok(JSON.parse(readFileSync(new URL(schema, pathToFileURL(file)))).properties.plans);
 const serviceUrl = `http://127.0.0.1:${service.address().port}/`;
 writeFileSync(file, readFileSync(file, 'utf8').replace(/^( +url:) .*/m, `$1 ${serviceUrl}`));
 const token = ostiary('token', '--account', 'acme', '--plan', 'pro');

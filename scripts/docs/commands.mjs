@@ -1,0 +1,73 @@
+// The commands, from commander's tree. An option that several commands share is explained once.
+import { loadProgram } from '../../dist/cli/program.js';
+import { code, codeList, table } from './markdown.mjs';
+
+function leavesOf(command, path) {
+  if (command.commands.length === 0) return [{ path, command }];
+  return command.commands.flatMap((child) => leavesOf(child, `${path} ${child.name()}`.trim()));
+}
+
+function meaningOf({ description, argChoices, defaultValue, mandatory }) {
+  const choices = argChoices ? `: ${codeList(argChoices)}` : '';
+  const fallback = typeof defaultValue === 'string' ? ` (default: ${defaultValue})` : '';
+  return description + choices + fallback + (mandatory ? ' (required)' : '');
+}
+
+const identityOf = (option) => `${option.flags} ${meaningOf(option)}`;
+
+function optionTable(options) {
+  const rows = options.map((option) => [code(option.flags), meaningOf(option)]);
+  return table(['Option', 'Meaning'], rows);
+}
+
+/** For each option's name, its most frequent form, if several commands have that form. */
+function sharedOptions(leaves) {
+  const all = leaves.flatMap(({ command }) => command.options);
+  const usesOf = (option) => all.filter((other) => identityOf(other) === identityOf(option)).length;
+  const shared = new Map();
+  for (const option of all.toSorted((one, other) => usesOf(other) - usesOf(one))) {
+    if (usesOf(option) < 2 || shared.has(option.long)) continue;
+    shared.set(option.long, { option, isCommon: usesOf(option) > leaves.length / 2 });
+  }
+  return [...shared.values()];
+}
+
+export async function commandsPage() {
+  const leaves = leavesOf(await loadProgram(), '');
+  const shared = sharedOptions(leaves);
+  const common = shared.filter(({ isCommon }) => isCommon).map(({ option }) => option);
+  const several = shared.filter(({ isCommon }) => !isCommon).map(({ option }) => option);
+  const isIn = (options, option) => options.map(identityOf).includes(identityOf(option));
+  const hasCommon = ({ command }) => common.every((option) => isIn(command.options, option));
+
+  function blocksOf(leaf) {
+    const { path, command } = leaf;
+    const options = command.options.filter((option) => !hasCommon(leaf) || !isIn(common, option));
+    const named = options.filter((option) => isIn(several, option)).map(({ long }) => long);
+    const usage = command.usage().replace('[options]', '').trim();
+    // A group's default command says so in the help, which this page's introduction does once.
+    const summary = command.description().replace(/ The default; .*/, '');
+    const bullets = [
+      ...command.registeredArguments
+        .filter(({ description }) => description)
+        .map((argument) => `- ${code(argument.name())}: ${argument.description}`),
+      ...options
+        .filter((option) => !isIn(several, option))
+        .map((option) => `- ${code(option.flags)}: ${meaningOf(option)}`),
+      ...(named.length > 0 ? [`- ${codeList(named)}`] : []),
+    ];
+    return [`### ${code(`${path} ${usage}`.trim())}`, summary, bullets.join('\n')];
+  }
+
+  return [
+    '## Shared options',
+    'Every command that needs a running gateway takes these options.',
+    optionTable(common),
+    'Several commands take these, and only name them below.',
+    optionTable(several),
+    '## Commands that need no running gateway',
+    ...leaves.filter((leaf) => !hasCommon(leaf)).flatMap(blocksOf),
+    '## Commands that need a running gateway',
+    ...leaves.filter(hasCommon).flatMap(blocksOf),
+  ];
+}
