@@ -10,14 +10,14 @@ if (bavail * bsize > 4 * 2 ** 30) process.env.TMPDIR ??= MEMORY;
 export default {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
-  testEnvironment: '<rootDir>/test/support/environment.mjs',
+  testEnvironment: '<rootDir>/test/support/jest/environment.mjs',
   testTimeout: 120_000,
-  reporters: ['default', '<rootDir>/test/support/skip-reporter.cjs'],
-  testSequencer: '<rootDir>/test/support/sequencer.mjs',
+  reporters: ['default', '<rootDir>/test/support/jest/skip-reporter.cjs'],
+  testSequencer: '<rootDir>/test/support/jest/sequencer.mjs',
   // More than the cores, as many files wait for timeouts. Each has gateways and databases to hold.
   maxWorkers: Math.min(availableParallelism() + 2, 8),
   // Before Node 24.9 Jest cannot require an ES module, so dependencies are compiled too.
-  transform: { '\\.[mc]?[tj]s$': '<rootDir>/test/support/transformer.mjs' },
+  transform: { '\\.[mc]?[tj]s$': '<rootDir>/test/support/jest/transformer.mjs' },
   transformIgnorePatterns: [],
   moduleNameMapper: { '^(\\.{1,2}/.*)\\.js$': ['$1.js', '$1.ts'] },
 };

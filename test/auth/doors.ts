@@ -12,7 +12,7 @@ import { fileSchema } from '../../src/catalog/file/file-schema.js';
 import { Database } from '../../src/platform/database/database.js';
 import { GatewayError } from '../../src/platform/errors.js';
 import { Log } from '../../src/platform/telemetry/log.js';
-import { SECRET } from '../support/gateway.js';
+import { SECRET } from '../support/callers.js';
 
 export const PUBLIC_URL = 'https://gateway.test';
 

@@ -1,7 +1,7 @@
 import { createHmac, generateKeyPairSync } from 'node:crypto';
 import fc from 'fast-check';
 import { SignJWT } from 'jose';
-import { newCaller, newOperator } from '../support/gateway.js';
+import { newCaller, newOperator } from '../support/callers.js';
 import { AUDIENCE, MockIssuer } from '../support/issuer.js';
 import { bearing, openDoors, PUBLIC_URL, useMovableClock } from './doors.js';
 

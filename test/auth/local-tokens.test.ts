@@ -1,6 +1,6 @@
 import { decodeJwt } from 'jose';
 import { signCallerToken, signOperatorToken } from '../../src/identity/tokens/local-tokens.js';
-import { newCaller, newOperator, SECRET } from '../support/gateway.js';
+import { newCaller, newOperator, SECRET } from '../support/callers.js';
 import { bearing, openDoors, useMovableClock } from './doors.js';
 
 let doors;

@@ -6,13 +6,14 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { shellWord } from '../../src/contract/wording.js';
-import { signCallerToken, signOperatorToken } from '../../src/identity/tokens/local-tokens.js';
+import { newCaller, newOperator, SECRET } from './callers.js';
 import { bundled, seedEmbedded } from './prebuilt.js';
 import { eventually, freePort } from './servers.js';
 import { QUICK_START } from './v8-flags.mjs';
 
+export { newCaller, newOperator, SECRET };
+
 export const EXECUTABLE = resolve('dist/cli/main.js');
-export const SECRET = 'a secret that only the tests sign with';
 
 // A command that is slow, as any may be on a busy machine, says how long it has taken.
 export const withoutStatus = (stderr) => stderr.replace(/^.* \(\d+s\)\n/gm, '');
@@ -25,16 +26,6 @@ export const textParts = (content) => [{ kind: 'text', text: content }];
 export function messageTo(skillId, fields = {}) {
   const message = { role: 'user', kind: 'message', messageId: randomUUID() };
   return { message: { ...message, parts: textParts('hello'), metadata: { skillId }, ...fields } };
-}
-
-/** A caller with a local token, on a new account unless one is named. */
-export async function newCaller(plan, { account = randomUUID(), subject = account } = {}) {
-  const token = await signCallerToken(SECRET, { account, subject, plan }, 3_600_000);
-  return { account, subject, token };
-}
-
-export async function newOperator(role, name = `the-${role}`) {
-  return { name, token: await signOperatorToken(SECRET, { name, role }, 3_600_000) };
 }
 
 async function request(url, caller, { headers, body, ...options }) {

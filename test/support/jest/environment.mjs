@@ -3,7 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import vm from 'node:vm';
 import { TestEnvironment } from 'jest-environment-node';
-import { OPTIMISE_LATE } from './v8-flags.mjs';
+import { OPTIMISE_LATE } from '../v8-flags.mjs';
+import fastTests from './fast-tests.cjs';
 
 const DAY_MS = 86_400_000;
 const LONGEST_FILE_MS = 180_000;
@@ -41,9 +42,20 @@ for (const flag of OPTIMISE_LATE) setFlagsFromString(flag);
 compileDependenciesOnce();
 
 export default class Environment extends TestEnvironment {
+  constructor(config, context) {
+    super(config, context);
+    this.isFast = fastTests.isFast(context.testPath);
+  }
+
   async setup() {
     await super.setup();
     vm.runInContext(`const { ${CONSTANTS} } = globalThis;`, this.context);
+    if (this.isFast) this.allowSlowPrograms = fastTests.forbidSlowPrograms();
     await keepClearOfMidnight();
+  }
+
+  async teardown() {
+    this.allowSlowPrograms?.();
+    await super.teardown();
   }
 }
