@@ -25,6 +25,7 @@ describeEachDatabase('calls in the base dialect', (database) => {
         verbatim: at('/verbatim'),
         held: at('/held'),
         picky: at('/status/422'),
+        paidPicky: at('/status/422', { billRejections: true }),
         broken: at('/status/500'),
         down: { url: `http://127.0.0.1:${await freePort()}/` },
       },
@@ -115,14 +116,14 @@ describeEachDatabase('calls in the base dialect', (database) => {
     expect((await gateway.send(await newCaller('small', unlimited), 'echo')).status).toBe(429);
   });
 
-  test('a day’s quota pays for answers and rejections, not for faults', async () => {
+  test('a day’s quota pays for answers and billed rejections, and for nothing else', async () => {
     const caller = await newCaller('daily');
     const states = [];
-    for (const name of ['broken', 'down', 'picky', 'echo', 'echo']) {
+    for (const name of ['broken', 'down', 'picky', 'paidPicky', 'echo', 'echo']) {
       const { result, status } = await gateway.send(caller, name);
       states.push(result?.status.state ?? status);
     }
-    expect(states).toEqual(['failed', 'failed', 'failed', 'completed', 429]);
+    expect(states).toEqual(['failed', 'failed', 'failed', 'failed', 'completed', 429]);
   });
 
   test('a retry gets the same task with no quota left, and other content is a new call', async () => {
