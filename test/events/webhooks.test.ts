@@ -193,6 +193,8 @@ describeOnPostgres('webhooks', (postgres) => {
 
   test('a 410 pauses a webhook, which loses nothing however long it waits for a test', async () => {
     const account = randomUUID();
+    // An event still on its way could arrive after the attempts are counted.
+    await eventually(async () => (await standingOf('main')).waitingSince === null);
     main.statusFor = () => 410;
     await addCalls(account, 3);
     await eventually(async () => (await standingOf('main')).status === 'paused');
@@ -228,13 +230,13 @@ describeOnPostgres('webhooks', (postgres) => {
 
   test('rows that are purged before they are accepted are counted, and the others arrive', async () => {
     const account = randomUUID();
-    main.statusFor = () => 503;
+    const isDoomed = (row) => row.account === account && row.client === '4';
+    const holdsDoomed = ({ data }) => data.items?.some(isDoomed);
+    main.statusFor = (event) => (holdsDoomed(event) ? 503 : 204);
     await addCalls(account, 10);
-    await eventually(() => main.attempts.at(-1).raw.includes(account));
-    const { id } = main.attempts.at(-1);
+    const { id } = await eventually(() => main.attempts.find(holdsDoomed));
     const purge = `DELETE FROM calls WHERE account = '${account}' AND client IN ('4', '5', '9')`;
     await queryOnce(databaseUrl, purge);
-    main.statusFor = () => 204;
 
     expect(await main.received('calls', { account }, 7)).toHaveLength(7);
     await eventually(async () => (await standingOf('main')).waitingSince === null);

@@ -4,6 +4,7 @@ import { hastenDeadlines } from '../faults/support/deadlines.js';
 import { a2a03Client, a2a1Client } from '../support/clients.js';
 import { describeOnPostgres } from '../support/databases.js';
 import { Gateway, messageTo, newCaller } from '../support/gateway.js';
+import { queryOnce } from '../support/postgres.js';
 import { eventually, inParallel, sleep } from '../support/servers.js';
 import { configFor, startScriptedSkill } from './scripted-skill.js';
 
@@ -231,6 +232,12 @@ describeOnPostgres('long work across two gateways', (postgres) => {
     const canceller = await newCaller('open');
     const measured = await (await CLIENTS[0.3](doomed, canceller)).start('measured');
     await doomed.stop('SIGKILL');
+    await queryOnce(
+      env.DATABASE_URL,
+      `UPDATE replicas SET seen_at = now() - INTERVAL '1 minute'
+       WHERE id IN (SELECT replica FROM running_calls WHERE account = $1)`,
+      [canceller.account],
+    );
     const ask = (method) => gateways[0].rpc(canceller, method, { id: measured.id });
     const canceled = ask('tasks/cancel');
 

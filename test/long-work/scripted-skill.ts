@@ -26,7 +26,6 @@ export function configFor(skill, fields = {}) {
     skills: {
       writer: scripted,
       measured: { ...scripted, cost: { max: 1, per: { 'usage.tokens': 0.001 } } },
-      hasty: { ...scripted, timeout: '6s' },
       whole: { url: `${skill.url}/slow/300`, background: true },
       sync: { url: `${skill.url}/slow/100` },
     },

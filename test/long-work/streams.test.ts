@@ -63,20 +63,19 @@ test('only adjacent text is joined', async () => {
 });
 
 test.each([
-  ['breaks off', 'is refunded', 'writer', (run) => void run.cut()],
-  ['outlasts its timeout', 'is billed', 'hasty', (run) => setInterval(() => run.say('.'), 100)],
-  ['outgrows replyBytes', 'is billed', 'writer', (run) => void run.say('x'.repeat(REPLY_BYTES))],
-])('a stream that %s fails, keeps its parts and %s', async (_how, bill, skillId, spoil) => {
+  ['breaks off', 'is refunded', (run) => run.cut(), 200],
+  ['outgrows replyBytes', 'is billed', (run) => run.say('x'.repeat(REPLY_BYTES)), 429],
+])('a stream that %s fails, keeps its parts and %s', async (_how, _bill, spoil, nextStatus) => {
   const caller = await newCaller('one');
-  const { run, get, finished } = await start(caller, skillId);
+  const { run, get, finished } = await start(caller, 'writer');
   run.say('so far');
   await eventually(async () => (await get()).artifacts.length > 0);
-  const sending = spoil(run);
-  expect(await finished().finally(() => clearInterval(sending))).toMatchObject({
+  spoil(run);
+  expect(await finished()).toMatchObject({
     status: { state: 'failed' },
-    artifacts: [{ parts: textParts(expect.stringMatching(/^so far\.*$/)) }],
+    artifacts: [{ parts: textParts('so far') }],
   });
-  expect((await gateway.send(caller, 'sync')).status).toBe(bill === 'is billed' ? 429 : 200);
+  expect((await gateway.send(caller, 'sync')).status).toBe(nextStatus);
 });
 
 test('a canceled call is billed, and working ones are listed', async () => {

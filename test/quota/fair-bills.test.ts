@@ -1,9 +1,10 @@
+import { keepBusy } from '../faults/support/load.js';
 import { ledgerOf, remainingOf } from '../faults/support/rig.js';
 import { describeOnPostgres } from '../support/databases.js';
 import { Gateway, messageTo, newCaller, newOperator, textParts } from '../support/gateway.js';
 import { answer, startSkill } from '../support/mock-skill.js';
 import { queryOnce } from '../support/postgres.js';
-import { eventually, inParallel, listen } from '../support/servers.js';
+import { eventually, inParallel, listen, sleep } from '../support/servers.js';
 
 const MEASURED = { max: 0.25, per: { 'usage.output_tokens': '15/1000000' } };
 const PIECE = `data: ${JSON.stringify({ parts: textParts('word '.repeat(40)) })}\n\n`;
@@ -26,8 +27,12 @@ const ROUTES = {
 };
 
 function configFor({ url }, issuer) {
-  const oauth = { tokenUrl: issuer.url, clientId: 'gateway', clientSecret: 'secret' };
   const long = { background: true, timeout: '100s' };
+  // Each test has its own client, as a shared request for a token could time out under the second.
+  const withToken = (clientId, cost) => {
+    const oauth = { tokenUrl: issuer.url, clientId, clientSecret: 'secret' };
+    return { [clientId]: { url: `${url}/echo`, ...long, oauth, cost } };
+  };
   const rest = { protocol: 'rest', method: 'POST', cost: 0.1 };
   return {
     unit: 'USD',
@@ -40,8 +45,10 @@ function configFor({ url }, issuer) {
       overlong: { url: `${url}/endless`, background: true, timeout: '6s', cost: MEASURED },
       fixed: { url: `${url}/endless`, ...long, cost: 0.25 },
       measured: { url: `${url}/endless`, ...long, cost: MEASURED },
-      fixedWithToken: { url: `${url}/echo`, ...long, oauth, cost: 0.25 },
-      measuredWithToken: { url: `${url}/echo`, ...long, oauth, cost: MEASURED },
+      ...withToken('fixedHere', 0.25),
+      ...withToken('fixedThere', 0.25),
+      ...withToken('measuredHere', MEASURED),
+      ...withToken('measuredThere', MEASURED),
       held: { url: `${url}/held`, ...long },
       moved: { url: `${url}/moved`, ...rest },
       broke: { url: `${url}/broke`, ...rest },
@@ -90,12 +97,12 @@ describeOnPostgres('fair bills', (postgres) => {
       ]);
     runner.process.kill('SIGSTOP');
     // A heartbeat that was already on its way must not have the last word.
-    const timer = setInterval(() => setHeartbeats(heartbeatIn), 500);
+    const resetting = keepBusy(1, () => sleep(200).then(() => setHeartbeats(heartbeatIn)));
     try {
       await setHeartbeats(heartbeatIn);
       return await work();
     } finally {
-      clearInterval(timer);
+      await resetting.stop();
       runner.process.kill('SIGCONT');
       await setHeartbeats(0);
     }
@@ -110,7 +117,10 @@ describeOnPostgres('fair bills', (postgres) => {
     const { items } = await read(`/calls?account=${caller.account}&billable=true`);
     expect(items).toMatchObject([{ outcome: 'cut_short', billable: true, costEstimated: true }]);
     expect(Number(items[0].cost)).toBeGreaterThan(0);
-    expect((await get(other, caller, items[0].taskId)).status.state).toBe('failed');
+    expect(await get(other, caller, items[0].taskId)).toMatchObject({
+      status: { state: 'failed' },
+      artifacts: [{ parts: textParts(expect.stringMatching(/^(word )+$/)) }],
+    });
   });
 
   describe.each(['fixed', 'measured'])('a cancel, with a %s cost,', (kind) => {
@@ -118,7 +128,7 @@ describeOnPostgres('fair bills', (postgres) => {
       'is free and uncounted before the service is reached, on %s replica',
       async (which) => {
         const caller = await newCaller('hourly');
-        const id = await start(caller, `${kind}WithToken`);
+        const id = await start(caller, kind + (which === 'another' ? 'There' : 'Here'));
         const { result } = await cancel(which === 'another' ? other : runner, caller, id);
         expect(result).toMatchObject({ status: { state: 'canceled' }, metadata: { cost: '0' } });
         expect(await ledgerOf(other, caller)).toMatchObject([
