@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import pg from 'pg';
+import { hastenDeadlines } from '../faults/support/deadlines.js';
 import { startLossyProxy } from '../faults/support/lossy-proxy.js';
 import { rawClient, rawRequest } from '../faults/support/raw-client.js';
 import { metricOf } from '../faults/support/rig.js';
@@ -481,9 +482,7 @@ describeOnPostgres('a skill that asks for more', (postgres) => {
     const lost = send(one).catch(() => {});
     await held(doomed.id);
     await Promise.all([one.stop('SIGKILL'), lost]);
-    // A timeout short enough to wait for could end the turn before the kill.
-    const expire = 'UPDATE running_calls SET deadline = now() WHERE account = $1';
-    await database.query(expire, [doomed.caller.account]);
+    await hastenDeadlines(one.env.DATABASE_URL, doomed.caller);
     const [{ result }] = await Promise.all([send(other), one.serve()]);
     expect(result.status.state).toBe('failed');
     expect(textsOf(result.history)).toEqual([

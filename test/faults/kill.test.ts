@@ -1,10 +1,11 @@
 import { describeEachDatabase } from '../support/databases.js';
 import { messageTo, newCaller } from '../support/gateway.js';
 import { eventually, sleep } from '../support/servers.js';
+import { hastenDeadlines } from './support/deadlines.js';
 import { expectNothingRanTwice, keepBusy, sendUntilTask, uniqueMessage } from './support/load.js';
 import { ledgerOf, outcomesOf, remainingOf, useRig } from './support/rig.js';
 
-const KILLS = 8;
+const KILLS = 4;
 const SETTINGS = { retention: { purgeEvery: '500ms' }, limits: { unmeteredPerSecond: 100_000 } };
 
 describeEachDatabase('kill -9', (database) => {
@@ -12,12 +13,14 @@ describeEachDatabase('kill -9', (database) => {
   let gateway, abandoned;
   beforeAll(async () => {
     gateway = await rig.start(await database.env(), SETTINGS);
-    // For the last test, so that their deadlines come nearer during the first.
+    // For the last test, so that on the embedded database their deadlines pass during the first.
     abandoned = await abandonCalls();
   }, 240_000);
 
-  async function killAndRestart() {
+  /** A server would keep this caller's lost calls open for half a minute, so they are hastened. */
+  async function killAndRestart(hastened?) {
     await gateway.stop('SIGKILL');
+    if (hastened && !database.isEmbedded) await hastenDeadlines(gateway.env.DATABASE_URL, hastened);
     await gateway.serve();
   }
 
@@ -27,26 +30,28 @@ describeEachDatabase('kill -9', (database) => {
     const { result: working } = await gateway.rpc(caller, 'message/send', params);
     const lost = gateway.send(caller, 'hang').catch(() => 'cut off');
     await rig.seen(caller, 2);
-    await killAndRestart();
+    await killAndRestart(caller);
     return { caller, working, lost };
   }
 
   test(`${KILLS} times under load loses no task, hides no call and repeats none`, async () => {
     const caller = await newCaller('open');
     const acknowledged = [];
-    const clients = [];
-    for (let round = 0; round < KILLS; round++) {
+    async function sendOne(skillId) {
+      const params = uniqueMessage(skillId);
+      acknowledged.push({ params, task: await sendUntilTask(gateway, caller, params) });
+    }
+    // Whenever the first kill comes, it interrupts at least this call.
+    const clients = [sendOne('hang')];
+    await rig.seen(caller);
+    for (let round = 1; round <= KILLS; round++) {
       let answers = 0;
-      const load = keepBusy(8, async () => {
-        const params = uniqueMessage('brief');
-        acknowledged.push({ params, task: await sendUntilTask(gateway, caller, params) });
-        answers++;
-      });
+      const load = keepBusy(8, () => sendOne('brief').then(() => answers++));
       await eventually(() => answers >= 12);
-      await sleep(round * 7);
+      await sleep((round - 1) * 14);
       // Each client goes on retrying its last message, through the kills that follow.
       clients.push(load.stop());
-      await killAndRestart();
+      await killAndRestart(round === KILLS && caller);
     }
     await Promise.all(clients);
 

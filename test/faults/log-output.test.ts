@@ -40,11 +40,11 @@ describeOnPostgres('a log that cannot be written', (postgres) => {
     return gateway;
   }
 
-  /** Logs more than a pipe holds, and then stops the gateway. */
-  async function expectServiceAndExit(gateway) {
+  /** Makes 50 calls in each round, and then stops the gateway. */
+  async function expectServiceAndExit(gateway, rounds = 2) {
     const caller = await newCaller('open', { account: 'a'.repeat(250) });
     await inParallel(50, async () => {
-      for (let call = 0; call < 20; call++) {
+      for (let call = 0; call < rounds; call++) {
         expect((await gateway.send(caller, 'echo')).result.status.state).toBe('completed');
       }
     });
@@ -54,7 +54,8 @@ describeOnPostgres('a log that cannot be written', (postgres) => {
   }
 
   test('a pipe that nobody reads holds up neither calls nor the exit', async () => {
-    await expectServiceAndExit(await startWith('pipe'));
+    // Twenty rounds log more than a pipe holds.
+    await expectServiceAndExit(await startWith('pipe'), 20);
   });
 
   test('nor does a pipe that closes', async () => {

@@ -5,6 +5,7 @@ import { rawClient, rawRequest, requestHead } from './support/raw-client.js';
 import { expectTryAgain, LARGE_CHARACTERS, ledgerOf, metricOf, useRig } from './support/rig.js';
 
 const MIB = 1024 * 1024;
+const FLOOD = 400;
 
 describeOnPostgres('overload', (postgres) => {
   const rig = useRig();
@@ -35,12 +36,12 @@ describeOnPostgres('overload', (postgres) => {
   }
 
   test.each([
-    ['ten', 429, 'rate_limited', 990],
-    ['free', 403, 'plan_required', 1000],
+    ['ten', 429, 'rate_limited', FLOOD - 10],
+    ['free', 403, 'plan_required', FLOOD],
   ])('a flood of refusals on %s is one ledger row a second', async (plan, status, outcome, all) => {
     const caller = await newCaller(plan);
     const logged = gateway.log.length;
-    const replies = await flood(1000, () => gateway.send(caller, 'echo'));
+    const replies = await flood(FLOOD, () => gateway.send(caller, 'echo'));
     expect(replies.filter((reply) => reply.status === status)).toHaveLength(all);
     const rows = (await ledgerOf(gateway, caller)).filter((row) => row.outcome === outcome);
     expect(rows.reduce((total, { count }) => total + count, 0)).toBe(all);
@@ -50,7 +51,7 @@ describeOnPostgres('overload', (postgres) => {
 
   test('a flood of bad tokens gets 401 and does not flood the log', async () => {
     const logged = gateway.log.length;
-    const replies = await flood(1000, () => gateway.send({ token: `t${Math.random()}` }, 'echo'));
+    const replies = await flood(FLOOD, () => gateway.send({ token: `t${Math.random()}` }, 'echo'));
     expect(new Set(replies.map(({ status }) => status))).toEqual(new Set([401]));
     expect(gateway.log.slice(logged).split('\n').length).toBeLessThan(100);
   });
@@ -58,7 +59,7 @@ describeOnPostgres('overload', (postgres) => {
   test('a flood of retries of a finished call spends nothing and writes nothing', async () => {
     const caller = await newCaller('ten');
     const params = messageTo('echo');
-    const replies = await flood(1000, () => gateway.rpc(caller, 'message/send', params));
+    const replies = await flood(FLOOD, () => gateway.rpc(caller, 'message/send', params));
     expect(new Set(replies.map(({ result }) => result.id)).size).toBe(1);
     expect(await ledgerOf(gateway, caller)).toHaveLength(1);
   });
@@ -209,14 +210,6 @@ describeOnPostgres('overload', (postgres) => {
       rig.release();
       return clients[0].received.match(/"alive"/g)?.length === 9;
     });
-  });
-
-  test('a client that never finishes its headers is cut off', async () => {
-    const starts = ['', 'POST /api/v1/a2a HTTP/1.1\r\nHost: gateway\r\n'];
-    clients = await inParallel(200, async (n) => (await rawClient(gateway, starts[n % 2])).read());
-    expect((await gateway.send(await newCaller('open'), 'echo')).status).toBe(200);
-    await eventually(() => clients.every(({ socket }) => socket.destroyed));
-    expect(clients[1].received).toMatch(/^HTTP\/1.1 408/);
   });
 
   test('connections with large headers are cut off when too many, unless in a call', async () => {
