@@ -7,6 +7,7 @@ import type { Attempt } from '../metering/ledger/records.js';
 import type { RequestMemory } from '../platform/memory/request-memory.js';
 import type { CallTrace } from '../platform/telemetry/tracer.js';
 import type { Task } from '../tasks/task.js';
+import { capabilitiesOf, type Capabilities } from '../upstreams/protocols.js';
 import type { Skill } from '../upstreams/skill.js';
 import type { Message } from '../wire/parts.js';
 import type { LiveTask } from './live-task.js';
@@ -24,9 +25,14 @@ export interface Caller {
   traceparent: string | undefined;
 }
 
-/** Whether both its plan and its credential have the skill. */
-export function mayUse({ identity, entitlement }: Caller, { id, pool }: SkillConfig): boolean {
+/** Whether a caller may be shown a skill: both its plan and its credential must have it. */
+export function maySee({ identity, entitlement }: Caller, { id, pool }: SkillConfig): boolean {
   return coversSkill(identity, id) && entitlement.limitsOf(pool) !== null;
+}
+
+export function visibleSkills(caller: Caller, kind: Capabilities['kind']): SkillConfig[] {
+  const skills = [...caller.snapshot.skills.values()];
+  return skills.filter((skill) => capabilitiesOf(skill).kind === kind && maySee(caller, skill));
 }
 
 /** A request to run a skill, in no protocol's shape. */

@@ -91,10 +91,10 @@ function taskWith(live: LiveTask, result: SkillResult, { outcome }: Ending): Tas
 
 /** Has the skill give up what it keeps for a task whose question will never be answered. */
 export function abandon(skill: Skill, { identity, entitlement }: Caller, task: Task): void {
-  const agent = questionOf(task)?.agent;
+  const state = questionOf(task)?.state;
   const { subject, client } = identity;
   const account = { id: identity.account, plan: entitlement.plan };
-  if (agent) skill.abandon({ taskId: task.id, account, subject, client }, agent);
+  if (state) skill.abandon({ taskId: task.id, account, subject, client }, state);
 }
 
 /** Forwards admitted calls and always settles them, whatever becomes of the caller's socket. */

@@ -1,4 +1,5 @@
 import { Environment, isWildcard, urlOf } from '../platform/environment.js';
+import { perObject } from '../platform/memo.js';
 import { invalidSettings, problemLine } from '../platform/validation.js';
 import type { FileSettings } from './file/file-schema.js';
 import { lockPathBeside, readLock, shortDigest } from './lock/lock-file.js';
@@ -43,10 +44,4 @@ export function loadSettings(variables: NodeJS.ProcessEnv = process.env): Settin
 }
 
 /** Makes `derive` run once for each snapshot, so that nobody has to keep a copy that goes stale. */
-export function perSnapshot<T>(derive: (snapshot: Snapshot) => T): (snapshot: Snapshot) => T {
-  const derived = new WeakMap<Snapshot, T>();
-  return (snapshot) => {
-    if (!derived.has(snapshot)) derived.set(snapshot, derive(snapshot));
-    return derived.get(snapshot) as T;
-  };
-}
+export const perSnapshot = <T>(derive: (snapshot: Snapshot) => T) => perObject(derive);

@@ -9,3 +9,12 @@ export function rememberingLast<Value, Result>(
     return last.result;
   };
 }
+
+/** Memoizes `derive` by its argument, for as long as that object lives. */
+export function perObject<K extends object, T>(derive: (key: K) => T): (key: K) => T {
+  const derived = new WeakMap<K, T>();
+  return (key) => {
+    if (!derived.has(key)) derived.set(key, derive(key));
+    return derived.get(key) as T;
+  };
+}

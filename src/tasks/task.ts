@@ -11,7 +11,12 @@ import type { TaskState } from '../contract/outcomes.js';
 import type { Task as TaskModel } from '../platform/database/generated/client.js';
 import { fromStored } from '../platform/database/stored-text.js';
 import { jsonPieces } from '../platform/json/json-pieces.js';
-import { parseJson, stringifyJson, type Encodings } from '../platform/json/json.js';
+import {
+  parseJson,
+  stringifyJson,
+  type Encodings,
+  type JsonObject,
+} from '../platform/json/json.js';
 import type { Pieces } from '../platform/json/pieces.js';
 import { SMALL_BYTES } from '../platform/memory/request-memory.js';
 import type { Artifact, Message, Part } from '../wire/parts.js';
@@ -21,20 +26,13 @@ export interface Owner {
   subject: string;
 }
 
-/** The task that an A2A agent keeps for one of ours. No view for a caller may read it. */
-export interface AgentHandle {
-  taskId: string;
-  contextId?: string;
-  /** Digests of the artifacts that earlier turns hold, which the agent will send again. */
-  known: string[];
-  /** The last figures of earlier turns, by quantity, which the agent's stored task may repeat. */
-  figures?: Record<'inTask' | 'inUpdates', Record<string, number>>;
-}
-
 /** A skill's request for more input. */
 export interface Question {
   parts: Part[];
-  agent?: AgentHandle;
+  /** The JSON Schema that the answer's data should match, if the skill gave one. */
+  schema?: JsonObject;
+  /** What the adapter needs for the next turn. Only it reads this, and no caller is shown it. */
+  state?: JsonObject;
 }
 
 /** What the caller sent in one call, and what came back. */
@@ -105,10 +103,27 @@ export function costWith({ cost }: Task, charge: number | undefined): bigint | u
   return charge === undefined ? cost : (cost ?? 0n) + BigInt(charge);
 }
 
+/** A question's `state` is stored under the key `agent`. */
+type StoredTurn = Turn & { question?: { agent?: JsonObject } };
 /** The JSON of the column `body`: the first turn, with any others after it. */
-type StoredTurns = Turn & { later?: Turn[] };
+type StoredTurns = StoredTurn & { later?: StoredTurn[] };
 
-const storedTurns = ([first, ...later]: Turn[]) => (later.length > 0 ? { ...first, later } : first);
+function toStoredTurn(turn: Turn): StoredTurn {
+  if (!turn.question) return turn;
+  const { state, ...question } = turn.question;
+  return { ...turn, question: { ...question, agent: state } };
+}
+
+function fromStoredTurn(turn: StoredTurn): Turn {
+  if (!turn.question) return turn;
+  const { agent, ...question } = turn.question;
+  return { ...turn, question: { ...question, state: agent } };
+}
+
+function storedTurns(turns: Turn[]) {
+  const [first, ...later] = turns.map(toStoredTurn);
+  return later.length > 0 ? { ...first, later } : first;
+}
 
 export function serializeTurns(turns: Turn[]): string {
   return stringifyJson(storedTurns(turns));
@@ -128,7 +143,7 @@ export function serializeAnswered(
 function parseTurns(body: string, known?: Encodings): Turn[] {
   // The depth was checked on the way in, before the body added levels of its own.
   const { later = [], ...first } = parseJson(body, Infinity, known) as StoredTurns;
-  return [first, ...later];
+  return [first, ...later].map(fromStoredTurn);
 }
 
 /** `cost` is read as text. */

@@ -3,7 +3,6 @@
 import type { SkillConfig } from '../catalog/file/skill-schema.js';
 import { GatewayError } from '../platform/errors.js';
 import { parseJsonObject, type JsonObject } from '../platform/json/json.js';
-import type { AgentHandle } from '../tasks/task.js';
 import { partList, type Artifact, type Part } from '../wire/parts.js';
 import type { Progress } from '../wire/progress.js';
 import type { Exchange, HttpRequest } from './transport/exchange.js';
@@ -19,6 +18,8 @@ export interface Adapter {
 export interface Operation {
   /** The HTTP body is the answer itself, with no JSON-RPC around it, so part of it is output. */
   answersInBody?: true;
+  /** Each turn sends the earlier messages again, so they count as input tokens. */
+  resendsHistory?: true;
   /** For a service that takes no file parts: the message without them. Throws rather than drop one. */
   withoutFiles?(parts: Part[]): Part[];
   /** Throws an invalidParams GatewayError if no request can be made from these parts. */
@@ -29,8 +30,8 @@ export interface Operation {
     request: SkillRequest,
     onPiece?: PieceListener,
   ): Promise<Artifact[] | Answer>;
-  /** Cancels a task that waits at the service. */
-  abandon?(exchange: Exchange, agent: AgentHandle): Promise<void>;
+  /** Frees what the service keeps for a question that will never be answered. */
+  abandon?(exchange: Exchange, state: JsonObject): Promise<void>;
   /** Says what is there, if the service can be asked without running it. Throws a SkillFailure. */
   probe?(exchange: Exchange): Promise<string>;
 }

@@ -2,7 +2,7 @@ import type { SkillConfig } from '../catalog/file/skill-schema.js';
 import type { Bill } from '../contract/costs.js';
 import type { FinalOutcome } from '../contract/outcomes.js';
 import type { Encodings, JsonObject } from '../platform/json/json.js';
-import type { AgentHandle, Question } from '../tasks/task.js';
+import type { Question } from '../tasks/task.js';
 import type { A2aMessage } from '../wire/a2a/shapes.js';
 import type { Artifact, Message, Part } from '../wire/parts.js';
 import type { Progress } from '../wire/progress.js';
@@ -79,11 +79,9 @@ export interface Skill {
   /** The running calls of its upstream. */
   readonly inFlight: number;
   readonly isCircuitOpen: boolean;
-  /** What an MCP caller's arguments must match. Without one, the tool takes `{ text }`. */
-  readonly inputSchema: JsonObject | undefined;
   /** Throws an invalidParams GatewayError, naming the field, if the skill cannot take these. */
   checkInput(parts: Part[], account: string): void;
-  /** Cancels the task that an agent keeps waiting. Nobody waits to hear whether that worked. */
-  abandon(caller: OnBehalf, agent: AgentHandle): void;
+  /** Tells the service, in the background, that the question with this state is abandoned. */
+  abandon(caller: OnBehalf, state: JsonObject): void;
   run(request: SkillRequest, onPiece?: PieceListener): SkillRun;
 }

@@ -181,8 +181,7 @@ export class UpstreamRun implements SkillRun {
 
   private countPromptTokens(): number {
     const { message, history = [] } = this.request;
-    // Only an `http` skill is sent the earlier messages again.
-    const sent = this.skill.config.service.protocol === 'http' ? [...history, message] : [message];
+    const sent = this.skill.operation.resendsHistory ? [...history, message] : [message];
     return tokensInParts(sent.flatMap(({ parts }) => parts));
   }
 }

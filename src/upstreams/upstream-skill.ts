@@ -1,7 +1,6 @@
 import { placeholdersIn } from '../catalog/file/placeholders.js';
 import type { SkillConfig } from '../catalog/file/skill-schema.js';
 import type { JsonObject } from '../platform/json/json.js';
-import type { AgentHandle } from '../tasks/task.js';
 import type { Part } from '../wire/parts.js';
 import type { Operation } from './adapter.js';
 import { placesOf, type Place } from './billing/quantities.js';
@@ -56,13 +55,10 @@ export class UpstreamSkill implements Skill {
     return this.upstream.connections.circuit.isOpen;
   }
 
-  get inputSchema(): JsonObject | undefined {
-    return this.config.inputSchema;
-  }
-
   checkInput(sent: Part[], account: string): void {
     const parts = this.operation.withoutFiles?.(sent) ?? sent;
-    if (this.inputSchema) (this.checkSchema ??= inputChecker(this.inputSchema))(parts, account);
+    const { inputSchema } = this.config;
+    if (inputSchema) (this.checkSchema ??= inputChecker(inputSchema))(parts, account);
     this.operation.checkInput?.(parts);
   }
 
@@ -78,8 +74,8 @@ export class UpstreamSkill implements Skill {
     return this.turnAway(request) ?? new UpstreamRun(this, destination, request, onPiece);
   }
 
-  abandon(caller: OnBehalf, agent: AgentHandle): void {
-    if (this.upstream.isClosed && this.reopen) return this.reopen().abandon(caller, agent);
+  abandon(caller: OnBehalf, state: JsonObject): void {
+    if (this.upstream.isClosed && this.reopen) return this.reopen().abandon(caller, state);
     const { connections } = this.upstream;
     const limits = { timeoutMs: ABANDON_TIMEOUT_MS, replyBytes: this.replyBytes };
     const tell = async (): Promise<void> => {
@@ -87,7 +83,7 @@ export class UpstreamSkill implements Skill {
         ...limits,
         destination: this.destinationFor(caller),
       });
-      await this.operation.abandon?.(exchange, agent).finally(() => exchange.end());
+      await this.operation.abandon?.(exchange, state).finally(() => exchange.end());
     };
     if (this.operation.abandon) connections.closeAfter(tell());
   }
@@ -95,14 +91,14 @@ export class UpstreamSkill implements Skill {
   /** Reaches the service without running it, and says what is there. Throws a SkillFailure. */
   async probe(timeoutMs: number): Promise<string> {
     const { connections } = this.upstream;
+    const destination = gatewayDestination(this.config);
     // Any request might run an http or rest skill: many handlers look at neither the method nor
     // the path. And a url with placeholders has no meaning outside a call.
     if (!this.operation.probe || placeholdersIn(this.config.url).length > 0) {
       await connections.tryToConnect();
-      await connections.tokensFor({ oauth: this.config.oauth })?.authorization();
+      await connections.providerFor(destination)?.credentialsFor(destination);
       return 'takes connections';
     }
-    const destination = gatewayDestination(this.config);
     const exchange = new Exchange(connections, {
       destination,
       timeoutMs,

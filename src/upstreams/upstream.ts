@@ -1,22 +1,10 @@
 import type { ServiceConfig } from '../catalog/file/skill-schema.js';
 import type { Log } from '../platform/telemetry/log.js';
-import { A2aAdapter } from './a2a/adapter.js';
 import type { Adapter } from './adapter.js';
-import { httpOperation } from './http/operation.js';
-import { McpAdapter } from './mcp/adapter.js';
 import type { CallerFolders } from './mcp/caller-folders.js';
-import { restOperation } from './rest/operation.js';
+import { PROTOCOLS } from './protocols.js';
 import { Circuit, Slots } from './transport/capacity.js';
 import { Connections } from './transport/connections.js';
-
-type AdapterMaker = (service: ServiceConfig, folders?: CallerFolders) => Adapter;
-
-const ADAPTERS: Record<ServiceConfig['protocol'], AdapterMaker> = {
-  http: () => ({ operation: httpOperation }),
-  rest: () => ({ operation: restOperation }),
-  a2a: () => new A2aAdapter(),
-  mcp: (service, folders) => new McpAdapter(service, folders),
-};
 
 /** One service, and everything that its skills share. */
 export class Upstream {
@@ -33,7 +21,7 @@ export class Upstream {
     });
     this.slots = new Slots(service.maxInFlight);
     this.connections = new Connections(service, circuit);
-    this.adapter = ADAPTERS[service.protocol](service, folders);
+    this.adapter = PROTOCOLS[service.protocol].adapter(service, folders);
   }
 
   close(): Promise<void> {

@@ -1,3 +1,4 @@
+import { createMcpHandler, Server } from '@modelcontextprotocol/server';
 import { MCP_CLIENTS, withToken } from '../support/clients.js';
 import { Gateway, newCaller } from '../support/gateway.js';
 import { answer, startSkill } from '../support/mock-skill.js';
@@ -280,34 +281,71 @@ describe('the endpoint', () => {
     );
   });
 
-  test.each(['2025-11-25', '2026-07-28'])('answers in %s as the package does', async (revision) => {
-    const caller = await newCaller('pro');
-    const _meta = {
-      'io.modelcontextprotocol/protocolVersion': revision,
-      'io.modelcontextprotocol/clientCapabilities': {},
-    };
-    async function call(name, input, more) {
-      const params = { name, arguments: input, ...(revision > '2026' && { _meta }), ...more };
-      const headers = {
-        'mcp-protocol-version': revision,
-        'mcp-method': 'tools/call',
-        'mcp-name': name,
+  test.each(['2025-11-25', '2026-07-28', '2020-01-01', '2099-01-01'])(
+    "answers in %s as the official package's handler does",
+    async (revision) => {
+      const hello = { capabilities: {}, clientInfo: { name: 'test', version: '1' } };
+      const start = { method: 'initialize', params: { ...hello, protocolVersion: '2025-06-18' } };
+      const { result } = await post(await newCaller('pro'), { ...ping, ...start });
+      const official = createMcpHandler(() => {
+        const options = { capabilities: { tools: {} }, instructions: result.instructions };
+        const server = new Server(result.serverInfo, options);
+        server.setRequestHandler('tools/list', () => ({ tools: [] }));
+        server.setRequestHandler('tools/call', () => ({ content: [] }));
+        return server;
+      });
+      const _meta = {
+        'io.modelcontextprotocol/protocolVersion': revision,
+        'io.modelcontextprotocol/clientCapabilities': {},
       };
-      const { status, body } = await post(
-        caller,
-        { ...ping, method: 'tools/call', params },
-        headers,
-      );
-      delete body.result?._meta?.['ostiary/taskId'];
-      return { status, body };
-    }
-    for (const name of ['say', 'mixed', 'picky', 'absent']) {
-      for (const input of [{ text: 'hello' }, undefined, []]) {
-        // An unknown parameter leaves the call to the package.
-        expect(await call(name, input)).toEqual(await call(name, input, { unknown: true }));
+      const call = { method: 'tools/call', params: { name: 'say', arguments: { text: 'hi' } } };
+      const cases = [
+        [start],
+        [{ ...start, params: { ...hello, protocolVersion: 'other' } }],
+        ...['initialize', 'ping', 'server/discover', 'tools/list', 'tools/call', 'constructor'].map(
+          (method) => [{ method }],
+        ),
+        [{ method: 'tools/list', params: { cursor: 1 } }],
+        [{ method: 'notifications/cancelled' }],
+        [{ method: 'notifications/cancelled', id: undefined }],
+        [{ result: {} }],
+        [call],
+        [{ ...call, id: undefined }],
+        [{ ...call, id: null }],
+        [{ ...call, params: { name: 'say', arguments: [] } }],
+        [call, 'mcp-protocol-version'],
+        [call, 'mcp-method'],
+        [call, 'mcp-name'],
+      ];
+      // The tools are the gateway's own, so only what surrounds them is compared.
+      function outline(status, message) {
+        const { tools, content, _meta, ...rest } = message?.result ?? {};
+        const server = _meta?.['io.modelcontextprotocol/serverInfo'];
+        return { status, code: message?.error?.code, server, ...rest };
       }
-    }
-  });
+      for (const [message, omittedHeader] of cases) {
+        const body = { jsonrpc: '2.0', id: 1, ...message };
+        if (revision > '2026' && body.method) body.params = { ...body.params, _meta };
+        const headers = {
+          'content-type': 'application/json',
+          accept: 'application/json, text/event-stream',
+          'mcp-protocol-version': revision,
+          'mcp-method': body.method ?? '',
+          'mcp-name': 'say',
+        };
+        delete headers[omittedHeader];
+        const request = { method: 'POST', headers, body: JSON.stringify(body) };
+        const expected = await official.fetch(new Request('http://127.0.0.1/mcp', request));
+        const json = /\{.*\}/.exec(await expected.text())?.[0] ?? 'null';
+        const got = await post(await newCaller('pro'), body, headers);
+        expect([body, omittedHeader, outline(got.status, got.body)]).toEqual([
+          body,
+          omittedHeader,
+          outline(expected.status, JSON.parse(json)),
+        ]);
+      }
+    },
+  );
 
   test('refuses a tool call in an unknown revision, or without a name', async () => {
     const [caller, call] = [await newCaller('pro'), { ...ping, method: 'tools/call' }];

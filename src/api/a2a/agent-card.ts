@@ -1,14 +1,15 @@
 import { Controller, Get, Headers, Res } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { createHash } from 'node:crypto';
-import { mayUse, type Caller } from '../../calls/call.js';
+import { visibleSkills, type Caller } from '../../calls/call.js';
 import { Catalog } from '../../catalog/catalog.js';
 import type { SkillConfig } from '../../catalog/file/skill-schema.js';
 import { perSnapshot, type Snapshot } from '../../catalog/snapshot.js';
 import { stringifyJson } from '../../platform/json/json.js';
+import { perObject } from '../../platform/memo.js';
 import { VERSION } from '../../platform/version.js';
 import { Public } from '../../platform/http/routes.js';
-import { fileTypesOf } from '../../upstreams/rest/files.js';
+import { capabilitiesOf } from '../../upstreams/protocols.js';
 import type { A2aVersion } from '../../wire/a2a/shapes.js';
 
 export const A2A_PATH = '/api/v1/a2a';
@@ -17,9 +18,8 @@ const INPUT_SCHEMAS = 'urn:ostiary:input-schemas';
 const [TEXT, DATA, ANY_FILE] = ['text/plain', 'application/json', '*/*'];
 
 function inputModesOf(skill: SkillConfig): string[] {
-  const { protocol } = skill.service;
-  const files = protocol === 'http' || protocol === 'a2a' ? [ANY_FILE] : fileTypesOf(skill);
-  return [...new Set([...(skill.inputSchema ? [] : [TEXT]), DATA, ...files])];
+  const { fileTypes } = capabilitiesOf(skill);
+  return [...new Set([...(skill.inputSchema ? [] : [TEXT]), DATA, ...fileTypes])];
 }
 
 function inputModesOfAny(skills: SkillConfig[]): string[] {
@@ -124,25 +124,20 @@ function shareOf(skills: SkillConfig[]) {
 }
 type Share = ReturnType<typeof shareOf>;
 
-const sharesOfPools = perSnapshot(({ skills }) => {
+const pools = perSnapshot(({ skills }) => {
   const all = [...skills.values()];
-  const pools = [...new Set(all.map(({ pool }) => pool))];
-  return pools.map((pool) => ({ pool, ...shareOf(all.filter((skill) => skill.pool === pool)) }));
+  const names = [...new Set(all.map(({ pool }) => pool))];
+  return names.map((name) => all.filter(({ pool }) => pool === name));
 });
+const shareOfPool = perObject(shareOf);
+const shareOfSkill = perObject((skill: SkillConfig) => shareOf([skill]));
 
-const sharesOfSkills = new WeakMap<SkillConfig, Share>();
-
-/** Whole pools, unless the caller's key names its skills. */
+/** A caller who sees whole pools gets one cached buffer for each pool, not one for each skill. */
 function sharesFor(caller: Caller): Share[] {
-  const { snapshot, identity, entitlement } = caller;
-  if (!identity.skills) {
-    return sharesOfPools(snapshot).filter(({ pool }) => entitlement.limitsOf(pool) !== null);
-  }
-  const usable = [...snapshot.skills.values()].filter((skill) => mayUse(caller, skill));
-  return usable.map((skill) => {
-    if (!sharesOfSkills.has(skill)) sharesOfSkills.set(skill, shareOf([skill]));
-    return sharesOfSkills.get(skill)!;
-  });
+  const visible = new Set(visibleSkills(caller, 'tool'));
+  const whole = pools(caller.snapshot).filter((pool) => pool.every((skill) => visible.has(skill)));
+  const isAllInPools = whole.flat().length === visible.size;
+  return isAllInPools ? whole.map(shareOfPool) : [...visible].map(shareOfSkill);
 }
 
 function commaSeparated(shares: Buffer[]): (string | Buffer)[] {

@@ -4,6 +4,18 @@ import { rpcBodyOf } from '../../platform/http/request-body.js';
 import { ErrorFilter, type ErrorWriter } from '../error-filter.js';
 import { errorCode, errorData, errorMessage, type ErrorCode } from '../errors.js';
 
+/** A JSON-RPC error, and the HTTP status that it is sent with. */
+export class McpError extends Error {
+  constructor(
+    readonly code: number,
+    message: string,
+    readonly status = 200,
+    readonly data?: unknown,
+  ) {
+    super(message);
+  }
+}
+
 const INTERNAL = errorCode(-32603, 'Internal error', 500);
 
 /** The statuses are for errors of the request as a whole; a tool call's own come with 200. */
@@ -29,7 +41,7 @@ function statusOf(entry: ErrorCode, { code, retryAfter }: GatewayError): number 
   return entry === INTERNAL && retryAfter ? 503 : entry.status;
 }
 
-/** Answers for whatever stops a request before the MCP server sees it. */
+/** Answers any error but an McpError, such as a guard's refusal or a malformed body. */
 export class McpErrorFilter extends ErrorFilter {
   protected readonly write: ErrorWriter = (reply, error) => {
     const entry = mcpErrorCode(error.kind);

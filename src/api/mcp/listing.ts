@@ -3,10 +3,12 @@
 
 import type { Tool } from '@modelcontextprotocol/server';
 import { schemaProblem } from '../../catalog/json-schema/input-schema.js';
-import { FIELD } from '../../catalog/file/placeholders.js';
 import { mapSchema, portableSchema } from '../../catalog/json-schema/portable-schema.js';
 import type { SkillConfig } from '../../catalog/file/skill-schema.js';
 import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
+import { asList } from '../../platform/json/loose-json.js';
+import { perObject } from '../../platform/memo.js';
+import { capabilitiesOf } from '../../upstreams/protocols.js';
 import { HEADER_NAME, headerArguments, type HeaderArgument } from '../../wire/mcp/requests.js';
 
 const TEXT_INPUT = {
@@ -30,17 +32,16 @@ const ANNOTATION_TYPES = new Map([
   ['openWorldHint', 'boolean'],
 ]);
 
-/** Whether the tool takes a `taskId`. Other protocols cannot ask, and a schema has no place for it. */
-export function takesAnswers({ inputSchema, service }: SkillConfig): boolean {
-  return !inputSchema && (service.protocol === 'http' || service.protocol === 'a2a');
+/** Whether the tool takes a `taskId` argument. An inputSchema leaves no place for one. */
+export function takesAnswers(skill: SkillConfig): boolean {
+  return !skill.inputSchema && capabilitiesOf(skill).canAsk === true;
 }
 
-/** What a tool with no inputSchema takes. A REST skill takes any fields, and needs its URL's. */
+/** The schema that is listed for a skill with no inputSchema. */
 function plainInput(skill: SkillConfig): JsonObject {
-  const { service, url } = skill;
+  const { requiredFields: required } = capabilitiesOf(skill);
   if (takesAnswers(skill)) return ANSWER_INPUT;
-  if (service.protocol !== 'rest') return TEXT_INPUT;
-  const required = [...new Set([...url.matchAll(FIELD)].map(([, name = '']) => name))];
+  if (!required) return TEXT_INPUT;
   const properties = Object.fromEntries(required.map((name) => [name, {}]));
   return { type: 'object', properties: { ...TEXT_INPUT.properties, ...properties }, required };
 }
@@ -107,21 +108,16 @@ function listedAnnotations({ annotations }: SkillConfig): Tool['annotations'] {
   return annotations && Object.fromEntries(Object.entries(annotations).filter(isReadable));
 }
 
-export interface Listing {
+interface Listing {
   tool: Tool;
   /** The length of its JSON. */
   size: number;
   headerArguments: HeaderArgument[];
 }
 
-const listings = new WeakMap<SkillConfig, Listing>();
-
 export const toolNameOf = ({ mcpName, id }: SkillConfig): string => mcpName ?? id;
 
-/** Made when it is first needed. */
-export function listingOf(skill: SkillConfig): Listing {
-  let listing = listings.get(skill);
-  if (listing) return listing;
+export const listingOf = perObject((skill: SkillConfig): Listing => {
   const tool: Tool = {
     name: toolNameOf(skill),
     title: skill.title,
@@ -131,7 +127,22 @@ export function listingOf(skill: SkillConfig): Listing {
     annotations: listedAnnotations(skill),
   };
   const size = stringifyJson(tool).length;
-  listing = { tool, size, headerArguments: headerArguments(tool.inputSchema) };
-  listings.set(skill, listing);
-  return listing;
-}
+  return { tool, size, headerArguments: headerArguments(tool.inputSchema) };
+});
+
+/** Before the stateless revision, an outputSchema must be an object. Others go under `result`. */
+export const olderToolOf = perObject(({ tool }: Listing): Tool => {
+  const { outputSchema: schema } = tool;
+  if (!schema || schema.type === 'object') return tool;
+  const root = '#/properties/result';
+  const result = mapSchema(schema, (each) => {
+    for (const key of ['$ref', '$dynamicRef']) {
+      if (typeof each[key] === 'string') each[key] = each[key].replace(/^#(?=\/|$)/, root);
+    }
+    if (each.$recursiveRef !== '#' || schema.$recursiveAnchor) return;
+    delete each.$recursiveRef;
+    each.allOf = [...asList(each.allOf), { $ref: root }];
+  });
+  const wrapper = { type: 'object', properties: { result }, required: ['result'] };
+  return { ...tool, outputSchema: { $schema: schema.$schema, ...wrapper } };
+});

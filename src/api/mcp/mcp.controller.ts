@@ -2,6 +2,7 @@ import {
   Controller,
   Delete,
   Get,
+  Inject,
   Injectable,
   Module,
   Options,
@@ -17,7 +18,6 @@ import { CatalogModule } from '../../catalog/catalog.js';
 import { McpBearerGuard } from '../../identity/guards.js';
 import { IdentityModule } from '../../identity/identity.module.js';
 import { MeteringModule } from '../../metering/metering.module.js';
-import { GatewayError } from '../../platform/errors.js';
 import { preflightHeaders } from '../../platform/http/cors.js';
 import { rpcBodyOf } from '../../platform/http/request-body.js';
 import { Public } from '../../platform/http/routes.js';
@@ -25,8 +25,9 @@ import { PlatformModule } from '../../platform/platform.module.js';
 import { ApiModule } from '../api.module.js';
 import { CeilingGuard, PlanGuard } from '../guards.js';
 import { Cancels } from './cancels.js';
-import { McpEndpoint } from './endpoint.js';
+import { answerMessage } from './endpoint.js';
 import { McpErrorFilter } from './errors.js';
+import { McpMethods } from './methods.js';
 import { Tools } from './tools.js';
 
 const METHODS = 'POST, GET, DELETE, OPTIONS';
@@ -35,15 +36,17 @@ const PARAM_HEADER = /^mcp-param-[\w!#$%&'*+.^`|~-]+$/i;
 
 @Injectable()
 class McpCeilingGuard extends CeilingGuard {
+  @Inject() private readonly methods!: McpMethods;
+
   protected isExempt(request: FastifyRequest): boolean {
-    return rpcBodyOf(request).method === 'tools/call';
+    return this.methods.find(rpcBodyOf(request).method)?.isMetered ?? false;
   }
 }
 
 @Controller('mcp')
 @UseFilters(McpErrorFilter)
 export class McpController {
-  constructor(private readonly endpoint: McpEndpoint) {}
+  constructor(private readonly methods: McpMethods) {}
 
   @Public()
   @Options()
@@ -58,11 +61,8 @@ export class McpController {
   @Public({ body: 'large' })
   @Post()
   @UseGuards(McpBearerGuard, PlanGuard, McpCeilingGuard)
-  handle(@Req() request: FastifyRequest, @Res() reply: FastifyReply): void | Promise<unknown> {
-    if (rpcBodyOf(request).method === 'subscriptions/listen') {
-      throw new GatewayError('methodNotFound', 'this server sends no notifications');
-    }
-    return this.endpoint.answer(reply);
+  handle(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
+    return answerMessage(reply, this.methods.find(rpcBodyOf(request).method));
   }
 
   /** Guarded, so that a client which tries this first still learns where to get a token. */
@@ -84,6 +84,6 @@ export class McpController {
 @Module({
   imports: [PlatformModule, CatalogModule, IdentityModule, MeteringModule, CallsModule, ApiModule],
   controllers: [McpController],
-  providers: [Cancels, McpEndpoint, Tools],
+  providers: [Cancels, McpMethods, Tools],
 })
 export class McpModule {}

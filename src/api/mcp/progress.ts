@@ -39,9 +39,9 @@ export async function sendProgress(reply: FastifyReply, live: LiveTask, progress
 }
 
 /** Ends the reply with this message if it has become a stream, and says whether it had. */
-export function endStream(reply: FastifyReply, message: () => unknown): boolean {
+export function endStream(reply: FastifyReply, message: unknown): boolean {
   const stream = streams.get(reply);
   const end = (): void => stream?.end();
-  void stream?.send(message()).then(end, end);
+  void stream?.send(message).then(end, end);
   return stream !== undefined;
 }

@@ -3,6 +3,7 @@ import type { SkillConfig } from '../../catalog/file/skill-schema.js';
 import { formatAmount } from '../../contract/amounts.js';
 import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { questionOf, type Task } from '../../tasks/task.js';
+import { capabilitiesOf } from '../../upstreams/protocols.js';
 import { contentOf, resultAsWritten, resultOfParts, textBlock } from '../../wire/mcp/tools.js';
 import { REPLY_HEADERS, type Part } from '../../wire/parts.js';
 import { listingOf, takesAnswers } from './listing.js';
@@ -13,7 +14,7 @@ export function errorResult(text: string, meta?: Record<string, unknown>): CallT
 }
 
 /**
- * Before the stateless revision, `structuredContent` must be an object. The package lists any other
+ * Before the stateless revision, `structuredContent` must be an object. `olderToolOf` lists any other
  * outputSchema under `result`, so the value goes there too.
  */
 function withObjectOnly(result: CallToolResult, skill?: SkillConfig): CallToolResult {
@@ -57,7 +58,7 @@ export function toolResult(
   if (task.cost !== undefined) _meta['ostiary/cost'] = formatAmount(task.cost);
   if (task.state === 'completed') {
     const result =
-      skill?.service.protocol === 'mcp' ? resultAsWritten(parts) : resultOfParts(parts);
+      skill && capabilitiesOf(skill).answersInMcp ? resultAsWritten(parts) : resultOfParts(parts);
     return { ...(isStateless ? result : withObjectOnly(result, skill)), _meta };
   }
   if (asked)

@@ -1,36 +1,31 @@
-import {
-  ProtocolError,
-  ProtocolErrorCode,
-  type CallToolResult,
-  type ListToolsResult,
-  type Tool,
-} from '@modelcontextprotocol/server';
+import type { CallToolResult, ListToolsResult, Tool } from '@modelcontextprotocol/server';
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { randomUUID } from 'node:crypto';
 import {
-  mayUse,
-  type Caller,
+  maySee,
+  visibleSkills,
   type Delivery,
   type RunCommand,
   type Started,
 } from '../../calls/call.js';
 import { Calls } from '../../calls/calls.js';
 import { contentKey, nextAnswerKey } from '../../calls/retry-key.js';
+import type { SkillConfig } from '../../catalog/file/skill-schema.js';
 import { perSnapshot } from '../../catalog/snapshot.js';
 import { coversSkill } from '../../identity/identity.js';
 import { GatewayError } from '../../platform/errors.js';
 import { hangUpSignal } from '../../platform/http/reply.js';
 import { rpcBodyOf } from '../../platform/http/request-body.js';
 import type { JsonObject } from '../../platform/json/json.js';
-import type { Skill } from '../../upstreams/skill.js';
-import { Upstreams } from '../../upstreams/upstreams.js';
-import { STATELESS_REVISION, type HeaderArgument } from '../../wire/mcp/requests.js';
+import { capabilitiesOf } from '../../upstreams/protocols.js';
+import { INVALID_PARAMS } from '../../wire/json-rpc.js';
 import type { Part } from '../../wire/parts.js';
 import { errorData, errorMessage, ErrorTranslator, setErrorHeaders } from '../errors.js';
 import { Cancels, tagOf } from './cancels.js';
-import { mcpErrorCode } from './errors.js';
-import { listingOf, takesAnswers, toolNameOf } from './listing.js';
+import { checkMirrored, isStateless } from './envelope.js';
+import { McpError, mcpErrorCode } from './errors.js';
+import { listingOf, olderToolOf, takesAnswers, toolNameOf } from './listing.js';
 import { progressTokenOf, sendProgress } from './progress.js';
 import { errorResult, toolResult } from './tool-result.js';
 
@@ -39,37 +34,37 @@ const PAGE = { tools: 500, size: 2 * 2 ** 20 };
 
 type ToolCommand = RunCommand & { delivery: Delivery };
 
-export function isStateless({ headers }: FastifyRequest): boolean {
-  return headers['mcp-protocol-version'] === STATELESS_REVISION;
-}
+const toolsByName = perSnapshot(({ skills }) => {
+  const tools = [...skills.values()].filter((skill) => capabilitiesOf(skill).kind === 'tool');
+  return new Map(tools.map((skill) => [toolNameOf(skill), skill]));
+});
 
-function partOf(skill: Skill, input: JsonObject): Part {
-  const isRest = skill.config.service.protocol === 'rest';
+function partOf(skill: SkillConfig, input: JsonObject): Part {
+  const takesFields = capabilitiesOf(skill).requiredFields !== undefined;
   const isOnlyText = typeof input.text === 'string' && Object.keys(input).length === 1;
-  if (skill.inputSchema || (isRest && !isOnlyText)) return { kind: 'data', data: input };
+  if (skill.inputSchema || (takesFields && !isOnlyText)) return { kind: 'data', data: input };
   if (typeof input.text === 'string') return { kind: 'text', text: input.text };
   throw new GatewayError('invalidParams', 'text: expected a string');
 }
 
 /** Models often fill an optional argument with null or the empty string. */
-function taskIdOf({ config }: Skill, { taskId }: JsonObject): string | undefined {
-  if (!takesAnswers(config) || (taskId ?? '') === '') return undefined;
+function taskIdOf(skill: SkillConfig, { taskId }: JsonObject): string | undefined {
+  if (!takesAnswers(skill) || (taskId ?? '') === '') return undefined;
   if (typeof taskId === 'string') return taskId;
   throw new GatewayError('invalidParams', 'taskId: expected a string');
 }
 
 /** Throws if the tool cannot take these arguments. */
-function commandFor(request: FastifyRequest, skill: Skill, input: JsonObject): ToolCommand {
+function commandFor(request: FastifyRequest, skill: SkillConfig, input: JsonObject): ToolCommand {
   const { identity } = request.caller;
-  const { config } = skill;
   const parts = [partOf(skill, input)];
   const taskId = taskIdOf(skill, input);
   let retryKey: string | null = null;
   if (taskId) retryKey = nextAnswerKey(identity, taskId);
-  else if (config.annotations?.readOnlyHint !== true) {
-    retryKey = contentKey(identity, toolNameOf(config), input);
+  else if (skill.annotations?.readOnlyHint !== true) {
+    retryKey = contentKey(identity, toolNameOf(skill), input);
   }
-  return { ...commandOf(request, parts, retryKey, config.background), skillId: config.id, taskId };
+  return { ...commandOf(request, parts, retryKey, skill.background), skillId: skill.id, taskId };
 }
 
 function commandOf(
@@ -89,36 +84,22 @@ function commandOf(
   };
 }
 
-function unknownTool(name: string): ProtocolError {
-  const message = `Unknown tool: ${JSON.stringify(name.slice(0, 128))}`;
-  return new ProtocolError(ProtocolErrorCode.InvalidParams, message);
-}
-
 /** The skills, as MCP tools. */
 @Injectable()
 export class Tools {
-  private readonly byName = perSnapshot((snapshot) => {
-    const skills = [...this.upstreams.skillsOf(snapshot).values()];
-    return new Map(skills.map((skill) => [toolNameOf(skill.config), skill]));
-  });
-
   constructor(
-    private readonly upstreams: Upstreams,
     private readonly calls: Calls,
     private readonly cancels: Cancels,
     private readonly translator: ErrorTranslator,
   ) {}
 
   /** A cursor names the page's first tool, so it holds on any replica, and across a reload. */
-  list(caller: Caller, cursor?: string): ListToolsResult {
-    const skills = [...this.byName(caller.snapshot).values()]
-      .map(({ config }) => config)
-      .filter((skill) => mayUse(caller, skill));
+  list(request: FastifyRequest, cursor?: string): ListToolsResult {
+    const skills = visibleSkills(request.caller, 'tool');
     const first = cursor && Buffer.from(cursor, 'base64url').toString();
     const start = cursor ? skills.findIndex((skill) => toolNameOf(skill) === first) : 0;
     if (start === -1) {
-      const message = 'Invalid cursor: list the tools again from the start';
-      throw new ProtocolError(ProtocolErrorCode.InvalidParams, message);
+      throw new McpError(INVALID_PARAMS, 'Invalid cursor: list the tools again from the start');
     }
     const tools: Tool[] = [];
     let size = 0;
@@ -127,44 +108,38 @@ export class Tools {
         return { tools, nextCursor: Buffer.from(toolNameOf(skill)).toString('base64url') };
       }
       const listing = listingOf(skill);
-      tools.push(listing.tool);
+      tools.push(isStateless(request) ? listing.tool : olderToolOf(listing));
       size += listing.size;
     }
     return { tools };
   }
 
-  /** The arguments that a call to this tool repeats in headers. */
-  headerArguments(caller: Caller, name: string): HeaderArgument[] {
-    const config = this.byName(caller.snapshot).get(name)?.config;
-    if (!config?.inputSchema || !mayUse(caller, config)) return [];
-    return listingOf(config).headerArguments;
-  }
-
-  /** If the caller's key lacks the tool: records the attempt, and rejects with the request's 403. */
-  refuseUncovered(caller: Caller, name: string): Promise<unknown> | undefined {
-    const skill = caller.identity.skills && this.byName(caller.snapshot).get(name);
-    if (!skill || coversSkill(caller.identity, skill.config.id)) return undefined;
-    const message = { messageId: randomUUID(), parts: [] };
-    const skillId = skill.config.id;
-    return this.calls.start(caller, { protocol: 'mcp', skillId, message, showsWorkingTask: false });
-  }
-
   async call(reply: FastifyReply, name: string, input: JsonObject): Promise<CallToolResult> {
     const { request } = reply;
-    const skill = this.byName(request.caller.snapshot).get(name);
+    const { caller } = request;
+    const skill = toolsByName(caller.snapshot).get(name);
+    if (skill && !coversSkill(caller.identity, skill.id)) {
+      // This records the attempt and rejects, outside the `try`, so that the request gets a 403.
+      await this.calls.start(caller, { ...commandOf(request, [], null), skillId: skill.id });
+    }
+    if (skill?.inputSchema && maySee(caller, skill)) {
+      for (const mirror of listingOf(skill).headerArguments) checkMirrored(request, mirror, input);
+    }
     try {
       let command: ToolCommand;
       try {
-        if (!skill) throw unknownTool(name);
+        if (!skill) {
+          throw new McpError(INVALID_PARAMS, `Unknown tool: ${JSON.stringify(name.slice(0, 128))}`);
+        }
         command = commandFor(request, skill, input);
       } catch (error) {
         const result = await this.answerIfRetry(reply, name, input);
         if (result) return result;
         throw error;
       }
-      return await this.deliver(reply, command, await this.calls.start(request.caller, command));
+      return await this.deliver(reply, command, await this.calls.start(caller, command));
     } catch (thrown) {
-      if (thrown instanceof ProtocolError) throw thrown;
+      if (thrown instanceof McpError) throw thrown;
       return this.refuse(reply, this.translator.translate(thrown, request.id));
     }
   }
@@ -218,7 +193,7 @@ export class Tools {
     const message = errorMessage(entry, error);
     const data = errorData(error);
     setErrorHeaders(reply, error);
-    if (kind === 'internal') throw new ProtocolError(entry.code, message, data);
+    if (kind === 'internal') throw new McpError(entry.code, message, 200, data);
     const meta = { 'ostiary/retryAfter': retryAfter, 'ostiary/upgradeUrl': upgradeUrl };
     return errorResult(message, data && meta);
   }

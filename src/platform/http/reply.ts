@@ -80,21 +80,12 @@ async function sendPieces(reply: FastifyReply, encoded: Promise<Pieces | undefin
   }
 }
 
-function sendWeighed(reply: FastifyReply, weight: number, text: () => string, encode: Encoder) {
-  const { memory } = reply.type(JSON_TYPE).request;
-  if (!memory || weight <= SMALL_BYTES) return void reply.send(text());
-  void sendPieces(reply, encodeLarge(reply, memory, weight, encode));
-}
-
 export function sendJson(reply: FastifyReply, status: number, body: unknown): void {
   const weight = weigh(body);
+  const { memory } = reply.code(status).type(JSON_TYPE).request;
+  if (!memory || weight <= SMALL_BYTES) return void reply.send(stringifyJson(body));
   const encode: Encoder = (known) => jsonPieces(body, known, weight);
-  sendWeighed(reply.code(status), weight, () => stringifyJson(body), encode);
-}
-
-export function sendJsonText(reply: FastifyReply, status: number, json: string): void {
-  const encode: Encoder = () => new Pieces([Buffer.from(json)]);
-  sendWeighed(reply.code(status), json.length, () => json, encode);
+  void sendPieces(reply, encodeLarge(reply, memory, weight, encode));
 }
 
 /** Sends JSON whose large pieces are cached buffers. They are not copied, so they need no permit. */

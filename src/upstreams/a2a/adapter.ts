@@ -2,11 +2,10 @@ import { LRUCache } from 'lru-cache';
 import { createHash } from 'node:crypto';
 import { v4 as uuid } from 'uuid';
 import type { JsonObject } from '../../platform/json/json.js';
-import type { AgentHandle } from '../../tasks/task.js';
 import type { A2aVersion } from '../../wire/a2a/shapes.js';
 import { INVALID_PARAMS, rpcMessage } from '../../wire/json-rpc.js';
 import { findAgent, type Agent } from './card.js';
-import { AgentTask } from './agent-task.js';
+import { AgentTask, handleOf } from './agent-task.js';
 import { TurnUsage } from './turn-usage.js';
 import type { Adapter, Operation } from '../adapter.js';
 import type { Exchange, HttpRequest } from '../transport/exchange.js';
@@ -51,15 +50,15 @@ function messageFor(request: SkillRequest, version: A2aVersion): unknown {
   const { messageId, parts } = request.message;
   // The caller's skillId names a skill of the gateway, and could choose another one of the agent's.
   const { skillId, ...metadata } = request.message.metadata ?? {};
-  const agent = request.question?.agent;
+  const handle = handleOf(request.question);
   const turn = request.history ? [String(request.history.length)] : [];
   return version.writeMessage({
     kind: 'message',
     role: 'user',
     // A caller may use a messageId again for other content, which the agent must not take for a retry.
     messageId: derivedId(request, messageId, request.taskId, ...turn),
-    taskId: agent?.taskId,
-    contextId: agent?.contextId ?? derivedId(request, request.contextId),
+    taskId: handle?.taskId,
+    contextId: handle?.contextId ?? derivedId(request, request.contextId),
     parts,
     metadata,
   });
@@ -95,7 +94,7 @@ export class A2aAdapter implements Adapter, Operation {
       onProgress,
       onPreview,
     );
-    const usage = meter && new TurnUsage(meter, task, request.question?.agent?.figures);
+    const usage = meter && new TurnUsage(meter, task, handleOf(request.question)?.figures);
     const turn = { task, usage };
     let isLeftWaiting = false;
     // Asking for progress must not cost the answer, so polls take over from a stream that is cut off.
@@ -108,7 +107,7 @@ export class A2aAdapter implements Adapter, Operation {
       });
       if (!streams || canPoll()) await this.poll(exchange, agent, turn);
       const answer = task.answer();
-      if (usage && answer.question?.agent) answer.question.agent.figures = usage.figures;
+      if (usage && answer.question?.state) answer.question.state.figures = usage.figures;
       isLeftWaiting = answer.question !== undefined && !exchange.ending;
       return answer;
     } catch (error) {
@@ -126,7 +125,7 @@ export class A2aAdapter implements Adapter, Operation {
     }
   }
 
-  async abandon(exchange: Exchange, { taskId }: AgentHandle): Promise<void> {
+  async abandon(exchange: Exchange, { taskId }: JsonObject): Promise<void> {
     exchange.notify(this.rpc(await this.agent(exchange), 'cancel', { id: taskId }));
   }
 

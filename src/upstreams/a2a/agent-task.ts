@@ -73,6 +73,18 @@ class StreamedAnswer {
   }
 }
 
+/** The `state` of an agent's question: the task that waits at the agent. */
+export type AgentHandle = {
+  taskId: string;
+  contextId?: string;
+  /** Digests of the artifacts that earlier turns hold, which the agent will send again. */
+  known: string[];
+  /** The last figures of earlier turns, by quantity, which the agent's stored task may repeat. */
+  figures?: Record<'inTask' | 'inUpdates', Record<string, number>>;
+};
+
+export const handleOf = (question?: Question) => question?.state as AgentHandle | undefined;
+
 const FINAL_STATES = ['completed', 'rejected', 'failed', 'canceled'];
 const WAITING_STATES = ['input-required', 'auth-required'];
 
@@ -95,9 +107,10 @@ export class AgentTask {
     private readonly onProgress?: ProgressListener,
     private readonly onPreview?: PieceListener,
   ) {
-    this.id = answered?.agent?.taskId;
-    this.contextId = answered?.agent?.contextId;
-    this.known = new Set(answered?.agent?.known);
+    const handle = handleOf(answered);
+    this.id = handle?.taskId;
+    this.contextId = handle?.contextId;
+    this.known = new Set(handle?.known);
     this.streamed = onPiece && new StreamedAnswer(onPiece);
   }
 
@@ -152,8 +165,8 @@ export class AgentTask {
         digestOf(artifactId, spell(parts)),
       );
       const known = [...this.known, ...(this.streamed?.digests ?? digests)];
-      const agent = { taskId: this.id, contextId: this.contextId, known };
-      return { artifacts, question: { parts: this.said, agent } };
+      const state: AgentHandle = { taskId: this.id, contextId: this.contextId, known };
+      return { artifacts, question: { parts: this.said, state } };
     }
     // A whole task may still show the question, which is no answer.
     const said = this.closingWords;

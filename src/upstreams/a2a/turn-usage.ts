@@ -1,9 +1,8 @@
-import type { AgentHandle } from '../../tasks/task.js';
 import type { AgentUpdate } from '../../wire/a2a/shapes.js';
 import type { Report } from '../billing/quantities.js';
 import { tokensInParts } from '../billing/token-estimate.js';
 import type { UsageMeter } from '../billing/usage-meter.js';
-import type { AgentTask } from './agent-task.js';
+import type { AgentHandle, AgentTask } from './agent-task.js';
 
 type Figures = NonNullable<AgentHandle['figures']>;
 

@@ -37,6 +37,7 @@ export function httpOperation({ id: skillId, background }: SkillConfig): Operati
   const headers = { accept: `application/json, ${streams}*/*;q=0.5` };
   return {
     answersInBody: true,
+    resendsHistory: true,
     async call(exchange, request, onPiece) {
       const { taskId, contextId, account, subject, client, history } = request;
       const { messageId, parts, metadata = {} } = request.message;

@@ -5,6 +5,7 @@ import { randomUUID } from 'node:crypto';
 import type { JsonObject } from '../../platform/json/json.js';
 import { INVALID_PARAMS, rpcMessage } from '../../wire/json-rpc.js';
 import {
+  DELIVERY_METHODS,
   handshake,
   HANDSHAKE_PARAMS,
   offersStateless,
@@ -131,7 +132,7 @@ class HttpSession extends Session {
   ): Promise<Response> {
     const { destination } = exchange;
     const id = randomUUID();
-    const isDelivery = method === 'tools/call';
+    const isDelivery = DELIVERY_METHODS.has(method);
     const headers = this.isStateless ? { 'mcp-method': method, ...mirrored } : {};
     const onProgress = isDelivery ? exchange.options.onProgress : undefined;
     const sent = onProgress ? withProgressToken(this.withMeta(params), id) : this.withMeta(params);

@@ -40,7 +40,7 @@ export abstract class Session {
   /** The result of a request. `mirrored` headers are sent where the revision has them. */
   abstract request(
     exchange: Exchange,
-    method: 'tools/list' | 'tools/call',
+    method: string,
     params: JsonObject,
     mirrored?: Record<string, string>,
   ): Promise<JsonObject>;

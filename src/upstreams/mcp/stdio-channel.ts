@@ -8,6 +8,7 @@ import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
 import { stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import { SMALL_BYTES } from '../../platform/memory/request-memory.js';
 import { rpcMessage } from '../../wire/json-rpc.js';
+import { DELIVERY_METHODS } from '../../wire/mcp/requests.js';
 import { progressIn, withProgressToken } from '../../wire/progress.js';
 import type { Exchange, StepOptions } from '../transport/exchange.js';
 import { asFailure, ReplyTooLarge, SkillFailure } from '../failure.js';
@@ -69,7 +70,7 @@ export class StdioChannel {
     params: JsonObject,
     onAbandoned?: () => void,
   ): Promise<JsonObject> {
-    const isDelivery = method === 'tools/call';
+    const isDelivery = DELIVERY_METHODS.has(method);
     const onProgress = isDelivery ? exchange.options.onProgress : undefined;
     return exchange.runStep<JsonObject>(isDelivery, (options) => {
       if (this.failure) throw this.failure;

@@ -3,6 +3,7 @@ import { buildConnector, Pool } from 'undici';
 import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
 import { Slots, type Circuit } from './capacity.js';
 import { noConnection } from '../failure.js';
+import type { CredentialProvider } from './credentials.js';
 import { ServiceTokens } from './oauth.js';
 import type { Destination } from './destination.js';
 
@@ -17,8 +18,8 @@ const MAX_NOTIFICATIONS = 2048;
 /** The connections of one upstream. They reach only the origin of its `url`. */
 export class Connections {
   readonly notifications = new Slots(MAX_NOTIFICATIONS);
-  /** By their settings, which a skill may have its own of. */
-  private readonly tokens = new Map<string, ServiceTokens>();
+  /** Keyed by their settings, as a skill may have its own `oauth`. */
+  private readonly providers = new Map<string, CredentialProvider>();
   private readonly url: URL;
   private madePool?: Pool;
   private readonly connect: buildConnector.connector;
@@ -49,11 +50,12 @@ export class Connections {
     }));
   }
 
-  tokensFor({ oauth }: Pick<Destination, 'oauth'>): ServiceTokens | undefined {
+  /** Undefined if the configured headers are all that a request needs. */
+  providerFor({ oauth }: Destination): CredentialProvider | undefined {
     if (!oauth) return undefined;
     const settings = JSON.stringify(oauth);
-    if (!this.tokens.has(settings)) this.tokens.set(settings, new ServiceTokens(oauth));
-    return this.tokens.get(settings);
+    if (!this.providers.has(settings)) this.providers.set(settings, new ServiceTokens(oauth));
+    return this.providers.get(settings);
   }
 
   /** Opens a connection, TLS included, and closes it without sending anything. */
@@ -78,7 +80,7 @@ export class Connections {
 
   async close(): Promise<void> {
     while (this.unfinished.size > 0) await Promise.all(this.unfinished);
-    const closing = [...this.tokens.values()].map((tokens) => tokens.close());
+    const closing = [...this.providers.values()].map((provider) => provider.close());
     await Promise.all([this.madePool?.destroy(), ...closing]);
   }
 }

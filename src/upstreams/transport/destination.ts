@@ -26,6 +26,8 @@ export interface Destination {
   url: URL;
   headers: Record<string, string>;
   oauth: OAuthConfig | undefined;
+  /** Whom a CredentialProvider acts for. Absent when the gateway asks for itself. */
+  caller?: OnBehalf;
   /**
    * Differs between two calls if the service is told of different callers. What was fetched under
    * one, such as a card or a session, must not serve another.
@@ -64,7 +66,12 @@ function fillUrl(url: string, valueFor: (name: Placeholder) => string): string {
   return [segments.join('/'), ...query.map(fill)].join('?');
 }
 
-/** Gives each call's Sender. That throws a SkillFailure if the caller's values cannot be sent. */
+/** A copy, because a session keeps its Destination and must not keep the request's content. */
+function callerOf({ taskId, account, subject, client }: OnBehalf): OnBehalf {
+  return { taskId, account, subject, client };
+}
+
+/** The returned function throws a SkillFailure if the caller's values cannot be sent. */
 export function destinationMaker({
   url,
   headers,
@@ -74,8 +81,9 @@ export function destinationMaker({
   if (names.size === 0) {
     const parsed = new URL(url);
     const fill = (path: string): string => path;
-    return ({ account }) => ({
-      account: account.id,
+    return (request) => ({
+      account: request.account.id,
+      caller: callerOf(request),
       url: parsed,
       headers,
       oauth,
@@ -93,6 +101,7 @@ export function destinationMaker({
     );
     return {
       account: request.account.id,
+      caller: callerOf(request),
       url: new URL(fill(url)),
       headers: Object.fromEntries(filled),
       oauth,

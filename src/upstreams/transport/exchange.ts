@@ -4,7 +4,7 @@ import { USER_AGENT } from '../../platform/version.js';
 import type { Connections } from './connections.js';
 import { withoutCredentials } from './redaction.js';
 import { SkillFailure, TimedOut } from '../failure.js';
-import type { ServiceTokens } from './oauth.js';
+import type { CredentialProvider, Credentials } from './credentials.js';
 import type { UsageMeter } from '../billing/usage-meter.js';
 import type { Reply } from './reply.js';
 import { RoundTrip, type EventListener } from './round-trip.js';
@@ -76,7 +76,7 @@ export class Exchange {
   lingerMs = 0;
   private step?: Step;
   private delivery?: { wasSent: boolean; reply?: Reply };
-  private authorization?: string;
+  private credentials?: Credentials;
   private readonly timer: NodeJS.Timeout;
 
   constructor(
@@ -106,15 +106,14 @@ export class Exchange {
   }
 
   send(request: HttpRequest, isDelivery = false): Promise<Reply> {
-    const tokens = this.connections.tokensFor(this.destination);
-    if (tokens) return this.sendWithToken(tokens, request, isDelivery);
+    const provider = this.connections.providerFor(this.destination);
+    if (provider) return this.sendAuthenticated(provider, request, isDelivery);
     return this.dispatch(request, isDelivery);
   }
 
   withoutCredentials(text: string): string {
-    const { headers } = this.destination;
-    const authorization = this.authorization ?? headers.authorization ?? '';
-    return withoutCredentials(text, this.connections.service, { ...headers, authorization });
+    const sent = { ...this.destination.headers, ...this.credentials };
+    return withoutCredentials(text, this.connections.service, sent);
   }
 
   notify(request: HttpRequest): void {
@@ -144,22 +143,27 @@ export class Exchange {
     this.delivery = { wasSent: wasDelivered };
     clearTimeout(this.timer);
     this.options.onEnd?.(ending);
-    step?.leaveRoom?.();
+    step?.detachMemory?.();
     if (this.lingerMs > 0 && wasDelivered) setTimeout(() => step?.abort(ending), this.lingerMs);
     else step?.abort(ending);
   }
 
-  private async sendWithToken(tokens: ServiceTokens, request: HttpRequest, isDelivery: boolean) {
-    const authorization = await this.waitFor(() => tokens.authorization());
-    const reply = await this.dispatch(request, isDelivery, authorization);
+  private async sendAuthenticated(
+    provider: CredentialProvider,
+    request: HttpRequest,
+    isDelivery: boolean,
+  ) {
+    const { destination } = this;
+    const credentials = await this.waitFor(() => provider.credentialsFor(destination));
+    const reply = await this.dispatch(request, isDelivery, credentials);
     if (reply.status !== 401 || this.ending) return reply;
-    const replacement = tokens.replace(authorization);
+    const replacement = provider.replace(credentials, destination);
     if (!replacement) return reply;
 
     // A 401 says that the service did not act on the request. Nothing else allows sending it again.
     if (isDelivery) this.delivery = undefined;
     const second = await this.dispatch(request, isDelivery, await this.waitFor(() => replacement));
-    if (second.status === 401) tokens.replacementRefused();
+    if (second.status === 401) provider.replacementRefused(destination);
     return second;
   }
 
@@ -191,7 +195,7 @@ export class Exchange {
   private dispatch(
     request: HttpRequest,
     isDelivery: boolean,
-    authorization?: string,
+    credentials?: Credentials,
   ): Promise<Reply> {
     return this.runStep(isDelivery, ({ maxBytes, memory, resolve, reject }) => {
       const { circuit, pool } = this.connections;
@@ -205,8 +209,8 @@ export class Exchange {
         onEvent,
         watchEvent,
       });
-      this.authorization = authorization;
-      pool.dispatch(this.encode(request, authorization), trip);
+      this.credentials = credentials;
+      pool.dispatch(this.encode(request), trip);
       return trip;
     });
   }
@@ -224,15 +228,14 @@ export class Exchange {
     this.end(new TimedOut(this.options.timeoutMs));
   }
 
-  private encode(request: HttpRequest, authorization?: string): Dispatcher.DispatchOptions {
+  private encode(request: HttpRequest): Dispatcher.DispatchOptions {
     const { method, path, json, body } = request;
     const { destination, traceparent } = this.options;
     const headers: Record<string, string | undefined> = {
       'user-agent': USER_AGENT,
       'content-type': json && 'application/json',
     };
-    Object.assign(headers, request.headers, destination.headers);
-    if (authorization) headers.authorization = authorization;
+    Object.assign(headers, request.headers, destination.headers, this.credentials);
     if (traceparent) headers.traceparent = traceparent;
     if (body) headers['content-type'] = body.type;
     if (request.headers.cookie && destination.headers.cookie) {

@@ -8,6 +8,7 @@ import type { OAuthConfig } from '../../catalog/file/skill-schema.js';
 import { basicCredentials, BoundedClient, type NoReplyError } from '../../platform/http/client.js';
 import { parseJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { SkillFailure } from '../failure.js';
+import type { CredentialProvider, Credentials } from './credentials.js';
 
 // After a failure, no token is requested for this long, so that calls do not flood the issuer.
 const PAUSE_MS = 1000;
@@ -24,7 +25,7 @@ const tokenReply = z.object({
 });
 
 interface Token {
-  authorization: string;
+  credentials: Credentials;
   renewAt: number;
   retireAt: number;
 }
@@ -34,9 +35,9 @@ interface Answer {
   body: JsonObject;
 }
 
-export class ServiceTokens {
+export class ServiceTokens implements CredentialProvider {
   private token?: Token;
-  private fetching?: Promise<string>;
+  private fetching?: Promise<Credentials>;
   private failed?: { failure: SkillFailure; until: number };
   private doubtedUntil = 0;
   /** Servers must take the secret in a Basic header, but some take it only in the form. */
@@ -45,19 +46,18 @@ export class ServiceTokens {
 
   constructor(private readonly config: OAuthConfig) {}
 
-  /** The Authorization header to send. Rejects with a SkillFailure. */
-  async authorization(): Promise<string> {
+  async credentialsFor(): Promise<Credentials> {
     const { token } = this;
     const now = performance.now();
     if (!token || now >= token.retireAt) return this.renew();
     // If this fails, the calls that come once the token is retired say why.
     if (now >= token.renewAt) this.renew().catch(() => {});
-    return token.authorization;
+    return token.credentials;
   }
 
-  /** The header to try after the service answered 401 to `refused`, if another is worth trying. */
-  replace(refused: string): Promise<string> | undefined {
-    if (this.token?.authorization !== refused) return this.authorization();
+  replace(refused: Credentials): Promise<Credentials> | undefined {
+    if (this.token?.credentials.authorization !== refused.authorization)
+      return this.credentialsFor();
     return performance.now() < this.doubtedUntil ? undefined : this.renew();
   }
 
@@ -70,7 +70,7 @@ export class ServiceTokens {
     return this.client.close();
   }
 
-  private async renew(): Promise<string> {
+  private async renew(): Promise<Credentials> {
     if (this.failed && performance.now() < this.failed.until) throw this.failed.failure;
     this.fetching ??= this.fetch()
       .catch((failure: SkillFailure) => {
@@ -81,7 +81,7 @@ export class ServiceTokens {
     return this.fetching;
   }
 
-  private async fetch(): Promise<string> {
+  private async fetch(): Promise<Credentials> {
     const askedAt = performance.now();
     let answer = await this.ask(this.usesBasic);
     if ([400, 401, 403].includes(answer.status)) {
@@ -97,9 +97,9 @@ export class ServiceTokens {
     const lifeMs = reply.expires_in * 1000;
     const timeTo = ({ share, mostMs }: typeof RENEW): number =>
       askedAt + lifeMs - Math.min(lifeMs * share, mostMs);
-    const authorization = `Bearer ${reply.access_token}`;
-    this.token = { authorization, renewAt: timeTo(RENEW), retireAt: timeTo(RETIRE) };
-    return authorization;
+    const credentials = { authorization: `Bearer ${reply.access_token}` };
+    this.token = { credentials, renewAt: timeTo(RENEW), retireAt: timeTo(RETIRE) };
+    return credentials;
   }
 
   private async ask(usesBasic: boolean): Promise<Answer> {

@@ -60,7 +60,7 @@ export class RoundTrip implements Dispatcher.DispatchHandler {
   }
 
   /** A request that outlives its call must not take room that nobody would release. */
-  leaveRoom(): void {
+  detachMemory(): void {
     this.options.memory = undefined;
   }
 

@@ -34,9 +34,18 @@ export function offersStateless(result: unknown): boolean {
   return discovery.safeParse(result).data?.supportedVersions.includes(STATELESS_REVISION) ?? false;
 }
 
+/** Requests that carry a caller's message. Once one is sent, the service may have done work. */
+export const DELIVERY_METHODS = new Set(['tools/call']);
+
+export const BAD_REQUEST = -32000;
 export const HEADER_MISMATCH = -32020;
-/** What a server says of a missing session, a header mismatch and another revision. */
-export const TRANSPORT_ERRORS = new Set<number | undefined>([-32000, HEADER_MISMATCH, -32022]);
+export const UNSUPPORTED_REVISION = -32022;
+/** The errors of a request that a server refuses for its session, headers or revision. */
+export const TRANSPORT_ERRORS = new Set<unknown>([
+  BAD_REQUEST,
+  HEADER_MISMATCH,
+  UNSUPPORTED_REVISION,
+]);
 
 const PLAIN_VALUE = /^(?! |=\?base64\?.*\?=$)[\x20-\x7e]+(?<! )$/;
 const ENCODED_VALUE = /^=\?base64\?(.*)\?=$/;

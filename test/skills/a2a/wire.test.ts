@@ -134,7 +134,7 @@ describe('a stream that is read only for progress, and ends early', () => {
   });
 
   test('fails a later turn that has not begun, whose poll would show the turn before', async () => {
-    const question = { parts: text('Which date?'), agent: { taskId: 't', known: [] } };
+    const question = { parts: text('Which date?'), state: { taskId: 't', known: [] } };
     expect((await watch([], { question })).outcome).toBe('failed');
   });
 });

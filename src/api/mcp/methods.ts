@@ -1,0 +1,99 @@
+// The MCP methods that the gateway serves. endpoint.ts does what all of them have in common.
+
+import {
+  LATEST_PROTOCOL_VERSION,
+  specTypeSchemas as schemas,
+  SUPPORTED_PROTOCOL_VERSIONS,
+  type StandardSchemaV1Sync,
+} from '@modelcontextprotocol/server';
+import { Injectable } from '@nestjs/common';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { GatewayError } from '../../platform/errors.js';
+import { VERSION } from '../../platform/version.js';
+import { STATELESS_REVISION } from '../../wire/mcp/requests.js';
+import { Cancels, giveSessionId } from './cancels.js';
+import { Tools } from './tools.js';
+
+export interface Method<Params = unknown> {
+  /** Validates the params. `answer` gets the original, as a parsed copy drops a `__proto__` key. */
+  params?: StandardSchemaV1Sync<Params, unknown>;
+  /** Set if only the stateless revision has the method, or only the earlier ones. */
+  onlyIn?: 'stateless' | 'handshake';
+  /** The parameter that the stateless revision repeats in the Mcp-Name header. */
+  nameParam?: string;
+  /** It runs a skill, so quotas limit it and `limits.unmeteredPerSecond` does not. */
+  isMetered?: true;
+  /** The stateless revision requires its result to say how it may be cached. */
+  isCacheable?: true;
+  /** Returns the result, or throws an McpError. */
+  answer(reply: FastifyReply, params: Params): object | Promise<object | void>;
+}
+
+/** Infers the type of `answer`'s params from their schema. */
+const method = <Params>(entry: Method<Params>): Method => entry;
+
+export const serverInfo = ({ caller }: FastifyRequest) => ({
+  name: caller.snapshot.name,
+  version: VERSION,
+});
+
+const serverFeatures = ({ caller }: FastifyRequest) => ({
+  capabilities: { tools: {} },
+  instructions: caller.snapshot.description || undefined,
+});
+
+@Injectable()
+export class McpMethods {
+  constructor(
+    private readonly tools: Tools,
+    private readonly cancels: Cancels,
+  ) {}
+
+  private readonly table: Record<string, Method> = {
+    initialize: method({
+      params: schemas.InitializeRequestParams,
+      onlyIn: 'handshake',
+      answer: (reply, { protocolVersion: asked }) => {
+        giveSessionId(reply);
+        const isSupported = SUPPORTED_PROTOCOL_VERSIONS.includes(asked);
+        return {
+          protocolVersion: isSupported ? asked : LATEST_PROTOCOL_VERSION,
+          serverInfo: serverInfo(reply.request),
+          ...serverFeatures(reply.request),
+        };
+      },
+    }),
+    ping: { onlyIn: 'handshake', answer: () => ({}) },
+    'server/discover': {
+      onlyIn: 'stateless',
+      isCacheable: true,
+      answer: ({ request }) => ({
+        supportedVersions: [STATELESS_REVISION],
+        ...serverFeatures(request),
+      }),
+    },
+    'tools/list': method({
+      params: schemas.PaginatedRequestParams,
+      isCacheable: true,
+      answer: ({ request }, { cursor }) => this.tools.list(request, cursor),
+    }),
+    'tools/call': method({
+      params: schemas.CallToolRequestParams,
+      nameParam: 'name',
+      isMetered: true,
+      answer: (reply, { name, arguments: input = {} }) => this.tools.call(reply, name, input),
+    }),
+    'subscriptions/listen': {
+      answer: () => {
+        throw new GatewayError('methodNotFound', 'this server sends no notifications');
+      },
+    },
+    'notifications/cancelled': {
+      answer: ({ request }, params) => this.cancels.onNotification(request, params),
+    },
+  };
+
+  find(name = ''): Method | undefined {
+    return Object.hasOwn(this.table, name) ? this.table[name] : undefined;
+  }
+}
