@@ -49,7 +49,9 @@ export const change = z.object({
   target: z
     .string()
     .nullable()
-    .describe("plan/pool, a pool, the subject that was erased, a key's id or a token's jti."),
+    .describe(
+      "What it concerned: plan/pool, a pool, an erased subject, a key's id, a jti or a webhook.",
+    ),
   before: state.describe('For a change of policy, this and `after` list the limits as `inForce`.'),
   after: state.describe('For a read: its filters. A search phrase or contextId is never kept.'),
   reason: z.string().nullable(),

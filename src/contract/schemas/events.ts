@@ -33,7 +33,7 @@ const droppedEntries = z.object({
   cause: z
     .enum(['refused', 'purged'])
     .describe('refused: for 7 days, while later events were accepted. purged: before delivery.'),
-  count: count.describe('For `calls`, in ledger rows.'),
+  count: count.describe('How many events; for `calls`, how many ledger rows.'),
   firstAt: timestamp.describe('When the first was dropped.'),
   lastAt: timestamp,
   feedFrom: timestamp
@@ -55,11 +55,11 @@ export const webhook = z.object({
   events: z.array(
     z.object({
       type: z.enum(EVENT_TYPES),
-      backlog: count.describe('Not yet accepted by the receiver. For `calls`, in ledger rows.'),
+      backlog: count.describe('The events not yet accepted; for `calls`, the ledger rows.'),
     }),
   ),
   waitingSince: timestamp.nullable().describe('When the oldest of the backlog was ready to send.'),
-  nextAttemptAt: timestamp.nullable().describe('While it is failing.'),
+  nextAttemptAt: timestamp.nullable().describe('Set while it is failing.'),
   pausedAt: timestamp.nullable(),
   lastDeliveredAt: timestamp.nullable(),
   lastError: z.object({ at: timestamp, message: z.string() }).nullable(),

@@ -9,7 +9,7 @@ export const replayBody = z
     plan: omissible(name).describe('Whose attempts to count. Required without `account`.'),
     account: omissible(id).describe("Tries the limits as this account's override, not a plan's."),
     pool: omissible(name).describe('A pool, or total. Optional with `costs`.'),
-    limits: omissible(writtenLimits).describe('Optional with `costs`.'),
+    limits: omissible(writtenLimits).describe('The proposed limits. Optional with `costs`.'),
     costs: omissible(z.record(name, costSchema)).describe('A proposed `cost`, by skill.'),
     grant: omissible(z.boolean()),
     temporary: omissible(z.boolean()).describe('Tries the limits as a temporary override.'),

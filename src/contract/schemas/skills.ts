@@ -29,7 +29,7 @@ export const skillSummary = about.extend({
   rejected: count.describe('Like `cutShort` and `estimated`, it counts 24 hours at most.'),
   cutShort: count,
   estimated: count.describe('Calls whose charge is an estimate.'),
-  mostlyEstimated: z.boolean().describe('Over half of its billable calls are. Check `cost.per`.'),
+  mostlyEstimated: z.boolean().describe('Over half of its charges are estimates.'),
 });
 export type SkillSummary = z.infer<typeof skillSummary>;
 
