@@ -87,7 +87,7 @@ export class Service {
     return { ...common, protocol: 'rest', url: url ?? baseUrl(openapi, base), openapi };
   }
 
-  /** The text without the values of this entry's variables. */
+  /** Replaces the values of this entry's variables with their names. */
   hide(text: string): string {
     return this.file.variables.hide(text, ['services', this.id]);
   }

@@ -1,4 +1,4 @@
-// All the skills, written by hand and imported, and what must hold among them.
+// Gathers the hand-written and imported skills, and checks their ids, tool names and pools.
 
 import { UserError } from '../platform/errors.js';
 import { invalidSettings, problemLine, type SettingProblem } from '../platform/validation.js';
@@ -52,7 +52,7 @@ export function requireFit(file: ConfigFile, lock: Lock | undefined): void {
   throw new UserError([...lines, 'Run "ostiary sync", and review what it prints.'].join('\n'));
 }
 
-/** By id. A service that the lock does not fit has none. Throws a UserError. */
+/** The skills by id. A service whose lock entry is stale gives none. Throws a UserError. */
 export function allSkills(file: ConfigFile, lock: Lock | undefined): Map<string, SkillConfig> {
   const placed = handWritten(file);
   const problems: SettingProblem[] = [];

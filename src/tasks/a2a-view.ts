@@ -54,7 +54,7 @@ export function a2aArtifact(task: Task, { name, parts }: Artifact, index: number
   return { artifactId: artifactIdOf(task, index), name: name ?? task.skillId, parts };
 }
 
-/** The messages of these, the task's first turns. */
+/** The A2A messages of `turns`, which must start at the task's first turn. */
 export function messagesOf(task: Task, turns: Turn[]): A2aMessage[] {
   const messages: A2aMessage[] = [];
   const say = (messageId: string, parts: Part[]) =>

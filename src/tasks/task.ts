@@ -89,7 +89,7 @@ export function questionOf({ turns }: Task): Question | undefined {
   return turns.findLast(({ question }) => question)?.question;
 }
 
-/** The task with this as the answer to its last turn. */
+/** Returns the task with the skill's reply added to its last turn. */
 export function withAnswer(task: Task, answer: Omit<Turn, 'message' | 'at'>): Task {
   const { artifacts, question, cause } = answer;
   const last = task.turns.at(-1);
@@ -129,7 +129,7 @@ export function serializeTurns(turns: Turn[]): string {
   return stringifyJson(storedTurns(turns));
 }
 
-/** The same for turns that will be sent too. `known` gives and takes their content's encodings. */
+/** Serializes turns that will be sent too. `known` caches the JSON of their long strings. */
 export function serializeAnswered(
   turns: Turn[],
   weight: number,

@@ -11,20 +11,20 @@ import type { Answer, PieceListener, SkillRequest } from './skill.js';
 /** Speaks one protocol to one upstream, and keeps what its operations share. */
 export interface Adapter {
   operation(skill: SkillConfig): Operation;
-  /** Gives up what it holds at the service. */
+  /** Ends its sessions and processes. */
   close?(): void;
 }
 
 export interface Operation {
-  /** The HTTP body is the answer itself, with no JSON-RPC around it, so part of it is output. */
+  /** The HTTP body is the answer itself, not JSON-RPC, so an unfinished body counts as output. */
   answersInBody?: true;
   /** Each turn sends the earlier messages again, so they count as input tokens. */
   resendsHistory?: true;
-  /** For a service that takes no file parts: the message without them. Throws rather than drop one. */
+  /** Moves files into the data, for a service without file parts. Throws if that is impossible. */
   withoutFiles?(parts: Part[]): Part[];
   /** Throws an invalidParams GatewayError if no request can be made from these parts. */
   checkInput?(parts: Part[]): void;
-  /** Resolves to the answer, less the pieces it passed on. Throws a SkillFailure. */
+  /** Resolves to the answer, without the pieces given to `onPiece`. Throws a SkillFailure. */
   call(
     exchange: Exchange,
     request: SkillRequest,
@@ -32,7 +32,7 @@ export interface Operation {
   ): Promise<Artifact[] | Answer>;
   /** Frees what the service keeps for a question that will never be answered. */
   abandon?(exchange: Exchange, state: JsonObject): Promise<void>;
-  /** Says what is there, if the service can be asked without running it. Throws a SkillFailure. */
+  /** Describes the service, if it can be asked without running a skill. Throws a SkillFailure. */
   probe?(exchange: Exchange): Promise<string>;
 }
 
@@ -78,7 +78,7 @@ export function progressOf(parts: Part[]): Progress {
   return { message: textOf(parts) || undefined };
 }
 
-/** For a request's `watchEvent`. Each event of a stream that is kept whole counts as progress. */
+/** Makes a `watchEvent` that meters each event. If the stream is buffered, it reports progress. */
 export function eventWatcher(
   { options }: Exchange,
   isKeptWhole: boolean,

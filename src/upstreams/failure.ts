@@ -2,7 +2,7 @@
 const MAX_REASON_LENGTH = 10_000;
 const MAX_CAUSE_LENGTH = 4000;
 
-/** Text that a service chose, cut to a length. */
+/** Truncates text that came from a service. */
 export function shortened(text: string, length: number): string {
   return text.length <= length ? text : `${text.slice(0, length - 1).toWellFormed()}…`;
 }

@@ -13,7 +13,8 @@ import type { Skill } from './skill.js';
 // Some input makes a `pattern`, `format` or recursive `$ref` very slow, and a check blocks the
 // process.
 const MAX_CHECK_MS = 250;
-// An account owes ten times the time of its slow checks, so they get a tenth of the process.
+// A slow check puts its account in debt for ten times its duration, which caps it at 10% of the
+// CPU.
 const DEBT = { freeMs: 2, factor: 10, mostMs: 2000 };
 
 const debtEnds = new LRUCache<string, number>({ max: 10_000 });
@@ -21,12 +22,12 @@ const debtEnds = new LRUCache<string, number>({ max: 10_000 });
 const runCheck = new Script('check()');
 const sandbox = createContext({});
 
-/** Gives a function that tells how long the process has run since, leaving out time it stood still. */
+/** Returns a function that gives the time since now, without pauses of the whole process. */
 function stopwatch(): () => number {
   const [startedAt, usage] = [performance.now(), process.cpuUsage()];
   return () => {
     const { user, system } = process.cpuUsage(usage);
-    // Other threads count towards the processor's time too.
+    // CPU time includes other threads, so it can exceed the time on the clock.
     return Math.min(performance.now() - startedAt, (user + system) / 1000);
   };
 }
@@ -50,7 +51,7 @@ function timeOf(check: () => void): number | undefined {
   return spentMs;
 }
 
-/** Runs a check that holds up the whole process, within the time that the account has left. */
+/** Runs a check that blocks the event loop, within the time that the account has left. */
 function withinTime(account: string, check: () => void): void {
   const debtEnd = Math.max(performance.now(), debtEnds.get(account) ?? 0);
   if (debtEnd - performance.now() > DEBT.mostMs) {
@@ -58,7 +59,7 @@ function withinTime(account: string, check: () => void): void {
   }
   const elapsed = stopwatch();
   let spentMs = timeOf(check);
-  // The timeout goes by the clock, and the input is not at fault if the process hardly ran.
+  // The timeout measures wall time, so try again if the process was paused for most of it.
   if (spentMs === undefined && elapsed() < MAX_CHECK_MS / 2) spentMs = timeOf(check);
   const owedMs = spentMs ?? MAX_CHECK_MS;
   if (owedMs > DEBT.freeMs) debtEnds.set(account, debtEnd + owedMs * DEBT.factor);

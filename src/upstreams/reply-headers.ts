@@ -1,7 +1,7 @@
 import { REPLY_HEADERS, type Part } from '../wire/parts.js';
 import type { Reply } from './transport/reply.js';
 
-/** The parts, the first with those of the named headers that the reply has. */
+/** Adds the named headers of the reply to the first part's metadata. */
 export function withReplyHeaders(parts: Part[], reply: Reply | undefined, names: string[]): Part[] {
   if (names.length === 0) return parts;
   const [first, ...others] = parts;

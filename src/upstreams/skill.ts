@@ -7,15 +7,13 @@ import type { A2aMessage } from '../wire/a2a/shapes.js';
 import type { Artifact, Message, Part } from '../wire/parts.js';
 import type { Progress } from '../wire/progress.js';
 
-/**
- * The gateway's memory for replies. `bytes` is the size so far of the reply in hand.
- */
+/** Backpressure for a reply. `bytes` is its size so far. */
 export interface ReplyMemory {
-  /** Takes the long strings of a reply as it is parsed. */
+  /** Caches the JSON of the reply's long strings, so that they are not encoded again. */
   readonly encodings?: Encodings;
-  /** Asked as the bytes arrive. Gives a promise if the call has to wait. */
+  /** Called as bytes arrive. Returns a promise if reading has to pause. */
   receive(bytes: number): Promise<void> | undefined;
-  /** Asked before they are decoded and parsed. */
+  /** Called before the bytes are decoded and parsed. */
   read(bytes: number): Promise<void>;
 }
 
@@ -64,19 +62,19 @@ export type PieceListener = (parts: Part[]) => void;
 
 export interface SkillRun {
   /**
-   * Never rejects. Settles within the skill's timeout, unless a reply that arrived in time waits for
-   * `room.read`. A completed stream's artifacts leave out the pieces that were passed on.
+   * Never rejects. Settles within the skill's timeout, unless a reply that arrived in time waits
+   * for `memory.read`. A completed stream's artifacts leave out the pieces already passed on.
    */
   result: Promise<SkillResult>;
   /** Ends the exchange now and tells the service, if its protocol can. `result` then fails. */
   stop(): void;
-  /** What the call comes to if it ends now with this outcome. A cancel asks before `result`. */
+  /** The bill if the call ends now with this outcome. A cancel asks before `result` settles. */
   bill(outcome: FinalOutcome): Bill;
 }
 
 export interface Skill {
   readonly config: SkillConfig;
-  /** The running calls of its upstream. */
+  /** The number of calls running on its upstream. */
   readonly inFlight: number;
   readonly isCircuitOpen: boolean;
   /** Throws an invalidParams GatewayError, naming the field, if the skill cannot take these. */

@@ -1,4 +1,4 @@
-// A service that fails in the middle of a stream has sent its 200 already, and says so in the body.
+// Detects an error at the end of a stream, which a service reports in the body after sending 200.
 
 import { createParser, type EventSourceMessage } from 'eventsource-parser';
 import { isJsonObject } from '../platform/json/json.js';

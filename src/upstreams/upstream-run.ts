@@ -110,7 +110,7 @@ export class UpstreamRun implements SkillRun {
     const reply = exchange.deliveryReply;
     if (this.skill.operation.answersInBody && reply?.isOk) usage?.readUnfinishedBody(reply);
     return billFor(this.skill.config, {
-      // A cancel that comes after the service's last word changes nothing about the work done.
+      // If the service had already finished, a cancel is billed as that outcome.
       outcome: outcome === 'canceled' ? (this.billedAs ?? outcome) : outcome,
       hasReachedService: exchange.wasDelivered,
       isHiddenRejection: exchange.ending instanceof HiddenRejection,
@@ -143,7 +143,7 @@ export class UpstreamRun implements SkillRun {
   private finish(why: SkillFailure): void {
     const { slots, connections } = this.skill.upstream;
     slots.free(this.request.account.id);
-    // A call that ends without an answer may still have to tell the service so.
+    // The adapter may still be sending a cancel to the service.
     if (!this.answer) connections.closeAfter(this.call);
     const result: SkillResult = this.answer
       ? { outcome: 'completed', ...this.answer }

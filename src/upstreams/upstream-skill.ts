@@ -39,7 +39,7 @@ export class UpstreamSkill implements Skill {
     readonly upstream: Upstream,
     readonly config: SkillConfig,
     readonly replyBytes: number,
-    /** For a call that a reload overtook on its way here, and whose upstream has closed. */
+    /** Rebuilds the skill, for a call that was being admitted when a reload closed its upstream. */
     private readonly reopen?: () => Skill,
   ) {
     this.operation = upstream.adapter.operation(config);
@@ -88,7 +88,7 @@ export class UpstreamSkill implements Skill {
     if (this.operation.abandon) connections.closeAfter(tell());
   }
 
-  /** Reaches the service without running it, and says what is there. Throws a SkillFailure. */
+  /** Contacts the service without running a skill, and describes it. Throws a SkillFailure. */
   async probe(timeoutMs: number): Promise<string> {
     const { connections } = this.upstream;
     const destination = gatewayDestination(this.config);
@@ -108,7 +108,7 @@ export class UpstreamSkill implements Skill {
     return shortened(found, MAX_PROBE_LENGTH);
   }
 
-  /** A run that has ended already, if the service has no room for the call or is down. */
+  /** Returns an `unavailable` run if no slot is free or the circuit breaker is open. */
   private turnAway({ account }: OnBehalf): SkillRun | undefined {
     const { slots, connections } = this.upstream;
     if (!slots.hasRoomFor(account.id)) {

@@ -22,7 +22,7 @@ const SWEEP_MS = 1000;
 
 @Injectable()
 export class Upstreams {
-  /** By their settings, so that a new snapshot keeps each upstream that it leaves unchanged. */
+  /** Keyed by settings, so that a reload keeps each upstream that it leaves unchanged. */
   private readonly bySettings = new Map<string, Upstream>();
   private sweeper?: NodeJS.Timeout;
 

@@ -28,7 +28,7 @@ export interface Message {
 export interface Artifact {
   name?: string;
   parts: Part[];
-  /** Its neighbouring texts are streamed pieces of one, which could not be stored joined. */
+  /** Adjacent text parts are pieces of one streamed text, to be joined when they are read. */
   isStreamedInPieces?: true;
 }
 

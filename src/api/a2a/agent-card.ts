@@ -92,7 +92,7 @@ function describeGateway(snapshot: Snapshot) {
   };
 }
 
-/** The same without 0.3's fields, which a strict reader of 1.0 refuses. */
+/** The card without 0.3's fields, which a strict reader of 1.0 refuses. */
 function describeGatewayInV1(snapshot: Snapshot) {
   const { url, protocolVersion, preferredTransport, ...rest } = describeGateway(snapshot);
   const { supportsAuthenticatedExtendedCard, security, securitySchemes, ...card } = rest;
@@ -112,7 +112,7 @@ const publicCard = perSnapshot((snapshot) => {
   return { bytes, etag: `"${createHash('sha256').update(bytes).digest('base64url')}"` };
 });
 
-/** Some skills' share of the extended card, as JSON. With a large import that is megabytes. */
+/** These skills' part of the extended card, as JSON. With a large import that is megabytes. */
 function shareOf(skills: SkillConfig[]) {
   const described = skills.map((skill) =>
     stringifyJson({ ...describeSkill(skill), inputSchema: skill.inputSchema }),

@@ -88,7 +88,7 @@ const baseSendParams = z.object({
     role: z.literal('user'),
     kind: z.literal('message'),
     ...messageIn(A2A_03).shape,
-    // One that names no waiting task is ignored, whatever its type.
+    // A taskId that names no waiting task is ignored, even if it is not a string.
     taskId: optionalId.catch(undefined),
   }),
   configuration: optional(jsonObject),
@@ -237,7 +237,7 @@ function askedVersionOf({ headers, query }: FastifyRequest): string {
   return /^\d+\.\d+/.exec(asked)?.[0] ?? asked;
 }
 
-/** The method's name decides. Where it says nothing, the version does. */
+/** Chooses by the method's name, or by the version header if no dialect has that method. */
 function dialectOf(askedVersion: string, method = ''): Dialect {
   if (baseDialect.methods.has(method)) return baseDialect;
   return v1Dialect.methods.has(method) || askedVersion !== A2A_03.number ? v1Dialect : baseDialect;

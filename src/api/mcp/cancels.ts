@@ -19,7 +19,7 @@ import { ErrorTranslator } from '../errors.js';
 
 const SESSION_HEADER = 'mcp-session-id';
 
-/** The same for a request and for its cancel, and for nobody else's. */
+/** A digest that identifies one caller's request, so that its cancel can find it. */
 export function tagOf(
   { caller, headers }: FastifyRequest,
   requestId: unknown,
@@ -30,7 +30,6 @@ export function tagOf(
   return hash('sha256', stringifyJson(named)).slice(0, 24);
 }
 
-/** For the answer to `initialize`. */
 export function giveSessionId(reply: FastifyReply): void {
   const exposed = [reply.getHeader('access-control-expose-headers') ?? [], 'Mcp-Session-Id'];
   reply.header(SESSION_HEADER, randomUUID());

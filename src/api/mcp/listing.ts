@@ -81,7 +81,7 @@ function listedInput(skill: SkillConfig): JsonObject {
   return { ...withPlainTop(schema), type: 'object' };
 }
 
-/** Clients compile these as they list, all in one validator. One that might fail is left out. */
+/** Clients compile all outputSchemas in one validator, so any that might fail is left out. */
 function listedOutput({ outputSchema }: SkillConfig): JsonObject | undefined {
   if (!outputSchema || schemaProblem(outputSchema)) return undefined;
   const root = typeof outputSchema.$id === 'string' ? outputSchema.$id.replace(/#$/, '') : '';

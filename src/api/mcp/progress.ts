@@ -17,7 +17,7 @@ const streams = new WeakMap<FastifyReply, EventStream>();
 export function progressTokenOf(request: FastifyRequest): Token | undefined {
   const { _meta } = rpcMessageOf(request).params as { _meta?: JsonObject };
   const token = _meta?.progressToken;
-  // Each notification repeats it.
+  // The length is limited because every notification repeats the token.
   const isShortText = typeof token === 'string' && token.length <= MAX_ID_LENGTH;
   if (!isShortText && typeof token !== 'number') return undefined;
   return /text\/event-stream/i.test(request.headers.accept ?? '') ? token : undefined;

@@ -32,7 +32,7 @@ export function requireNames(file: FileSettings, names: Names, place?: 'path'): 
   }
 }
 
-/** A request's limits as the pool takes them. Throws a 400 if they do not suit it or the unit. */
+/** Normalizes a request's limits for a pool. Throws a 400 if they do not suit it or the unit. */
 export function requireLimits({ unit }: FileSettings, pool: string, limits: Limits): Limits {
   try {
     return limitsFor(pool, unit, limits);

@@ -6,7 +6,7 @@ import { fileSchema, type FileSettings } from './file-schema.js';
 import { Variables } from './variables.js';
 import { parseYaml, toPlain } from './yaml-tree.js';
 
-// Slips of saving, pasting and typing, which surface as errors about something else.
+// Common mistakes in saving, pasting and typing, which would otherwise give misleading errors.
 const SLIPS: [RegExp, string][] = [
   [/\r[^\r\n]/, 'ends in a carriage return (CR) alone. Save the file with LF or CRLF line ends.'],
   [/^[^#\n]*:[\u00a0\u202f]/m, 'has a no-break space after a colon. Type an ordinary space there.'],
@@ -57,7 +57,7 @@ export interface ConfigFile {
   warnings: SettingProblem[];
 }
 
-/** A UserError that a running process cannot get over, as its variables are fixed. */
+/** A reload cannot fix this error, because a running process's variables do not change. */
 export class UnsetVariableError extends UserError {}
 
 export function readConfigFile(path: string, env: NodeJS.ProcessEnv): ConfigFile {

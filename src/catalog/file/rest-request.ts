@@ -38,7 +38,7 @@ export const parameterSchema = z
   .strictObject({
     name: z.string().min(1),
     in: z.enum(PLACES),
-    /** What callers call it, if another argument has its name. */
+    /** The argument's name for callers, if its own is taken by another parameter. */
     argument: z.string().optional(),
     ...writingSchema.shape,
   })
@@ -126,7 +126,7 @@ interface Offer {
   inputSchema?: JsonObject;
 }
 
-/** What must change in an operation, so that callers are not offered what is already set. */
+/** The operation's request and schema, without the parameters that the configuration sets. */
 export function withoutFixedParameters(skill: Configured & Offer): Offer {
   const { request, inputSchema = {} } = skill;
   if (!request?.parameters) return {};

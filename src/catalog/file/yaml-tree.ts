@@ -1,4 +1,4 @@
-// The configuration's YAML, read as it was typed. YAML would make 7 of the name 007, and 1 of 1.0.
+// Reads YAML with scalars kept as typed. Plain YAML would turn the name 007 into 7, and 1.0 into 1.
 
 import {
   isPair,
@@ -16,7 +16,7 @@ import { UserError } from '../../platform/errors.js';
 import { invalidSettings, type SettingProblem } from '../../platform/validation.js';
 import { rememberOrder } from './values.js';
 
-// Far more than one for each skill, yet it stops aliases of aliases that would fill the memory.
+// Generous for real files, but stops nested aliases that would exhaust the memory.
 const MAX_ALIASES = 100_000;
 const MAX_DEPTH = 200;
 
@@ -51,7 +51,7 @@ function cutValues({ items }: YAMLMap, path: string[]): SettingProblem[] {
 const THOUSANDS = /^[1-9]\d{0,2},(000\b|\d{3}( ?\/| per ))/;
 const BUDGET_WITH_COMMA = /^\d+,\d+ ?[\p{L}\p{Sc}]+( ?\/| per )/u;
 
-/** `[10,000]` is two items. `[100,200]` may well be meant as two. */
+/** Finds `[10,000]`, which YAML reads as two items. `[100,200]` may well be meant as two. */
 function cutNumbers({ items }: YAMLSeq, path: string[]): SettingProblem[] {
   return items.flatMap((item, index) => {
     const next = items[index + 1];
@@ -107,7 +107,7 @@ export function parseYaml(text: string, path: string): YamlTree {
   const options = { lineCounter, prettyErrors: false, merge: true, uniqueKeys: isSameKey };
   const document = parseDocument(text, options);
   const { problems, warnings } = findSlips(document);
-  // The pieces of 1,000,000 are duplicate keys, but the commas are the cause.
+  // YAML reads 1,000,000 as duplicate keys. Report the commas, which are the real cause.
   const error = document.errors.find(({ code }) => code !== 'DUPLICATE_KEY' || !problems.length);
   if (error) {
     const { line, col } = lineCounter.linePos(error.pos[0]);

@@ -24,7 +24,7 @@ interface LeftOut {
   reason: string;
 }
 
-/** What a service says of itself. */
+/** What was read from a service's OpenAPI document or list of tools. */
 export interface Description {
   /** OpenAPI only: the default base URL, from the document. */
   url?: string;

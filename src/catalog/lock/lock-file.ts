@@ -88,12 +88,12 @@ function parseLock(text: string, path: string): unknown {
   }
 }
 
-/** By code units, which no locale changes. */
+/** Compares by code units, so that the order is the same in every locale. */
 export function inOrder(one: string, other: string): number {
   return one < other ? -1 : Number(one > other);
 }
 
-/** A reader sees the old file or the new one, whole, even after a crash. */
+/** Writes atomically: a reader sees the old file or the new one, even after a crash. */
 export function writeLock(path: string, lock: Lock): void {
   const services = Object.fromEntries([...lock].sort(([one], [other]) => inOrder(one, other)));
   const json = stringifyJson({ about: ABOUT, format: FORMAT, services }, 2);

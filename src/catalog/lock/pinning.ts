@@ -1,4 +1,4 @@
-// Makes a service's record in the lock from what the service says of itself.
+// Makes a service's entry in the lock from its OpenAPI document or its list of tools.
 
 import { posix } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';

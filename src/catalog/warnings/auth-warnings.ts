@@ -1,4 +1,4 @@
-// What is probably a slip in `auth` or `operators`, or a risk that the operator should know of.
+// Warnings about likely mistakes and risks in `auth` and `operators`.
 
 import type { JsonObject } from '../../platform/json/json.js';
 import type { SettingProblem } from '../../platform/validation.js';

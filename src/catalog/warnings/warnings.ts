@@ -1,4 +1,4 @@
-// What is probably a slip, but could be meant. `check` and `serve` say so, and the file still loads.
+// Warnings about settings that are valid but probably mistakes. `check` and `serve` print them.
 
 import { TOTAL } from '../../contract/limits.js';
 import { isJsonObject, type JsonObject } from '../../platform/json/json.js';

@@ -29,7 +29,7 @@ const MAX_CARDS = 1000;
 const POLL_MS = { second: 10, growth: 1.5, longest: 1000 };
 // A poll is safe to repeat, so only this many failures in a row fail the call.
 const MISSED_POLLS_TO_FAIL = 3;
-// A call that is stopped before the agent has named its task waits this long for the name.
+// A call that is stopped before the agent has sent its task id waits this long, to cancel the task.
 export const WAIT_FOR_TASK_ID_MS = 300;
 const SHORTEST_HIDDEN_ID = 8;
 const CONTENT_TYPE_NOT_SUPPORTED = -32005;
@@ -40,7 +40,7 @@ interface Turn {
   usage?: TurnUsage;
 }
 
-/** An id that no other owner can come by, whatever ids they choose. */
+/** Derives an id that no other owner can produce, whatever ids they choose. */
 function derivedId({ account, subject }: SkillRequest, ...ids: string[]): string {
   const hash = createHash('sha256').update(JSON.stringify([account.id, subject, ...ids]));
   return uuid({ random: hash.digest() });
@@ -176,7 +176,8 @@ export class A2aAdapter implements Adapter, Operation {
       apply(resultOf(parseRpc(data, exchange.options.memory?.encodings)));
       return (!task.isRunning && !mayBeOldQuestion) || exchange.ending !== undefined;
     };
-    // An early return only serves to learn the task's id, and might show its old question.
+    // Returning at once only serves to learn the task's id. In a later turn it may show the old
+    // question.
     const configuration = isLaterTurn ? agent.version.returnAtEnd : agent.version.returnAtOnce;
     const request = streams
       ? { ...this.rpc(agent, 'stream', { message }), onEvent }

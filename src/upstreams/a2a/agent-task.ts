@@ -8,7 +8,7 @@ import { needsMoreInput, SkillFailure, SkillRejection } from '../failure.js';
 import { boundedId } from '../transport/reply.js';
 import type { Answer, PieceListener, ProgressListener } from '../skill.js';
 
-/** A file is spelled by its hash, so that its bytes are not held twice. */
+/** A part as comparable text. A file is given by its hash, so its bytes are not held twice. */
 function spelling(part: Part): string {
   if (part.kind === 'file') return `[file ${hash('sha256', stringifyJson(part.file))}]`;
   return part.kind === 'text' ? part.text : stringifyJson(part.data);
@@ -127,7 +127,7 @@ export class AgentTask {
     return this.isRunning && this.state !== 'unheard';
   }
 
-  /** What it said with its answer or its new question. Until then its words are only progress. */
+  /** The message that came with the answer or a new question. Earlier ones are only progress. */
   get closingWords(): Part[] {
     const isOldQuestion = this.answered && spell(this.said) === spell(this.answered.parts);
     return this.isRunning || isOldQuestion ? [] : this.said;
@@ -156,7 +156,7 @@ export class AgentTask {
     }
   }
 
-  /** Its artifacts or, if it made none, its last words. Throws unless it completed or asks. */
+  /** The artifacts, or else the last message. Throws unless the task completed or asks. */
   answer(): Answer {
     const latest = this.latest.map(({ name, parts }) => ({ name, parts }));
     const artifacts = this.streamed?.artifacts ?? latest;

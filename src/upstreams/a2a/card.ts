@@ -130,8 +130,8 @@ function callPath(endpoint: URL, url: URL, home: string): string {
 }
 
 /**
- * An agent that names another origin does not know of the proxy before it, where its own root may
- * be someone else's. Its path goes under `home`, without repeating any end of `home` that it has.
+ * An agent that names another origin is behind a proxy, whose root may belong to another service.
+ * So its path goes under `home`, without repeating the segments where the two overlap.
  */
 function within(home: string, path: string): string {
   const segments = home.split('/').slice(1);

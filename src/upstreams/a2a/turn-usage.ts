@@ -33,7 +33,7 @@ export class TurnUsage {
     for (const { quantity, figure } of reports) remembered[quantity] = figure;
 
     const own = update.isWhole ? this.withoutRepeats(reports) : reports;
-    // While more may come, every piece is counted, so that a repeat of it can be told from news.
+    // While the task runs, every piece is counted, so that a repeat can be told from new output.
     const counted = this.task.isRunning ? this.newTokensIn(update) : undefined;
     this.meter.record(own, () => counted ?? this.newTokensIn(update));
   }

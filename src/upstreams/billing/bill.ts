@@ -33,7 +33,7 @@ function isBillable({ billRejections }: SkillConfig, call: EndedCall): boolean {
   }
 }
 
-/** The tokens to add to one side's reported figures. */
+/** The estimated input or output tokens to add to those that were reported. */
 function missingTokens(side: 'input' | 'output', call: EndedCall, usage: UsageMeter): number {
   const reported = usage.reported ?? {};
   const isReported = usage.places.some(
@@ -57,7 +57,8 @@ function measuredBill(cost: Cost, call: EndedCall, usage: UsageMeter): Bill {
     estimated = true;
   }
 
-  // Text says nothing of pages or seconds, so the output since their last report may be any amount.
+  // Quantities such as pages or seconds cannot be estimated from text, so unreported ones are
+  // unknown.
   const isUnbounded = endsEarly(call.outcome) && usage.tokensSinceReportOf('other') > 0;
   const charge = isUnbounded
     ? { cost: cost.max, estimated: true }

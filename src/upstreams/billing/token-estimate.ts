@@ -20,7 +20,7 @@ const MODEL_TEXT_KEY =
 /** A tool call's arguments, where they are JSON and not text. */
 const MODEL_JSON_KEY = /^(args|arguments|input)$/;
 const MODEL_EVENT_TYPE = /^(response\.|message(_|$)|content_block_)/;
-/** What any other API says about its answer. */
+/** Keys that hold metadata about an answer, and not the answer itself. */
 const ENVELOPE_KEY =
   /^(id|type|kind|object|model|role|index|status|state|stage|resultType|requestState|usage|_?meta(data)?|error|created|timestamp)$|(_id|Id|_at|At)$/;
 const NO_OUTPUT_EVENT = /progress|status|ping|heartbeat|keep.?alive|^(start|done|end|close)$/i;

@@ -8,8 +8,8 @@ const MAY_BE_JSON = /json|^\s*text\/plain|^$/i;
 const IS_TEXT = /^\s*text\/|xml/i;
 
 /**
- * Follows the reply to one call whose cost depends on it: the figures that it reports, and the
- * output that they do not cover. A stream's figures are running totals, so the last one counts.
+ * Meters a reply: the usage figures that it reports, and the output that they do not cover. A
+ * stream's figures are running totals, so the last one counts.
  */
 export class UsageMeter {
   private found: Record<string, number> = {};
@@ -33,7 +33,7 @@ export class UsageMeter {
     return reportsIn(value, this.places);
   }
 
-  /** Figures cover the output that came with them, so it is counted only if some are absent. */
+  /** Reported figures cover the output beside them, so that is counted only if some are missing. */
   record(reports: Report[], countOutput: () => number): void {
     for (const { quantity, figure } of reports) this.found[quantity] = figure;
     let tokens: number | undefined;
@@ -64,7 +64,7 @@ export class UsageMeter {
     const body = parseOrKeep(text);
     if (typeof body === 'string') return this.readObjects(text);
     if (!Array.isArray(body)) return this.read(body);
-    // A list is a stream by other means, as Gemini sends one.
+    // Gemini streams its reply as a JSON list, so each item is read like an event.
     for (const item of body) this.read(item);
     this.record(this.reportsIn(body), () => 0);
   }
@@ -87,7 +87,7 @@ export class UsageMeter {
     if (isPlain) this.record([], () => tokensInText(text.trim()));
   }
 
-  /** A body is read from its start each time, and a call may outlive a cancel that read it. */
+  /** Resets the counts, as a cancel may have read part of the body, which is then read again. */
   private startOver(): void {
     this.found = {};
     for (const kind of this.uncovered.keys()) this.uncovered.set(kind, 0);

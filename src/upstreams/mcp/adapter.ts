@@ -62,8 +62,8 @@ function argumentsFor(schema: JsonObject, parts: Part[]): JsonObject {
 
 /** One message on its way to a tool. */
 class ToolCall {
-  /** How it was last sent, in all that a server may turn a call away for. */
-  private manner?: string;
+  /** The revision, session and headers of the last attempt. */
+  private lastAttempt?: string;
   /** Once the tool has answered, nothing makes the call start again. */
   private hasRun = false;
   private readonly name: string;
@@ -95,17 +95,18 @@ class ToolCall {
     const schema = skill.lockedSchema ?? (await findTool(exchange, session, name));
     const params = { name, arguments: argumentsFor(schema, this.input) };
     const mirrored = mirroredHeaders(params, schema);
-    const manner = JSON.stringify([session.revision, session.id !== undefined, mirrored]);
-    // A refusal might have come after the tool ran, unless the server now wants another manner.
-    if (refusal?.wasUnread === false && manner === this.manner) throw refusal;
-    this.manner = manner;
+    const attempt = JSON.stringify([session.revision, session.id !== undefined, mirrored]);
+    // The tool may have run before the refusal, so send again only if the request would differ.
+    if (refusal?.wasUnread === false && attempt === this.lastAttempt) throw refusal;
+    this.lastAttempt = attempt;
     try {
       return this.partsOf(await this.answer(session, params, mirrored), session);
     } catch (error) {
       const failure = rejectionFor(error, [INVALID_PARAMS]);
       if (!(failure instanceof SkillRejection || failure instanceof HiddenRejection)) throw failure;
       this.hasRun = true;
-      // Servers refuse a tool that is gone as they do bad input, which the caller would pay for.
+      // Servers report a removed tool as bad input. Check that it exists, so that the caller is not
+      // billed.
       await findTool(exchange, session, name);
       throw failure;
     }

@@ -96,7 +96,7 @@ export class CallerFolders implements OnApplicationBootstrap, OnModuleDestroy {
     return folder;
   }
 
-  /** Has an erasure end this process. */
+  /** Registers a process, so that an erasure ends it. */
   register(user: FolderUser): void {
     this.users.add(user);
     void user.gone.then(() => this.users.delete(user));
@@ -111,7 +111,7 @@ export class CallerFolders implements OnApplicationBootstrap, OnModuleDestroy {
   private async poll(): Promise<void> {
     const erasures = await this.database.controlPrisma.$queryRaw<{ account: string; at: Date }[]>`
       SELECT account, erased_at AS at FROM folder_erasures`;
-    // One folder that cannot be emptied must not keep the others.
+    // One folder's failure must not stop the others from being emptied.
     const failures: unknown[] = [];
     for (const { account, at } of erasures) {
       await this.carryOut(fromStored(account), at.getTime()).catch((error) => failures.push(error));

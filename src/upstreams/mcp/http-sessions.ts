@@ -48,7 +48,7 @@ interface Response {
 const sessionIdOf = (reply: Reply) => boundedId('session id', reply.header('mcp-session-id'));
 
 class HttpSession extends Session {
-  /** Where the pool keeps it. */
+  /** Its key in the pool of sessions. */
   key = EVERYONE;
   private holders = 1;
 
@@ -112,8 +112,8 @@ class HttpSession extends Session {
     const code = errorOfReply(reply)?.code;
     if (this.id === undefined) return TRANSPORT_ERRORS.has(code);
     if ((reply.status !== 400 && reply.status !== 404) || code === INVALID_PARAMS) return false;
-    // Servers say either for a lost session, but also about one call that ran. A request that
-    // changes nothing, and that every server knows, tells which.
+    // Servers use these statuses both for a lost session and for a call that ran and failed. If a
+    // harmless tools/list gets the same status, the session is lost.
     return (await this.send(exchange, 'tools/list', {})).reply.status === reply.status;
   }
 

@@ -68,8 +68,8 @@ export class ServerProcess {
     return this.child.stdout;
   }
 
-  /** The end of what it wrote to stderr. This may quote content. */
-  get lastWords(): string {
+  /** The tail of its stderr, which may quote content. */
+  get stderrTail(): string {
     return this.stderr.toString();
   }
 

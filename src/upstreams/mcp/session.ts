@@ -45,7 +45,7 @@ export abstract class Session {
     mirrored?: Record<string, string>,
   ): Promise<JsonObject>;
 
-  /** Each `take` needs one. */
+  /** Call this once for each `Sessions.take`. */
   abstract release(): void;
 
   /** The server's tools, page by page, each name once. */
@@ -90,12 +90,12 @@ export abstract class Session {
 export interface Sessions {
   /** The owner's session, opened if need be. The caller must release it. */
   take(exchange: Exchange, owner: string): Promise<Session>;
-  /** Gives it to no more calls. */
+  /** Stops giving this session to new calls. */
   forget(session: Session): void;
   clear(): void;
 }
 
-/** The gateway offers a server nothing, but one whose request went unanswered would hang. */
+/** Answers a server's own request. The gateway offers it nothing, but silence would hang it. */
 export function answerTo({ id, method }: JsonObject): JsonObject {
   const error = { code: METHOD_NOT_FOUND, message: 'Method not found' };
   return method === 'ping' ? { id, result: {} } : { id, error };

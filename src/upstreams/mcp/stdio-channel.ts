@@ -1,5 +1,5 @@
 // JSON-RPC with a server process, a message to a line. Many calls share the one pipe, so:
-// - a reply is told from its ends, and parsed only once its own call has room for it;
+// - a reply's id is read from the ends of its line, and it is parsed once its call has the memory;
 // - a line that is too long fails its own call, and one that is no message is passed over;
 // - output that answers no call is read at a limited rate.
 
@@ -20,23 +20,23 @@ import type { ProgressListener } from '../skill.js';
 
 /** Examining a line takes about as long as skipping this many bytes. */
 const LINE_COST_BYTES = 4096;
-/** Of a shared server's replies, those that wait for their callers' room. */
+/** The most bytes of a shared server's replies that may wait for their callers' memory. */
 const MAX_WAITING_BYTES = 64 * 2 ** 20;
 
 interface Pending extends StepOptions<JsonObject> {
-  /** Also its progress token. */
+  /** The request's id, which is also its progress token. */
   id: string;
   onProgress?: ProgressListener;
   /** Set while its reply is whole, and waits to be read. */
   reading?: Promise<void>;
   /** While true, no more is read from the server. */
-  isOutOfRoom?: boolean;
+  waitsForMemory?: boolean;
 }
 
 export class StdioChannel {
   readonly gone: Promise<void>;
-  /** What a shared server says may be about any caller, so it is kept with no task. */
-  keepsLastWords = true;
+  /** False for a shared server, whose stderr may be about any caller and so is not stored. */
+  keepsStderr = true;
   private readonly process: ServerProcess;
   private readonly pending = new Map<string, Pending>();
   private readonly lines = new LineSplitter();
@@ -58,7 +58,7 @@ export class StdioChannel {
     this.process.stdout?.on('data', (chunk: Buffer) => this.onData(chunk));
     this.gone = this.process.gone.then((failure) => {
       this.process.closeOutput();
-      this.failure = failure.withCause(this.keepsLastWords && this.process.lastWords);
+      this.failure = failure.withCause(this.keepsStderr && this.process.stderrTail);
       for (const call of this.pending.values()) if (!call.reading) this.fail(call, failure);
     });
   }
@@ -116,7 +116,8 @@ export class StdioChannel {
     const { unfinished } = this.lines;
     const keptBytes = unfinished?.chunks ? unfinished.bytes : 0;
     this.noise.count(Math.max(chunk.length - counted - keptBytes, 0));
-    // Whose reply this is shows only at its end. Unless the server is shared, it is one account's.
+    // The id may be at the line's end. But unless the server is shared, all calls are one
+    // account's.
     const [oldest] = this.pending.values();
     if (oldest && keptBytes > 0 && !this.service.shared) {
       void this.holdBack(oldest, oldest.memory?.receive(keptBytes));
@@ -133,20 +134,20 @@ export class StdioChannel {
     }
     const message = line.withoutNoise();
     if (message) return this.onLine(message);
-    this.readAside(line);
+    this.readServerMessage(line);
     return false;
   }
 
   private onReply(call: Pending, line: Line): void {
     if (line.bytes > call.maxBytes) return this.fail(call, new ReplyTooLarge(call.maxBytes));
     if (line.bytes <= SMALL_BYTES) return this.read(call, line);
-    call.reading = this.makeRoom(call, line.bytes).then(() => {
+    call.reading = this.reserveMemory(call, line.bytes).then(() => {
       call.reading = undefined;
       this.read(call, line);
     });
   }
 
-  private async makeRoom(call: Pending, bytes: number): Promise<void> {
+  private async reserveMemory(call: Pending, bytes: number): Promise<void> {
     const waiting = call.memory?.receive(bytes);
     if (!this.service.shared) {
       await this.holdBack(call, waiting);
@@ -164,17 +165,17 @@ export class StdioChannel {
 
   private async holdBack(call: Pending, waiting: Promise<void> | undefined): Promise<void> {
     if (!waiting) return;
-    call.isOutOfRoom = true;
+    call.waitsForMemory = true;
     this.process.stdout?.pause();
     await waiting;
-    call.isOutOfRoom = false;
+    call.waitsForMemory = false;
     this.resume();
   }
 
   private resume(): void {
     const { stdout } = this.process;
     if (!stdout?.isPaused() || this.noise.isWaiting) return;
-    if (![...this.pending.values()].some(({ isOutOfRoom }) => isOutOfRoom)) stdout.resume();
+    if (![...this.pending.values()].some(({ waitsForMemory }) => waitsForMemory)) stdout.resume();
   }
 
   private read(call: Pending, line: Line): void {
@@ -192,7 +193,7 @@ export class StdioChannel {
   }
 
   /** A line that answers no call may be a call's progress, or a request of the server's. */
-  private readAside(line: Line): void {
+  private readServerMessage(line: Line): void {
     if (!line.mayBeRequest) return;
     try {
       const message = line.message();

@@ -45,7 +45,9 @@ class StdioSession extends Session {
     super();
     this.channel = new StdioChannel(service, () => this.retire());
     const onFailure = connections.circuit.connecting();
-    this.ready = this.aside(Math.max(service.timeout, LEAST_START_MS), (own) => this.open(own));
+    this.ready = this.outsideCall(Math.max(service.timeout, LEAST_START_MS), (own) =>
+      this.open(own),
+    );
     this.ready.then(
       () => connections.circuit.connected(),
       () => {
@@ -102,23 +104,26 @@ class StdioSession extends Session {
       this.revision = readShape(handshake, resultOf(response)).protocolVersion;
       this.channel.notify({ method: 'notifications/initialized' });
     }
-    this.channel.keepsLastWords = !this.service.shared;
+    this.channel.keepsStderr = !this.service.shared;
   }
 
-  /** A slow tool is no reason to lose the process and its state. Any answer shows that it lives. */
+  /** Pings the server after a timeout, so that a slow tool does not cost the process its state. */
   private checkForHang(callTimeoutMs: number): void {
     if (this.isBeingChecked || this.isRetired) return;
     this.isBeingChecked = true;
     // The next call waits for this, and must have time left to start another process.
     const patienceMs = Math.min(MOST_SILENCE_MS, callTimeoutMs / 4);
     const ping = (own: Exchange) => this.channel.request(own, 'ping', this.withMeta({}));
-    this.ready = this.aside(patienceMs, ping)
+    this.ready = this.outsideCall(patienceMs, ping)
       .catch(() => this.retire())
       .finally(() => (this.isBeingChecked = false));
   }
 
   /** Runs requests that belong to no call. */
-  private async aside(timeoutMs: number, work: (own: Exchange) => Promise<unknown>): Promise<void> {
+  private async outsideCall(
+    timeoutMs: number,
+    work: (own: Exchange) => Promise<unknown>,
+  ): Promise<void> {
     const destination = gatewayDestination(this.service);
     const exchange = new Exchange(this.connections, { destination, timeoutMs, replyBytes: 0 });
     await work(exchange).finally(() => exchange.end());
@@ -179,7 +184,7 @@ export class StdioSessions implements Sessions {
     for (const session of this.running) session.end();
   }
 
-  /** If there is no place for another process, it sets about making one. */
+  /** Starts a process. If the limit is reached, begins to evict an idle one instead. */
   private start(connections: Connections, account: string, owner: string) {
     const hasItsShare = this.countOf(account) >= this.mostOfAnAccount;
     if (hasItsShare || this.running.size >= this.most) return this.evictFor(account, hasItsShare);

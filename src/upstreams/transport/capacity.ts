@@ -1,13 +1,13 @@
 // Whether an upstream can take a call: it needs a free slot, and a closed circuit.
 
-/** One account may take this many slots, even if there are no more. */
+/** The reserve never reduces the unreserved slots below this number. */
 const UNRESERVED_SLOTS = 32;
 export const FAILURES_TO_OPEN = 5;
 const RETRY_AFTER_MS = 2000;
 
 /**
- * A fixed number of slots that accounts share. The last quarter is a reserve: an account gets a
- * slot of it only while more than twice as many are free as it holds.
+ * A semaphore that accounts share. Its last quarter is a reserve: an account gets a slot from it
+ * only while the free slots are more than twice the number that the account holds.
  */
 export class Slots {
   taken = 0;
@@ -36,7 +36,7 @@ export class Slots {
   }
 }
 
-/** Stops calls to a service that takes no connections, and lets one through now and then. */
+/** A circuit breaker. It opens when a service takes no connections, and allows periodic trials. */
 export class Circuit {
   private failures = 0;
   private successes = 0;
@@ -48,7 +48,7 @@ export class Circuit {
     return this.failures >= FAILURES_TO_OPEN;
   }
 
-  /** While the circuit is open, a true answer uses up the trial. */
+  /** Whether a call may go ahead. While the circuit is open, that call is the trial. */
   admit(): boolean {
     if (!this.isOpen) return true;
     if (performance.now() < this.nextTrialAt) return false;
@@ -63,8 +63,8 @@ export class Circuit {
   }
 
   /**
-   * Gives the function to call if this attempt fails. It does not count if the service took another
-   * request meanwhile, or one account's burst could overflow a backlog and shut everyone out.
+   * Returns the callback for a failure to connect. The failure is ignored if the service took
+   * another request meanwhile, so that one account's burst cannot open the circuit for everyone.
    */
   connecting(): () => void {
     const { successes } = this;

@@ -8,7 +8,7 @@ import type { OnBehalf } from '../skill.js';
 /** Fills a URL's placeholders when the gateway asks for itself, as in `ostiary sync`. */
 const STAND_IN = 'ostiary';
 const NOT_FOR_A_HEADER = /[^\x21-\x24\x26-\x7e]+/g;
-// No escaping keeps these as a segment: servers merge slashes, and resolve even %2e%2e.
+// These cannot be a path segment, however escaped: servers merge slashes and resolve even %2e%2e.
 const NOT_A_SEGMENT = /^\.{0,2}$/;
 
 const VALUES: Record<Placeholder, (request: OnBehalf) => string | null> = {
@@ -111,7 +111,7 @@ export function destinationMaker({
   };
 }
 
-/** The gateway asking for itself. A header that needs a caller or a task is left out. */
+/** For the gateway's own requests. A header that needs a caller or a task is left out. */
 export function gatewayDestination({ url, headers, oauth }: Configured): Destination {
   const fill = (path: string): string => fillUrl(path, () => STAND_IN);
   const fixed = Object.entries(headers).filter(([, value]) => placeholdersIn(value).length === 0);

@@ -24,7 +24,7 @@ interface EventListeners {
   onAnyData?: (data: string, name?: string) => void;
 }
 
-/** Without a chunk, the stream is over. */
+/** Returns a function that takes each chunk. Call it with none when the stream ends. */
 export function eventReader(
   contentType: string,
   { onData, onAnyData }: EventListeners,

@@ -41,7 +41,7 @@ function* handOver(chunks: Buffer[]): Generator<Buffer> {
   yield* chunks.splice(0);
 }
 
-/** What an exchange is doing now. */
+/** The request or wait in progress. */
 type Step = Pick<RoundTrip, 'abort'> & Partial<RoundTrip>;
 
 export interface StepOptions<T> {
@@ -66,8 +66,8 @@ interface ExchangeOptions {
 }
 
 /**
- * A series of requests to an upstream, one at a time, under one timeout. Each gets the sender's
- * headers and OAuth token. Its path comes from `sender.url` or `sender.fill`.
+ * A series of requests to an upstream, one at a time, under one timeout. Each gets the
+ * destination's headers and credentials. Its path must come from the destination's `url` or `fill`.
  */
 export class Exchange {
   /** Set once it has ended, for whatever cause. */
@@ -167,7 +167,7 @@ export class Exchange {
     return second;
   }
 
-  /** A step that others may share: when the exchange ends, only its own wait does. */
+  /** Waits for shared work. If the exchange ends first, the wait rejects and the work goes on. */
   waitFor<T>(start: () => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       this.endStep();
@@ -223,7 +223,7 @@ export class Exchange {
 
   private timeOut(): void {
     const waiting = this.step?.waitToBeRead?.();
-    // What arrived in time is not late because the gateway had no room to read it yet.
+    // A reply that arrived in time does not time out while it waits for memory.
     if (waiting) return void waiting.then(() => setImmediate(() => this.timeOut()));
     this.end(new TimedOut(this.options.timeoutMs));
   }

@@ -2,7 +2,7 @@
 
 const STARTS_WITH_OBJECT = /^[\s[]*\{/;
 
-/** The value that a text spells out, or else the text. */
+/** Parses JSON, or returns the text if it is not JSON. */
 export function parseOrKeep(text: string): unknown {
   try {
     return JSON.parse(text);

@@ -1,6 +1,6 @@
 // The gateway's own token for one service, by OAuth's client credentials grant (RFC 6749, 4.4).
 // - One request for a token is open at a time, and a failed one is not repeated at once.
-// - A token stays in use until another replaces it or it expires, whatever one caller's call met.
+// - A token is used until it is replaced or expires, even if one call got a 401 with it.
 // - Neither the secret nor a token is ever part of a failure.
 
 import { z } from 'zod';
@@ -14,7 +14,7 @@ import type { CredentialProvider, Credentials } from './credentials.js';
 const PAUSE_MS = 1000;
 // The lifetime assumed for a token that comes without `expires_in`.
 const UNSTATED_LIFETIME_S = 300;
-/** How long before its end a token is renewed, and is no longer sent: a share of its life, at most. */
+/** How long before expiry a token is renewed, and retired: a share of its lifetime, with a cap. */
 const RENEW = { share: 0.5, mostMs: 60_000 };
 const RETIRE = { share: 0.1, mostMs: 5000 };
 const STANDARD_ERROR = /^(invalid_(request|client|grant|scope|target)|unauthorized_client)$/;
@@ -50,7 +50,7 @@ export class ServiceTokens implements CredentialProvider {
     const { token } = this;
     const now = performance.now();
     if (!token || now >= token.retireAt) return this.renew();
-    // If this fails, the calls that come once the token is retired say why.
+    // A failure here is reported to later calls, once the current token is retired.
     if (now >= token.renewAt) this.renew().catch(() => {});
     return token.credentials;
   }
@@ -61,7 +61,7 @@ export class ServiceTokens implements CredentialProvider {
     return performance.now() < this.doubtedUntil ? undefined : this.renew();
   }
 
-  /** A new token was refused too, so the 401 is about something else. This spares the issuer. */
+  /** The token is not the cause of the 401, so pause renewals to spare the issuer. */
   replacementRefused(): void {
     this.doubtedUntil = performance.now() + PAUSE_MS;
   }
@@ -87,7 +87,7 @@ export class ServiceTokens implements CredentialProvider {
     if ([400, 401, 403].includes(answer.status)) {
       const other = await this.ask(!this.usesBasic);
       if (other.status === 200) this.usesBasic = !this.usesBasic;
-      // Of two refusals, the one that knew the client says more.
+      // Prefer the success, or else the error that is more specific than invalid_client.
       if (other.status === 200 || answer.body.error === 'invalid_client') answer = other;
     }
     if (answer.status !== 200) throw this.refusal(answer);

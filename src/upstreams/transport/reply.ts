@@ -119,7 +119,7 @@ export function readShape<T>(schema: z.ZodType<T>, value: unknown): T {
   throw malformed(`the reply has the wrong shape${path ? ` at ${path}` : ''}`);
 }
 
-/** An id that a service chose, which the gateway keeps or sends back. It cannot be cut short. */
+/** Checks the length of a service's id, which must be stored or sent back whole. */
 export function boundedId(what: string, id: string | undefined): string | undefined {
   if (id === undefined || id.length <= MAX_ID_LENGTH) return id;
   throw malformed(`the ${what} is over ${MAX_ID_LENGTH} characters`);
@@ -212,7 +212,7 @@ export class RpcError extends SkillFailure {
   }
 }
 
-/** An error with one of these codes is about the caller's input. Others come back as they are. */
+/** Turns an RpcError with one of these codes into a rejection. Returns other errors unchanged. */
 export function rejectionFor(error: unknown, codes: number[]): unknown {
   const isAboutInput = error instanceof RpcError && codes.includes(error.code);
   return isAboutInput ? new SkillRejection(error.message, error.words) : error;
@@ -234,7 +234,7 @@ export function resultOf(response: JsonObject): JsonObject {
   throw errorIn(response) ?? malformed('the reply is not a JSON-RPC response');
 }
 
-/** The JSON-RPC error that came with a 400 or 404. Other statuses speak for themselves. */
+/** The JSON-RPC error in a 400 or 404. For any other failure, the status alone decides. */
 export function errorOfReply(reply: Reply): RpcError | undefined {
   return reply.status === 400 || reply.status === 404 ? errorIn(reply.jsonIfAny()) : undefined;
 }

@@ -46,7 +46,7 @@ export class RoundTrip implements Dispatcher.DispatchHandler {
   private readEvents?: (chunk?: Buffer) => void;
   /** For a stream that is kept whole. */
   private watchEvents?: (chunk?: Buffer) => void;
-  /** What is left to do with the bytes so far, in order. A job that gives a promise has to wait. */
+  /** The queue of work on the bytes received. A job that returns a promise pauses the queue. */
   private readonly jobs: (() => Promise<void> | void)[] = [];
   private waiting?: Promise<void>;
   /** The reply, or a large event, has arrived whole and is not read yet. */
@@ -54,12 +54,12 @@ export class RoundTrip implements Dispatcher.DispatchHandler {
 
   constructor(private readonly options: RoundTripOptions) {}
 
-  /** The wait for room, if what it holds back has arrived whole. */
+  /** The pending wait for memory, if the reply or event that it delays has fully arrived. */
   waitToBeRead(): Promise<void> | undefined {
     return this.hasUnread ? this.waiting : undefined;
   }
 
-  /** A request that outlives its call must not take room that nobody would release. */
+  /** A request that outlives its call must not reserve memory, as nobody would release it. */
   detachMemory(): void {
     this.options.memory = undefined;
   }
@@ -179,7 +179,7 @@ export class RoundTrip implements Dispatcher.DispatchHandler {
     try {
       this.watchEvents?.(chunk);
     } catch {
-      // Whoever reads the whole body decides whether it is at fault.
+      // Stop watching. The code that reads the whole body reports any fault in it.
       this.watchEvents = undefined;
     }
   }
@@ -200,7 +200,7 @@ export class RoundTrip implements Dispatcher.DispatchHandler {
     });
   }
 
-  /** The next event may have begun in the last chunk, and a queued one earlier. */
+  /** Resets the size count, but for bytes that may belong to the next or a queued event. */
   private forget(): void {
     if (this.jobs.length > 0) return;
     this.bytes = Math.min(this.bytes, this.lastChunkBytes);

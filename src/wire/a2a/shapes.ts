@@ -78,11 +78,11 @@ export interface A2aVersion {
   methods: Record<'send' | 'stream' | 'get' | 'cancel' | 'subscribe' | 'extendedCard', string>;
   /** The `configuration` of a send that does not wait for its task to finish. */
   returnAtOnce: JsonObject;
-  /** And of one that does. */
+  /** The `configuration` of a send that waits. */
   returnAtEnd: JsonObject;
   writeMessage(message: A2aMessage): unknown;
   writeTask(task: A2aTask): unknown;
-  /** Also the result of a send. */
+  /** Writes a stream's event, or the result of a send. */
   writeEvent(event: A2aEvent): unknown;
   /** A caller's parts. */
   parts: z.ZodType<Part[]>;

@@ -12,7 +12,7 @@ const mediaKindOf = (mimeType = '') => MEDIA.exec(mimeType)?.[1]?.toLowerCase();
 
 interface FileBlock {
   file: FileContent;
-  /** The block with its content left empty. Absent if the file alone gives the block back. */
+  /** The block without its content. Absent if the block can be rebuilt from the file alone. */
   frame?: JsonObject;
 }
 

@@ -83,7 +83,7 @@ function valueOf({ path }: HeaderArgument, input: unknown): unknown {
 const asText = (value: unknown): string =>
   typeof value === 'string' ? value : stringifyJson(value);
 
-/** Whether a request's header, or the lack of it, says the same as the argument in its body. */
+/** Whether a header, or its absence, matches the argument in the request's body. */
 export function agrees(argument: HeaderArgument, input: unknown, header?: string): boolean {
   const value = valueOf(argument, input);
   // Clients that have only doubles send no header for a longer number.

@@ -81,7 +81,7 @@ export const textBlock = (text: string): ContentBlock => ({ type: 'text', text }
 
 const isBlock = (part: Part): boolean => part.metadata?.[MCP_BLOCK] === true;
 
-/** The package would fail the whole result for a malformed block, so that goes as plain text. */
+/** Clients refuse a whole result for one malformed block, so that is sent as plain text. */
 function blockOf(part: Part): ContentBlock {
   if (part.kind === 'data') {
     const { data } = part;
@@ -93,7 +93,7 @@ function blockOf(part: Part): ContentBlock {
   return block && isSpecType.ContentBlock(block) ? block : textBlock(part.text);
 }
 
-/** The JSON objects that the text parts spell out, with their layout taken away. */
+/** The JSON objects in the text parts, serialized without whitespace. */
 function jsonInText(parts: Part[]): Set<string> {
   const texts = parts.flatMap((part) => (part.kind === 'text' ? part.text.trim() : []));
   const objects = texts.flatMap((text) => (text.startsWith('{') && parseJsonObject(text)) || []);
