@@ -1,8 +1,7 @@
 // The guards that the public protocols share.
 // - They run in this order: bearer token, plan, rate ceiling. So a 401 outranks a 403, and both
 //   outrank a bad body.
-// - No body is parsed until its caller is authenticated and has the memory for it.
-// - Errors are named by meaning, and each protocol has a table from meaning to code and status.
+// - No body is parsed until its caller is authenticated and has a memory permit for it.
 
 import { Inject, Injectable, type CanActivate, type ExecutionContext } from '@nestjs/common';
 import { ThrottlerGuard, type ThrottlerLimitDetail } from '@nestjs/throttler';
@@ -14,8 +13,8 @@ import { overCeiling } from '../metering/limits/ceiling.js';
 import { ThrottledRequests } from '../metering/limits/throttled-requests.js';
 import { claimHead } from '../platform/http/large-heads.js';
 import { parseRpcBody } from '../platform/http/request-body.js';
-import { weigh } from '../platform/json/json.js';
 import { RequestMemory, SMALL_BYTES } from '../platform/memory/request-memory.js';
+import { takeTurn } from '../platform/memory/thread-turns.js';
 
 declare module 'fastify' {
   interface FastifyRequest {
@@ -26,7 +25,7 @@ declare module 'fastify' {
   }
 }
 
-/** Finds the authenticated caller's plan, charges the request's memory to it, and parses the body. */
+/** Finds the caller's plan, starts counting the request's memory, and parses the body. */
 @Injectable()
 export class PlanGuard implements CanActivate {
   constructor(
@@ -38,12 +37,8 @@ export class PlanGuard implements CanActivate {
     const [request, { raw }] = context.getArgs<[FastifyRequest, FastifyReply]>();
     const { identity, rawBody, id: requestId, receivedAt, headers } = request;
     const bytes = rawBody && 'bytes' in rawBody ? rawBody.bytes.length : 0;
-    const memory = (request.memory = new RequestMemory(
-      identity.account,
-      claimHead(request.raw) + bytes,
-    ));
-    if (raw.destroyed) memory.release();
-    else raw.once('close', () => memory.release());
+    const memory = new RequestMemory(identity.account, claimHead(request.raw) + bytes, raw);
+    request.memory = memory;
     request.claimBody?.();
 
     const snapshot = this.catalog.current;
@@ -59,14 +54,12 @@ export class PlanGuard implements CanActivate {
       traceparent,
     };
     if (bytes <= SMALL_BYTES) return this.takeIn(request);
-    return memory.takeTurn().then(() => this.takeIn(request));
+    return takeTurn(identity.account).then(() => this.takeIn(request));
   }
 
   /** Parses the body. A protocol overrides this to refuse a caller for what the body asks. */
   protected takeIn(request: FastifyRequest): boolean | Promise<boolean> {
-    const { memory } = request.caller;
-    memory.throwIfReleased();
-    memory.countRequest(weigh(parseRpcBody(request).json));
+    request.caller.memory.parseBody(() => parseRpcBody(request).json);
     return true;
   }
 }

@@ -20,7 +20,7 @@ export class CallReport {
   refused(call: Call, outcome: Outcome): void {
     const { account, skill } = call.attempt;
     this.count(call, outcome);
-    // The ledger has them all, and a flood of them must not flood the log.
+    // The ledger records every refusal, and at a higher level a flood of them would fill the log.
     this.log.debug({ requestId: call.caller.requestId, account, skill, outcome }, 'call refused');
   }
 

@@ -8,19 +8,17 @@ import { Poller } from '../platform/poller.js';
 import { ABANDONED } from '../tasks/task.js';
 import { CLOSING_GRACE_MS } from './deadlines.js';
 
-export type { CallEnd };
-
 const POLL_MS = 200;
 // A replica that has missed two heartbeats is taken to be gone.
 const SILENT_MS = 10_000;
-// Long enough to find that a replica which died just now is gone.
+// This is long enough to notice that the replica died just as the cancel was asked for.
 const CANCEL_WAIT_MS = SILENT_MS + 2000;
 const LOOK_FOR_REPLICA_MS = 1000;
 
 export interface Watch {
   key: CallKey;
   onEnd(end: CallEnd): void;
-  /** Another replica has asked for its cancel. Repeated at each poll until the call ends. */
+  /** Another replica has asked to cancel the call. Called at each poll until the call ends. */
   onCancelAsked?: () => void;
   /** The database did not answer. The watch goes on unless it is removed. */
   onError?(error: unknown): void;
@@ -54,16 +52,14 @@ export class CallWatcher {
 
   /** Those of the calls that have ended, by id. One that is past its deadline is ended first. */
   async ended(keys: CallKey[]): Promise<Map<string, CallEnd>> {
-    const overdue = await this.store.findOverdue(CLOSING_GRACE_MS, keys);
-    await Promise.all(overdue.map((key) => this.close(key)));
+    await this.closeOverdue(keys);
     return this.store.endsOf(keys);
   }
 
   /**
-   * Has a call canceled by the replica that runs it, which alone can bill it, and resolves to how
-   * the call ended. If that replica is gone, the call is canceled from here and is free. One that
-   * is only slow keeps the call, or a cancel would be a way not to pay: this then throws, and the
-   * request stands.
+   * Asks the replica that runs a call to cancel it, as only that replica can bill it. Resolves to
+   * how the call ended. If the replica is gone, this one cancels the call, which is then free. If it
+   * is only slow, this throws and the request stands, or a cancel would be a way not to pay.
    */
   async askToCancel(key: CallKey): Promise<CallEnd> {
     await this.ledger.askToCancel(key);
@@ -84,13 +80,13 @@ export class CallWatcher {
     throw temporarilyUnavailable('the gateway that runs the task has not yet canceled it');
   }
 
-  /** Fails the account's calls that are still running past their deadline. */
-  async closeOverdue(account: string): Promise<void> {
-    const overdue = await this.store.findOverdue(CLOSING_GRACE_MS, { account });
+  /** Fails those of the calls, or of an account's calls, that are running past their deadline. */
+  async closeOverdue(among: CallKey[] | { account: string }): Promise<void> {
+    const overdue = await this.store.findOverdue(CLOSING_GRACE_MS, among);
     await Promise.all(overdue.map((key) => this.close(key)));
   }
 
-  /** Does so for every account, and counts the calls. One that is locked is left for next time. */
+  /** Fails every overdue call, and counts them. A locked account's calls are left for next time. */
   async closeAllOverdue(): Promise<number> {
     const overdue = await this.store.findOverdue(CLOSING_GRACE_MS);
     const ends = await Promise.all(overdue.map((key) => this.close(key).catch(() => null)));
@@ -110,14 +106,12 @@ export class CallWatcher {
 
   private async poll(): Promise<void> {
     const watches = [...this.watches];
-    try {
-      await this.look(watches);
-    } catch (error) {
+    await this.notify(watches).catch((error: unknown) => {
       for (const watch of watches) watch.onError?.(error);
-    }
+    });
   }
 
-  private async look(watches: Watch[]): Promise<void> {
+  private async notify(watches: Watch[]): Promise<void> {
     const keys = watches.map(({ key }) => key);
     // Not awaited, as the account may be locked. A later poll sees the end, or tries again.
     for (const key of await this.store.findOverdue(CLOSING_GRACE_MS, keys))

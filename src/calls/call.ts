@@ -35,7 +35,7 @@ export function visibleSkills(caller: Caller, kind: Capabilities['kind']): Skill
   return skills.filter((skill) => capabilitiesOf(skill).kind === kind && maySee(caller, skill));
 }
 
-/** A request to run a skill, in no protocol's shape. */
+/** A request to run a skill, independent of the protocol that it came in. */
 export interface RunCommand {
   protocol: Protocol;
   /** Absent for the default skill. */
@@ -54,7 +54,7 @@ export interface RunCommand {
   showsWorkingTask: boolean;
 }
 
-/** Identifies a request that has no idempotency key. It is a retry only of an undelivered reply. */
+/** For a request with no idempotency key, which is a retry only if a reply went undelivered. */
 export interface Delivery {
   /** Names the request, so that a cancel which reaches another replica can find its call. */
   tag: string;
@@ -62,10 +62,10 @@ export interface Delivery {
   retryKey: string | null;
 }
 
-/** Where a message goes. */
+/** The skill, and perhaps the task, that a message is for. */
 export interface Target {
   skill: Skill;
-  /** The task that it answers, as it was read. */
+  /** The task whose question the message answers, as it was when it was read. */
   task?: Task;
 }
 

@@ -1,7 +1,8 @@
 import { Injectable } from '@nestjs/common';
 import { coversSkill } from '../identity/identity.js';
 import { GatewayError, temporarilyUnavailable } from '../platform/errors.js';
-import { TaskStore, type TaskPage, type TaskQuery, type WaitingTask } from '../tasks/task-store.js';
+import { TaskLists, type TaskPage, type TaskQuery } from '../tasks/task-lists.js';
+import { TaskStore, type WaitingTask } from '../tasks/task-store.js';
 import { artifactsOf, costWith, type Task } from '../tasks/task.js';
 import { Upstreams } from '../upstreams/upstreams.js';
 import { CallWatcher } from './call-watcher.js';
@@ -16,7 +17,7 @@ const CANCEL_TRIES = 5;
 
 const notFound = (): GatewayError => new GatewayError('taskNotFound');
 
-/** A task as changes, for a reader that has its first `known` artifacts. */
+/** The updates that bring up to date a reader that has the task's first `known` artifacts. */
 function* changesIn(task: Task, known: number): Generator<TaskUpdate> {
   const isLast = task.state !== 'working';
   for (const [index, artifact] of artifactsOf(task).entries()) {
@@ -30,6 +31,7 @@ function* changesIn(task: Task, known: number): Generator<TaskUpdate> {
 export class CallerTasks {
   constructor(
     private readonly store: TaskStore,
+    private readonly lists: TaskLists,
     private readonly runner: Runner,
     private readonly watcher: CallWatcher,
     private readonly follower: Follower,
@@ -43,7 +45,7 @@ export class CallerTasks {
     if (task?.state === 'working') {
       const local = this.local(caller, task);
       if (local) return local.current();
-      // Its gateway may be gone, and then it fails at its deadline.
+      // If the replica that ran the call has died, this fails the call once its deadline has passed.
       const ended = await this.watcher.ended([runningCallOf(caller, task)]);
       if (ended.size > 0) task = await this.store.find(caller, id);
     }
@@ -52,13 +54,13 @@ export class CallerTasks {
   }
 
   async list(caller: Caller, query: TaskQuery): Promise<TaskPage> {
-    await this.watcher.closeOverdue(caller.identity.account);
-    return this.store.list(caller, query);
+    await this.watcher.closeOverdue({ account: caller.identity.account });
+    return this.lists.list(caller, query);
   }
 
   /** A cancel loses a race with the skill's answer if the answer reaches the gateway first. */
   async cancel(caller: Caller, id: string): Promise<Task> {
-    // A task that moves on after it is read may only have reached a question, or its next turn.
+    // The task may ask a question or begin a turn after it is read, and can then still be canceled.
     for (let tries = 0; tries < CANCEL_TRIES; tries++) {
       const task = await this.get(caller, id);
       let canceled: Task | undefined;
@@ -70,10 +72,10 @@ export class CallerTasks {
     throw temporarilyUnavailable('the task keeps changing');
   }
 
-  /** Cancels the caller's running call that has this tag. Of several, none is surely the one meant. */
+  /** Cancels the caller's running call with this tag, if there is exactly one. */
   async cancelTagged(caller: Caller, tag: string): Promise<void> {
-    const [key, another] = await this.store.findTagged(caller, tag);
-    if (key && !another) await this.runner.cancel({ ...key, account: caller.identity.account });
+    const call = await this.store.findTagged(caller, tag);
+    if (call) await this.runner.cancel(call);
   }
 
   async subscribe(caller: Caller, id: string): Promise<LiveTask> {
@@ -86,6 +88,7 @@ export class CallerTasks {
   /** The updates of a waiting task's next turn, once there is one. */
   nextTurn(caller: Caller, task: Task): (signal: AbortSignal) => AsyncGenerator<TaskUpdate> {
     const waiting = { id: task.id, account: caller.identity.account, callId: task.call.id };
+    // Unlike a closure, `bind` does not keep the task's content in memory during the wait.
     return this.updatesAfter.bind(this, caller, waiting, artifactsOf(task).length);
   }
 

@@ -3,7 +3,7 @@
 // - An admitted call is always settled, whatever becomes of its caller's socket.
 // - A task is stored before it is returned.
 // - A retry spends nothing and runs nothing twice, even after a reload has changed its skill.
-// - An answer to a task's question is a call like any other, and of two at once only one runs.
+// - An answer to a task's question is a call like any other. If two arrive at once, only one runs.
 
 import { Injectable } from '@nestjs/common';
 import { randomUUID } from 'node:crypto';
@@ -21,7 +21,7 @@ import { Admission, attemptFor } from './steps/admission.js';
 import { check, type Verdict } from './steps/checks.js';
 import { Resolver } from './steps/resolver.js';
 import { Retries } from './steps/retries.js';
-import { hasTaken, overtaken, prepareTurn } from './steps/turns.js';
+import { hasAnswer, overtaken, prepareTurn } from './steps/turns.js';
 import { UnreachedCalls } from './unreached-calls.js';
 
 /** What is known of a task before the ledger has a call for it. */
@@ -79,16 +79,11 @@ export class Calls {
     if (verdict?.type === 'invalid')
       return this.joinOrThrow(caller, command, verdict.error, target.task);
 
-    // The message stays in memory from here on, even if the caller hangs up.
-    caller.memory.retain();
-    try {
-      return await this.admitAndRun(caller, command, target, verdict);
-    } finally {
-      caller.memory.release();
-    }
+    // From here on the message is needed, and so stays counted, even if the caller hangs up.
+    return await caller.memory.keepAlive(() => this.admitAndRun(caller, command, target, verdict));
   }
 
-  /** For a request that can start no call: the task of the call that it repeats, if any. */
+  /** For a request that cannot start a call: joins the earlier call that it repeats, if any. */
   async joinIfRetry(
     caller: Caller,
     command: RunCommand,
@@ -125,13 +120,13 @@ export class Calls {
     const attempt = attemptFor(caller, target, command, verdict);
     this.unreached.check(attempt);
 
-    // A stream shows a task from its first progress on, and may join long work at any time.
+    // A working task is stored whenever its caller may learn its id before the call ends.
     const { showsWorkingTask } = command;
     const wantsProgress = command.wantsProgress === true || (background && showsWorkingTask);
     const isStored = background || task !== undefined || (wantsProgress && showsWorkingTask);
     const draft = draftOf(command, task);
-    const isTaken = task !== undefined && hasTaken(caller, task, command);
-    if (task && !isTaken) {
+    const isRepeatedAnswer = task !== undefined && hasAnswer(caller, task, command);
+    if (task && !isRepeatedAnswer) {
       draft.turns = await prepareTurn(caller, task, command, attempt);
     } else if (isStored && !task) {
       attempt.content = { contextId: draft.contextId, body: serializeTurns(draft.turns) };
@@ -150,13 +145,13 @@ export class Calls {
     const headers = rateHeaders(decision.uses, caller.entitlement.terms.planUntil);
     if (decision.verdict === 'admitted') {
       const live = new LiveTask(workingTask(draft, skillId, decision), background, caller.memory);
-      void this.runner.run(call, skill, live);
+      void caller.memory.keepAlive(() => this.runner.run(call, skill, live));
       return { live, isRetry: false, rateHeaders: headers };
     }
 
     const { repeated } = decision;
-    trace.end({ outcome: repeated || isTaken ? 'retry' : 'error' });
-    if (!repeated && !isTaken) throw overtaken();
+    trace.end({ outcome: repeated || isRepeatedAnswer ? 'retry' : 'error' });
+    if (!repeated && !isRepeatedAnswer) throw overtaken();
     const live =
       repeated?.verdict === 'retry'
         ? await this.join(caller, command, attempt, workingTask(draft, repeated.skill, repeated))
@@ -169,10 +164,10 @@ export class Calls {
     return this.retries.join(caller, keys, working, startAgain);
   }
 
-  /** For the retry of an early turn, whose retry key has expired while its task lives on. */
+  /** Joins the task when an answer is repeated after its retry key has expired. */
   private async joinEarlyTurn(caller: Caller, command: RunCommand, taskId: string) {
     const live = await this.callerTasks.subscribe(caller, taskId);
-    // Since the task was read, the turn that this repeats may have ended without being sent.
-    return hasTaken(caller, live.working, command) ? live : undefined;
+    // Since the task was read, the turn that this repeats may have ended without reaching the skill.
+    return hasAnswer(caller, live.working, command) ? live : undefined;
   }
 }

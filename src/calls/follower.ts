@@ -1,10 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import type { CallKey } from '../metering/ledger/records.js';
+import type { CallEnd } from '../metering/ledger/ledger-store.js';
 import { Ledger } from '../metering/ledger/ledger.js';
 import { temporarilyUnavailable } from '../platform/errors.js';
 import { TaskStore } from '../tasks/task-store.js';
 import { serializeTurns, type Task } from '../tasks/task.js';
-import { CallWatcher, type CallEnd } from './call-watcher.js';
+import { CallWatcher } from './call-watcher.js';
 import type { Caller } from './call.js';
 import { LiveTask } from './live-task.js';
 
@@ -25,7 +26,7 @@ export class Follower {
     private readonly watcher: CallWatcher,
   ) {}
 
-  /** Everyone who follows a call shares one LiveTask. `ifNoTask` gives the task to end with. */
+  /** A call's followers share one LiveTask. `ifNoTask` is used if the call stores no task. */
   follow(
     caller: Caller,
     working: Task,
@@ -33,32 +34,15 @@ export class Follower {
     ifNoTask: () => Promise<Task>,
   ): LiveTask {
     const { memory } = caller;
-    memory.setAside();
     const known = this.followed.get(working.call.id);
     if (known) return known.shareWith(memory);
 
-    memory.retain();
-    const live = new LiveTask(working, isLongWork, memory);
-    this.followed.set(working.call.id, live);
-    const ended = new Promise<CallEnd>((onEnd, onError) => {
-      const unwatch = this.watcher.watch({ key: runningCallOf(caller, working), onEnd, onError });
-      void live.finished().then(unwatch, unwatch);
-    });
-    void ended
-      .then((end) => this.taskAfter(caller, working, end))
-      .then((task) => task ?? ifNoTask())
-      .then(
-        (task) => live.finish(task),
-        (error: unknown) => live.fail(error),
-      )
-      .finally(() => {
-        this.followed.delete(working.call.id);
-        memory.release();
-      });
+    const live = new LiveTask(working, isLongWork, memory).shareWith(memory);
+    void memory.keepAlive(() => this.finishWhenEnded(caller, live, ifNoTask));
     return live;
   }
 
-  /** Sends away everyone who is waiting here; the calls go on where they run. */
+  /** Fails the requests that follow calls from this replica. The calls themselves go on. */
   releaseAll(): void {
     for (const live of this.followed.values()) {
       live.fail(temporarilyUnavailable('the gateway is shutting down'));
@@ -70,16 +54,29 @@ export class Follower {
    * gateway died has none, and gets one made from `draft`.
    */
   async taskAfter(caller: Caller, draft: Task, { outcome }: CallEnd): Promise<Task | null> {
-    let stored = await this.tasks.findStored(caller, draft.id);
-    if (!stored && outcome === 'failed') {
-      await this.storeLate(runningCallOf(caller, draft), draft);
-      stored = await this.tasks.findStored(caller, draft.id);
-    }
-    return stored?.task ?? null;
+    const stored = await this.tasks.findStored(caller, draft.id);
+    if (stored || outcome !== 'failed') return stored;
+    await this.storeLate(runningCallOf(caller, draft), draft);
+    return this.tasks.findStored(caller, draft.id);
   }
 
-  /** Gives its content to the task of a call that was ended from outside. */
+  /** Stores the content of a task whose call was ended by a replica without that content. */
   storeLate(call: CallKey, { contextId, turns }: Task): Promise<void> {
     return this.ledger.storeContent(call, { contextId, body: serializeTurns(turns) });
+  }
+
+  private async finishWhenEnded(caller: Caller, live: LiveTask, ifNoTask: () => Promise<Task>) {
+    const { working } = live;
+    this.followed.set(working.call.id, live);
+    try {
+      const end = await new Promise<CallEnd>((onEnd, onError) => {
+        const unwatch = this.watcher.watch({ key: runningCallOf(caller, working), onEnd, onError });
+        void live.finished().then(unwatch, unwatch);
+      });
+      live.finish((await this.taskAfter(caller, working, end)) ?? (await ifNoTask()));
+    } catch (error) {
+      live.fail(error);
+    }
+    this.followed.delete(working.call.id);
   }
 }

@@ -6,7 +6,7 @@ import type { Artifact, Message, Part } from '../wire/parts.js';
 import type { Progress } from '../wire/progress.js';
 import { ProgressLog, type ProgressEntry } from './progress-log.js';
 
-// Retries and subscriptions are not metered, so nothing else limits them.
+// No quota limits the retries and subscriptions that wait for one task, so this does.
 const MAX_WAITERS = 256;
 
 export type TaskUpdate =
@@ -40,11 +40,11 @@ function joinText(pieces: Part[][]): Part[] {
 
 /**
  * A task while one of its calls runs, here or on another replica. Readers keep only their place in
- * the streamed pieces, so a slow one costs no copy of them and holds up nobody.
+ * the streamed pieces, so a slow reader needs no copy of them and delays nobody.
  */
 export class LiveTask {
   private readonly pieces: Part[][] = [];
-  // Made for the first reader that needs it; most calls have none.
+  // These two are created on first use, because most calls need neither.
   private changes?: EventEmitter;
   private reports?: ProgressLog;
   private markEnded!: () => void;
@@ -54,9 +54,9 @@ export class LiveTask {
 
   constructor(
     readonly working: Task,
-    /** Only long work is shown unfinished without having reported progress. */
+    /** Whether it is background work, which is shown as working even before any progress. */
     readonly isLongWork: boolean,
-    /** Where its content is counted. */
+    /** The request whose memory counts this task's content. */
     private readonly memory: RequestMemory,
   ) {}
 
@@ -75,10 +75,9 @@ export class LiveTask {
     return this.end !== undefined;
   }
 
-  /** For another request that will read it, whose own copy of the task is no longer needed. */
+  /** Keeps this task's content counted for as long as the reader's request lasts. */
   shareWith(reader: RequestMemory): this {
-    reader.setAside();
-    reader.borrow(this.memory);
+    reader.waitOn(this.memory);
     return this;
   }
 
@@ -130,8 +129,8 @@ export class LiveTask {
   }
 
   /**
-   * The task as it stands, then every change to it until it ends. Unless it `opensAtOnce`, it waits
-   * for progress, and with none gives only the finished task.
+   * The task as it stands, then every change to it until it ends. Without `opensAtOnce`, the first
+   * update waits for progress, and a call that reports none yields only its finished task.
    */
   async *updates(signal: AbortSignal, opensAtOnce = this.isLongWork): AsyncGenerator<TaskUpdate> {
     if (!this.end || opensAtOnce) this.addWaiter(signal);

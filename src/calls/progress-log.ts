@@ -4,7 +4,7 @@ import { shortened } from '../upstreams/failure.js';
 import type { Progress } from '../wire/progress.js';
 
 const MAX_MESSAGE_LENGTH = 1000;
-/** This many pass at once, and are kept for a slow reader. */
+/** This many reports may come in a burst, and as many are kept for a slow reader. */
 const BURST = 20;
 const INTERVAL_MS = 100;
 
@@ -18,15 +18,15 @@ export interface ProgressEntry extends Progress {
 function increasing(value: number | undefined, last: number | undefined): number {
   if (value === undefined) return (last ?? 0) + 1;
   if (last === undefined || value > last) return value;
-  // Too small a step to show in a bar.
+  // This step is too small to show in a progress bar.
   return last + Math.max(1, Math.abs(last)) * 1e-9;
 }
 
 export class ProgressLog {
   private readonly entries: ProgressEntry[] = [];
-  /** When the whole burst is allowed again. */
+  /** When the rate limit will allow a whole burst again. */
   private restedAt = 0;
-  private held?: Progress;
+  private delayed?: Progress;
   private timer?: NodeJS.Timeout;
 
   constructor(private readonly onEntry: () => void) {}
@@ -40,28 +40,29 @@ export class ProgressLog {
     return this.entries.find((entry) => entry.number > number);
   }
 
-  /** Over the rate, a report waits, and a newer one takes its place. */
+  /** A report over the rate limit is delayed, and is replaced if a newer one comes meanwhile. */
   add(report: Progress): void {
-    this.held = report;
+    this.delayed = report;
     if (this.timer) return;
     const waitMs = this.restedAt - performance.now() - (BURST - 1) * INTERVAL_MS;
     if (waitMs > 0) this.timer = setTimeout(() => this.flush(), waitMs);
     else this.flush();
   }
 
-  /** Lets a waiting report through. */
+  /** Adds the delayed report, if there is one. */
   flush(): void {
-    const { held, latest, entries } = this;
+    const { delayed, latest, entries } = this;
     clearTimeout(this.timer);
-    this.timer = this.held = undefined;
-    if (!held) return;
+    this.timer = this.delayed = undefined;
+    if (!delayed) return;
     this.restedAt = Math.max(this.restedAt, performance.now()) + INTERVAL_MS;
     entries.push({
       number: (latest?.number ?? 0) + 1,
-      progress: increasing(held.progress, latest?.progress),
-      total: held.total,
+      progress: increasing(delayed.progress, latest?.progress),
+      total: delayed.total,
       // A copy, because a slice would keep the whole text in memory.
-      message: held.message && Buffer.from(shortened(held.message, MAX_MESSAGE_LENGTH)).toString(),
+      message:
+        delayed.message && Buffer.from(shortened(delayed.message, MAX_MESSAGE_LENGTH)).toString(),
     });
     if (entries.length > BURST) entries.shift();
     this.onEntry();

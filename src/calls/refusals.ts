@@ -23,7 +23,7 @@ function needsUpgrade(caller: Refused, detail: string): GatewayError {
   return new GatewayError('planRequired', detail, { upgradeUrl: upgradeUrlFor(caller) });
 }
 
-/** Without a pool: the account may use none. */
+/** Leave out `pool` if the account may use no pool at all. */
 export function planRequired(caller: Refused, pool?: string): GatewayError {
   const { plan, suspended } = caller.entitlement;
   if (suspended) return new GatewayError('planRequired', 'the account is suspended');
@@ -44,7 +44,7 @@ function allowance(pool: string, limit: Limit): string {
   return pool === TOTAL ? `the plan allows ${what} in total` : `the pool "${pool}" allows ${what}`;
 }
 
-/** For a skill that may cost more than one of the limits allows at all. */
+/** The refusal for a skill whose highest price exceeds a whole budget, so no wait can help. */
 export function unaffordable(
   caller: Refused,
   pool: string,

@@ -6,7 +6,7 @@ import type { Owner, Task } from '../tasks/task.js';
 import type { Message, Part } from '../wire/parts.js';
 import type { Caller, RunCommand } from './call.js';
 
-/** The same text for values that differ only in key order. Objects become tagged lists. */
+/** A canonical form, in which the order of keys does not matter. Objects become tagged lists. */
 function ordered(value: unknown): unknown {
   if (Array.isArray(value)) return ['list', ...(value as unknown[]).map(ordered)];
   // An exact number's own JSON form differs between processes.
@@ -27,13 +27,13 @@ function orderedPart(part: Part): unknown {
 /** 128 bits, in hex. */
 const digest = (json: string): string => hash('sha256', json).slice(0, 32);
 
-// No skill's id is empty or has a control character.
+// These stand in for a skill's id in a key. No real id is empty or has a control character.
 const AN_ANSWER = '';
 const THE_DEFAULT_SKILL = '\n';
 
 type Sent = Pick<RunCommand, 'message' | 'contextId'>;
 
-/** Gives the message's key for any skill, having encoded its parts once. */
+/** Returns a function from a skill's id to the message's key, so the parts are encoded only once. */
 function keyMaker({ account, subject }: Owner, { message, contextId }: Sent) {
   const parts = JSON.stringify(message.parts.map(orderedPart));
   return (skillId: string): string => {
@@ -42,17 +42,17 @@ function keyMaker({ account, subject }: Owner, { message, contextId }: Sent) {
   };
 }
 
-/** Two messages share this only if one is a retry of the other. */
+/** A message's idempotency key. Two messages share it only if one is a retry of the other. */
 export function retryKey(owner: Owner, skillId: string, sent: Sent): string {
   return keyMaker(owner, sent)(skillId);
 }
 
-/** The same for an answer, whose task implies its skill and context. */
+/** The idempotency key of an answer, whose task implies its skill and context. */
 export function answerKey(owner: Owner, taskId: string, message: Message): string {
   return retryKey(owner, AN_ANSWER, { message, contextId: taskId });
 }
 
-/** For a request with no idempotency key: the same for identical calls through one client. */
+/** The key of a request with no id of its own. Identical calls through one client share it. */
 export function contentKey(
   { account, subject, client }: Identity,
   name: string,
@@ -62,8 +62,8 @@ export function contentKey(
 }
 
 /**
- * For an answer with no idempotency key. It is the same for all answers to a task: once a reply has
- * gone undelivered, the next answer was written without seeing it, whatever its words.
+ * The key of an answer with no id of its own. All answers to a task share it, because after an
+ * undelivered reply the next answer, whatever it says, was written without seeing that reply.
  */
 export function nextAnswerKey({ account, subject }: Owner, taskId: string): string {
   return digest(JSON.stringify([account, subject, taskId.toLowerCase()]));

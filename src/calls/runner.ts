@@ -52,7 +52,7 @@ type Ending = Pick<Settlement, 'outcome' | 'billable' | 'isUnreached' | 'charge'
 
 function endingOf(run: SkillRun, outcome: FinalOutcome): Ending {
   const bill = run.bill(outcome);
-  // A run's cancel is free only if it came before the service was reached.
+  // A canceled run is free only if it never reached its service.
   const isUnreached = outcome === 'unavailable' || (outcome === 'canceled' && !bill.billable);
   return { outcome, isUnreached, ...bill };
 }
@@ -89,7 +89,7 @@ function taskWith(live: LiveTask, result: SkillResult, { outcome }: Ending): Tas
   return { ...answered, state, reason: result.reason };
 }
 
-/** Has the skill give up what it keeps for a task whose question will never be answered. */
+/** Tells the skill to drop its own task, whose question will never be answered. */
 export function abandon(skill: Skill, { identity, entitlement }: Caller, task: Task): void {
   const state = questionOf(task)?.state;
   const { subject, client } = identity;
@@ -101,7 +101,7 @@ export function abandon(skill: Skill, { identity, entitlement }: Caller, task: T
 @Injectable()
 export class Runner {
   count = 0;
-  // By the id of the call. Not a Map, whose outgrown tables would keep finished calls alive until a full collection.
+  // Keyed by call id. A Map's outgrown tables would keep finished calls alive until a full GC.
   private readonly running = Object.create(null) as Record<string, Running>;
   private isShuttingDown = false;
 
@@ -125,7 +125,7 @@ export class Runner {
   }
 
   /**
-   * Cancels a call that this replica runs, unless its result is in. The bill is made and the run is
+   * Cancels a call that this replica runs, unless its result has arrived. The run is billed and
    * stopped in one step, so that no work is done that the bill does not count.
    */
   cancelHere(id: string): void {
@@ -146,7 +146,6 @@ export class Runner {
     const key = runningCallOf(caller, live.working);
     const startedAt = performance.now();
     this.count++;
-    caller.memory.retain();
     try {
       const { result, ending } = await this.forward(call, key, skill, live);
       const skillMs = performance.now() - startedAt;
@@ -154,17 +153,15 @@ export class Runner {
       const weight = weigh(answered.turns);
       if (ending.isUnreached) this.unreached.add(attempt, weight);
       else this.unreached.reached(attempt);
-      await caller.memory.keep(weight);
 
-      const deadline = startedAt + attempt.lifetimeMs;
-      const giveUpAt = Math.max(deadline, performance.now() + ANSWER_HELD_MS);
-      const body = serializeAnswered(answered.turns, weight, caller.memory.encodings);
-      const { task, outcome, cost } = await throughOutage(giveUpAt, () =>
-        this.settle(call, key, live, answered, body, ending),
-      );
-      caller.memory.doneCopying();
+      const { task, outcome, cost } = await caller.memory.workOn(weight, () => {
+        const deadline = startedAt + attempt.lifetimeMs;
+        const giveUpAt = Math.max(deadline, performance.now() + ANSWER_HELD_MS);
+        const body = serializeAnswered(answered.turns, weight, caller.memory.encodings);
+        return throughOutage(giveUpAt, () => this.settle(call, key, live, answered, body, ending));
+      });
       live.finish(task);
-      // A cancel or the deadline won against a question.
+      // The skill asked a question, but a cancel or the deadline had already ended the call.
       if (answered.state === 'input-required' && outcome !== result.outcome) {
         abandon(skill, caller, answered);
       }
@@ -178,7 +175,6 @@ export class Runner {
     } finally {
       delete this.running[attempt.id];
       this.count--;
-      caller.memory.release();
     }
   }
 
@@ -256,8 +252,8 @@ export class Runner {
       return { task, outcome, cost: settled.cost };
     }
 
-    // It had ended already: by a replica that took this one to be gone, or by our own settle whose
-    // answer was lost.
+    // The call had been settled already, either by a replica that took this one for dead, or by an
+    // earlier try whose answer was lost.
     const end = (await this.watcher.ended([key])).get(key.id);
     if (!end) throw temporarilyUnavailable('the call is no longer in the ledger');
     // Another replica's cancel is free, so the task gets none of the output.

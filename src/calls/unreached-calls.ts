@@ -10,8 +10,8 @@ const TRIAL_EVERY_MS = 1000;
 const keyOf = ({ skill, account }: Attempt): string => `${skill}\n${account}`;
 
 /**
- * A call that never reaches its skill uses no limit, but it does store a task, so a caller that
- * kept trying a dead skill could fill the disk. After a long run of them, one a second is admitted.
+ * A circuit breaker for each account and skill. A call that never reaches its skill uses no quota
+ * but stores a task, so retries could fill the disk. An open breaker admits one call a second.
  */
 @Injectable()
 export class UnreachedCalls {
@@ -20,7 +20,7 @@ export class UnreachedCalls {
     ttl: 60_000,
   });
 
-  /** Throws if the attempt must wait. */
+  /** Throws if the breaker is open and it is too soon for another trial. */
   check(attempt: Attempt): void {
     const run = this.runs.size > 0 && this.runs.get(keyOf(attempt));
     if (!run || run.bytes < FREE_BYTES) return;

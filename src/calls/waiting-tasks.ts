@@ -4,7 +4,7 @@ import { Poller } from '../platform/poller.js';
 import { TaskStore, type WaitingTask } from '../tasks/task-store.js';
 
 const POLL_MS = 200;
-// A token is checked only when its request comes, so no wait may outlast it by much.
+// A token is checked only when its request arrives, so a wait must not long outlive the token.
 const LONGEST_WAIT_MS = 600_000;
 // Waiting uses no quota, so each account's open subscriptions on a replica are capped instead.
 const MAX_WAITS_PER_ACCOUNT = 256;

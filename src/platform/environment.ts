@@ -15,7 +15,7 @@ const host = z.string().refine((name) => isIP(name) !== 0 || /^[\p{L}\p{N}_.-]+$
   message: "expected an IP address or a host's name alone: no http://, port, brackets or quotes",
 });
 
-// The driver would take the start of such a password for the host or the port.
+// Matches a password with an unescaped # / or ?, whose start the driver would read as the port.
 const CUT_PASSWORD = /^[^/]*\/\/[^/?#@]*:[^/?#@]*(#|\/[^?]*@|\?[^=]*@)/;
 
 const variables = z
@@ -78,7 +78,7 @@ export function dataDirIn(source: NodeJS.ProcessEnv): string {
 // pod. Its other variables for a Service have names that Ostiary does not read.
 const SERVICE_LINK = /^(\w+_)?PORT=(tcp|udp|sctp):\/\//;
 
-/** Leaves out Kubernetes' links, and the empty variables that compose files and shells leave. */
+/** Ignores Kubernetes' service links, and the empty variables that compose files and shells set. */
 function variablesSetIn(source: NodeJS.ProcessEnv): Record<string, string> {
   const trimmed = Object.entries(source).map(([name, value = '']) => [name, value.trim()] as const);
   return Object.fromEntries(

@@ -41,7 +41,7 @@ export class GatewayError extends Error {
     readonly detail = '',
     extras: ErrorExtras = {},
   ) {
-    // These are answers, not faults, and a flood of refusals must not pay for stack traces.
+    // These errors are expected, and capturing stack traces would make a flood of refusals costly.
     const { stackTraceLimit } = Error;
     Error.stackTraceLimit = 0;
     super(detail || kind, extras.cause === undefined ? undefined : { cause: extras.cause });

@@ -1,8 +1,8 @@
 let turnEnd: Promise<void> | undefined;
 
 /**
- * Resolves once every socket that is ready has been read. All who wait for it then go through each
- * later step together, while that step's code is in the processor's cache.
+ * Resolves once every socket that is ready has been read. The requests that wait for it then run
+ * each later step together, which is faster because that step's code stays in the processor's cache.
  */
 export function endOfTurn(): Promise<void> {
   return (turnEnd ??= new Promise((resolve) => {

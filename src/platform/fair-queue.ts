@@ -8,7 +8,7 @@ export class FairQueue<Item> {
     private readonly capacityPerAccount: number,
   ) {}
 
-  /** False if there is no room. */
+  /** Returns false if the queue, or the account's share of it, is full. */
   add(account: string, item: Item): boolean {
     const line = this.lines.get(account) ?? [];
     if (line.length >= this.capacityPerAccount || this.size >= this.capacity) return false;
@@ -24,7 +24,7 @@ export class FairQueue<Item> {
       // A Map keeps insertion order, so this moves the account to the back.
       this.lines.delete(account);
       if (line.length > 1) this.lines.set(account, line);
-      // A Map's outgrown tables link to their successors, so an old one keeps its garbage alive.
+      // V8 links a Map's outgrown tables to the newer ones, so a long-lived Map keeps garbage alive.
       if (--this.size === 0) this.lines = new Map();
       return line.shift();
     }

@@ -8,6 +8,7 @@ import {
 } from 'bullmq';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Database } from './database/database.js';
+import { Poller } from './poller.js';
 import { describeError, type Log } from './telemetry/log.js';
 
 /**
@@ -18,25 +19,25 @@ import { describeError, type Log } from './telemetry/log.js';
 export function queueOptions(database: Database): { connection: ConnectionOptions } {
   // @nestjs/bullmq cannot pass a backend to the queues that it creates.
   setDefaultBackendFactory(createPostgresBackend);
-  // Given settings and not a pool, BullMQ would open a client whose close waits on a frozen server.
+  // Without our pool, BullMQ would open its own client, whose close hangs if the server does.
   return { connection: database.queuePool };
 }
 
-// A job whose replica has died waits until its lock lapses, and so does all that follows from it.
+// If a replica dies during a job, that job and its next runs wait until the job's lock expires.
 // With BullMQ's defaults that takes a minute or more.
 export const QUICK_RECOVERY = { lockDuration: 10_000, stalledInterval: 2000, runRetryDelay: 1000 };
 
-const LONGEST_LOOK_MS = 10_000;
+const LONGEST_CHECK_PAUSE_MS = 10_000;
 const FOLLOW_PERIOD_MS = 1000;
 // Replicas' clocks may differ by this much.
 const CLOCK_MARGIN_MS = 10_000;
 
 /**
- * Declares the queue's one recurring job, and resolves to a function that stops watching over it.
- * Each run schedules the next, and BullMQ can drop that link when replicas declare the job while
- * it runs; so whenever the queue is found empty, the job is declared again. So it is when the
- * next run is further off than it can be, because the clock has stepped back, and when the period
- * changes. Declarations that overlap can deadlock, so one that fails is made again too.
+ * Declares the queue's one recurring job, and resolves to a function that stops checking on it.
+ * The job is declared again when:
+ * - the queue is empty, as BullMQ can lose the next run if a replica declares the job while it runs;
+ * - the next run is more than a period away, which means that the clock has stepped back;
+ * - the period has changed, or the last declaration failed, as concurrent ones can deadlock.
  */
 export async function keepScheduled(queue: Queue, name: string, period: () => number, log: Log) {
   const opts = { removeOnComplete: true, removeOnFail: true };
@@ -64,27 +65,26 @@ export async function keepScheduled(queue: Queue, name: string, period: () => nu
   await declare().catch((error) => {
     log.warn({ job: name, ...describeError(error) }, 'the job will be declared again');
   });
-  // While the database is down there is nothing to do but look again.
-  const every = (milliseconds: number, work: () => Promise<void>) =>
-    setInterval(() => void work().catch(() => {}), milliseconds).unref();
-  const timers = [
-    every(Math.min(period(), LONGEST_LOOK_MS), revive),
-    every(FOLLOW_PERIOD_MS, async () => (period() === declaredMs ? undefined : declare())),
+  const followPeriod = async () => (period() === declaredMs ? undefined : declare());
+  const pollers = [
+    new Poller({ poll: revive, pauseMs: Math.min(period(), LONGEST_CHECK_PAUSE_MS) }),
+    new Poller({ poll: followPeriod, pauseMs: FOLLOW_PERIOD_MS }),
   ];
-  return () => timers.forEach(clearInterval);
+  for (const poller of pollers) poller.start();
+  return () => pollers.forEach((poller) => void poller.stop());
 }
 
 const LONGEST_WAIT_SECONDS = 3;
 const PAUSE_AFTER_ERROR_MS = 1000;
 
-/** A BullMQ worker that gets over a database outage. */
+/** A BullMQ worker that recovers from a database outage. */
 export class WakefulWorker extends Worker {
   // After an error the stock worker waits for up to an hour, for a notice that it may have missed.
   override get maximumBlockTimeout(): number {
     return LONGEST_WAIT_SECONDS;
   }
 
-  // It also asks again at once, without end, while the server is starting up or read-only.
+  // The stock worker also retries in a busy loop while the server is starting up or read-only.
   protected override async moveToActive(token: string, name?: string): Promise<Job> {
     try {
       return await super.moveToActive(token, name);

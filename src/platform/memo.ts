@@ -1,4 +1,4 @@
-/** For a function that is called with the same value many times in a row. */
+/** Memoizes the last call only, for a function that gets the same value many times in a row. */
 export function rememberingLast<Value, Result>(
   compute: (value: Value) => Result,
   isSame: (one: Value, other: Value) => boolean = Object.is,

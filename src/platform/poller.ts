@@ -11,7 +11,7 @@ export interface PollerOptions {
   outageLog?: OutageLog;
 }
 
-/** Polls again and again, with a pause in between. Polls never overlap, and outlast failures. */
+/** Polls repeatedly, with a pause in between. Polls never overlap, and go on after a failure. */
 export class Poller {
   private readonly stopping = new AbortController();
   /** Set from the start of a pause to the end of the poll that follows it. */

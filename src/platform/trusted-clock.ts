@@ -24,9 +24,9 @@ interface ClockRow {
 }
 
 /**
- * Moves the trusted time towards the database's clock. A lead is believed once it has lasted for
- * its own length, or for an hour. Only the least lead of that period is believed, so a brief step
- * near its end is not accepted along with it.
+ * Moves the trusted time towards the database's clock. If that clock is far ahead, its lead is
+ * accepted only once it has lasted as long as the lead itself, or an hour. The smallest lead seen
+ * in that period is the one accepted, so a brief further jump is not accepted along with it.
  */
 export function reconcile({ trustedAt, doubt }: Trust, clock: number): Trust {
   const leadMs = clock - trustedAt;
@@ -39,9 +39,9 @@ export function reconcile({ trustedAt, doubt }: Trust, clock: number): Trust {
 }
 
 /**
- * The time by which anything may be deleted for good. It is the database's, except that it advances
- * no faster than a running replica's monotonic clock until a step forward has lasted. It is stored,
- * so a gateway that starts during a step is not misled. Downtime cannot be told from a step.
+ * The time that decides what may be deleted for good, so that a wrong clock cannot destroy data.
+ * It follows the database's clock, but ignores a jump forward until the jump has lasted. It is
+ * stored, so a gateway that starts during a jump is not misled. Downtime looks like a jump too.
  */
 @Injectable()
 export class TrustedClock implements OnModuleInit, OnModuleDestroy {
@@ -97,7 +97,7 @@ export class TrustedClock implements OnModuleInit, OnModuleDestroy {
     }
   }
 
-  /** In a database from before the trusted clock, the newest call is the last known time. */
+  /** Until a trusted time has been stored, the time of the newest call stands in for it. */
   private async load(): Promise<ClockRow> {
     const [row] = await this.database.adminPrisma.$queryRaw<[ClockRow]>`
       SELECT floor(epoch_ms(now())) AS clock,

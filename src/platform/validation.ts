@@ -14,7 +14,7 @@ const TYPE_NAMES: Record<string, string> = {
   map: 'keys with values',
 };
 
-/** Words a wrong type for someone who is reading YAML. */
+/** Describes a wrong type in words that suit the author of a YAML file. */
 const wording: z.core.$ZodErrorMap = (issue) => {
   if (issue.code !== 'invalid_type') return undefined;
   const expected = `expected ${TYPE_NAMES[issue.expected] ?? issue.expected}`;

@@ -1,3 +1,4 @@
+import { PassThrough } from 'node:stream';
 import { describeEachDatabase } from '../support/databases.js';
 import { MockIssuer } from '../support/issuer.js';
 import { attemptOf, ledgerOn } from '../support/ledger.js';
@@ -5,7 +6,9 @@ import { Gateway } from '../support/gateway.js';
 import { startSkill } from '../support/mock-skill.js';
 import { RequestMemory } from '../../src/platform/memory/request-memory.js';
 import { a2aTask } from '../../src/tasks/a2a-view.js';
+import { TaskLists } from '../../src/tasks/task-lists.js';
 import { TaskStore } from '../../src/tasks/task-store.js';
+import { TaskTable } from '../../src/tasks/task-table.js';
 import { serializeTurns } from '../../src/tasks/task.js';
 
 test('ListTasks shows only the tasks made through the same client; GetTask, any', async () => {
@@ -37,10 +40,10 @@ describeEachDatabase('the store of tasks', (databases) => {
     message: { messageId: text, parts: [{ kind: 'text', text }] },
     artifacts: [{ parts: [{ kind: 'text', text: text.toUpperCase() }] }],
   });
-  let database, store;
-  const readerOf = (account) => ({
+  let database, lists, store;
+  const readerOf = (account, response = new PassThrough()) => ({
     identity: { account, subject: account, client: null },
-    memory: new RequestMemory(account, 0),
+    memory: new RequestMemory(account, 0, response),
   });
 
   async function storeTask(account, content, at = Date.now()) {
@@ -56,17 +59,17 @@ describeEachDatabase('the store of tasks', (databases) => {
     const pages = [];
     do {
       const after = pages.at(-1)?.tasks.at(-1);
-      const reader = readerOf(account);
-      pages.push(
-        await store.list(reader, { ...query, after }).finally(() => reader.memory.release()),
-      );
+      const response = new PassThrough();
+      pages.push(await lists.list(readerOf(account, response), { ...query, after }));
+      response.destroy();
     } while (pages.at(-1).hasMore);
     return pages;
   }
 
   beforeAll(async () => {
     database = await databases.open();
-    store = new TaskStore(database, { current: { retention: { tasks: 3_600_000 } } });
+    const table = new TaskTable(database, { current: { retention: { tasks: 3_600_000 } } });
+    [lists, store] = [new TaskLists(table), new TaskStore(database, table)];
     // Seven tasks share each millisecond, so that statements and pages end inside such groups.
     await database.adminPool.query(
       `INSERT INTO tasks (id, created_at, updated_at, sealed, account, subject, skill, state,
@@ -80,7 +83,7 @@ describeEachDatabase('the store of tasks', (databases) => {
   });
 
   test('counts no further than 10,000 or so, however many there are', async () => {
-    const { tasks, total, hasMore } = await store.list(readerOf('many'), { pageSize: 1 });
+    const { tasks, total, hasMore } = await lists.list(readerOf('many'), { pageSize: 1 });
     expect([tasks.length, hasMore]).toEqual([1, true]);
     expect(Math.round(total / 100)).toBe(100);
   });

@@ -36,7 +36,7 @@ import {
   a2aTask,
   type TaskDetails,
 } from '../../tasks/a2a-view.js';
-import type { TaskQuery } from '../../tasks/task-store.js';
+import type { TaskQuery } from '../../tasks/task-lists.js';
 import type { A2aEvent, A2aVersion } from '../../wire/a2a/shapes.js';
 import { ApiModule } from '../api.module.js';
 import { ErrorTranslator } from '../errors.js';

@@ -7,7 +7,7 @@ import { GatewayError } from '../../platform/errors.js';
 import { MAX_ID_LENGTH, rpcBodyOf, type RpcId } from '../../platform/http/request-body.js';
 import { isJsonObject } from '../../platform/json/json.js';
 import type { TaskDetails } from '../../tasks/a2a-view.js';
-import type { TaskQuery } from '../../tasks/task-store.js';
+import type { TaskQuery } from '../../tasks/task-lists.js';
 import type { Task } from '../../tasks/task.js';
 import type { A2aVersion } from '../../wire/a2a/shapes.js';
 import { A2A_03 } from '../../wire/a2a/v03.js';

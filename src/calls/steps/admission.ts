@@ -17,7 +17,7 @@ import { retryKeysOf } from '../retry-key.js';
 import type { Verdict } from './checks.js';
 import { Retries } from './retries.js';
 
-/** What the ledger is asked. With a verdict against it, an attempt has no limits and cannot pass. */
+/** The attempt that the ledger decides on. Given a verdict, `limits` is null, which means refuse. */
 export function attemptFor(
   caller: Caller,
   target: Target,

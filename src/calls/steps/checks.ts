@@ -15,13 +15,13 @@ export interface Verdict {
    */
   type: 'forbidden' | 'refused' | 'invalid';
   error: GatewayError;
-  /** The price that was too high, which the ledger records for replays. */
+  /** The price that was too high, which the ledger records so that a replay can judge it. */
   hold?: number;
 }
 
 type Check = (caller: Caller, target: Target, command: RunCommand) => Verdict | undefined;
 
-/** A message that names no skill may repeat a call to an earlier default, which the caller may use. */
+/** A message with no skill id may be the retry of a call to an earlier, permitted default skill. */
 function forbid({ entitlement }: Caller, { skillId }: RunCommand, error: GatewayError): Verdict {
   const isForDefault = skillId === undefined && entitlement.hasAnyPool();
   return { type: isForDefault ? 'refused' : 'forbidden', error };

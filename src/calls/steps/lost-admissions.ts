@@ -1,11 +1,11 @@
 import { Injectable } from '@nestjs/common';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Attempt, CallKey } from '../../metering/ledger/records.js';
 import { LedgerStore } from '../../metering/ledger/ledger-store.js';
 import { Ledger } from '../../metering/ledger/ledger.js';
+import { Poller } from '../../platform/poller.js';
 
-const LOOK_EVERY_MS = 500;
-// How late the lost statement may still commit.
+const POLL_MS = 500;
+// A statement whose answer was lost may still commit this much later.
 const LATE_COMMIT_MS = 60_000;
 const NEVER_SENT = {
   outcome: 'unavailable',
@@ -15,20 +15,24 @@ const NEVER_SENT = {
 interface Lost {
   id: string;
   account: string;
-  /** A later turn leaves its task waiting. */
+  /** Set for the answer to a question, whose task goes back to waiting. */
   state?: 'input-required';
   giveUpAt: number;
   isSettling?: boolean;
 }
 
 /**
- * An admission whose answer was lost may have committed, or may yet. Nothing was forwarded, so
- * each is looked for until it can be settled as unavailable, which refunds it and frees its retry.
+ * If the database's answer to an admission is lost, the call may be in the ledger though it never
+ * ran. This finds such calls and settles them as unavailable, so they are free and can be retried.
  */
 @Injectable()
 export class LostAdmissions {
   private readonly lost = new Map<string, Lost>();
-  private isLooking = false;
+  private readonly poller = new Poller({
+    poll: () => this.poll(),
+    pauseMs: POLL_MS,
+    isNeeded: () => this.lost.size > 0,
+  });
 
   constructor(
     private readonly store: LedgerStore,
@@ -38,7 +42,7 @@ export class LostAdmissions {
   add({ id, taskId, account, lifetimeMs }: Attempt): void {
     const giveUpAt = performance.now() + lifetimeMs + LATE_COMMIT_MS;
     this.lost.set(id, { id, account, state: taskId ? 'input-required' : undefined, giveUpAt });
-    if (!this.isLooking) void this.lookUntilDone();
+    this.poller.start();
   }
 
   has(id: string): boolean {
@@ -48,31 +52,24 @@ export class LostAdmissions {
   async settle(key: CallKey): Promise<void> {
     const lost = this.lost.get(key.id);
     await this.ledger.settle({ ...key, ...NEVER_SENT, state: lost?.state });
-    // It is forgotten in the next round, by when no retry still points at it.
+    // The next poll forgets it. Until then, a retry that the ledger matched to it can still find it.
     if (lost) lost.giveUpAt = 0;
   }
 
-  private async lookUntilDone(): Promise<void> {
-    this.isLooking = true;
-    while (this.lost.size > 0) {
-      await sleep(LOOK_EVERY_MS, undefined, { ref: false });
-      const wanted = [...this.lost.values()].filter(({ isSettling }) => !isSettling);
-      // The database is probably still down, and the next round tries again.
-      const found = await this.store.findRunning(wanted).catch((): CallKey[] => []);
-      for (const key of found) this.settleFound(key);
-      for (const { id, giveUpAt } of wanted) {
-        if (giveUpAt < performance.now()) this.lost.delete(id);
-      }
+  private async poll(): Promise<void> {
+    const wanted = [...this.lost.values()].filter(({ isSettling }) => !isSettling);
+    // Entries must expire even while the database is down.
+    const found = await this.store.findRunning(wanted).catch((): CallKey[] => []);
+    for (const key of found) {
+      const lost = this.lost.get(key.id)!;
+      lost.isSettling = true;
+      // This is not awaited, because a lock on one account must not delay the others.
+      this.settle(key)
+        .catch(() => {})
+        .finally(() => (lost.isSettling = false));
     }
-    this.isLooking = false;
-  }
-
-  /** Waits for nothing, as the account may be locked. */
-  private settleFound(key: CallKey): void {
-    const lost = this.lost.get(key.id)!;
-    lost.isSettling = true;
-    this.settle(key)
-      .catch(() => {})
-      .finally(() => (lost.isSettling = false));
+    for (const { id, giveUpAt } of wanted) {
+      if (giveUpAt < performance.now()) this.lost.delete(id);
+    }
   }
 }

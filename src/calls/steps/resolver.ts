@@ -8,7 +8,7 @@ import { Upstreams } from '../../upstreams/upstreams.js';
 import type { Caller, RunCommand, Target } from '../call.js';
 import { notCovered } from '../refusals.js';
 import { normalName } from '../retry-key.js';
-import { checkAddress, hasTaken, notWaiting } from './turns.js';
+import { checkAddress, hasAnswer, notWaiting } from './turns.js';
 
 /** Why a message can start no call. It may still be the retry of an earlier one. */
 export interface Unresolved {
@@ -37,8 +37,8 @@ export class Resolver {
   }
 
   /**
-   * No quota covers a message that turns out to start no call. So one counts against the ceiling
-   * on unmetered requests if it has a large task read, or if it names a task that it cannot answer.
+   * No quota limits a message that starts no call. So a message counts against the ceiling on
+   * unmetered requests if a large task must be read for it, or if it cannot answer its task.
    */
   async taskNamed(
     caller: Caller,
@@ -51,7 +51,7 @@ export class Resolver {
       (counted ??= this.ceiling.count(identity.account, snapshot.limits.unmeteredPerSecond));
 
     const task = await this.tasks.findConversation(caller, taskId, count);
-    if (task && (task.state === 'input-required' || hasTaken(caller, task, command))) {
+    if (task && (task.state === 'input-required' || hasAnswer(caller, task, command))) {
       checkAddress(task, command);
       return { ...this.skillNamed(caller, task.skillId), task };
     }

@@ -21,9 +21,9 @@ const LONGEST_CANCEL_WAIT_MS = 500;
 /** Recognises retries, and joins each to the call that it repeats. */
 @Injectable()
 export class Retries {
-  /** The keys of calls that were lately repeated on purpose, with no cancel. */
+  /** The keys of requests that recently waited for a cancel in vain, and so need not wait again. */
   private readonly repeatedOnPurpose = new LRUCache<string, true>({ max: 10_000, ttl: 10_000 });
-  // An account has one statement at a time, so it cannot take the connections that others need.
+  // An account runs one statement at a time, so it cannot take the connections that others need.
   private readonly connections = new FairSemaphore({ perAccount: 1, total: 2 });
 
   constructor(
@@ -35,9 +35,9 @@ export class Retries {
   ) {}
 
   /**
-   * Asks the ledger about a request. A client that times out sends its cancel and its retry at once,
-   * and the retry may win. So while an identical call runs, a tagged request asks again for a moment.
-   * The moment is shorter for a call that has only just begun, as that is seldom one that timed out.
+   * Asks the ledger whether a request is a retry. A client that times out sends its cancel and its
+   * retry together, and the retry may arrive first. So while an identical call runs, this briefly
+   * waits for the cancel. The wait is shorter for a young call, which is unlikely to have timed out.
    */
   decide<Answer extends { repeated?: Repeated }>(
     keys: RetryKeys,
@@ -61,20 +61,20 @@ export class Retries {
     });
   }
 
-  /** The call that a request repeats, for a request that will not be put to the ledger. */
-  async find({ identity: { account }, snapshot }: Caller, keys: RetryKeys) {
+  /** The call that a request repeats, for a request that will not go through admission. */
+  async find({ identity: { account }, snapshot, memory }: Caller, keys: RetryKeys) {
     if (keys.retryKey === null) return undefined;
     const recognise = () =>
       this.ledgerStore.recogniseRetry(account, keys, snapshot.retention.tasks);
     const { repeated } = await this.decide(keys, async () => ({
-      repeated: await this.inTurn(account, recognise),
+      repeated: await memory.withPermit(this.connections, recognise),
     }));
     return repeated?.verdict === 'retry' ? repeated : undefined;
   }
 
   /**
    * The task of the call in `draft`, wherever that runs or ran. Undefined if the call was never sent
-   * to its skill. `startAgain` is for a call that turns out, when it ends, to have left no task.
+   * to its skill. `startAgain` runs the request afresh if the call ends without leaving a task.
    */
   async join(
     caller: Caller,
@@ -94,7 +94,7 @@ export class Retries {
         return (await startAgain()).finished();
       });
     } catch (error) {
-      // This request claimed the reply and will not deliver it.
+      // Recognising the retry used up the kept reply, so it must be kept again for the next one.
       await this.markUndelivered(key, keys).catch(() => {});
       throw error;
     }
@@ -104,17 +104,18 @@ export class Retries {
   async markUndelivered(call: CallKey, keys: Partial<Delivery>): Promise<void> {
     const { tag, retryKey } = keys;
     if (!tag || !retryKey) return;
-    await this.inTurn(call.account, () =>
-      this.ledgerStore.markUndelivered(call, { tag, retryKey }),
-    );
+    // The permit is not the request's, because by this time its client has usually gone.
+    const connection = this.connections.permit(call.account);
+    await connection.growTo(1);
+    await this.ledgerStore
+      .markUndelivered(call, { tag, retryKey })
+      .finally(() => connection.release());
   }
 
-  /** The same for the running call with this tag. Of several, none is surely the one meant. */
+  /** Keeps the reply of the caller's running call with this tag, if there is exactly one. */
   async markTagged(caller: Caller, tag: string): Promise<void> {
-    const [call, another] = await this.tasks.findTagged(caller, tag);
-    if (!call || another) return;
-    const { id, at, retryKey } = call;
-    await this.markUndelivered({ id, at, account: caller.identity.account }, { tag, retryKey });
+    const call = await this.tasks.findTagged(caller, tag);
+    if (call) await this.markUndelivered(call, { tag, retryKey: call.retryKey });
   }
 
   private async liveTaskOf(
@@ -124,21 +125,11 @@ export class Retries {
   ): Promise<LiveTask> {
     const local = this.runner.liveTask(draft.call.id)?.shareWith(caller.memory);
     if (local) return local;
-    const stored = (await this.tasks.findStored(caller, draft.id))?.task;
+    const stored = await this.tasks.findStored(caller, draft.id);
     if (stored && stored.state !== 'working') return LiveTask.ofFinished(stored, caller.memory);
     const laterTurn = stored && this.runner.liveTask(stored.call.id)?.shareWith(caller.memory);
     if (laterTurn) return laterTurn;
     const isLongWork = caller.snapshot.skills.get(draft.skillId)?.background ?? true;
     return this.follower.follow(caller, stored ?? draft, isLongWork && !!stored, ifNoTask);
-  }
-
-  private async inTurn<Result>(account: string, statement: () => Promise<Result>): Promise<Result> {
-    const connection = this.connections.permit(account);
-    await connection.growTo(1);
-    try {
-      return await statement();
-    } finally {
-      connection.release();
-    }
   }
 }

@@ -1,4 +1,4 @@
-// When a message that names a task is that task's next turn.
+// The rules for a message that answers a task's question, and so becomes its next turn.
 
 import type { Attempt } from '../../metering/ledger/records.js';
 import { GatewayError } from '../../platform/errors.js';
@@ -23,8 +23,8 @@ export function overtaken(): GatewayError {
   return new GatewayError('taskNotWaiting', detail);
 }
 
-/** Whether the task has taken this very answer already. */
-export function hasTaken({ identity }: Caller, task: Task, { message }: RunCommand): boolean {
+/** Whether this very answer is one of the task's turns already. */
+export function hasAnswer({ identity }: Caller, task: Task, { message }: RunCommand): boolean {
   const keyOf = (sent: Turn['message']): string => answerKey(identity, task.id, sent);
   const [, ...answers] = deliveredTurns(task).map((turn) => turn.message);
   const namesakes = answers.filter(({ messageId }) => messageId === message.messageId);
@@ -43,7 +43,7 @@ export function checkAddress(task: Task, { skillId, contextId }: RunCommand): vo
 
 /**
  * Makes the attempt the task's next turn, and resolves to all of its turns. Throws if the task is
- * full, or if there is no room to hold it while its skill runs.
+ * full, or if the account has too little memory left to keep it while its skill runs.
  */
 export async function prepareTurn(
   { memory, snapshot: { limits } }: Caller,
@@ -57,11 +57,11 @@ export async function prepareTurn(
   if (earlier.length >= MAX_TURNS) throw full(`${MAX_TURNS} turns`);
 
   const turns = [...earlier, { message, artifacts: [], at: Date.now() }];
-  await memory.keep(weigh(turns));
-  const body = serializeTurns(turns);
   const maxBytes = Math.max(LEAST_TASK_BYTES, 2 * (limits.requestBytes + limits.replyBytes));
+  const body = await memory.workOn(weigh(turns), () => serializeTurns(turns));
   if (Buffer.byteLength(body) > maxBytes) throw full(`${maxBytes} bytes before its last reply`);
-  memory.addToRequest(weigh(earlier));
+  // The skill's reply will need the permits that the earlier turns were read with.
+  memory.dropContent(weigh(earlier));
   attempt.follows = task.call.id;
   attempt.content = { contextId: task.contextId, body };
   return turns;

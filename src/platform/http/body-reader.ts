@@ -2,48 +2,48 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { GatewayError } from '../errors.js';
 import { overloaded, SMALL_BYTES } from '../memory/request-memory.js';
 
-const LEAST_BUDGET_BYTES = 64 * 1024 * 1024;
-// Each chunk is charged this much extra, or a body sent a byte at a time would escape the budget.
+const LEAST_CAPACITY_BYTES = 64 * 1024 * 1024;
+// Each chunk counts for this much extra, or a body sent a byte at a time would escape the limit.
 const CHUNK_OVERHEAD_BYTES = 256;
 
 interface Body {
   request: FastifyRequest;
   chunks: Buffer[];
   bytes: number;
-  /** The bytes charged to the budget. A small body that arrives in one chunk is never charged. */
-  cost: number;
+  /** The bytes counted for it. A small body that arrives in one chunk is never counted. */
+  counted: number;
   sender?: Sender;
 }
 
 interface Sender {
   name: string;
-  cost: number;
+  counted: number;
   /** Oldest first. */
   bodies: Set<Body>;
 }
 
 declare module 'fastify' {
   interface FastifyRequest {
-    /** Takes the body out of the reader's budget. Call it once a RequestMemory counts the body. */
+    /** Stops BodyReader counting the body. Call it once a RequestMemory counts the body instead. */
     claimBody?: () => void;
   }
 }
 
 /**
- * Collects request bodies as `request.rawBody`. Bodies share one budget until an account claims
- * them. When it is full, the sender that holds the most loses its oldest body, so stalled uploads
+ * Collects request bodies as `request.rawBody`. Bodies share one limit until an account claims
+ * them. When it is reached, the sender with the most bytes loses its oldest body, so stalled uploads
  * take bounded memory and cannot lock others out. A dropped or oversized body is still read to its
  * end, or the client would miss the answer.
  */
 export class BodyReader {
   private readonly senders = new Map<string, Sender>();
-  private cost = 0;
+  private counted = 0;
 
   /** `senderOf` returns a request's account if its token is known, and otherwise an empty string. */
   constructor(private readonly senderOf: (request: FastifyRequest) => string = () => '') {}
 
   read({ request, raw }: FastifyReply, maxBytes: number, done: () => void): void {
-    const body: Body = { request, chunks: [], bytes: 0, cost: 0 };
+    const body: Body = { request, chunks: [], bytes: 0, counted: 0 };
     const length = Number(request.headers['content-length']);
     request.raw.on('data', (chunk: Buffer) => {
       if (request.rawBody) return;
@@ -54,7 +54,7 @@ export class BodyReader {
       } else if (chunk.length !== length || length > SMALL_BYTES) {
         if (!body.sender) raw.once('close', (request.claimBody = () => this.release(body)));
         this.count(body, chunk.length + CHUNK_OVERHEAD_BYTES);
-        while (this.cost > Math.max(LEAST_BUDGET_BYTES, 4 * maxBytes)) this.dropOne();
+        while (this.counted > Math.max(LEAST_CAPACITY_BYTES, 4 * maxBytes)) this.dropOne();
       }
     });
     request.raw.on('end', () => {
@@ -65,21 +65,21 @@ export class BodyReader {
     });
   }
 
-  private count(body: Body, cost: number): void {
+  private count(body: Body, counted: number): void {
     if (!body.sender) {
       const name = this.senderOf(body.request);
-      body.sender = this.senders.get(name) ?? { name, cost: 0, bodies: new Set() };
+      body.sender = this.senders.get(name) ?? { name, counted: 0, bodies: new Set() };
       this.senders.set(name, body.sender);
       body.sender.bodies.add(body);
     }
-    body.cost += cost;
-    body.sender.cost += cost;
-    this.cost += cost;
+    body.counted += counted;
+    body.sender.counted += counted;
+    this.counted += counted;
   }
 
   private dropOne(): void {
     const largest = [...this.senders.values()].reduce((one, other) => {
-      return other.cost > one.cost ? other : one;
+      return other.counted > one.counted ? other : one;
     });
     const [oldest] = largest.bodies;
     if (oldest) this.drop(oldest, overloaded());
@@ -92,13 +92,13 @@ export class BodyReader {
   }
 
   private release(body: Body): void {
-    const { sender, cost } = body;
+    const { sender, counted } = body;
     body.sender = undefined;
-    body.cost = 0;
+    body.counted = 0;
     if (!sender) return;
     sender.bodies.delete(body);
-    sender.cost -= cost;
-    this.cost -= cost;
+    sender.counted -= counted;
+    this.counted -= counted;
     if (sender.bodies.size === 0) this.senders.delete(sender.name);
   }
 }

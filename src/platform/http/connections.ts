@@ -7,7 +7,7 @@ const MAX_CONNECTIONS = 16_384;
 // Watching a connection's bytes takes it off Node's fastest path, so the first few are left alone.
 const UNWATCHED_CONNECTIONS = 512;
 
-/** Limits a server's connections and the heads that they hold. Returns those that are open. */
+/** Limits a server's connections and the memory of their headers. Returns the open connections. */
 export function trackConnections(server: Server): ReadonlySet<Socket> {
   const open = new Set<Socket>();
   function onClose(this: Socket): void {

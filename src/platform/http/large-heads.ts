@@ -1,5 +1,5 @@
 // Node keeps about two copies of a request's head (its URL and headers) until the connection
-// closes. Sending one needs no token, so large heads share one budget until an account claims them.
+// closes. Sending one needs no token, so large heads share one limit until an account claims them.
 
 import { LRUCache } from 'lru-cache';
 import type { IncomingMessage, ServerResponse } from 'node:http';
@@ -46,7 +46,7 @@ function count(socket: Socket, { heaviestHead, knownBytes }: Connection): void {
   else largeHeads.delete(socket);
 }
 
-/** Counts this connection's heads against the budget, including one that is still arriving. */
+/** Counts this connection's heads against the limit, including one that is still arriving. */
 export function watchHeads(socket: Socket): void {
   const connection = { heaviestHead: 0, knownBytes: 0 };
   watched.set(socket, connection);
@@ -65,7 +65,7 @@ export function recordHead(request: IncomingMessage, response: ServerResponse): 
   response.once('close', () => count(socket, connection));
 }
 
-/** Takes a head out of the budget until its reply ends. Returns the weight to charge its account. */
+/** Stops counting a head until its reply ends. Returns the weight that its account takes over. */
 export function claimHead(request: IncomingMessage): number {
   forgetHeads(request.socket);
   return weights.get(request) ?? weighHead(request);

@@ -2,7 +2,7 @@ import type { RequestListener } from 'node:http';
 import type { Socket } from 'node:net';
 
 const MAX_PER_CONNECTION = 64;
-// A waiting request holds its headers and the start of its body, which no account is charged for.
+// A waiting request keeps its headers and the start of its body in memory, counted for no account.
 const MAX_IN_ALL = 512;
 
 /** The number of waiting requests on each connection that has any. */

@@ -1,10 +1,10 @@
 import type { FastifyReply } from 'fastify';
-import { STATUS_CODES } from 'node:http';
-import type { OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { once } from 'node:events';
+import { STATUS_CODES, type OutgoingHttpHeaders, type ServerResponse } from 'node:http';
 import { jsonPieces } from '../json/json-pieces.js';
 import { stringifyJson, weigh, type Encodings } from '../json/json.js';
 import { Pieces } from '../json/pieces.js';
-import { MEMORY, SMALL_BYTES, type RequestMemory } from '../memory/request-memory.js';
+import { SMALL_BYTES, type RequestMemory } from '../memory/request-memory.js';
 import { largeReplies } from './stalled-readers.js';
 
 declare module 'fastify' {
@@ -20,24 +20,6 @@ const KEEP_ALIVE_MS = 10_000;
 const SLICE_BYTES = 128 * 1024;
 
 type Encoder = (known: Encodings) => Pieces;
-
-/** Encodes a large reply once there is memory and a turn for it, unless the client has gone. */
-async function encodeLarge(
-  reply: FastifyReply,
-  memory: RequestMemory,
-  weight: number,
-  encode: Encoder,
-) {
-  if (reply.raw.destroyed) return undefined;
-  const waiting = memory.permitFor(MEMORY.unread).growTo(weight);
-  // Cached encodings are not kept through a wait, because no permit would cover them.
-  const known: Encodings = new Map(waiting ? [] : memory.encodings);
-  await waiting;
-  await memory.takeTurn();
-  if (reply.raw.destroyed) return undefined;
-  largeReplies.set(reply.request.raw.socket, memory.account);
-  return encode(known);
-}
 
 /** Resolves when the client is ready for more, or has gone. */
 function drained(response: ServerResponse): Promise<void> | undefined {
@@ -67,31 +49,35 @@ async function writePieces(response: ServerResponse, pieces: Buffer[]): Promise<
   }
 }
 
-async function sendPieces(reply: FastifyReply, encoded: Promise<Pieces | undefined>) {
-  try {
-    const pieces = await encoded;
-    if (!pieces) return;
-    const response = reply.header('content-length', pieces.length).hijack().raw;
-    response.writeHead(reply.statusCode, reply.getHeaders() as OutgoingHttpHeaders);
-    await writePieces(response, pieces.buffers);
-    response.end();
-  } catch (error) {
-    reply.raw.destroy(error as Error);
-  }
+/** Resolves when the whole reply has been written, or the client has gone. */
+async function sendPieces(reply: FastifyReply, pieces: Pieces): Promise<void> {
+  const response = reply.header('content-length', pieces.length).hijack().raw;
+  response.writeHead(reply.statusCode, reply.getHeaders() as OutgoingHttpHeaders);
+  await writePieces(response, pieces.buffers);
+  response.end();
+  if (!response.destroyed) await once(response, 'close');
+}
+
+// This is apart from sendJson so that its closures do not keep the body while a slow client reads.
+function sendLarge(reply: FastifyReply, memory: RequestMemory, weight: number, encode: Encoder) {
+  const write = (pieces: Pieces) => {
+    largeReplies.set(reply.request.raw.socket, memory.account);
+    return sendPieces(reply, pieces);
+  };
+  memory.send(weight, encode, write).catch((error: Error) => reply.raw.destroy(error));
 }
 
 export function sendJson(reply: FastifyReply, status: number, body: unknown): void {
   const weight = weigh(body);
   const { memory } = reply.code(status).type(JSON_TYPE).request;
   if (!memory || weight <= SMALL_BYTES) return void reply.send(stringifyJson(body));
-  const encode: Encoder = (known) => jsonPieces(body, known, weight);
-  void sendPieces(reply, encodeLarge(reply, memory, weight, encode));
+  sendLarge(reply, memory, weight, (known) => jsonPieces(body, known, weight));
 }
 
 /** Sends JSON whose large pieces are cached buffers. They are not copied, so they need no permit. */
 export function sendSharedJson(reply: FastifyReply, pieces: (string | Buffer)[]): void {
   const buffers = pieces.map((piece) => (typeof piece === 'string' ? Buffer.from(piece) : piece));
-  void sendPieces(reply.type(JSON_TYPE), Promise.resolve(new Pieces(buffers)));
+  sendPieces(reply.type(JSON_TYPE), new Pieces(buffers)).catch(() => reply.raw.destroy());
 }
 
 /** Aborts when the client hangs up. */
@@ -134,7 +120,8 @@ export class EventStream {
     const { memory } = this.reply.request;
     const weight = weigh(data);
     if (memory && weight > SMALL_BYTES) {
-      await this.sendLarge(memory, weight, data);
+      const encode: Encoder = (known) => jsonPieces(data, known, weight);
+      await memory.send(weight, encode, (pieces) => this.writeLarge(pieces, memory.account));
     } else {
       this.response.write(eventOf(data));
       await drained(this.response);
@@ -147,14 +134,12 @@ export class EventStream {
     this.response.end(last === undefined ? undefined : eventOf(last));
   }
 
-  private async sendLarge(memory: RequestMemory, weight: number, data: unknown): Promise<void> {
-    const encode: Encoder = (known) => jsonPieces(data, known, weight);
-    const pieces = await encodeLarge(this.reply, memory, weight, encode);
+  private async writeLarge({ buffers }: Pieces, account: string): Promise<void> {
+    largeReplies.set(this.reply.request.raw.socket, account);
     this.isMidEvent = true;
-    if (pieces) await writePieces(this.response, [EVENT_START, ...pieces.buffers, EVENT_END]);
+    await writePieces(this.response, [EVENT_START, ...buffers, EVENT_END]);
     await drained(this.response);
     this.isMidEvent = false;
-    memory.permitFor(MEMORY.unread).release();
   }
 }
 

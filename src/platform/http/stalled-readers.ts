@@ -3,7 +3,7 @@ import { MEMORY } from '../memory/request-memory.js';
 
 const LOOK_EVERY_MS = 1000;
 const STALLED_MS = 60_000;
-// A client gets less time while requests wait for the memory that its account holds. If they are
+// A client gets less time while requests wait for the memory that its account uses. If they are
 // another account's requests, it must also read PACE_BYTES in that time.
 const STALLED_WHILE_WANTED_MS = 10_000;
 const PACE_BYTES = 1024 * 1024;

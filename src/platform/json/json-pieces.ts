@@ -4,16 +4,16 @@
 import { ExactNumber, LONG_TEXT, MARK, stringifyJson, type Encodings } from './json.js';
 import { Pieces } from './pieces.js';
 
-const HOLE = new RegExp(`"${MARK}@(\\d+)"`);
+const PLACEHOLDER = new RegExp(`"${MARK}@(\\d+)"`);
 // Roughly the JSON of a number, or of the punctuation around any value.
 const VALUE_LENGTH = 8;
 
-/** Copies as little of `value` as it takes to put a hole in place of each large value in it. */
-function hollowed(
+/** Replaces each large value in `value` with a placeholder, copying only the containers above it. */
+function withPlaceholders(
   value: unknown,
   known: Encodings,
   largeLength: number,
-  holeFor: (large: unknown) => string,
+  placeholderFor: (large: unknown) => string,
 ): unknown {
   let length = 0;
   const visit = (node: unknown): unknown => {
@@ -21,12 +21,12 @@ function hollowed(
     length += VALUE_LENGTH;
     if (typeof node === 'string') {
       length += node.length;
-      return node.length > largeLength ? holeFor(node) : node;
+      return node.length > largeLength ? placeholderFor(node) : node;
     }
     if (typeof node !== 'object' || node === null || node instanceof ExactNumber) return node;
-    if (known.has(node)) return holeFor(node);
+    if (known.has(node)) return placeholderFor(node);
     const copy = Array.isArray(node) ? visitList(node) : visitMap(node as Record<string, unknown>);
-    return copy ?? (length - start > largeLength ? holeFor(node) : node);
+    return copy ?? (length - start > largeLength ? placeholderFor(node) : node);
   };
   const visitList = (list: unknown[]): unknown[] | undefined => {
     let copy: unknown[] | undefined;
@@ -49,17 +49,17 @@ function hollowed(
 
 /**
  * The UTF-8 of stringifyJson(value), in pieces. Large values are taken from `known`, or added to
- * it, and so must not change afterwards. A quarter of its `weight` counts as large too.
+ * it, and so must not change afterwards. Any value over a quarter of `weight` counts as large.
  */
 export function jsonPieces(value: unknown, known: Encodings, weight: number): Pieces {
   const large: Buffer[] = [];
-  const frame = hollowed(value, known, Math.min(LONG_TEXT, weight / 4), (content) => {
+  const frame = withPlaceholders(value, known, Math.min(LONG_TEXT, weight / 4), (content) => {
     const bytes = known.get(content) ?? Buffer.from(stringifyJson(content));
     known.set(content, bytes);
     return `${MARK}@${large.push(bytes) - 1}`;
   });
   const buffers = stringifyJson(frame)
-    .split(HOLE)
+    .split(PLACEHOLDER)
     .map((text, at) => (at % 2 === 0 ? Buffer.from(text) : (large[Number(text)] as Buffer)));
   return new Pieces(buffers);
 }

@@ -9,7 +9,7 @@ const MARKED = new RegExp(`"${MARK}([-+.\\deE]+)"`, 'g');
 /** A string of more characters than this is worth encoding only once. */
 export const LONG_TEXT = 16_384;
 
-/** The JSON of large values, as stringifyJson would write it. */
+/** A cache from large values to their JSON, as stringifyJson would write it. */
 export type Encodings = Map<unknown, Buffer>;
 
 /** A JSON number that a double would change, such as a 64-bit id or a long decimal. */
@@ -34,7 +34,7 @@ export function markNumber(literal: string): string {
   return `"${MARK}${literal}"`;
 }
 
-/** Replaces the marked strings in a parsed value, by what follows their mark. May change the value. */
+/** Replaces each marked string in a parsed value with `valueOf` its text. May change the value. */
 function revive(value: unknown, valueOf: (marked: string) => unknown): unknown {
   if (typeof value === 'string') {
     return value.startsWith(MARK) ? valueOf(value.slice(MARK.length)) : value;
@@ -97,7 +97,7 @@ function isBeforeColon(text: string, at: number): boolean {
 
 /**
  * Checks the depth, and marks each number that a double would change. With `longStrings`, it also
- * moves those there, and leaves their place in that list.
+ * moves each long string into that list, and leaves a mark with its index.
  */
 function markValues(text: string, maxDepth: number, longStrings?: string[]): string {
   let rewritten = '';
@@ -126,7 +126,7 @@ function markValues(text: string, maxDepth: number, longStrings?: string[]): str
       NUMBER.lastIndex = at;
       const literal = NUMBER.exec(text)?.[0];
       if (literal === undefined) continue;
-      // Quoting a number before a colon would make a key of it, and bad JSON good.
+      // Quoting a number before a colon would turn it into a key, and make invalid JSON valid.
       if (!isSafeNumber(literal) && !isBeforeColon(text, at + literal.length)) {
         rewritten += text.slice(copiedTo, at) + markNumber(literal);
         copiedTo = at + literal.length;
@@ -159,7 +159,7 @@ export function parseJson(text: string, maxDepth = MAX_JSON_DEPTH, known?: Encod
       name.startsWith('@') ? texts[Number(name.slice(1))] : new ExactNumber(name),
     );
   } catch {
-    // Its error then quotes the original, and shows no mark.
+    // Parsing the original text throws an error that does not reveal the mark.
     return JSON.parse(text);
   }
 }
@@ -176,7 +176,7 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return !Array.isArray(value) && !(value instanceof ExactNumber);
 }
 
-/** The object that a text spells out, if it is one. */
+/** Parses the text, or returns undefined if it is not a JSON object. */
 export function parseJsonObject(text: string): JsonObject | undefined {
   try {
     const value = parseJson(text);
@@ -209,7 +209,7 @@ export function weigh(value: unknown): number {
 
 /**
  * The top level of a JSON text, with whatever is nested in it left out, or undefined if even that
- * is over `maxBytes`. It takes the same short time whatever the text holds.
+ * is over `maxBytes`. It is one quick pass, however the text is nested.
  */
 export function topLevelOf(json: Buffer, maxBytes: number): Buffer | undefined {
   const kept = Buffer.allocUnsafe(maxBytes);

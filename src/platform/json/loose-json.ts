@@ -8,7 +8,7 @@ export const asObject = (value: unknown): JsonObject => (isJsonObject(value) ? v
 
 export const asEntries = (value: unknown): [string, unknown][] => Object.entries(asObject(value));
 
-/** Never an inherited value, such as that of `constructor`. */
+/** Reads a property, but never an inherited one such as `constructor`. */
 export function ownValue<Value>(object: Record<string, Value>, key: string): Value | undefined {
   return Object.hasOwn(object, key) ? object[key] : undefined;
 }

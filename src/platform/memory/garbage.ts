@@ -6,7 +6,7 @@ const LEAST_GROWTH_PERCENT = 30;
 
 /**
  * By default V8 lets the heap grow to four times what is in use before it collects, which breaks
- * the bound on memory. A fixed small share would have a small heap collected all the time.
+ * the bound on memory. A fixed low percentage would make it collect a small heap all the time.
  */
 function limitGrowth(): void {
   const percent = Math.round((100 * GROWTH_BYTES) / getHeapStatistics().used_heap_size);
@@ -18,6 +18,6 @@ export function tuneGarbageCollection(): void {
   // V8 takes calls that wait on the database for long-lived objects, and puts them where only a
   // full collection frees them. Under load that costs a fifth more memory.
   setFlagsFromString('--no-allocation-site-pretenuring');
-  // After small collections too, as the next full one sets its limit by the size that it finds.
+  // This runs after minor collections too, so the percentage is current when a full one applies it.
   new PerformanceObserver(limitGrowth).observe({ type: 'gc' });
 }

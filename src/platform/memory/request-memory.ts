@@ -1,25 +1,29 @@
-// What a request may hold in memory, from its arrival to the last byte of its reply.
-// Content passes through the budgets below in order, and never waits for an earlier one while it
-// holds a later one, so waiting cannot deadlock. Only new requests, which have cost their caller
-// nothing yet, are refused; everything after them waits.
+// Bounds the memory of each request, from its arrival to the last byte of its reply.
+// - Content takes permits from the semaphores in MEMORY, in the order in which they are listed.
+// - There is no deadlock, because a request that must wait for one semaphore first gives back its
+//   permit from any later one. The exception is `unread`, whose holders wait only for their clients.
+// - Only new requests, which have cost their caller nothing yet, are refused. Admitted work waits.
+// - Callers release nothing. A permit ends with the method that took it, or else with the request.
 
-import { FairSemaphore, type Permit } from './semaphore.js';
+import type { Writable } from 'node:stream';
 import { temporarilyUnavailable } from '../errors.js';
 import { endOfTurn } from '../event-loop.js';
-import type { Encodings } from '../json/json.js';
+import { weigh, type Encodings } from '../json/json.js';
+import { FairSemaphore, type Permit } from './semaphore.js';
+import { takeTurn } from './thread-turns.js';
 
 const MIB = 1024 * 1024;
 
-/** Every request counts for this much, which also covers content up to this size. */
+/** Every request counts for at least this much, so content up to this size needs no permit. */
 export const SMALL_BYTES = 16_384;
 
-// Memory and the thread are the process's, so one set of budgets covers every listener.
+// Memory belongs to the process, so all listeners share these semaphores.
 export const MEMORY = {
   /** Requests, until they are answered and their calls have ended. */
   requests: new FairSemaphore({ perAccount: 64 * MIB, total: 192 * MIB }),
   /** Skills' replies and stored tasks, from their first bytes. */
   received: new FairSemaphore({ perAccount: 64 * MIB, total: 192 * MIB, overdrafts: 8 }),
-  /** The same once they are parsed, when saving them makes several copies. */
+  /** The same content while it is parsed and saved, which makes several copies of it. */
   parsed: new FairSemaphore({ perAccount: 24 * MIB, total: 72 * MIB }),
   /** Replies that their clients have yet to read. */
   unread: new FairSemaphore({ perAccount: 48 * MIB, total: 144 * MIB }),
@@ -29,156 +33,168 @@ export function heldBytes(): number {
   return Object.values(MEMORY).reduce((total, { used }) => total + used, 0);
 }
 
-const thread = new FairSemaphore({ perAccount: 1, total: 1 });
-// A step shorter than this delays nobody noticeably.
-const LONG_STEP_MS = 20;
-// Short steps follow each other for this long before other sockets are read.
-const RUN_OF_STEPS_MS = 2;
-let runStartedAt: number | undefined;
-
 export const overloaded = () => temporarilyUnavailable('the gateway is overloaded');
 
-/** One request's holds. They last until the reply has ended and everyone who retained it is done. */
+/** One request's permits. They end once its response has closed and nothing keeps it alive. */
 export class RequestMemory {
-  /** Kept from parsing content to saving and sending it, but through no wait outside `parsed`. */
+  /** The JSON of large values, kept so that saving and sending them need not encode them again. */
   readonly encodings: Encodings = new Map();
   private users = 1;
   private readonly request: Permit;
   private readonly permits = new Map<FairSemaphore, Permit>();
-  private borrowed?: RequestMemory;
-  private keepsContent = false;
+  private contentOwner?: RequestMemory;
+  private keepsParsed = false;
 
-  /** Throws if the account, or the gateway, holds too many requests. */
+  /** Throws if the account, or the gateway, has too many requests open. */
   constructor(
     readonly account: string,
     requestBytes: number,
+    private readonly response: Writable,
   ) {
     this.request = MEMORY.requests.permit(account);
-    this.countRequest(Math.max(requestBytes, SMALL_BYTES));
+    this.growRequest(Math.max(requestBytes, SMALL_BYTES));
+    if (response.destroyed) this.release();
+    else response.once('close', this.release);
   }
 
-  get isReleased(): boolean {
-    return this.users === 0;
+  /** Keeps the permits during the work, even if the client hangs up. Throws if they have ended. */
+  keepAlive<Result>(work: () => Promise<Result>): Promise<Result> {
+    this.throwIfEnded();
+    const result = work();
+    this.users++;
+    result.then(this.release, this.release);
+    return result;
   }
 
-  /** Throws if there is no room for a request of this size. */
-  countRequest(bytes: number): void {
-    if (!this.request.tryGrowTo(bytes)) throw overloaded();
+  /** Like `keepAlive`, after queuing for one permit. A request that ends leaves the queue. */
+  async withPermit<Result>(semaphore: FairSemaphore, work: () => Promise<Result>): Promise<Result> {
+    this.throwIfEnded();
+    const permit = this.permitFor(semaphore);
+    await permit.growTo(1);
+    return this.keepAlive(work).finally(() => permit.release());
   }
 
-  /** Counts stored content that was read as part of the request, to make way for a reply. */
-  addToRequest(weight: number): void {
-    this.throwIfReleased();
-    this.countRequest(this.request.amount + weight);
-    this.dropContent();
+  /** Runs work that parses or copies content of this weight. Only large content has to wait. */
+  workOn<Result>(weight: number, work: () => Result | Promise<Result>): Result | Promise<Result> {
+    if (weight <= SMALL_BYTES) return work();
+    this.keepsParsed = true;
+    return this.waitToParse(weight)
+      .then(() => {
+        this.throwIfEnded();
+        return work();
+      })
+      .finally(() => this.afterWork());
   }
 
-  /** For a request that no longer holds the content that it read. */
-  dropContent(): void {
-    this.setAside();
-    this.permits.get(MEMORY.received)?.release();
+  /** Encodes and writes a large reply, unless the client has gone. It counts until written. */
+  send<Encoded>(
+    weight: number,
+    encode: (known: Encodings) => Encoded,
+    write: (encoded: Encoded) => Promise<void>,
+  ): Promise<void> {
+    // An async function would keep `encode`, and so the parsed content, while a slow client reads.
+    return this.encodeInTurn(weight, encode)
+      .then((encoded) => (encoded === undefined ? undefined : write(encoded)))
+      .finally(() => this.permits.get(MEMORY.unread)?.release());
   }
 
-  /** This room's hold on a budget, which ends with it. */
-  permitFor(semaphore: FairSemaphore): Permit {
-    let permit = this.permits.get(semaphore);
-    if (!permit) this.permits.set(semaphore, (permit = semaphore.permit(this.account)));
-    return permit;
+  /** Counts the body by its parsed weight. Throws if that does not fit, or the request has ended. */
+  parseBody(parse: () => unknown): void {
+    this.throwIfEnded();
+    this.growRequest(weigh(parse()));
   }
 
-  /** Makes room for content of which this much has arrived. Returns a promise if it has to wait. */
+  /** Counts content of which this much has arrived. For backpressure, it may return a promise. */
   receive(bytes: number): Promise<void> | undefined {
-    if (bytes <= SMALL_BYTES || this.isReleased) return undefined;
+    if (bytes <= SMALL_BYTES || this.users === 0) return undefined;
     const waiting = this.permitFor(MEMORY.received).growTo(bytes);
-    if (waiting) this.setAside();
+    if (waiting) this.releaseParsed();
     return waiting;
   }
 
-  /** Waits for room and a turn to parse content. Call `keep` in that turn, or the room is freed. */
+  /** Waits until a reply may be parsed. The permit ends unless `workOn` follows at once. */
   read(bytes: number): Promise<void> {
     if (bytes <= SMALL_BYTES) return endOfTurn();
-    return this.parsedTurn(bytes).then(() => {
+    return this.waitToParse(bytes).then(() => {
       setImmediate(() => {
-        if (this.keepsContent) return;
-        this.setAside();
+        if (this.keepsParsed) return;
+        this.releaseParsed();
         this.encodings.clear();
       });
     });
   }
 
-  /** Counts parsed content of this weight from now on, and waits for a turn to work on it. */
-  keep(weight: number): Promise<void> | undefined {
-    if (weight <= SMALL_BYTES) return undefined;
-    this.keepsContent = true;
-    return this.parsedTurn(weight);
+  /** Stops counting received content. What is kept of it joins the request, or else this throws. */
+  dropContent(keptWeight = 0): void {
+    if (keptWeight > 0) this.throwIfEnded();
+    this.growRequest(this.request.amount + keptWeight);
+    this.releaseParsed();
+    this.permits.get(MEMORY.received)?.release();
   }
 
-  /** Once no more copies are made of it, only content that is far heavier than its text stays. */
-  doneCopying(): void {
-    if (!this.keepsContent) return;
-    // A reply that is waiting for this content takes them first.
+  /** Prepares for a long wait on the call that `owner` runs or follows, and keeps `owner` alive. */
+  waitOn(owner: RequestMemory): void {
+    this.releaseParsed();
+    if (owner === this || this.users === 0) return;
+    owner.throwIfEnded();
+    owner.users++;
+    this.contentOwner?.release();
+    this.contentOwner = owner;
+  }
+
+  private async waitToParse(weight: number): Promise<void> {
+    if (this.users === 0) return;
+    const parsed = this.permitFor(MEMORY.parsed);
+    // Two requests that each waited to enlarge a permit could deadlock.
+    if (parsed.amount > 0) parsed.charge(weight);
+    else await parsed.growTo(weight);
+    await takeTurn(this.account);
+  }
+
+  /** Moves content back to `received`, unless it is far heavier parsed than as text. */
+  private afterWork(): void {
+    if (!this.keepsParsed) return;
+    // The delay lets a reply that is waiting for this content use the encodings first.
     setImmediate(() => this.encodings.clear());
     const [received, parsed] = [this.permitFor(MEMORY.received), this.permitFor(MEMORY.parsed)];
     if (parsed.amount > 2 * received.amount) return;
     received.charge(parsed.amount);
-    this.setAside();
+    this.releaseParsed();
   }
 
-  /** Leaves the content counted as received only, for a request that now has a long wait. */
-  setAside(): void {
-    this.keepsContent = false;
+  private async encodeInTurn<Encoded>(weight: number, encode: (known: Encodings) => Encoded) {
+    if (this.response.destroyed) return undefined;
+    const waiting = this.permitFor(MEMORY.unread).growTo(weight);
+    // Cached encodings are not kept through a wait, because no permit would cover them.
+    const known: Encodings = new Map(waiting ? [] : this.encodings);
+    await waiting;
+    await takeTurn(this.account);
+    return this.response.destroyed ? undefined : encode(known);
+  }
+
+  private growRequest(bytes: number): void {
+    if (!this.request.tryGrowTo(bytes)) throw overloaded();
+  }
+
+  private permitFor(semaphore: FairSemaphore): Permit {
+    let permit = this.permits.get(semaphore);
+    if (!permit) this.permits.set(semaphore, (permit = semaphore.permit(this.account)));
+    return permit;
+  }
+
+  private releaseParsed(): void {
+    this.keepsParsed = false;
     this.permits.get(MEMORY.parsed)?.release();
   }
 
-  /**
-   * Waits for a turn to do one long synchronous step, such as parsing megabytes. Accounts take
-   * turns, and the pause after a long step lets small calls through.
-   */
-  async takeTurn(): Promise<void> {
-    const turn = thread.permit(this.account);
-    await turn.growTo(1);
-    const startedAt = performance.now();
-    if (runStartedAt === undefined) void endOfTurn().then(() => (runStartedAt = undefined));
-    const runEndsAt = (runStartedAt ??= startedAt) + RUN_OF_STEPS_MS;
-    // This comes once the step is done, as promises go first.
-    process.nextTick(() => {
-      const now = performance.now();
-      if (now < runEndsAt) turn.release();
-      else if (now - startedAt < LONG_STEP_MS) setImmediate(() => turn.release());
-      else setTimeout(() => turn.release(), (now - startedAt) / 4);
-    });
+  private throwIfEnded(): void {
+    if (this.users === 0) throw temporarilyUnavailable('the client has gone');
   }
 
-  /** Keeps another room until this one ends, because this request reads that one's content. */
-  borrow(other: RequestMemory): void {
-    if (other === this || this.isReleased) return;
-    other.retain();
-    this.borrowed?.release();
-    this.borrowed = other;
-  }
-
-  /** Each call needs a `release` of its own. Throws if the request has ended. */
-  retain(): void {
-    this.throwIfReleased();
-    this.users++;
-  }
-
-  throwIfReleased(): void {
-    if (this.isReleased) throw temporarilyUnavailable('the client has gone');
-  }
-
-  release(): void {
+  private readonly release = (): void => {
     if (--this.users > 0) return;
     this.request.release();
     for (const permit of this.permits.values()) permit.release();
-    this.borrowed?.release();
-  }
-
-  private async parsedTurn(amount: number): Promise<void> {
-    if (this.isReleased) return;
-    const parsed = this.permitFor(MEMORY.parsed);
-    if (parsed.amount > 0) parsed.charge(amount);
-    else await parsed.growTo(amount);
-    await this.takeTurn();
-  }
+    this.contentOwner?.release();
+  };
 }

@@ -1,10 +1,10 @@
 export interface SemaphoreLimits {
   total: number;
-  /** A single hold counts for no more than this, so that even the largest gets its turn. */
+  /** One permit also counts for no more than this, so that even the largest can be granted. */
   perAccount: number;
   /**
-   * How many accounts may each have one hold that grows past the bounds. Holds that grow bit by
-   * bit need this, or all of them could be left waiting, each for what the others have.
+   * How many accounts may each have one permit that grows past the limits. Permits that grow in
+   * steps need this, or they could all deadlock, each waiting for what the others have.
    */
   overdrafts?: number;
 }
@@ -25,17 +25,17 @@ export class Permit {
     readonly account: string,
   ) {}
 
-  /** Grows only if there is room now. */
+  /** Grows only if that needs no wait. */
   tryGrowTo(amount: number): boolean {
     return this.semaphore.grant(this, amount);
   }
 
-  /** Returns a promise if it has to wait. Releasing the hold also ends the wait. */
+  /** Returns a promise if it has to wait. Releasing the permit also ends the wait. */
   growTo(amount: number): Promise<void> | undefined {
     return this.tryGrowTo(amount) ? undefined : this.semaphore.enqueue(this, amount);
   }
 
-  /** Grows whether or not there is room, for what is in memory already. */
+  /** Grows even past the limits, to count what is in memory already. */
   charge(amount: number): void {
     this.semaphore.charge(this, amount);
   }
@@ -47,14 +47,14 @@ export class Permit {
 
 /**
  * Shares a fixed amount of something, such as bytes or connections, among accounts. Each waits in
- * its own line, and the one that holds the least is served first, so a flood delays only its sender.
+ * its own queue, and the one that uses the least is served first, so a flood delays only its sender.
  */
 export class FairSemaphore {
   used = 0;
   private overdrafts = 0;
   private readonly shares = new Map<string, Share>();
-  /** The shares that have a line, the one that was served longest ago first. */
-  private readonly lines = new Set<Share>();
+  /** The shares that have waiting permits. The one that was served longest ago comes first. */
+  private readonly queued = new Set<Share>();
 
   constructor(private readonly limits: SemaphoreLimits) {}
 
@@ -62,23 +62,23 @@ export class FairSemaphore {
     return new Permit(this, account);
   }
 
-  /** Who waits for room that this account holds: nobody, itself only, or other accounts. */
+  /** Who is waiting for what this account uses: nobody, only itself, or other accounts. */
   demandOn(account: string): 'none' | 'own' | 'others' {
     const own = this.shares.get(account);
     if (!own) return 'none';
-    for (const share of this.lines) {
+    for (const share of this.queued) {
       const [first] = share.waiting.values();
       const needsMoreThanItsShare = share.used + (first?.amount ?? 0) > this.limits.perAccount;
       if (share !== own && !needsMoreThanItsShare) return 'others';
     }
-    return this.lines.has(own) ? 'own' : 'none';
+    return this.queued.has(own) ? 'own' : 'none';
   }
 
   grant(permit: Permit, amount: number): boolean {
     if (amount <= permit.amount) return true;
     const share = this.shareOf(permit);
     const mayGrow =
-      share.overdrawn === permit || (!this.lines.has(share) && this.fit(permit, amount));
+      share.overdrawn === permit || (!this.queued.has(share) && this.fit(permit, amount));
     if (mayGrow) this.charge(permit, amount);
     else this.forgetIfIdle(permit.account, share);
     return mayGrow;
@@ -86,13 +86,13 @@ export class FairSemaphore {
 
   enqueue(permit: Permit, amount: number): Promise<void> {
     const share = this.shareOf(permit);
-    // A hold that is asked to grow again while it waits resumes both askers.
+    // If the permit is waiting already, both of its waits end together.
     const earlier = share.waiting.get(permit)?.resume;
     const granted = new Promise<void>((resume) => {
       share.waiting.set(permit, { amount: Math.min(amount, this.limits.perAccount), resume });
     });
     if (earlier) void granted.then(earlier);
-    this.lines.add(share);
+    this.queued.add(share);
     return granted;
   }
 
@@ -115,15 +115,15 @@ export class FairSemaphore {
       this.overdrafts--;
     }
     this.forgetIfIdle(permit.account, share);
-    while (this.lines.size > 0 && this.serveOne());
+    while (this.queued.size > 0 && this.serveOne());
   }
 
   private serveOne(): boolean {
-    for (const share of [...this.lines].sort((one, other) => one.used - other.used)) {
+    for (const share of [...this.queued].sort((one, other) => one.used - other.used)) {
       const [first] = share.waiting;
       if (!first || !this.fit(first[0], first[1].amount)) continue;
       this.charge(first[0], first[1].amount);
-      this.lines.delete(share);
+      this.queued.delete(share);
       this.resume(share, first[0]);
       return true;
     }
@@ -133,11 +133,11 @@ export class FairSemaphore {
   private resume(share: Share, permit: Permit): void {
     share.waiting.get(permit)?.resume();
     share.waiting.delete(permit);
-    if (share.waiting.size > 0) this.lines.add(share);
-    else this.lines.delete(share);
+    if (share.waiting.size > 0) this.queued.add(share);
+    else this.queued.delete(share);
   }
 
-  /** Whether the hold may grow to this amount. If only an overdraft allows it, it gets one. */
+  /** Whether the permit may grow to this amount. If only an overdraft allows it, it gets one. */
   private fit(permit: Permit, amount: number): boolean {
     const { total, perAccount, overdrafts = 0 } = this.limits;
     const share = this.shareOf(permit);

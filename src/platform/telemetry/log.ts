@@ -38,8 +38,8 @@ function flush(): void {
 }
 
 /**
- * Writes once per turn of the event loop. Output that is stuck, closed or on a full disk costs
- * lines and nothing else; pino's own destination would hang the exit or throw.
+ * Writes once per turn of the event loop. If the output is stuck, closed or on a full disk, lines
+ * are dropped. pino's own destination would hang the exit or throw.
  */
 const lossyOutput: DestinationStream = {
   write(line) {

@@ -50,14 +50,12 @@ export class Metrics {
     labelNames: ['kind'],
     registers: this.registers,
   });
-
   private readonly reloads = new Counter({
     name: 'ostiary_config_reloads_total',
     help: 'Times that this replica read its configuration again.',
     labelNames: ['outcome'],
     registers: this.registers,
   });
-
   private readonly deliveries = new Counter({
     name: 'ostiary_webhook_attempts_total',
     help: 'Events that this replica delivered, failed to deliver, or dropped.',
@@ -80,7 +78,7 @@ export class Metrics {
     this.cost.inc(labels, millionths / 1e6);
   }
 
-  /** By service: a histogram for each of a thousand imported skills would swamp a scrape. */
+  /** Labelled by service, because histograms for a thousand imported skills would swamp a scrape. */
   timeCall(service: string, gatewayMs: number, skillMs: number): void {
     this.gatewaySeconds.observe(gatewayMs / 1000);
     this.skillSeconds.observe({ skill: service }, skillMs / 1000);

@@ -32,7 +32,7 @@ export class OtelTracer implements Tracer {
   private readonly propagator = new W3CTraceContextPropagator();
 
   constructor(exporter: TraceExport, log: Log) {
-    // By default the SDK drops a batch without a word.
+    // By default the SDK drops a failed batch silently.
     setGlobalErrorHandler((error) => log.warn(describeError(error), 'spans were not exported'));
     const ours = resourceFromAttributes({ 'service.name': 'ostiary', 'service.version': VERSION });
     this.provider = new BasicTracerProvider({
