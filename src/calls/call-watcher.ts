@@ -58,7 +58,7 @@ export class CallWatcher {
 
   /**
    * Asks the replica that runs a call to cancel it, as only that replica can bill it. Resolves to
-   * how the call ended. If the replica is gone, this one cancels the call, which is then free. If it
+   * how the call ended. If the replica is gone, this one cancels the call free of charge. If it
    * is only slow, this throws and the request stands, or a cancel would be a way not to pay.
    */
   async askToCancel(key: CallKey): Promise<CallEnd> {

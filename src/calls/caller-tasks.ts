@@ -45,7 +45,7 @@ export class CallerTasks {
     if (task?.state === 'working') {
       const local = this.local(caller, task);
       if (local) return local.current();
-      // If the replica that ran the call has died, this fails the call once its deadline has passed.
+      // If the replica that ran the call has died, this fails the call after its deadline.
       const ended = await this.watcher.ended([runningCallOf(caller, task)]);
       if (ended.size > 0) task = await this.store.find(caller, id);
     }

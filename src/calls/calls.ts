@@ -167,7 +167,7 @@ export class Calls {
   /** Joins the task when an answer is repeated after its retry key has expired. */
   private async joinEarlyTurn(caller: Caller, command: RunCommand, taskId: string) {
     const live = await this.callerTasks.subscribe(caller, taskId);
-    // Since the task was read, the turn that this repeats may have ended without reaching the skill.
+    // Since the task was read, the repeated turn may have ended without reaching the skill.
     return hasAnswer(caller, live.working, command) ? live : undefined;
   }
 }

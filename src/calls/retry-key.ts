@@ -33,7 +33,7 @@ const THE_DEFAULT_SKILL = '\n';
 
 type Sent = Pick<RunCommand, 'message' | 'contextId'>;
 
-/** Returns a function from a skill's id to the message's key, so the parts are encoded only once. */
+/** Returns a function from a skill's id to the message's key, so the parts are encoded once. */
 function keyMaker({ account, subject }: Owner, { message, contextId }: Sent) {
   const parts = JSON.stringify(message.parts.map(orderedPart));
   return (skillId: string): string => {

@@ -24,7 +24,7 @@ export class FairQueue<Item> {
       // A Map keeps insertion order, so this moves the account to the back.
       this.lines.delete(account);
       if (line.length > 1) this.lines.set(account, line);
-      // V8 links a Map's outgrown tables to the newer ones, so a long-lived Map keeps garbage alive.
+      // V8 links a Map's outgrown tables to newer ones, so a long-lived Map keeps garbage alive.
       if (--this.size === 0) this.lines = new Map();
       return line.shift();
     }

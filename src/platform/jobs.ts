@@ -35,7 +35,7 @@ const CLOCK_MARGIN_MS = 10_000;
 /**
  * Declares the queue's one recurring job, and resolves to a function that stops checking on it.
  * The job is declared again when:
- * - the queue is empty, as BullMQ can lose the next run if a replica declares the job while it runs;
+ * - the queue is empty, as BullMQ can lose the next run if the job is declared while it runs;
  * - the next run is more than a period away, which means that the clock has stepped back;
  * - the period has changed, or the last declaration failed, as concurrent ones can deadlock.
  */

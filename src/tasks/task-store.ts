@@ -85,7 +85,7 @@ export class TaskStore {
   ): Promise<Task | null> {
     if (!isUuid(id)) return null;
     const isWanted = all(sql`id = ${id}::uuid`, ownedBy(reader.identity), condition);
-    // This returns a small task whole, but only the size of a large one, which first needs a permit.
+    // This returns a small task whole, but only the size of a large one, which needs a permit.
     const [row] = await this.table.query<TaskColumns & { bytes: number }>(
       reader,
       sql`SELECT bytes, small.* FROM (SELECT *, ${BYTES} AS bytes FROM tasks WHERE ${isWanted}) task

@@ -17,7 +17,7 @@ import { retryKeysOf } from '../retry-key.js';
 import type { Verdict } from './checks.js';
 import { Retries } from './retries.js';
 
-/** The attempt that the ledger decides on. Given a verdict, `limits` is null, which means refuse. */
+/** The attempt that the ledger decides on. A verdict sets `limits` to null, which refuses it. */
 export function attemptFor(
   caller: Caller,
   target: Target,

@@ -52,7 +52,7 @@ export class LostAdmissions {
   async settle(key: CallKey): Promise<void> {
     const lost = this.lost.get(key.id);
     await this.ledger.settle({ ...key, ...NEVER_SENT, state: lost?.state });
-    // The next poll forgets it. Until then, a retry that the ledger matched to it can still find it.
+    // The next poll forgets it. Until then, a retry that was matched to it can still find it.
     if (lost) lost.giveUpAt = 0;
   }
 

@@ -37,7 +37,7 @@ export class Retries {
   /**
    * Asks the ledger whether a request is a retry. A client that times out sends its cancel and its
    * retry together, and the retry may arrive first. So while an identical call runs, this briefly
-   * waits for the cancel. The wait is shorter for a young call, which is unlikely to have timed out.
+   * waits for the cancel. The wait is shorter for a young call, which has seldom timed out.
    */
   decide<Answer extends { repeated?: Repeated }>(
     keys: RetryKeys,

@@ -31,7 +31,7 @@ declare module 'fastify' {
 
 /**
  * Collects request bodies as `request.rawBody`. Bodies share one limit until an account claims
- * them. When it is reached, the sender with the most bytes loses its oldest body, so stalled uploads
+ * them. At the limit, the sender with the most bytes loses its oldest body, so stalled uploads
  * take bounded memory and cannot lock others out. A dropped or oversized body is still read to its
  * end, or the client would miss the answer.
  */

@@ -8,7 +8,7 @@ const PLACEHOLDER = new RegExp(`"${MARK}@(\\d+)"`);
 // Roughly the JSON of a number, or of the punctuation around any value.
 const VALUE_LENGTH = 8;
 
-/** Replaces each large value in `value` with a placeholder, copying only the containers above it. */
+/** Replaces each large value with a placeholder, copying only the containers above it. */
 function withPlaceholders(
   value: unknown,
   known: Encodings,

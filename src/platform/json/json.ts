@@ -29,11 +29,6 @@ export class ExactNumber {
   }
 }
 
-/** The JSON string that stands for a number until reviveExactNumbers. */
-export function markNumber(literal: string): string {
-  return `"${MARK}${literal}"`;
-}
-
 /** Replaces each marked string in a parsed value with `valueOf` its text. May change the value. */
 function revive(value: unknown, valueOf: (marked: string) => unknown): unknown {
   if (typeof value === 'string') {
@@ -44,11 +39,6 @@ function revive(value: unknown, valueOf: (marked: string) => unknown): unknown {
   const fields = value as Record<string, unknown>;
   for (const key of Object.keys(fields)) fields[key] = revive(fields[key], valueOf);
   return fields;
-}
-
-/** Turns the marked strings in a parsed value into exact numbers. May change the value. */
-export function reviveExactNumbers(value: unknown): unknown {
-  return revive(value, (literal) => new ExactNumber(literal));
 }
 
 /** Finishes the output of JSON.stringify, ours or a library's, by unquoting its exact numbers. */
@@ -128,7 +118,7 @@ function markValues(text: string, maxDepth: number, longStrings?: string[]): str
       if (literal === undefined) continue;
       // Quoting a number before a colon would turn it into a key, and make invalid JSON valid.
       if (!isSafeNumber(literal) && !isBeforeColon(text, at + literal.length)) {
-        rewritten += text.slice(copiedTo, at) + markNumber(literal);
+        rewritten += `${text.slice(copiedTo, at)}"${MARK}${literal}"`;
         copiedTo = at + literal.length;
       }
       at += literal.length - 1;

@@ -1,7 +1,7 @@
 // Bounds the memory of each request, from its arrival to the last byte of its reply.
 // - Content takes permits from the semaphores in MEMORY, in the order in which they are listed.
 // - There is no deadlock, because a request that must wait for one semaphore first gives back its
-//   permit from any later one. The exception is `unread`, whose holders wait only for their clients.
+//   permit from any later one. The exception is `unread`, which waits only on a client to read.
 // - Only new requests, which have cost their caller nothing yet, are refused. Admitted work waits.
 // - Callers release nothing. A permit ends with the method that took it, or else with the request.
 
@@ -98,7 +98,7 @@ export class RequestMemory {
       .finally(() => this.permits.get(MEMORY.unread)?.release());
   }
 
-  /** Counts the body by its parsed weight. Throws if that does not fit, or the request has ended. */
+  /** Counts the body by its parsed weight. Throws if it does not fit, or the client has gone. */
   parseBody(parse: () => unknown): void {
     this.throwIfEnded();
     this.growRequest(weigh(parse()));

@@ -47,7 +47,7 @@ export class Permit {
 
 /**
  * Shares a fixed amount of something, such as bytes or connections, among accounts. Each waits in
- * its own queue, and the one that uses the least is served first, so a flood delays only its sender.
+ * its own queue, and the lightest user is served first, so a flood delays only its sender.
  */
 export class FairSemaphore {
   used = 0;

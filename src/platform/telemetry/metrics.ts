@@ -78,7 +78,7 @@ export class Metrics {
     this.cost.inc(labels, millionths / 1e6);
   }
 
-  /** Labelled by service, because histograms for a thousand imported skills would swamp a scrape. */
+  /** Labelled by service, as histograms for a thousand imported skills would swamp a scrape. */
   timeCall(service: string, gatewayMs: number, skillMs: number): void {
     this.gatewaySeconds.observe(gatewayMs / 1000);
     this.skillSeconds.observe({ skill: service }, skillMs / 1000);
