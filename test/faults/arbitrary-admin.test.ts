@@ -75,7 +75,9 @@ test.each(Object.entries(ROUTES))('%s gives its answer or a problem', async (nam
   }
   const inputs = [pathOf(route), queryOf(route), bodyNear(VALID_BODIES[name])];
   const numRuns = Math.ceil(FUZZ.numRuns / 5);
-  await fc.assert(fc.asyncProperty(...inputs, check), { ...FUZZ, numRuns });
+  // A route that takes little input would otherwise get the same request again and again.
+  const plugins = [fc.ignoreEqualValues()];
+  await fc.assert(fc.asyncProperty(...inputs, check), { ...FUZZ, numRuns, plugins });
 });
 
 test('callers are still served, and no fault was logged', async () => {

@@ -9,7 +9,7 @@ import { shellWord } from '../../src/contract/wording.js';
 import { newCaller, newOperator, SECRET } from './callers.js';
 import { bundled, seedEmbedded } from './prebuilt.js';
 import { eventually, freePort } from './servers.js';
-import { QUICK_START } from './v8-flags.mjs';
+import { QUICK_START } from './jest/v8-flags.mjs';
 
 export { newCaller, newOperator, SECRET };
 

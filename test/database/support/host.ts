@@ -1,7 +1,7 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
-import { QUICK_START } from '../../support/v8-flags.mjs';
+import { QUICK_START } from '../../support/jest/v8-flags.mjs';
 
 const hosts = new Set();
 

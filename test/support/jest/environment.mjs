@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import vm from 'node:vm';
 import { TestEnvironment } from 'jest-environment-node';
-import { OPTIMISE_LATE } from '../v8-flags.mjs';
+import { OPTIMISE_LATE } from './v8-flags.mjs';
 import fastTests from './fast-tests.cjs';
 
 const DAY_MS = 86_400_000;
