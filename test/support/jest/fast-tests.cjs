@@ -11,7 +11,10 @@ const SLOW_MODULES = [
   'support/postgres.ts',
   'console/support/browser.ts',
 ].map((name) => join(TESTS, name));
-const SLOW_PROGRAMS = /cli\/main\.js|start\.cjs|\/(postgres|chromium[\w-]*|(google-)?chrome)$/;
+const SLOW_COMMANDS = [
+  /(cli\/main\.js|start\.cjs) serve\b/,
+  /^\S*\b(postgres|chromium[\w-]*|chrome)( |$)/,
+];
 
 function testModulesImportedBy(path) {
   const imports = readFileSync(path, 'utf8').matchAll(/(?:from |import[ (])'(\.[^']*)\.js'/g);
@@ -30,9 +33,9 @@ function isFast(testPath) {
 function forbidSlowPrograms() {
   const { spawn } = ChildProcess.prototype;
   ChildProcess.prototype.spawn = function (options) {
-    const program = options.args.find((word) => SLOW_PROGRAMS.test(word));
-    if (!program) return spawn.call(this, options);
-    throw new Error(`A fast test may not start ${program}. Start it through test/support.`);
+    const command = options.args.join(' ');
+    if (!SLOW_COMMANDS.some((slow) => slow.test(command))) return spawn.call(this, options);
+    throw new Error(`A fast test may not run ${command}. Start that through test/support.`);
   };
   return () => (ChildProcess.prototype.spawn = spawn);
 }
