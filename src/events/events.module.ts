@@ -9,7 +9,7 @@ import { CatalogModule } from '../catalog/catalog.js';
 import { MeteringModule } from '../metering/metering.module.js';
 import { PlatformModule } from '../platform/platform.module.js';
 import { TrustedClockModule } from '../platform/trusted-clock.js';
-import { AuditModule } from '../admin/audit.js';
+import { AdminModule } from '../admin/admin.module.js';
 import { WebhookSender } from './webhook-sender.js';
 import { Dispatcher } from './dispatcher.js';
 import { Feeds } from './feeds.js';
@@ -17,7 +17,7 @@ import { Subscriptions } from './subscriptions.js';
 import { Webhooks } from './webhooks.js';
 
 @Module({
-  imports: [PlatformModule, CatalogModule, MeteringModule, AuditModule, TrustedClockModule],
+  imports: [PlatformModule, CatalogModule, MeteringModule, AdminModule, TrustedClockModule],
   providers: [WebhookSender, Dispatcher, Feeds, Subscriptions, Webhooks],
   exports: [Feeds, Subscriptions, Webhooks],
 })

@@ -2,7 +2,7 @@ import { Module, type DynamicModule } from '@nestjs/common';
 import { ConfigModule } from '@nestjs/config';
 import { APP_FILTER } from '@nestjs/core';
 import { A2aModule } from '../api/a2a/a2a.controller.js';
-import { AdminModule } from '../api/admin/admin.module.js';
+import { AdminApiModule } from '../api/admin/admin-api.module.js';
 import { ConsoleModule } from '../api/admin/console.module.js';
 import { SignInModule } from '../api/admin/sign-in.controller.js';
 import { ApiModule } from '../api/api.module.js';
@@ -31,7 +31,7 @@ import { ProbesController } from './probes.controller.js';
     A2aModule,
     McpModule,
     CallerUsageModule,
-    AdminModule,
+    AdminApiModule,
     SignInModule,
     ConsoleModule,
   ],

@@ -1,26 +1,8 @@
-import {
-  applyDecorators,
-  createParamDecorator,
-  Header,
-  HttpCode,
-  RequestMapping,
-  RequestMethod,
-  SetMetadata,
-  UseFilters,
-  UseGuards,
-  type CanActivate,
-  type ExecutionContext,
-} from '@nestjs/common';
+import { applyDecorators, createParamDecorator, Header, HttpCode, RequestMapping, RequestMethod, UseFilters, UseGuards, type ExecutionContext } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { z } from 'zod';
 import { invalidField, invalidFields, ProblemError } from '../../contract/problem.js';
-import {
-  ADMIN_BASE_PATH,
-  ROUTES,
-  type Parsed,
-  type Route,
-  type RouteName,
-} from '../../contract/schemas/index.js';
+import { ADMIN_BASE_PATH, ROUTES, type Parsed, type Route, type RouteName } from '../../contract/schemas/index.js';
 import { OperatorGuard } from '../../identity/operators/operator-guard.js';
 import type { Operator } from '../../identity/identity.js';
 import { parseBody, requireJsonContentType } from '../../platform/http/request-body.js';
@@ -29,49 +11,22 @@ import { ProblemFilter } from './problem.js';
 
 /** A request that has passed its route's schemas. */
 export interface Input<Name extends RouteName> {
+  route: Route;
   operator: Operator;
   params: Parsed<Name, 'params'>;
   query: Parsed<Name, 'query'>;
   body: Parsed<Name, 'body'>;
   /** The ETags in If-Match, or `*`. */
   ifMatch: string[] | undefined;
-  /** Fires when the client has gone, so that a long scan can stop. */
+  /** Fires when the client disconnects, so that a long scan can stop. */
   signal: AbortSignal;
   /** Handlers use this only to set headers. */
   reply: FastifyReply;
 }
 
-const ROUTE = Symbol('admin route');
+export type HandlerTable = { [Name in RouteName]: (input: Input<Name>) => unknown };
 
-function routeOf(context: ExecutionContext): Route {
-  return Reflect.getMetadata(ROUTE, context.getHandler()) as Route;
-}
-
-class RoleGuard implements CanActivate {
-  canActivate(context: ExecutionContext): boolean {
-    const { operator } = context.switchToHttp().getRequest<FastifyRequest>();
-    if (!routeOf(context).adminOnly || operator.role === 'admin') return true;
-    throw new ProblemError(
-      403,
-      'Only an admin may change anything; this is an auditor token or session.',
-    );
-  }
-}
-
-/** Serves one of ROUTES: its method, path and role. */
-export function Endpoint(name: RouteName): MethodDecorator {
-  const route: Route = ROUTES[name];
-  const path = ADMIN_BASE_PATH + route.path.replace(/\{(\w+)\}/g, ':$1');
-  return applyDecorators(
-    RequestMapping({ method: RequestMethod[route.method], path }),
-    Served({ body: route.method === 'GET' ? undefined : 'small' }),
-    SetMetadata(ROUTE, route),
-    HttpCode(200),
-    Header('Cache-Control', 'no-store'),
-    UseGuards(OperatorGuard, RoleGuard),
-    UseFilters(ProblemFilter),
-  );
-}
+const ADMINS_ONLY = 'Only an admin may change anything; this is an auditor token or session.';
 
 const wording: z.core.$ZodErrorMap = (issue) => {
   if (issue.code === 'invalid_type' && issue.input === undefined) return 'is required';
@@ -125,16 +80,18 @@ function tagsIn(header: string | undefined): string[] | undefined {
   });
 }
 
-/** Injects the handler's Input. */
-export const Validated = createParamDecorator((_: undefined, context: ExecutionContext) => {
-  const route = routeOf(context);
+/** Checks the operator's role, validates the request, and injects it as an Input. */
+const Validated = createParamDecorator((name: RouteName, context: ExecutionContext) => {
+  const route: Route = ROUTES[name];
   const { params, query, body } = route;
   const http = context.switchToHttp();
   const request = http.getRequest<FastifyRequest>();
+  if (route.adminOnly && request.operator.role !== 'admin') throw new ProblemError(403, ADMINS_ONLY);
   const closed = new AbortController();
   const reply = http.getResponse<FastifyReply>();
   reply.raw.once('close', () => closed.abort());
   return {
+    route,
     operator: request.operator,
     params: params && parse(params, request.params, 'path'),
     query: parse(query, request.query, 'query'),
@@ -144,3 +101,29 @@ export const Validated = createParamDecorator((_: undefined, context: ExecutionC
     reply,
   };
 });
+
+interface AdminController {
+  handlers: { table: HandlerTable };
+}
+
+/** Gives a controller's prototype a method that serves one of ROUTES, and decorates it for Nest. */
+export function addEndpoint<Name extends RouteName>(prototype: AdminController, name: Name): void {
+  const route: Route = ROUTES[name];
+  async function serve(this: AdminController, input: Input<Name>): Promise<unknown> {
+    const answer = await this.handlers.table[name](input);
+    if (route.isTagged) input.reply.header('etag', (answer as { etag: string }).etag);
+    return answer;
+  }
+  const method = { value: serve };
+  Object.defineProperty(prototype, name, method);
+  Validated(name)(prototype, name, 0);
+  const path = ADMIN_BASE_PATH + route.path.replace(/\{(\w+)\}/g, ':$1');
+  applyDecorators(
+    RequestMapping({ method: RequestMethod[route.method], path }),
+    Served({ body: route.method === 'GET' ? undefined : 'small' }),
+    HttpCode(200),
+    Header('Cache-Control', 'no-store'),
+    UseGuards(OperatorGuard),
+    UseFilters(ProblemFilter),
+  )(prototype, name, method);
+}

@@ -2,9 +2,10 @@ import { Injectable } from '@nestjs/common';
 import { stringify, type Options } from 'csv-stringify/sync';
 import { basename } from 'node:path';
 import { Readable } from 'node:stream';
-import type { Listing } from '../../admin/audit.js';
+import type { z } from 'zod';
+import type { Listing } from '../../admin/recorded-access.js';
 import { exportName } from '../../contract/export-name.js';
-import type { ProgressLine } from '../../contract/schemas/index.js';
+import type { ProgressLine, Route } from '../../contract/schemas/index.js';
 import { stringifyJson } from '../../platform/json/json.js';
 import { Log } from '../../platform/telemetry/log.js';
 import type { Input } from './endpoint.js';
@@ -25,10 +26,12 @@ const CSV: Options = {
 const NDJSON = 'application/x-ndjson; charset=utf-8';
 const ndjsonLine = (item: object): string => `${stringifyJson(item)}\n`;
 
-/** An export's columns are the fields of its items, in order. */
-export const columnsOf = ({ shape }: { shape: object }): string[] => Object.keys(shape);
+/** An export's columns are the fields of the route's items, in order. */
+function columnsOf({ response }: Route): string[] {
+  return Object.keys((response.shape.items as z.ZodArray<z.ZodObject>).element.shape);
+}
 
-type Request = Pick<Input<'replay'>, 'reply' | 'signal'> & { query: { format: string } };
+type Request = Pick<Input<'replay'>, 'route' | 'reply' | 'signal'> & { query: { format: string } };
 
 /** A long task that yields its progress and returns its result. */
 type Work = AsyncGenerator<object, object>;
@@ -39,7 +42,8 @@ export class Exporter {
   constructor(private readonly log: Log) {}
 
   /** Returns a page unchanged, or streams an export as a file. `columns` applies only to CSV. */
-  async list({ query, reply }: Request, columns: string[], listing: Listing) {
+  async list({ route, query, reply }: Request, reading: Listing | Promise<Listing>, columns = columnsOf(route)) {
+    const listing = await reading;
     if (!('batches' in listing)) return listing;
     const { batches } = listing;
     const name = basename(reply.request.routeOptions.url ?? '');

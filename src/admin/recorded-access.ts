@@ -1,44 +1,29 @@
-// What operators read: plans, accounts, the ledger, tasks, and the record of changes.
-// - A read that is recorded is recorded before its data is sent.
-// - The record outlives erasing, so it keeps nothing that a caller wrote.
+// Operators list, export, read and erase through this class, which adds each such access to the
+// record of changes.
+// - A read is recorded before its data is sent.
+// - The record is never erased, so it must hold nothing that a caller wrote.
 // - Calls, tasks and accounts are read a bounded range at a time, since one long statement would
-//   stall every call on the embedded database. Such a read stops when its client has gone.
+//   stall every call on the embedded database. Such a read stops when its client disconnects.
 
-import { Injectable, Module } from '@nestjs/common';
+import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
-import { CatalogModule } from '../catalog/catalog.js';
 import { storedFiles, type StoredFile } from '../contract/files.js';
 import { ProblemError } from '../contract/problem.js';
-import {
-  USAGE_GROUPS,
-  type Action,
-  type Erasure,
-  type Page,
-  type Parsed,
-  type TaskDetail,
-} from '../contract/schemas/index.js';
+import { USAGE_GROUPS, type Action, type Erasure, type Page, type Parsed, type TaskDetail } from '../contract/schemas/index.js';
 import { countOf } from '../contract/wording.js';
 import type { Operator } from '../identity/identity.js';
-import { IdentityModule } from '../identity/identity.module.js';
 import { ChangeStore, type NewChange } from '../metering/policy/change-store.js';
-import { MeteringModule } from '../metering/metering.module.js';
 import { Database } from '../platform/database/database.js';
-import { PlatformModule } from '../platform/platform.module.js';
-import { UpstreamsModule } from '../upstreams/upstreams.js';
-import { AccountUse } from './policy/account-use.js';
 import { CallReader } from './ledger/call-reader.js';
 import { allPages, decodeCursor, toPage, type Paging } from './cursor.js';
 import { KeyEditor } from './key-editor.js';
-import { PolicyEditor } from './policy/policy-editor.js';
 import { PolicyReader } from './policy/policy-reader.js';
-import { EndingCounts } from './ledger/ending-counts.js';
-import { SkillReader } from './skill-reader.js';
 import { TaskEraser } from './tasks/task-eraser.js';
 import { TaskReader } from './tasks/task-reader.js';
 import { UsageReport } from './ledger/usage-report.js';
 
-/** Who asks for what. The signal fires when the client has gone. */
-interface Inquiry<Query> {
+/** An operator's request to read. The signal fires when the client disconnects. */
+interface ReadRequest<Query> {
   operator: Operator;
   query: Query;
   signal: AbortSignal;
@@ -57,7 +42,7 @@ const RECORDED_FILTERS = new Set([
 ]);
 
 @Injectable()
-export class Audit {
+export class RecordedAccess {
   private readonly changeStore: ChangeStore;
 
   constructor(
@@ -72,38 +57,38 @@ export class Audit {
     this.changeStore = new ChangeStore(database.adminPrisma);
   }
 
-  plans(inquiry: Inquiry<Parsed<'listPlans', 'query'>>): Promise<Listing> {
-    return this.list(inquiry, {}, (query) => this.policyReader.plans(query));
+  plans(request: ReadRequest<Parsed<'listPlans', 'query'>>): Promise<Listing> {
+    return this.list(request, {}, (query) => this.policyReader.plans(query));
   }
 
-  accounts(inquiry: Inquiry<Parsed<'listAccounts', 'query'>>): Promise<Listing> {
-    return this.list(inquiry, { export: 'accounts.export' }, (query) =>
-      this.policyReader.accounts(query, inquiry.signal),
+  accounts(request: ReadRequest<Parsed<'listAccounts', 'query'>>): Promise<Listing> {
+    return this.list(request, { export: 'accounts.export' }, (query) =>
+      this.policyReader.accounts(query, request.signal),
     );
   }
 
-  keys(inquiry: Inquiry<Parsed<'listKeys', 'query'>>): Promise<Listing> {
-    return this.list(inquiry, { export: 'keys.export' }, (query) => this.keyEditor.page(query));
+  keys(request: ReadRequest<Parsed<'listKeys', 'query'>>): Promise<Listing> {
+    return this.list(request, { export: 'keys.export' }, (query) => this.keyEditor.page(query));
   }
 
-  async calls(inquiry: Inquiry<Parsed<'listCalls', 'query'>>): Promise<Listing> {
-    await this.callReader.requireKnown(inquiry.query, inquiry.signal);
-    return this.list(inquiry, { page: 'calls.list', export: 'calls.export' }, async (query) =>
-      this.callReader.page(await this.keyEditor.narrowed(query), inquiry.signal),
+  async calls(request: ReadRequest<Parsed<'listCalls', 'query'>>): Promise<Listing> {
+    await this.callReader.requireKnown(request.query, request.signal);
+    return this.list(request, { page: 'calls.list', export: 'calls.export' }, async (query) =>
+      this.callReader.page(await this.keyEditor.narrowed(query), request.signal),
     );
   }
 
-  changes(inquiry: Inquiry<Parsed<'listChanges', 'query'>>): Promise<Listing> {
-    return this.list(inquiry, { export: 'changes.export' }, async (query) => {
+  changes(request: ReadRequest<Parsed<'listChanges', 'query'>>): Promise<Listing> {
+    return this.list(request, { export: 'changes.export' }, async (query) => {
       const beforeId = decodeCursor(z.int(), query.cursor);
       const changes = await this.changeStore.find(query, beforeId, query.limit + 1);
       return toPage(changes, query.limit, ({ id }) => Number(id));
     });
   }
 
-  async usage(inquiry: Inquiry<Parsed<'getUsage', 'query'>>): Promise<Listing> {
-    const { operator, signal } = inquiry;
-    const query = await this.keyEditor.narrowed(inquiry.query);
+  async usage(request: ReadRequest<Parsed<'getUsage', 'query'>>): Promise<Listing> {
+    const { operator, signal } = request;
+    const query = await this.keyEditor.narrowed(request.query);
     await this.callReader.requireKnown(query, signal);
     if (query.format === 'json') return this.usageReport.page(query, signal);
     await this.record(operator, 'usage.export', query);
@@ -111,7 +96,7 @@ export class Audit {
   }
 
   /** Yields its progress, and returns a page. */
-  async *tasks({ operator, query, signal }: Inquiry<Parsed<'listTasks', 'query'>>) {
+  async *tasks({ operator, query, signal }: ReadRequest<Parsed<'listTasks', 'query'>>) {
     const page = yield* this.taskReader.page(query, signal);
     const action = query.q === undefined ? 'tasks.list' : 'tasks.search';
     await this.record(operator, action, query, page.items);
@@ -119,7 +104,7 @@ export class Audit {
   }
 
   /** Leaves one record for each batch of tasks, and one even if it finds none. */
-  async *exportTasks({ operator, query, signal }: Inquiry<Parsed<'listTasks', 'query'>>) {
+  async *exportTasks({ operator, query, signal }: ReadRequest<Parsed<'listTasks', 'query'>>) {
     let isRecorded = false;
     for await (const { tasks } of this.taskReader.batches(query, signal)) {
       if (tasks.length > 0) await this.record(operator, 'tasks.export', query, tasks);
@@ -156,9 +141,9 @@ export class Audit {
     return erasure;
   }
 
-  /** `actions` say how a page and an export are recorded, if they are. */
+  /** `actions` names what to record for a page and for an export. With no name, nothing is. */
   private async list<Query extends ListQuery>(
-    { operator, query }: Inquiry<Query>,
+    { operator, query }: ReadRequest<Query>,
     actions: { page?: Action; export?: Action },
     read: (query: Query) => Promise<Page<object>>,
   ): Promise<Listing> {
@@ -179,22 +164,3 @@ export class Audit {
     return this.changeStore.add(operator, { action, account: query.account, after, tasks });
   }
 }
-
-@Module({
-  imports: [PlatformModule, CatalogModule, IdentityModule, MeteringModule, UpstreamsModule],
-  providers: [
-    AccountUse,
-    Audit,
-    CallReader,
-    KeyEditor,
-    PolicyEditor,
-    PolicyReader,
-    SkillReader,
-    EndingCounts,
-    TaskEraser,
-    TaskReader,
-    UsageReport,
-  ],
-  exports: [Audit, CallReader, KeyEditor, PolicyEditor, PolicyReader, SkillReader, TaskEraser],
-})
-export class AuditModule {}

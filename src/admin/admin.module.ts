@@ -1,0 +1,37 @@
+import { Module } from '@nestjs/common';
+import { CatalogModule } from '../catalog/catalog.js';
+import { IdentityModule } from '../identity/identity.module.js';
+import { MeteringModule } from '../metering/metering.module.js';
+import { PlatformModule } from '../platform/platform.module.js';
+import { UpstreamsModule } from '../upstreams/upstreams.js';
+import { AccountUse } from './policy/account-use.js';
+import { CallReader } from './ledger/call-reader.js';
+import { KeyEditor } from './key-editor.js';
+import { PolicyEditor } from './policy/policy-editor.js';
+import { PolicyReader } from './policy/policy-reader.js';
+import { EndingCounts } from './ledger/ending-counts.js';
+import { SkillReader } from './skill-reader.js';
+import { TaskEraser } from './tasks/task-eraser.js';
+import { TaskReader } from './tasks/task-reader.js';
+import { UsageReport } from './ledger/usage-report.js';
+import { RecordedAccess } from './recorded-access.js';
+
+/** The services behind the admin API: what operators read and change. */
+@Module({
+  imports: [PlatformModule, CatalogModule, IdentityModule, MeteringModule, UpstreamsModule],
+  providers: [
+    AccountUse,
+    RecordedAccess,
+    CallReader,
+    KeyEditor,
+    PolicyEditor,
+    PolicyReader,
+    SkillReader,
+    EndingCounts,
+    TaskEraser,
+    TaskReader,
+    UsageReport,
+  ],
+  exports: [RecordedAccess, CallReader, KeyEditor, PolicyEditor, PolicyReader, SkillReader, TaskEraser],
+})
+export class AdminModule {}
