@@ -32,6 +32,14 @@ import { RecordedAccess } from './recorded-access.js';
     TaskReader,
     UsageReport,
   ],
-  exports: [RecordedAccess, CallReader, KeyEditor, PolicyEditor, PolicyReader, SkillReader, TaskEraser],
+  exports: [
+    RecordedAccess,
+    CallReader,
+    KeyEditor,
+    PolicyEditor,
+    PolicyReader,
+    SkillReader,
+    TaskEraser,
+  ],
 })
 export class AdminModule {}

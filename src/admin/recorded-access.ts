@@ -9,7 +9,14 @@ import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
 import { storedFiles, type StoredFile } from '../contract/files.js';
 import { ProblemError } from '../contract/problem.js';
-import { USAGE_GROUPS, type Action, type Erasure, type Page, type Parsed, type TaskDetail } from '../contract/schemas/index.js';
+import {
+  USAGE_GROUPS,
+  type Action,
+  type Erasure,
+  type Page,
+  type Parsed,
+  type TaskDetail,
+} from '../contract/schemas/index.js';
 import { countOf } from '../contract/wording.js';
 import type { Operator } from '../identity/identity.js';
 import { ChangeStore, type NewChange } from '../metering/policy/change-store.js';

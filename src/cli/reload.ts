@@ -4,12 +4,11 @@ import type { Reload } from '../contract/schemas/index.js';
 import { countOf, printable, printableLines } from '../contract/wording.js';
 import { UserError } from '../platform/errors.js';
 import { connect } from './admin/client.js';
-import { adminCommand, REASON, type ChangeOptions } from './admin/command.js';
+import { addCommand } from './admin/command.js';
+import { REASON, type ChangeOptions } from './admin/options.js';
 import { note, print, printJson } from './terminal.js';
 
-const EXAMPLES = ['ostiary sync && ostiary reload --reason "offer the invoices service"'];
-
-/** A refusal holds each replica's answer, which may have several lines. */
+/** Lays out a 409, which holds each replica's answer. An answer may have several lines. */
 function explain(error: unknown): never {
   if (!(error instanceof ApiError) || error.fault.code !== 'refused') throw error;
   const { status, detail, errors = [] } = error.fault.problem;
@@ -49,6 +48,11 @@ async function reload(options: ChangeOptions): Promise<void> {
 }
 
 export function addReloadCommand(program: Command): void {
-  const summary = 'Make every replica read its configuration and lock again.';
-  adminCommand(program, 'reload', summary, EXAMPLES).addOption(REASON).action(reload);
+  addCommand(program, {
+    usage: 'reload',
+    summary: 'Make every replica read its configuration and lock again.',
+    examples: ['ostiary sync && ostiary reload --reason "offer the invoices service"'],
+    inputs: [REASON],
+    run: reload,
+  });
 }

@@ -29,7 +29,15 @@ for (const name of Object.keys(ROUTES) as RouteName[]) addEndpoint(AdminControll
 
 /** The admin API. ROUTES declares each route, and AdminHandlers answers it. */
 @Module({
-  imports: [PlatformModule, CatalogModule, IdentityModule, MeteringModule, AdminModule, EventsModule, ReloadModule],
+  imports: [
+    PlatformModule,
+    CatalogModule,
+    IdentityModule,
+    MeteringModule,
+    AdminModule,
+    EventsModule,
+    ReloadModule,
+  ],
   controllers: [AdminController],
   providers: [AdminHandlers, Exporter],
 })

@@ -1,8 +1,24 @@
-import { applyDecorators, createParamDecorator, Header, HttpCode, RequestMapping, RequestMethod, UseFilters, UseGuards, type ExecutionContext } from '@nestjs/common';
+import {
+  applyDecorators,
+  createParamDecorator,
+  Header,
+  HttpCode,
+  RequestMapping,
+  RequestMethod,
+  UseFilters,
+  UseGuards,
+  type ExecutionContext,
+} from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { z } from 'zod';
 import { invalidField, invalidFields, ProblemError } from '../../contract/problem.js';
-import { ADMIN_BASE_PATH, ROUTES, type Parsed, type Route, type RouteName } from '../../contract/schemas/index.js';
+import {
+  ADMIN_BASE_PATH,
+  ROUTES,
+  type Parsed,
+  type Route,
+  type RouteName,
+} from '../../contract/schemas/index.js';
 import { OperatorGuard } from '../../identity/operators/operator-guard.js';
 import type { Operator } from '../../identity/identity.js';
 import { parseBody, requireJsonContentType } from '../../platform/http/request-body.js';
@@ -86,7 +102,8 @@ const Validated = createParamDecorator((name: RouteName, context: ExecutionConte
   const { params, query, body } = route;
   const http = context.switchToHttp();
   const request = http.getRequest<FastifyRequest>();
-  if (route.adminOnly && request.operator.role !== 'admin') throw new ProblemError(403, ADMINS_ONLY);
+  if (route.adminOnly && request.operator.role !== 'admin')
+    throw new ProblemError(403, ADMINS_ONLY);
   const closed = new AbortController();
   const reply = http.getResponse<FastifyReply>();
   reply.raw.once('close', () => closed.abort());

@@ -42,7 +42,11 @@ export class Exporter {
   constructor(private readonly log: Log) {}
 
   /** Returns a page unchanged, or streams an export as a file. `columns` applies only to CSV. */
-  async list({ route, query, reply }: Request, reading: Listing | Promise<Listing>, columns = columnsOf(route)) {
+  async list(
+    { route, query, reply }: Request,
+    reading: Listing | Promise<Listing>,
+    columns = columnsOf(route),
+  ) {
     const listing = await reading;
     if (!('batches' in listing)) return listing;
     const { batches } = listing;

@@ -14,26 +14,26 @@ function commandFor({ secret, dataDir }: Environment): string {
 }
 
 export function gatewayInfo(catalog: Catalog, database: Database, env: Environment): GatewayInfo {
-const file = catalog.current;
-    return {
-      name: file.name,
-      version: VERSION,
-      publicUrl: file.publicUrl,
-      now: new Date().toISOString(),
-      auth: file.auth ? 'issuer' : 'local',
-      database: database.isEmbedded ? 'embedded' : 'postgresql',
-      command: commandFor(env),
-      unit: file.unit,
-      defaultPlan: file.defaultPlan ?? null,
-      defaultSkill: file.defaultSkill ?? null,
-      plans: [...file.plans.keys()],
-      pools: poolsOf(file),
-      skills: [...file.skills.values()].map(({ id, pool, description, cost }) => ({
-        id,
-        pool,
-        description: description ?? null,
-        cost: cost && formatCost(cost),
-      })),
-      retention: { tasksMs: file.retention.tasks, callsMs: file.retention.calls },
-    };
+  const file = catalog.current;
+  return {
+    name: file.name,
+    version: VERSION,
+    publicUrl: file.publicUrl,
+    now: new Date().toISOString(),
+    auth: file.auth ? 'issuer' : 'local',
+    database: database.isEmbedded ? 'embedded' : 'postgresql',
+    command: commandFor(env),
+    unit: file.unit,
+    defaultPlan: file.defaultPlan ?? null,
+    defaultSkill: file.defaultSkill ?? null,
+    plans: [...file.plans.keys()],
+    pools: poolsOf(file),
+    skills: [...file.skills.values()].map(({ id, pool, description, cost }) => ({
+      id,
+      pool,
+      description: description ?? null,
+      cost: cost && formatCost(cost),
+    })),
+    retention: { tasksMs: file.retention.tasks, callsMs: file.retention.calls },
+  };
 }

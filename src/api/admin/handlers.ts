@@ -110,21 +110,25 @@ export class AdminHandlers {
     revokeKey: ({ operator, params, query }) => this.keys.revoke(operator, params.id, query.reason),
 
     listCalls: (input) => this.exporter.list(input, this.access.calls(input)),
-    getUsage: (input) => this.exporter.list(input, this.access.usage(input), usageColumns(input.query)),
+    getUsage: (input) =>
+      this.exporter.list(input, this.access.usage(input), usageColumns(input.query)),
     listChanges: (input) => this.exporter.list(input, this.access.changes(input)),
 
     listTasks: (input) =>
       input.query.format === 'json'
         ? this.exporter.work(input, this.access.tasks(input), input.query.progress ?? false)
         : this.exporter.list(input, { batches: this.access.exportTasks(input) }),
-    getTask: async ({ operator, params, reply }) => exactJson(reply, await this.access.task(operator, params.id)),
-    getTaskFile: async ({ operator, params, reply }) => download(reply, await this.access.taskFile(operator, params.id, params.number)),
+    getTask: async ({ operator, params, reply }) =>
+      exactJson(reply, await this.access.task(operator, params.id)),
+    getTaskFile: async ({ operator, params, reply }) =>
+      download(reply, await this.access.taskFile(operator, params.id, params.number)),
     countTasks: async ({ query, signal }) => ({ accounts: await this.eraser.count(query, signal) }),
     eraseTasks: ({ operator, params, query }) => this.access.erase(operator, params.id, query),
 
     feedCalls: (input) => this.feeds.calls(input),
     feedChanges: (input) => this.feeds.changes(input),
     listWebhooks: async () => ({ webhooks: await this.webhooks.list() }),
-    testWebhook: ({ operator, params, signal }) => this.webhooks.test(operator, params.name, signal),
+    testWebhook: ({ operator, params, signal }) =>
+      this.webhooks.test(operator, params.name, signal),
   };
 }

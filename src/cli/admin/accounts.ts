@@ -1,95 +1,204 @@
 import { Argument, type Command } from 'commander';
-import { print, printJson } from '../terminal.js';
-import * as changes from './account-changes.js';
-import { accountReport, accountsTable } from './account-report.js';
-import { connect } from './client.js';
+import type { AccountPatch, AccountView } from '../../contract/schemas/index.js';
+import { describeRenewal } from '../../contract/wording.js';
+import { facts } from '../table.js';
+import { advise, print, printAnswer, prose } from '../terminal.js';
 import {
-  adminCommand,
-  commandGroup,
-  IF_MATCH,
-  listCommand,
-  REASON,
-  showList,
-  UNTIL,
-  wholeNumber,
-  withPaging,
-  type CommonOptions,
-  type ListOptions,
-} from './command.js';
-import { SET_SUMMARY, withOverrideOptions, withResetOptions } from './overrides.js';
-
-interface AccountsOptions extends ListOptions {
-  search?: string;
-  plan?: string;
-  suspended?: boolean;
-}
+  accountReport,
+  accountsTable,
+  limitTable,
+  planPhrase,
+  refusalsNow,
+} from './account-report.js';
+import { connect } from './client.js';
+import { addGroup, type AdminCommand } from './command.js';
+import { listCommand } from './list-command.js';
+import { IF_MATCH, REASON, UNTIL, wholeNumber, type ChangeOptions } from './options.js';
+import { routeCommand } from './route-command.js';
+import {
+  choosePool,
+  grantFor,
+  limitChanges,
+  poolToReset,
+  readTerms,
+  reportOverride,
+  resetQuery,
+  RESET_INPUTS,
+  SET_INPUTS,
+  SET_SUMMARY,
+  type OverrideOptions,
+} from './overrides.js';
+import { readEnd } from './times.js';
 
 const SUBJECTS_SHOWN = 5;
-const EXAMPLES = {
-  list: ['ostiary accounts --search acme', 'ostiary accounts --plan pro --format csv > pro.csv'],
-  show: ["ostiary accounts show 'auth0|5f7c8ec7'"],
-  set: [
+
+const list = listCommand({
+  usage: 'list',
+  summary: 'List accounts, newest first.',
+  examples: [
+    'ostiary accounts --search acme',
+    'ostiary accounts --plan pro --format csv > pro.csv',
+  ],
+  route: 'listAccounts',
+  flags: {
+    q: ['--search <text>', 'part of the id, in any case'],
+    plan: ['--plan <plan>', 'only those on this plan'],
+    suspended: ['--suspended', 'only those that are suspended'],
+  },
+  noun: 'accounts',
+  show: ({ items }) => print(accountsTable(items)),
+});
+
+const show = routeCommand({
+  usage: 'show <account>',
+  summary: 'Why is it limited? Its plan, limits, use and refusals.',
+  examples: ["ostiary accounts show 'auth0|5f7c8ec7'"],
+  route: 'getAccount',
+  async show(account, api) {
+    const busiest = { groupBy: 'subject', sort: 'calls', limit: SUBJECTS_SHOWN } as const;
+    const [pools, subjects] = await Promise.all([
+      api.call('getUsage', { query: { account: account.id, groupBy: 'pool,outcome' } }),
+      api.call('getUsage', { query: { account: account.id, ...busiest } }),
+    ]);
+    const recent = { byPoolAndOutcome: pools.items, busiestSubjects: subjects.items };
+    print(...accountReport(account, recent));
+  },
+});
+
+function typoWarning({ lastSeenAt }: AccountView): string[] {
+  if (lastSeenAt !== null) return [];
+  return ['This account has never made a call. If it should have, check the id: it must be exact.'];
+}
+
+const warningsAbout = (account: AccountView) => [...typoWarning(account), ...refusalsNow(account)];
+
+const set: AdminCommand = {
+  usage: 'set <account>',
+  summary: SET_SUMMARY,
+  examples: [
     'ostiary accounts set acme 30/minute --until friday --reason "launch week"',
     'ostiary accounts set acme 5/minute 500/day --pool expensive',
     'ostiary accounts set acme 80 USD/month 10 USD/month per member --pool total',
   ],
-  reset: ['ostiary accounts reset acme', 'ostiary accounts reset acme --temporary'],
-  assign: ['ostiary accounts assign acme pro --until 14d --reason trial'],
-  unassign: ['ostiary accounts unassign acme'],
-  'renew-on': ['ostiary accounts renew-on acme 15'],
-  suspend: ['ostiary accounts suspend acme --reason "unpaid invoice"'],
-  unsuspend: ['ostiary accounts unsuspend acme'],
+  inputs: SET_INPUTS,
+  async run(id: string, words: string[], options: OverrideOptions) {
+    const terms = readTerms(words, options);
+    const api = connect(options);
+    const pool = await choosePool(api, options.pool);
+    // An account can be set up before its first call, so an unknown one is no error.
+    const before = await api.find('getAccount', { params: { id } });
+    const body = { ...terms, grant: grantFor(before, pool, options) };
+    const after = await api.call('setAccountOverride', {
+      params: { id, pool },
+      body,
+      ifMatch: options.ifMatch,
+    });
+    const notes = warningsAbout(after);
+    reportOverride({ owner: `Account ${id}`, pool, before, after, notes }, options);
+  },
 };
 
-function list(options: AccountsOptions): Promise<void> {
-  const { search: q, plan, suspended } = options;
-  return showList(options, {
-    route: 'listAccounts',
-    query: { q, plan, suspended: suspended ? 'true' : undefined },
-    noun: 'accounts',
-    show: ({ items }) => print(accountsTable(items)),
-  });
+const reset: AdminCommand = {
+  usage: 'reset <account>',
+  summary: "Drop an override: back to the plan's limits.",
+  examples: ['ostiary accounts reset acme', 'ostiary accounts reset acme --temporary'],
+  inputs: RESET_INPUTS,
+  async run(id: string, options: OverrideOptions) {
+    const api = connect(options);
+    const before = await api.call('getAccount', { params: { id } });
+    const owner = `Account ${id}`;
+    const pool = poolToReset(owner, before, options.pool);
+    const after = await api.call('deleteAccountOverride', {
+      params: { id, pool },
+      query: resetQuery(options),
+      ifMatch: options.ifMatch,
+    });
+    reportOverride({ owner, pool, before, after, notes: refusalsNow(after) }, options);
+  },
+};
+
+function update(id: string, patch: AccountPatch, options: ChangeOptions): Promise<AccountView> {
+  const { reason, ifMatch } = options;
+  const body = { ...patch, reason };
+  return connect(options).call('updateAccount', { params: { id }, body, ifMatch });
 }
 
-async function show(id: string, options: CommonOptions): Promise<void> {
+async function changePlan(id: string, patch: AccountPatch, options: ChangeOptions) {
   const api = connect(options);
-  const account = await api.call('getAccount', { params: { id } });
-  if (options.json) return printJson(account);
-  const busiest = { groupBy: 'subject', sort: 'calls', limit: SUBJECTS_SHOWN } as const;
-  const [pools, subjects] = await Promise.all([
-    api.call('getUsage', { query: { account: id, groupBy: 'pool,outcome' } }),
-    api.call('getUsage', { query: { account: id, ...busiest } }),
+  const params = { id };
+  const before = await (patch.plan
+    ? api.find('getAccount', { params })
+    : api.call('getAccount', { params }));
+  const after = await update(id, patch, options);
+  const summary = facts([
+    ['Account', id],
+    ['Plan before', before && planPhrase(before)],
+    ['Plan now', planPhrase(after)],
   ]);
-  const recent = { byPoolAndOutcome: pools.items, busiestSubjects: subjects.items };
-  print(...accountReport(account, recent));
+  printAnswer(options, after, summary, limitChanges(before?.pools, after.pools));
+  advise(...warningsAbout(after));
 }
+
+const assign: AdminCommand = {
+  usage: 'assign <account> <plan>',
+  summary: 'Put it on a plan, whatever its tokens say.',
+  examples: ['ostiary accounts assign acme pro --until 14d --reason trial'],
+  inputs: [REASON, IF_MATCH, UNTIL],
+  run: (id: string, plan: string, options: ChangeOptions) =>
+    changePlan(id, { plan, planUntil: readEnd(options.until) }, options),
+};
+
+const unassign: AdminCommand = {
+  usage: 'unassign <account>',
+  summary: 'Go back to the plan that its tokens give.',
+  examples: ['ostiary accounts unassign acme'],
+  inputs: [REASON, IF_MATCH],
+  run: (id: string, options: ChangeOptions) => changePlan(id, { plan: null }, options),
+};
+
+const renewOn = routeCommand({
+  usage: 'renew-on <account>',
+  summary: 'Set the day on which its month starts.',
+  examples: ['ostiary accounts renew-on acme 15'],
+  route: 'updateAccount',
+  flags: { renewsOn: new Argument('<day>', 'from 1 to 31').argParser(wholeNumber(31)) },
+  show(account) {
+    const day = describeRenewal(account.renewsOn);
+    print(
+      prose(`The month of account ${account.id} now starts on ${day}, in UTC.`),
+      limitTable(account),
+    );
+  },
+  warnings: warningsAbout,
+});
+
+const suspend = routeCommand({
+  usage: 'suspend <account>',
+  summary: 'Refuse all of its requests.',
+  examples: ['ostiary accounts suspend acme --reason "unpaid invoice"'],
+  route: 'updateAccount',
+  fixed: { suspended: true },
+  show: ({ id }) => print(prose(`Account ${id} is suspended: every request is refused (403).`)),
+  warnings: typoWarning,
+});
+
+const unsuspend: AdminCommand = {
+  usage: 'unsuspend <account>',
+  summary: 'Lift its suspension.',
+  examples: ['ostiary accounts unsuspend acme'],
+  inputs: [REASON, IF_MATCH],
+  async run(id: string, options: ChangeOptions) {
+    const api = connect(options);
+    const before = await api.call('getAccount', { params: { id } });
+    const after = before.suspended ? await update(id, { suspended: false }, options) : before;
+    const state = before.suspended ? 'is no longer' : 'was not';
+    printAnswer(options, after, prose(`Account ${id} ${state} suspended.`));
+    advise(...refusalsNow(after));
+  },
+};
 
 export function addAccountsCommand(program: Command): void {
-  const about = 'See why an account is limited; change its limits or plan; suspend it.';
-  const accounts = commandGroup(program, 'accounts', about, EXAMPLES);
-  const onAccount = (name: keyof typeof EXAMPLES, summary: string): Command =>
-    adminCommand(accounts, `${name} <account>`, summary, EXAMPLES[name]);
-  const changing = (name: keyof typeof EXAMPLES, summary: string): Command =>
-    onAccount(name, summary).addOption(REASON).addOption(IF_MATCH);
-
-  withPaging(listCommand(accounts, 'List accounts, newest first.', EXAMPLES.list))
-    .option('--search <text>', 'part of the id, in any case')
-    .option('--plan <plan>', 'only those on this plan')
-    .option('--suspended', 'only those that are suspended')
-    .action(list);
-  onAccount('show', 'Why is it limited? Its plan, limits, use and refusals.').action(show);
-  withOverrideOptions(onAccount('set', SET_SUMMARY)).action(changes.setOverride);
-  withResetOptions(onAccount('reset', "Drop an override: back to the plan's limits.")).action(
-    changes.resetOverride,
-  );
-  changing('assign', 'Put it on a plan, whatever its tokens say.')
-    .argument('<plan>')
-    .addOption(UNTIL)
-    .action(changes.assignPlan);
-  changing('unassign', 'Go back to the plan that its tokens give.').action(changes.unassignPlan);
-  changing('renew-on', 'Set the day on which its month starts.')
-    .addArgument(new Argument('<day>', 'from 1 to 31').argParser(wholeNumber(31)))
-    .action(changes.renewOn);
-  changing('suspend', 'Refuse all of its requests.').action(changes.suspend);
-  changing('unsuspend', 'Lift its suspension.').action(changes.unsuspend);
+  const summary = 'See why an account is limited; change its limits or plan; suspend it.';
+  const commands = [list, show, set, reset, assign, unassign, renewOn, suspend, unsuspend];
+  addGroup(program, 'accounts', summary, commands);
 }

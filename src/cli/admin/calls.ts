@@ -1,87 +1,37 @@
-import { Option, type Command } from 'commander';
-import { OUTCOMES, PROTOCOLS, type Protocol } from '../../contract/outcomes.js';
+import type { Command } from 'commander';
+import type { Query } from '../../contract/client.js';
 import { PERIOD_MS } from '../../contract/periods.js';
-import {
-  USAGE_BUCKETS,
-  USAGE_GROUPS,
-  USAGE_SORTS,
-  type CallView,
-  type UsageBucket,
-  type UsageGroup,
-  type UsagePage,
-  type UsageRow,
-  type UsageSort,
-} from '../../contract/schemas/index.js';
+import type { CallView, UsageGroup, UsagePage, UsageRow } from '../../contract/schemas/index.js';
 import { formatCount, formatMoney } from '../../contract/wording.js';
 import { costColumn, table, type Column } from '../table.js';
 import { advise, print } from '../terminal.js';
-import { connect } from './client.js';
-import {
-  adminCommand,
-  onlyOnce,
-  several,
-  showList,
-  withPaging,
-  withRange,
-  type ListOptions,
-} from './command.js';
-import { follow, matches, withFollow, type FollowOptions } from './follow.js';
+import { addCommand } from './command.js';
+import { listCommand } from './list-command.js';
+import { single } from './options.js';
+import type { Flags } from './route-command.js';
+import { followableList } from './follow.js';
 import { credentialId } from './keys.js';
-import { readRange, timeColumn, type RangeOptions } from './times.js';
+import { timeColumn } from './times.js';
 
-interface CallFilterOptions extends RangeOptions {
-  account?: string;
-  subject?: string;
-  client?: string;
-  credential?: string;
-  skill?: string;
-  pool?: string;
-  plan?: string;
-  protocol?: Protocol;
-  outcome?: string[];
-  billable?: 'true' | 'false';
-}
-
-function withCallFilters(command: Command): Command {
-  return withRange(command)
-    .option('--account <id>', 'only this account', onlyOnce)
-    .option('--subject <id>', 'only this person or program', onlyOnce)
-    .option('--client <id>', 'only this OAuth client', onlyOnce)
-    .option('--credential <id>', "only this key's id or token's jti", onlyOnce)
-    .option('--skill <id>', 'only this skill', onlyOnce)
-    .option('--pool <pool>', 'only this pool', onlyOnce)
-    .option('--plan <plan>', 'only calls made on this plan', onlyOnce)
-    .addOption(new Option('--protocol <protocol>', 'only this protocol').choices(PROTOCOLS))
-    .addOption(several('--outcome <outcomes>', 'how the call ended', OUTCOMES))
-    .addOption(
-      new Option('--billable <true|false>', 'only billable calls, or only the others').choices([
-        'true',
-        'false',
-      ]),
-    );
-}
-
-function callFilterOf(options: CallFilterOptions) {
-  const { account, subject, client, skill, pool, plan, protocol, outcome, billable } = options;
-  const credential = options.credential && credentialId(options.credential);
-  return { account, subject, client, credential, skill, pool, plan, protocol, outcome, billable };
-}
-
-const EXAMPLES = [
-  'ostiary calls --account acme --from 2h',
-  'ostiary calls --credential key_3f9c2a7be41d8065',
-  'ostiary calls --outcome failed,unavailable --during today',
-  'ostiary calls --outcome rejected,canceled --billable true',
-  'ostiary calls --during last-month --format csv > calls.csv',
-  'ostiary calls --follow --from now --outcome failed',
-];
+const CALL_FILTERS: Flags<'listCalls'> = {
+  account: ['--account <id>', 'only this account'],
+  subject: ['--subject <id>', 'only this person or program'],
+  client: ['--client <id>', 'only this OAuth client'],
+  credential: ['--credential <id>', "only this key's id or token's jti", credentialId],
+  skill: ['--skill <id>', 'only this skill'],
+  pool: ['--pool <pool>', 'only this pool'],
+  plan: ['--plan <plan>', 'only calls made on this plan'],
+  protocol: ['--protocol <protocol>', 'only this protocol'],
+  outcome: ['--outcome <outcomes>', 'how the call ended'],
+  billable: ['--billable <true|false>', 'only billable calls, or only the others'],
+};
 
 function taskOf({ taskId, taskStored, outcome }: CallView): string {
   if (taskId === null || (outcome === 'running' && !taskStored)) return '';
   return taskStored ? taskId : 'expired or erased';
 }
 
-/** A token's `jti` would widen every table, and is in --json. */
+/** Only a key's id is shown. A token's `jti` is too wide for the table; --json has it. */
 function keyOf({ credential }: CallView): string {
   return credential?.startsWith('key_') ? credential : '';
 }
@@ -114,33 +64,34 @@ function callsTable(calls: CallView[]): string[] {
   ]);
 }
 
-async function list(options: FollowOptions & CallFilterOptions): Promise<void> {
-  if (options.follow) {
-    const { plan, pool } = options;
-    // A report refuses a misspelt name, which here would only match nothing for ever.
-    if (plan || pool)
-      await connect(options).call('getUsage', { query: { plan, pool, from: '1m' } });
-    const isWanted = (call: CallView) => matches(call, callFilterOf(options));
-    return follow(options, { route: 'feedCalls', isWanted, tableOf: callsTable });
-  }
-  await showList(options, {
-    route: 'listCalls',
-    query: { ...callFilterOf(options), ...readRange(options) },
-    noun: 'calls',
-    kept: 'calls',
-    show: ({ items }) => print(callsTable(items)),
-  });
-}
+const calls = followableList({
+  usage: 'calls',
+  summary: 'List or export the ledger of calls.',
+  examples: [
+    'ostiary calls --account acme --from 2h',
+    'ostiary calls --credential key_3f9c2a7be41d8065',
+    'ostiary calls --outcome failed,unavailable --during today',
+    'ostiary calls --outcome rejected,canceled --billable true',
+    'ostiary calls --during last-month --format csv > calls.csv',
+    'ostiary calls --follow --from now --outcome failed',
+  ],
+  route: 'listCalls',
+  flags: CALL_FILTERS,
+  noun: 'calls',
+  retained: 'calls',
+  show: ({ items }) => print(callsTable(items)),
+  feed: {
+    route: 'feedCalls',
+    tableOf: callsTable,
+    // The usage report refuses a misspelt plan or pool, which in a feed would just never match.
+    async checkFilter(api, { plan, pool }: { plan?: string; pool?: string }) {
+      if (plan || pool) await api.call('getUsage', { query: { plan, pool, from: '1m' } });
+    },
+  },
+});
 
 export function addCallsCommand(program: Command): void {
-  const calls = adminCommand(program, 'calls', 'List or export the ledger of calls.', EXAMPLES);
-  withFollow(withPaging(withCallFilters(calls))).action(list);
-}
-
-interface UsageOptions extends ListOptions, CallFilterOptions {
-  by?: UsageGroup[];
-  bucket?: UsageBucket;
-  sort?: UsageSort;
+  addCommand(program, calls);
 }
 
 const MORE_ROWS = 'There are more rows. Raise --limit, or export all with --format.';
@@ -155,20 +106,14 @@ const MEASURES = [
   ['P99 MS', 'p99Ms'],
 ] as const;
 
-const USAGE_EXAMPLES = [
-  'ostiary usage --by account,skill --during last-month --format csv > bill.csv',
-  'ostiary usage --by account --sort refused --limit 10',
-  'ostiary usage --by skill --bucket hour --from 6h',
-];
-
-function usageTable({ items }: UsagePage, { by = [], bucket }: UsageOptions): string[] {
+function usageTable({ items }: UsagePage, { groupBy = [], bucket }: Query<'getUsage'>): string[] {
   const columns: Column<UsageRow>[] = [];
   if (bucket) {
     const start = (row: UsageRow): string => row.bucket?.slice(0, BUCKET_CHARACTERS[bucket]) ?? '';
     const title = `${bucket.toUpperCase()} (UTC)`;
     columns.push({ title, cell: (row) => start(row).replace('T', ' ') });
   }
-  for (const group of by) {
+  for (const group of groupBy as UsageGroup[]) {
     columns.push({ title: group.toUpperCase(), cell: (row) => row[group] ?? '-' });
   }
   for (const [title, key] of MEASURES) {
@@ -181,30 +126,34 @@ function usageTable({ items }: UsagePage, { by = [], bucket }: UsageOptions): st
   return table(items, [...columns, ...costColumn(items)]);
 }
 
-async function report(options: UsageOptions): Promise<void> {
-  const { from, to } = readRange(options);
-  const end = to === undefined ? Date.now() : Date.parse(to);
-  const range = { from: from ?? new Date(Math.max(0, end - PERIOD_MS.day)).toISOString(), to };
-  const { by: groupBy, bucket, sort } = options;
-  await showList(options, {
-    route: 'getUsage',
-    query: { ...callFilterOf(options), ...range, groupBy, bucket, sort },
-    noun: 'rows',
-    kept: 'totals',
-    show: (page) => {
-      print(usageTable(page, options));
-      if (page.truncated) advise(MORE_ROWS);
-    },
-  });
-}
+const usage = listCommand({
+  usage: 'usage',
+  summary: 'Add up calls, refusals, latency and cost (default: the last 24h).',
+  examples: [
+    'ostiary usage --by account,skill --during last-month --format csv > bill.csv',
+    'ostiary usage --by account --sort refused --limit 10',
+    'ostiary usage --by skill --bucket hour --from 6h',
+  ],
+  route: 'getUsage',
+  flags: {
+    groupBy: ['--by <groups>', 'a row for each'],
+    bucket: ['--bucket <period>', 'a row for each, in UTC'],
+    sort: ['--sort <measure>', 'largest first, as a single page'],
+    ...CALL_FILTERS,
+  },
+  noun: 'rows',
+  retained: 'totals',
+  withDefaults(query) {
+    const end = query.to === undefined ? Date.now() : Date.parse(query.to);
+    const dayBefore = new Date(Math.max(0, end - PERIOD_MS.day)).toISOString();
+    return { ...query, from: query.from ?? dayBefore };
+  },
+  show(page, { query }) {
+    print(usageTable(page, query));
+    if (page.truncated) advise(MORE_ROWS);
+  },
+});
 
 export function addUsageCommand(program: Command): void {
-  const description = 'Add up calls, refusals, latency and cost (default: the last 24h).';
-  const usage = adminCommand(program, 'usage', description, USAGE_EXAMPLES)
-    .addOption(several('--by <groups>', 'a row for each', USAGE_GROUPS))
-    .addOption(new Option('--bucket <period>', 'a row for each, in UTC').choices(USAGE_BUCKETS))
-    .addOption(
-      new Option('--sort <measure>', 'largest first, as a single page').choices(USAGE_SORTS),
-    );
-  withPaging(withCallFilters(usage), 20_000).action(report);
+  addCommand(program, usage);
 }

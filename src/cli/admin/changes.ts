@@ -1,11 +1,11 @@
-import { Option, type Command } from 'commander';
-import { ACTIONS, type Action, type ChangeView } from '../../contract/schemas/index.js';
+import type { Command } from 'commander';
+import type { Action, ChangeView } from '../../contract/schemas/index.js';
 import { countOf } from '../../contract/wording.js';
 import { table } from '../table.js';
 import { print } from '../terminal.js';
-import { adminCommand, onlyOnce, several, showList, withPaging, withRange } from './command.js';
-import { follow, matches, withFollow, type FollowOptions } from './follow.js';
-import { endPhrase, readRange, timeColumn, zonedTime } from './times.js';
+import { addCommand } from './command.js';
+import { followableList, matches } from './follow.js';
+import { endPhrase, timeColumn, zonedTime } from './times.js';
 
 type State = ChangeView['before'];
 
@@ -119,45 +119,34 @@ function changesTable(changes: ChangeView[]): string[] {
   ]);
 }
 
-interface ChangesOptions extends FollowOptions {
-  kind?: 'write' | 'read';
-  action?: string[];
-  operator?: string;
-  account?: string;
-  task?: string;
-}
-
-const EXAMPLES = [
-  'ostiary changes --kind write --account acme',
-  'ostiary changes --task 01a2b3c4-d5e6-7f80-9a1b-2c3d4e5f6a7b',
-  'ostiary changes --operator on-call --during last-week --format csv > changes.csv',
-  'ostiary changes --follow --from now --json',
-];
-
-async function list(options: ChangesOptions): Promise<void> {
-  const { kind, action, operator, account, task } = options;
-  if (options.follow) {
-    const isWanted = (change: ChangeView) =>
-      matches(change, { kind, action, operator, account }) &&
-      (task === undefined || change.taskIds.includes(task.toLowerCase()));
-    return follow(options, { route: 'feedChanges', isWanted, tableOf: changesTable });
-  }
-  await showList(options, {
-    route: 'listChanges',
-    query: { kind, action, operator, account, task, ...readRange(options) },
-    noun: 'records',
-    show: ({ items }) => print(changesTable(items)),
-  });
-}
+const changes = followableList({
+  usage: 'changes',
+  summary: 'Show who changed, read or exported what.',
+  examples: [
+    'ostiary changes --kind write --account acme',
+    'ostiary changes --task 01a2b3c4-d5e6-7f80-9a1b-2c3d4e5f6a7b',
+    'ostiary changes --operator on-call --during last-week --format csv > changes.csv',
+    'ostiary changes --follow --from now --json',
+  ],
+  route: 'listChanges',
+  flags: {
+    kind: ['--kind <kind>', 'only changes, or only reads'],
+    operator: ['--operator <name>', 'only by this operator'],
+    account: ['--account <id>', 'only those that name this account'],
+    task: ['--task <id>', 'only the reads, searches and exports that showed this task'],
+    action: ['--action <actions>', 'what was done'],
+  },
+  noun: 'records',
+  show: ({ items }) => print(changesTable(items)),
+  feed: {
+    route: 'feedChanges',
+    tableOf: changesTable,
+    isWanted: (change, { task, ...filter }) =>
+      matches(change, filter) &&
+      (task === undefined || change.taskIds.includes(String(task).toLowerCase())),
+  },
+});
 
 export function addChangesCommand(program: Command): void {
-  const about = 'Show who changed, read or exported what.';
-  const kind = new Option('--kind <kind>', 'only changes, or only reads');
-  const changes = adminCommand(program, 'changes', about, EXAMPLES)
-    .addOption(kind.choices(['write', 'read']))
-    .option('--operator <name>', 'only by this operator', onlyOnce)
-    .option('--account <id>', 'only those that name this account', onlyOnce)
-    .option('--task <id>', 'only the reads, searches and exports that showed this task', onlyOnce)
-    .addOption(several('--action <actions>', 'what was done', ACTIONS));
-  withFollow(withPaging(withRange(changes))).action(list);
+  addCommand(program, changes);
 }

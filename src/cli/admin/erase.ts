@@ -1,11 +1,11 @@
-import type { Command } from 'commander';
-import { createInterface } from 'node:readline';
 import type { AdminClient } from '../../contract/client.js';
 import { countOf, describeErasable, printable } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';
 import { advise, print, printJson, prose } from '../terminal.js';
 import { connect } from './client.js';
-import { adminCommand, onlyOnce, REASON, type CommonOptions } from './command.js';
+import type { AdminCommand, CommonOptions } from './command.js';
+import { confirm, mustConfirm, YES } from './confirm.js';
+import { REASON, single } from './options.js';
 
 interface EraseOptions extends CommonOptions {
   account?: string;
@@ -18,7 +18,7 @@ const MOST_ACCOUNTS = 20_000;
 
 const quoted = (id: string): string => printable(JSON.stringify(id));
 
-/** Found in the ledger, which keeps a call for as long as its task, so that no content is read. */
+/** Looks in the ledger, which has a row for every stored task, so that no content is read. */
 async function accountsToErase(api: AdminClient, { account, subject }: EraseOptions) {
   if (subject === undefined) {
     return [(await api.call('getAccount', { params: { id: account! } })).id];
@@ -40,27 +40,15 @@ function whose(account: string, subject: string | undefined): string {
   return `${members} in the account ${quoted(account)}`;
 }
 
-/** Ctrl-C and Ctrl-D mean no. */
-async function confirm(question: string): Promise<boolean> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await new Promise<string>((resolve) => {
-    terminal.on('close', () => resolve('')).question(question, resolve);
-  });
-  terminal.close();
-  return /^y(es)?$/i.test(answer.trim());
-}
-
-async function erase(options: EraseOptions): Promise<void> {
+async function eraseTasks(options: EraseOptions): Promise<void> {
   const { subject, reason } = options;
   if (subject === undefined && options.account === undefined) {
     throw new UserError('Say whose tasks to erase, with --subject, --account or both.');
   }
-  if (!options.yes && !(process.stdin.isTTY && process.stderr.isTTY)) {
-    throw new UserError('Erasing cannot be undone, and there is no terminal to ask on. Add --yes.');
-  }
+  const asksFirst = mustConfirm(options, 'Erasing');
   const api = connect(options);
   const accounts = await accountsToErase(api, options);
-  if (!options.yes) {
+  if (asksFirst) {
     const query = { account: options.account, subject };
     const { accounts: counts } = await api.call('countTasks', { query });
     const owners = accounts.map((id) => {
@@ -83,13 +71,18 @@ async function erase(options: EraseOptions): Promise<void> {
   advise('This does not reach the ledger, backups, exports or what the skills have kept.');
 }
 
-export function addEraseCommand(tasks: Command, examples: string[]): void {
-  const subject = "this person's or program's, in every account unless one is named";
-  const account = "this account's; without --subject, those of all its members";
-  adminCommand(tasks, 'erase', "Erase a subject's or an account's tasks. Asks first.", examples)
-    .option('--subject <id>', subject, onlyOnce)
-    .option('--account <id>', account, onlyOnce)
-    .addOption(REASON)
-    .option('-y, --yes', 'do not ask')
-    .action(erase);
-}
+export const erase: AdminCommand = {
+  usage: 'erase',
+  summary: "Erase a subject's or an account's tasks. Asks first.",
+  examples: [
+    'ostiary tasks erase --subject user-17 --reason "request 2027-014"',
+    'ostiary tasks erase --account acme --yes',
+  ],
+  inputs: [
+    single('--subject <id>', "this person's or program's, in every account unless one is named"),
+    single('--account <id>', "this account's; without --subject, those of all its members"),
+    REASON,
+    YES,
+  ],
+  run: eraseTasks,
+};

@@ -1,14 +1,16 @@
 import { Option, type Command } from 'commander';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { once } from 'node:events';
-import { ApiError, type Reply } from '../../contract/client.js';
+import { ApiError, type AdminClient, type ListRoute, type Reply } from '../../contract/client.js';
 import { shellWord } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';
 import { stringifyJson } from '../../platform/json/json.js';
 import { advise, print } from '../terminal.js';
 import { connect } from './client.js';
-import type { ListOptions } from './command.js';
-import { readRange, type RangeOptions } from './times.js';
+import type { AdminCommand } from './command.js';
+import { listCommand, type ListCommand, type ListOptions } from './list-command.js';
+import { routeInputs } from './route-command.js';
+import type { Range } from './times.js';
 
 const POLL_MS = 500;
 const RETRY_MS = 2000;
@@ -17,26 +19,25 @@ const PAGE_SIZE = 1000;
 type FeedRoute = 'feedCalls' | 'feedChanges';
 type Item<Route extends FeedRoute> = Reply<Route>['items'][number];
 
-export interface FollowOptions extends ListOptions, RangeOptions {
-  follow?: boolean;
-}
+type Filter = Record<string, string | string[] | undefined>;
 
-interface Following<Route extends FeedRoute> {
+interface Feed<Route extends FeedRoute> {
   route: Route;
-  /** A feed has no filters, so they are applied here. */
-  isWanted: (item: Item<Route>) => boolean;
-  /** Its first line is the header. */
+  /** A feed has no filters, so the command applies them. The default is `matches`. */
+  isWanted?: (item: Item<Route>, filter: Filter) => boolean;
+  /** Throws if the filter can never match. */
+  checkFilter?: (api: AdminClient, filter: Filter) => Promise<unknown>;
+  /** The first line of the table must be its header. */
   tableOf: (items: Item<Route>[]) => string[];
 }
 
-export function withFollow(command: Command): Command {
-  const about =
-    'print all that are kept, oldest first, then each new one; --from now skips the old';
-  return command.addOption(new Option('--follow', about).conflicts(['to', 'during', 'limit']));
-}
+const FOLLOW = new Option(
+  '--follow',
+  'print all that are kept, oldest first, then each new one; --from now skips the old',
+).conflicts(['to', 'during', 'limit']);
 
-/** Whether each field that the filter gives is the item's, or is a list that has it. */
-export function matches(item: object, filter: Record<string, string | string[] | undefined>) {
+/** Whether each of the item's filtered fields has one of the wanted values. */
+export function matches(item: object, filter: Filter) {
   return Object.entries(filter).every(
     ([field, wanted]) =>
       wanted === undefined ||
@@ -44,8 +45,8 @@ export function matches(item: object, filter: Record<string, string | string[] |
   );
 }
 
-/** The gateway is restarting, or its database is away. */
-function mayPass(error: unknown): error is Error {
+/** Whether a retry may succeed, as when the gateway is restarting or its database is down. */
+function isTransient(error: unknown): error is Error {
   if (!(error instanceof ApiError)) return error instanceof UserError;
   const { fault } = error;
   if (fault.code === 'refused') return fault.problem.status >= 500;
@@ -63,19 +64,20 @@ function printerOf<Row>({ json, format }: ListOptions, tableOf: (rows: Row[]) =>
   };
 }
 
-/** Prints a feed until it is interrupted. Once it has begun, it waits out the gateway's absence. */
-export async function follow<Route extends FeedRoute>(
-  options: FollowOptions,
-  { route, isWanted, tableOf }: Following<Route>,
+/** Prints a feed until it is interrupted. After the first page, it retries through outages. */
+async function follow<Route extends FeedRoute>(
+  { route, isWanted = matches, checkFilter, tableOf }: Feed<Route>,
+  { from, ...filter }: Filter & Range,
+  options: ListOptions,
 ): Promise<never> {
   const show = printerOf(options, tableOf);
-  const { from } = readRange(options);
   const api = connect(options);
+  await checkFilter?.(api, filter);
   let after = options.cursor;
   let state: 'starting' | 'following' | 'waiting' = 'starting';
   function leave(): Promise<unknown> {
     if (after) advise(`To go on from here: --follow --cursor ${shellWord(after)}`);
-    // Whatever a pipe has yet to take comes before the cursor, so it must not be cut off.
+    // The cursor is past every printed row, so stdout must be flushed before the process exits.
     return new Promise((done) => process.stdout.write('', done));
   }
   for (const signal of ['SIGINT', 'SIGTERM']) {
@@ -88,13 +90,17 @@ export async function follow<Route extends FeedRoute>(
       const { items, next } = await api.call<FeedRoute>(route, { query });
       if (state === 'waiting') advise('The gateway answers again.');
       state = 'following';
-      show((items as Item<Route>[]).filter((item) => item.at >= (from ?? '') && isWanted(item)));
+      show(
+        (items as Item<Route>[]).filter(
+          (item) => item.at >= (from ?? '') && isWanted(item, filter),
+        ),
+      );
       after = next;
       if (process.stdout.writableNeedDrain) await once(process.stdout, 'drain');
       if (items.length < PAGE_SIZE) await sleep(POLL_MS);
     } catch (error) {
       if (state === 'starting') throw error;
-      if (!mayPass(error)) {
+      if (!isTransient(error)) {
         await leave();
         throw error;
       }
@@ -103,4 +109,17 @@ export async function follow<Route extends FeedRoute>(
       await sleep(RETRY_MS);
     }
   }
+}
+
+/** A list command that, with --follow, prints a feed of the same items instead. */
+export function followableList<Name extends ListRoute, Route extends FeedRoute>(
+  spec: ListCommand<Name> & { feed: Feed<Route> },
+): AdminCommand {
+  const list = listCommand({ ...spec, inputs: [FOLLOW] });
+  const { readFields } = routeInputs(spec.route, spec.flags);
+  function run(this: Command) {
+    if (!this.getOptionValue('follow')) return list.run.call(this);
+    return follow(spec.feed, readFields(this) as Filter, this.opts());
+  }
+  return { ...list, run };
 }

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { Argument, Option } from 'commander';
 import type { AdminClient } from '../../contract/client.js';
 import {
   formatLimits,
@@ -16,7 +16,7 @@ import { describeLimit, formatMoney, LIMIT_SOURCES } from '../../contract/wordin
 import { UserError } from '../../platform/errors.js';
 import { facts, table } from '../table.js';
 import { advise, printAnswer, prose } from '../terminal.js';
-import { IF_MATCH, REASON, UNTIL, type ChangeOptions } from './command.js';
+import { IF_MATCH, REASON, UNTIL, type ChangeOptions } from './options.js';
 import { endPhrase, readEnd, untilPhrase } from './times.js';
 
 type Pools = { pool: string; limits: LimitView[] }[];
@@ -28,7 +28,7 @@ const STATUSES = {
   orphaned: '; no effect, as its plan or pool has left the file',
 };
 
-/** A pool's limits in a phrase. With none, a pool is not available, but `total` is unlimited. */
+/** A pool's limits in a phrase. No limits means no access to a pool, but unlimited for `total`. */
 export function limitsPhrase(pool: string, limits: LimitView[] = []): string {
   if (limits.length === 0 && pool !== TOTAL) return 'no access';
   const finite = limits.filter(({ limit }) => limit !== null);
@@ -39,7 +39,7 @@ export function sourceOf({ source, until }: LimitView): string {
   return LIMIT_SOURCES[source].short + (until === null ? '' : `, until ${endPhrase(until)}`);
 }
 
-/** A pool's limits, a row each. The windows of calls that one source lifts share a row. */
+/** A row for each of a pool's limits. The windows that one source makes unlimited share a row. */
 export function limitRows<Limit extends LimitView>(limits: Limit[]) {
   const isLiftedWindow = ({ written }: LimitView): boolean => /^unlimited\/\w+$/.test(written);
   return limits.flatMap((limit) => {
@@ -84,7 +84,7 @@ function changeRows(pool: string, before?: LimitView[], after?: LimitView[]) {
   });
 }
 
-/** The limits in force, kind by kind. `before` is undefined for an account that is new. */
+/** A table of each limit before and after a change. `before` is undefined for a new account. */
 export function limitChanges(before: Pools | undefined, after: Pools): string[] {
   const names = new Set([...after, ...(before ?? [])].map(({ pool }) => pool));
   const limitsOf = (pools: Pools | undefined, name: string): LimitView[] | undefined =>
@@ -107,7 +107,7 @@ export interface OverrideOptions extends ChangeOptions {
   temporary?: boolean;
 }
 
-/** A plan or an account. On a pool, each may have an override with an end and one without. */
+/** On each pool, a plan or an account may have one temporary and one permanent override. */
 interface PlanOrAccount {
   pools: Pools;
   overrides: OverrideView[];
@@ -117,32 +117,31 @@ export const SET_SUMMARY = "Override a pool's limits: for good, or on top with -
 const GRANT_KEPT =
   'The earlier override granted the pool, so this one does. --no-grant drops that.';
 
-/** What an override consists of, whether it is set or only replayed. */
-export function withLimitOptions(command: Command, argument = '<limits...>'): Command {
-  return command
-    .argument(
-      argument,
-      'such as 30/minute, 50 USD/month, 3 concurrent, 5/day per member, unlimited/day or unlimited',
-    )
-    .option(
-      '--pool <pool>',
-      'the pool, or total for all together (default: "default", or the only one)',
-    )
-    .option('--grant', 'give the pool even where the plan lacks it')
-    .option('--no-grant', "drop the earlier override's grant");
-}
+export const LIMITS_HELP =
+  'such as 30/minute, 50 USD/month, 3 concurrent, 5/day per member, unlimited/day or unlimited';
 
-export function withOverrideOptions(command: Command): Command {
-  return withLimitOptions(command).addOption(UNTIL).addOption(REASON).addOption(IF_MATCH);
-}
-
-export function withResetOptions(command: Command): Command {
-  return command
-    .option('--pool <pool>', 'needed if several have an override')
-    .option('--temporary', 'drop only the override with an end')
-    .addOption(REASON)
-    .addOption(IF_MATCH);
-}
+/** The terms of an override, whether it is set or only replayed. */
+export const OVERRIDE_OPTIONS = [
+  new Option(
+    '--pool <pool>',
+    'the pool, or total for all together (default: "default", or the only one)',
+  ),
+  new Option('--grant', 'give the pool even where the plan lacks it'),
+  new Option('--no-grant', "drop the earlier override's grant"),
+  UNTIL,
+];
+export const SET_INPUTS = [
+  new Argument('<limits...>', LIMITS_HELP),
+  ...OVERRIDE_OPTIONS,
+  REASON,
+  IF_MATCH,
+];
+export const RESET_INPUTS = [
+  new Option('--pool <pool>', 'needed if several have an override'),
+  new Option('--temporary', 'drop only the override with an end'),
+  REASON,
+  IF_MATCH,
+];
 
 export function resetQuery({ temporary, reason }: OverrideOptions) {
   return { only: temporary ? ('temporary' as const) : undefined, reason };
@@ -183,7 +182,7 @@ export function poolToReset(
   throw new UserError(`There are several overrides. Name one with --pool: ${pools.join(', ')}.`);
 }
 
-/** Unless told otherwise a grant stays, since losing it would cut callers off from the pool. */
+/** A new override keeps the old one's grant by default, or callers would lose the pool. */
 export function grantFor(
   holder: PlanOrAccount | undefined,
   pool: string,
@@ -249,6 +248,6 @@ export function reportOverride(change: OverrideChange, options: OverrideOptions)
   const limits = limitChanges(before?.pools.filter(onPool), after.pools.filter(onPool));
   const place = pool === TOTAL ? 'all pools together' : `pool ${pool}`;
   printAnswer(options, after, [...prose(`${owner}, ${place}`), ...summary], limits);
-  // After `reset --temporary` only the override beneath is left, and that needs no advice.
+  // After `reset --temporary` only the permanent override is left, and it has not changed.
   advise(...(options.temporary ? [] : adviceOn(change, options)), ...notes);
 }

@@ -6,14 +6,8 @@ import { UserError } from '../../platform/errors.js';
 import { table } from '../table.js';
 import { print } from '../terminal.js';
 import { connect } from './client.js';
-import {
-  adminCommand,
-  commandGroup,
-  listCommand,
-  showList,
-  withPaging,
-  type ListOptions,
-} from './command.js';
+import { addGroup, type AdminCommand } from './command.js';
+import { listCommand } from './list-command.js';
 import {
   choosePool,
   grantFor,
@@ -24,8 +18,8 @@ import {
   reportOverride,
   resetQuery,
   SET_SUMMARY,
-  withOverrideOptions,
-  withResetOptions,
+  SET_INPUTS,
+  RESET_INPUTS,
   type OverrideOptions,
 } from './overrides.js';
 
@@ -58,16 +52,6 @@ function plansView(plans: PlanView[]): string[][] {
   return [limits, overrideTable(overrides)];
 }
 
-const EXAMPLES = {
-  list: ['ostiary plans', 'ostiary plans --json'],
-  set: [
-    'ostiary plans set pro 10/minute --reason "protect the index"',
-    'ostiary plans set pro 50 USD/month 3 concurrent --pool total',
-    'ostiary plans set free 5/day --pool expensive --grant --until 7d',
-  ],
-  reset: ['ostiary plans reset pro --pool default'],
-};
-
 export async function findPlan(api: AdminClient, written: string): Promise<PlanView> {
   const { items } = await api.call('listPlans');
   const plan = items.find(({ name }) => name === written.trim().normalize());
@@ -78,48 +62,57 @@ export async function findPlan(api: AdminClient, written: string): Promise<PlanV
   );
 }
 
-function list(options: ListOptions): Promise<void> {
-  return showList(options, {
-    route: 'listPlans',
-    query: {},
-    noun: 'plans',
-    show: ({ items }) => print(...plansView(items)),
-  });
-}
+const list = listCommand({
+  usage: 'list',
+  summary: 'Show the limits in force, and where each comes from.',
+  examples: ['ostiary plans', 'ostiary plans --json'],
+  route: 'listPlans',
+  noun: 'plans',
+  show: ({ items }) => print(...plansView(items)),
+});
 
-async function set(name: string, words: string[], options: OverrideOptions): Promise<void> {
-  const terms = readTerms(words, options);
-  const api = connect(options);
-  const [before, pool] = await Promise.all([findPlan(api, name), choosePool(api, options.pool)]);
-  const body = { ...terms, grant: grantFor(before, pool, options) };
-  const after = await api.call('setPlanOverride', {
-    params: { plan: before.name, pool },
-    body,
-    ifMatch: options.ifMatch,
-  });
-  reportOverride({ owner: `Plan ${before.name}`, pool, before, after }, options);
-}
+const set: AdminCommand = {
+  usage: 'set <plan>',
+  summary: SET_SUMMARY,
+  examples: [
+    'ostiary plans set pro 10/minute --reason "protect the index"',
+    'ostiary plans set pro 50 USD/month 3 concurrent --pool total',
+    'ostiary plans set free 5/day --pool expensive --grant --until 7d',
+  ],
+  inputs: SET_INPUTS,
+  async run(name: string, words: string[], options: OverrideOptions) {
+    const terms = readTerms(words, options);
+    const api = connect(options);
+    const [before, pool] = await Promise.all([findPlan(api, name), choosePool(api, options.pool)]);
+    const body = { ...terms, grant: grantFor(before, pool, options) };
+    const after = await api.call('setPlanOverride', {
+      params: { plan: before.name, pool },
+      body,
+      ifMatch: options.ifMatch,
+    });
+    reportOverride({ owner: `Plan ${before.name}`, pool, before, after }, options);
+  },
+};
 
-async function reset(name: string, options: OverrideOptions): Promise<void> {
-  const api = connect(options);
-  const before = await findPlan(api, name);
-  const owner = `Plan ${before.name}`;
-  const pool = poolToReset(owner, before, options.pool);
-  const after = await api.call('deletePlanOverride', {
-    params: { plan: before.name, pool },
-    query: resetQuery(options),
-    ifMatch: options.ifMatch,
-  });
-  reportOverride({ owner, pool, before, after }, options);
-}
+const reset: AdminCommand = {
+  usage: 'reset <plan>',
+  summary: "Drop an override: back to the file's.",
+  examples: ['ostiary plans reset pro --pool default'],
+  inputs: RESET_INPUTS,
+  async run(name: string, options: OverrideOptions) {
+    const api = connect(options);
+    const before = await findPlan(api, name);
+    const owner = `Plan ${before.name}`;
+    const pool = poolToReset(owner, before, options.pool);
+    const after = await api.call('deletePlanOverride', {
+      params: { plan: before.name, pool },
+      query: resetQuery(options),
+      ifMatch: options.ifMatch,
+    });
+    reportOverride({ owner, pool, before, after }, options);
+  },
+};
 
 export function addPlansCommand(program: Command): void {
-  const plans = commandGroup(program, 'plans', "Show or override each plan's limits.", EXAMPLES);
-  const onPlan = (name: keyof typeof EXAMPLES, summary: string): Command =>
-    adminCommand(plans, `${name} <plan>`, summary, EXAMPLES[name]);
-
-  const listing = 'Show the limits in force, and where each comes from.';
-  withPaging(listCommand(plans, listing, EXAMPLES.list)).action(list);
-  withOverrideOptions(onPlan('set', SET_SUMMARY)).action(set);
-  withResetOptions(onPlan('reset', "Drop an override: back to the file's.")).action(reset);
+  addGroup(program, 'plans', "Show or override each plan's limits.", [list, set, reset]);
 }

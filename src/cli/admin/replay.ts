@@ -1,4 +1,4 @@
-import { InvalidArgumentError, type Command } from 'commander';
+import { Argument, InvalidArgumentError, Option, type Command } from 'commander';
 import { parseDocument } from 'yaml';
 import type { AdminClient } from '../../contract/client.js';
 import { costSchema, formatCost } from '../../contract/costs.js';
@@ -24,16 +24,17 @@ import { UserError } from '../../platform/errors.js';
 import { countColumn, facts, table } from '../table.js';
 import { advise, note, print, printJson, prose, StatusLine } from '../terminal.js';
 import { connect } from './client.js';
+import { addCommand, type CommonOptions } from './command.js';
+import { retentionNotes } from './list-command.js';
+import { single, TIME_RANGE, wholeNumber } from './options.js';
 import {
-  adminCommand,
-  onlyOnce,
-  retentionNotes,
-  UNTIL,
-  wholeNumber,
-  withRange,
-  type CommonOptions,
-} from './command.js';
-import { choosePool, grantFor, limitsPhrase, readLimits, withLimitOptions } from './overrides.js';
+  choosePool,
+  grantFor,
+  limitsPhrase,
+  LIMITS_HELP,
+  OVERRIDE_OPTIONS,
+  readLimits,
+} from './overrides.js';
 import { findPlan } from './plans.js';
 import { rangePhrase, readEnd, readRange, zonedTime, type RangeOptions } from './times.js';
 
@@ -189,14 +190,6 @@ interface ReplayOptions extends CommonOptions, RangeOptions {
   cost?: Costs;
 }
 
-const EXAMPLES = [
-  'ostiary replay --plan pro 10/minute',
-  'ostiary replay --plan pro 2/minute 200/day --pool expensive --during last-month',
-  'ostiary replay --account acme 30/minute --from 2h',
-  'ostiary replay --plan pro 50 USD/month --pool total --cost search=0.002',
-  "ostiary replay --plan pro --cost 'answer={max: 0.25, per: {usage.tokens: 3/1000000}}'",
-];
-
 /** `skill=cost`, with the cost in YAML, as the configuration file has it. */
 function addCost(written: string, earlier: Costs = {}): Costs {
   const [, skill, yaml] = /^\s*([^=]+?)\s*=(.+)$/s.exec(written) ?? [];
@@ -214,7 +207,7 @@ function addCost(written: string, earlier: Costs = {}): Costs {
   throw new InvalidArgumentError(problems.join(' '));
 }
 
-function run(api: AdminClient, body: ReplayBody): Promise<ReplayResult> {
+function replayWithProgress(api: AdminClient, body: ReplayBody): Promise<ReplayResult> {
   let done = { attempts: 0, fraction: 0 };
   const statusLine = new StatusLine(
     () => `Replaying: ${Math.floor(100 * done.fraction)}%, ${countOf(done.attempts, 'attempt')}`,
@@ -255,7 +248,7 @@ async function replay(words: string[], options: ReplayOptions): Promise<void> {
     : api.call('getAccount', { params: { id: account } }));
   const grant = limits && grantFor(holder, pool!, options);
   const temporary = readEnd(options.until) ? true : undefined;
-  const result = await run(api, {
+  const result = await replayWithProgress(api, {
     plan,
     account,
     pool,
@@ -285,13 +278,30 @@ async function replay(words: string[], options: ReplayOptions): Promise<void> {
 }
 
 export function addReplayCommand(program: Command): void {
-  const description = 'Try limits or prices on past calls (default: the last 7 days).';
-  const command = adminCommand(program, 'replay', description, EXAMPLES)
-    .option('--plan <plan>', "try them as this plan's override", onlyOnce)
-    .option('--account <id>', "try them as this account's override", onlyOnce);
-  withLimitOptions(command, '[limits...]')
-    .addOption(UNTIL)
-    .option('--cost <skill=cost>', "a skill's price, as in the file; may be repeated", addCost)
-    .option('--top <count>', 'how many accounts to list (default: 20)', wholeNumber(1000));
-  withRange(command).action(replay);
+  addCommand(program, {
+    usage: 'replay',
+    summary: 'Try limits or prices on past calls (default: the last 7 days).',
+    examples: [
+      'ostiary replay --plan pro 10/minute',
+      'ostiary replay --plan pro 2/minute 200/day --pool expensive --during last-month',
+      'ostiary replay --account acme 30/minute --from 2h',
+      'ostiary replay --plan pro 50 USD/month --pool total --cost search=0.002',
+      "ostiary replay --plan pro --cost 'answer={max: 0.25, per: {usage.tokens: 3/1000000}}'",
+    ],
+    inputs: [
+      new Argument('[limits...]', LIMITS_HELP),
+      single('--plan <plan>', "try them as this plan's override"),
+      single('--account <id>', "try them as this account's override"),
+      ...OVERRIDE_OPTIONS,
+      new Option(
+        '--cost <skill=cost>',
+        "a skill's price, as in the file; may be repeated",
+      ).argParser(addCost),
+      new Option('--top <count>', 'how many accounts to list (default: 20)').argParser(
+        wholeNumber(1000),
+      ),
+      ...TIME_RANGE,
+    ],
+    run: replay,
+  });
 }

@@ -1,5 +1,4 @@
 import type { Command } from 'commander';
-import { HEALTHS } from '../../contract/outcomes.js';
 import type { SkillPage, SkillSummary } from '../../contract/schemas/index.js';
 import { sumOf } from '../../contract/verdicts.js';
 import {
@@ -11,38 +10,11 @@ import {
 } from '../../contract/wording.js';
 import { stringifyJson } from '../../platform/json/json.js';
 import { countColumn, facts, table, type Column } from '../table.js';
-import { advise, print, printJson } from '../terminal.js';
-import { connect } from './client.js';
-import {
-  adminCommand,
-  commandGroup,
-  listCommand,
-  onlyOnce,
-  several,
-  showList,
-  withPaging,
-  type CommonOptions,
-  type ListOptions,
-} from './command.js';
+import { advise, print } from '../terminal.js';
+import { addGroup } from './command.js';
+import { listCommand } from './list-command.js';
+import { routeCommand } from './route-command.js';
 import { readRange, zonedTime } from './times.js';
-
-interface SkillsOptions extends ListOptions {
-  search?: string;
-  service?: string;
-  pool?: string;
-  health?: string[];
-  mostlyEstimated?: true;
-  from?: string;
-}
-
-const EXAMPLES = {
-  list: [
-    'ostiary skills',
-    'ostiary skills --service invoices --search "credit note"',
-    'ostiary skills --health failing,unreachable --from 1d',
-  ],
-  show: ['ostiary skills show invoices_createInvoice'],
-};
 
 const TRAFFIC = [
   countColumn('CALLS', 'calls'),
@@ -103,12 +75,30 @@ function showPage({ items, services, total, from }: SkillPage): void {
   adviseOfTrouble(services);
 }
 
-async function list(options: SkillsOptions): Promise<void> {
-  const { search: q, service, pool, health } = options;
-  const mostlyEstimated = options.mostlyEstimated && 'true';
-  const query = { q, service, pool, health, mostlyEstimated, from: readRange(options).from };
-  await showList(options, { route: 'listSkills', query, noun: 'skills', show: showPage });
-}
+const list = listCommand({
+  usage: 'list',
+  summary: "List skills in the file's order.",
+  examples: [
+    'ostiary skills',
+    'ostiary skills --service invoices --search "credit note"',
+    'ostiary skills --health failing,unreachable --from 1d',
+  ],
+  route: 'listSkills',
+  flags: {
+    q: ['--search <words>', 'words in the id, title or description'],
+    service: ['--service <id>', 'only this service'],
+    pool: ['--pool <name>', 'only this pool'],
+    health: ['--health <states>', 'its health'],
+    mostlyEstimated: ['--mostly-estimated', 'only those whose charges are mostly estimates'],
+    from: [
+      '--from <time>',
+      'count traffic from this date, timestamp or age (default: 1h)',
+      (from) => readRange({ from }).from,
+    ],
+  },
+  noun: 'skills',
+  show: showPage,
+});
 
 function block(heading: string, text: string | null): string[] {
   if (text === null) return [];
@@ -116,40 +106,32 @@ function block(heading: string, text: string | null): string[] {
   return [heading, ...lines.map((line) => `  ${line}`)];
 }
 
-async function show(id: string, options: CommonOptions): Promise<void> {
-  const api = connect(options);
-  const skill = await api.call('getSkill', { params: { id } });
-  if (options.json) return printJson(skill);
-  const { unit } = await api.call('getGateway');
-  print(
-    facts([
-      ['Skill', skill.id],
-      ['Title', skill.title ?? undefined],
-      ['Service', `${skill.service} (${skill.protocol})`],
-      ['Pool', skill.pool],
-      ['Cost', skill.cost === null ? undefined : describeCost(skill.cost, unit)],
-      ['MCP tool', skill.toolName],
-      ['Timeout', formatDuration(skill.timeoutMs, 'short')],
-      ['Long work', skill.background ? 'yes' : 'no'],
-    ]),
-    block('Description', skill.description),
-    block('Input schema', skill.inputSchema && stringifyJson(skill.inputSchema, 2)),
-    block('Output schema', skill.outputSchema && stringifyJson(skill.outputSchema, 2)),
-  );
-}
+const show = routeCommand({
+  usage: 'show <skill>',
+  summary: 'Show one skill, with its schemas.',
+  examples: ['ostiary skills show invoices_createInvoice'],
+  route: 'getSkill',
+  async show(skill, api) {
+    const { unit } = await api.call('getGateway');
+    print(
+      facts([
+        ['Skill', skill.id],
+        ['Title', skill.title ?? undefined],
+        ['Service', `${skill.service} (${skill.protocol})`],
+        ['Pool', skill.pool],
+        ['Cost', skill.cost === null ? undefined : describeCost(skill.cost, unit)],
+        ['MCP tool', skill.toolName],
+        ['Timeout', formatDuration(skill.timeoutMs, 'short')],
+        ['Long work', skill.background ? 'yes' : 'no'],
+      ]),
+      block('Description', skill.description),
+      block('Input schema', skill.inputSchema && stringifyJson(skill.inputSchema, 2)),
+      block('Output schema', skill.outputSchema && stringifyJson(skill.outputSchema, 2)),
+    );
+  },
+});
 
 export function addSkillsCommand(program: Command): void {
-  const about = 'Show the services and skills, with their health and recent traffic.';
-  const skills = commandGroup(program, 'skills', about, EXAMPLES);
-  withPaging(listCommand(skills, "List skills in the file's order.", EXAMPLES.list))
-    .option('--search <words>', 'words in the id, title or description', onlyOnce)
-    .option('--service <id>', 'only this service', onlyOnce)
-    .option('--pool <name>', 'only this pool', onlyOnce)
-    .addOption(several('--health <states>', 'its health', HEALTHS))
-    .option('--mostly-estimated', 'only those whose charges are mostly estimates')
-    .option('--from <time>', 'count traffic from this date, timestamp or age (default: 1h)')
-    .action(list);
-  adminCommand(skills, 'show <skill>', 'Show one skill, with its schemas.', EXAMPLES.show).action(
-    show,
-  );
+  const summary = 'Show the services and skills, with their health and recent traffic.';
+  addGroup(program, 'skills', summary, [list, show]);
 }

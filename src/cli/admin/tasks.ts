@@ -1,7 +1,6 @@
 import { Option, type Command } from 'commander';
 import type { AdminClient, Query } from '../../contract/client.js';
 import { describeFile, partsAsText, storedFiles } from '../../contract/files.js';
-import { TASK_STATES } from '../../contract/outcomes.js';
 import {
   MAX_PAGE_SIZE,
   type ChangeView,
@@ -22,35 +21,17 @@ import {
 import { UserError } from '../../platform/errors.js';
 import { stringifyJson } from '../../platform/json/json.js';
 import { facts, table } from '../table.js';
-import {
-  advise,
-  print,
-  printAnswer,
-  printJson,
-  screenWidth,
-  StatusLine,
-  wrap,
-} from '../terminal.js';
+import { advise, print, printAnswer, screenWidth, StatusLine, wrap } from '../terminal.js';
 import { connect } from './client.js';
-import {
-  adminCommand,
-  commandGroup,
-  listCommand,
-  onlyOnce,
-  rangeNotes,
-  several,
-  showList,
-  withPaging,
-  withRange,
-  type CommonOptions,
-  type ListOptions,
-} from './command.js';
-import { addEraseCommand } from './erase.js';
-import { readRange, timeColumn, zonedTime, type RangeOptions } from './times.js';
+import { addGroup, type AdminCommand, type CommonOptions } from './command.js';
+import { listCommand, rangeNotes } from './list-command.js';
+import { routeCommand, routeInputs, type Flags } from './route-command.js';
+import { erase } from './erase.js';
+import { timeColumn, zonedTime } from './times.js';
 
 const LABEL_WIDTH = 8;
 
-/** Content stands behind a bar, so that none of its lines can pass for one of ours. */
+/** Prefixes each line of content with a bar, so that it cannot imitate the command's own output. */
 function quote(label: string, text: string): string[] {
   const room = screenWidth() - LABEL_WIDTH - 3;
   const lines = text.split(/\r?\n/).flatMap((line) => wrap(line.replaceAll('\t', '    '), room));
@@ -125,7 +106,7 @@ function readPage(api: AdminClient, query: Query<'listTasks'>) {
   return api.searchTasks(query, (progress) => (done = progress)).finally(() => statusLine.stop());
 }
 
-/** Newest first. Each record keeps only those of its tasks that are among `tasks`. */
+/** The recorded reads of `tasks`, newest first, each with `taskIds` narrowed to those tasks. */
 async function findReads(api: AdminClient, tasks: string[], lastId: number): Promise<ChangeView[]> {
   const reads = new Map<string, ChangeView>();
   for (const task of tasks) {
@@ -138,6 +119,16 @@ async function findReads(api: AdminClient, tasks: string[], lastId: number): Pro
   }
   return [...reads.values()].sort((one, other) => Number(other.id) - Number(one.id));
 }
+
+const TASK_FILTERS: Flags<'listTasks'> = {
+  q: ['--search <phrase>', 'text to find, whatever its case, accents and spaces'],
+  account: ['--account <id>', 'only this account'],
+  subject: ['--subject <id>', 'only this person or program'],
+  skill: ['--skill <id>', 'only this skill'],
+  contextId: ['--context <id>', 'only this conversation (contextId)'],
+  state: ['--state <states>', 'its state'],
+};
+const taskFilters = routeInputs('listTasks', TASK_FILTERS);
 
 function readsTable(reads: ChangeView[], total: number): string[] {
   const seen = ({ taskIds }: ChangeView): string =>
@@ -152,59 +143,39 @@ function readsTable(reads: ChangeView[], total: number): string[] {
   ]);
 }
 
-async function showReaders(options: TasksOptions) {
-  const filter = filterOf(options);
-  const api = connect(options);
-  // Finding the tasks is itself recorded as a read, which is not what was asked about.
-  const [latest] = (await api.call('listChanges', { query: { limit: 1 } })).items;
-  const page = await readPage(api, { ...filter, limit: MAX_PAGE_SIZE });
-  if (page.next !== null) {
-    throw new UserError(
-      `Over ${formatCount(MAX_PAGE_SIZE)} tasks match. Add a filter, or see every read with ` +
-        '"ostiary changes --kind read".',
-    );
-  }
-  const tasks = page.items.map(({ id }) => id);
-  const reads = await findReads(api, tasks, Number(latest?.id ?? 0));
-  const operators = new Set(reads.map(({ operator }) => operator));
-  const summary = `${countOf(tasks.length, 'stored task')}, seen by ${countOf(operators.size, 'operator')}.`;
-  const heading = tasks.length > 0 ? summary : 'No stored tasks match.';
-  printAnswer(options, { tasks, reads }, [heading], readsTable(reads, tasks.length));
-  advise(...(await rangeNotes(api, filter, 'tasks')));
-}
-
-interface TasksOptions extends ListOptions, RangeOptions {
-  search?: string;
-  account?: string;
-  subject?: string;
-  skill?: string;
-  state?: string[];
-  context?: string;
-  full?: boolean;
-}
-
-const RULE = '─'.repeat(60);
-const EXAMPLES = {
-  list: [
-    'ostiary tasks --subject user-17 --during yesterday --full',
-    'ostiary tasks --search "late fee"',
-    'ostiary tasks --account acme --format ndjson > acme.ndjson',
+const readers: AdminCommand = {
+  usage: 'readers',
+  summary: 'Show which operators saw the matching tasks.',
+  examples: [
+    'ostiary tasks readers --search "late fee"',
+    'ostiary tasks readers --subject user-17',
   ],
-  show: ['ostiary tasks show 01a2b3c4-d5e6-7f80-9a1b-2c3d4e5f6a7b'],
-  file: ['ostiary tasks file 01a2b3c4-d5e6-7f80-9a1b-2c3d4e5f6a7b 1 > scan.pdf'],
-  readers: ['ostiary tasks readers --search "late fee"', 'ostiary tasks readers --subject user-17'],
-  erase: [
-    'ostiary tasks erase --subject user-17 --reason "request 2027-014"',
-    'ostiary tasks erase --account acme --yes',
-  ],
+  inputs: taskFilters.inputs,
+  async run(options: CommonOptions, command: Command) {
+    const filter = taskFilters.readFields(command);
+    const api = connect(options);
+    // The search below is itself recorded as a read, so records after this one are left out.
+    const [latest] = (await api.call('listChanges', { query: { limit: 1 } })).items;
+    const page = await readPage(api, { ...filter, limit: MAX_PAGE_SIZE });
+    if (page.next !== null) {
+      throw new UserError(
+        `Over ${formatCount(MAX_PAGE_SIZE)} tasks match. Add a filter, or see every read with ` +
+          '"ostiary changes --kind read".',
+      );
+    }
+    const tasks = page.items.map(({ id }) => id);
+    const reads = await findReads(api, tasks, Number(latest?.id ?? 0));
+    const operators = new Set(reads.map(({ operator }) => operator));
+    const summary = `${countOf(tasks.length, 'stored task')}, seen by ${countOf(operators.size, 'operator')}.`;
+    const heading = tasks.length > 0 ? summary : 'No stored tasks match.';
+    printAnswer(options, { tasks, reads }, [heading], readsTable(reads, tasks.length));
+    advise(...(await rangeNotes(api, filter, 'tasks')));
+  },
 };
 
-function filterOf(options: TasksOptions) {
-  const { search: q, account, subject, skill, state, context: contextId } = options;
-  return { q, account, subject, skill, state, contextId, ...readRange(options) };
-}
+const RULE = '─'.repeat(60);
 
-/** One at a time, as each may hold megabytes. */
+/** Reads the tasks one at a time, as each may hold megabytes. */
 async function printInFull(api: AdminClient, tasks: TaskSummary[]): Promise<void> {
   for (const [index, { id }] of tasks.entries()) {
     const task = await api.find('getTask', { params: { id } });
@@ -213,61 +184,53 @@ async function printInFull(api: AdminClient, tasks: TaskSummary[]): Promise<void
   }
 }
 
-async function list(options: TasksOptions): Promise<void> {
-  await showList(options, {
-    route: 'listTasks',
-    query: filterOf(options),
-    noun: 'stored tasks',
-    kept: 'tasks',
-    read: readPage,
-    show: ({ items }, api) =>
-      options.full ? printInFull(api, items) : print(...items.map(taskPreview)),
-  });
-}
+const FULL = new Option('--full', 'whole conversations, not their starts (as JSON: ndjson)');
 
-async function show(id: string, options: CommonOptions): Promise<void> {
-  const task = await connect(options).call('getTask', { params: { id: id.trim() } });
-  if (options.json) printJson(task);
-  else print(...conversation(task));
-}
+const list = listCommand({
+  usage: 'list',
+  summary: 'List or search tasks, newest first.',
+  examples: [
+    'ostiary tasks --subject user-17 --during yesterday --full',
+    'ostiary tasks --search "late fee"',
+    'ostiary tasks --account acme --format ndjson > acme.ndjson',
+  ],
+  route: 'listTasks',
+  flags: TASK_FILTERS,
+  inputs: [FULL.conflicts(['json', 'format'])],
+  noun: 'stored tasks',
+  retained: 'tasks',
+  read: readPage,
+  show: ({ items }, { api, command }) =>
+    command.getOptionValue('full') ? printInFull(api, items) : print(...items.map(taskPreview)),
+});
 
-async function writeFile(id: string, number: string, options: CommonOptions): Promise<void> {
-  // Its bytes could steer a terminal.
-  if (process.stdout.isTTY)
-    throw new UserError('Say where to save it: add "> name" to the command.');
-  const { task } = await connect(options).call('getTask', { params: { id: id.trim() } });
-  const files = storedFiles(task);
-  const file = files[Number(number) - 1];
-  if (!file) throw new UserError(`No such file. The task holds ${countOf(files.length, 'file')}.`);
-  await new Promise((done) => process.stdout.write(Buffer.from(file.bytes, 'base64'), done));
-}
+const show = routeCommand({
+  usage: 'show <task>',
+  summary: 'Show one task, whole.',
+  examples: ['ostiary tasks show 01a2b3c4-d5e6-7f80-9a1b-2c3d4e5f6a7b'],
+  route: 'getTask',
+  readId: (id) => id.trim(),
+  show: (task) => print(...conversation(task)),
+});
 
-function withTaskFilters(command: Command): Command {
-  return withRange(command)
-    .option('--search <phrase>', 'text to find, whatever its case, accents and spaces', onlyOnce)
-    .option('--account <id>', 'only this account', onlyOnce)
-    .option('--subject <id>', 'only this person or program', onlyOnce)
-    .option('--skill <id>', 'only this skill', onlyOnce)
-    .option('--context <id>', 'only this conversation (contextId)', onlyOnce)
-    .addOption(several('--state <states>', 'its state', TASK_STATES));
-}
+const file: AdminCommand = {
+  usage: 'file <task> <number>',
+  summary: 'Write out one of the files that "show" numbers.',
+  examples: ['ostiary tasks file 01a2b3c4-d5e6-7f80-9a1b-2c3d4e5f6a7b 1 > scan.pdf'],
+  async run(id: string, number: string, options: CommonOptions) {
+    // A file's bytes could hold escape sequences, so they never go to a terminal.
+    if (process.stdout.isTTY)
+      throw new UserError('Say where to save it: add "> name" to the command.');
+    const { task } = await connect(options).call('getTask', { params: { id: id.trim() } });
+    const files = storedFiles(task);
+    const file = files[Number(number) - 1];
+    if (!file)
+      throw new UserError(`No such file. The task holds ${countOf(files.length, 'file')}.`);
+    await new Promise((done) => process.stdout.write(Buffer.from(file.bytes, 'base64'), done));
+  },
+};
 
 export function addTasksCommand(program: Command): void {
-  const about = 'Read, search or erase what was asked and answered. Reads are recorded.';
-  const tasks = commandGroup(program, 'tasks', about, EXAMPLES);
-  const full = new Option('--full', 'whole conversations, not their starts (as JSON: ndjson)');
-
-  withPaging(
-    withTaskFilters(listCommand(tasks, 'List or search tasks, newest first.', EXAMPLES.list)),
-  )
-    .addOption(full.conflicts(['json', 'format']))
-    .action(list);
-  adminCommand(tasks, 'show <task>', 'Show one task, whole.', EXAMPLES.show).action(show);
-  const aboutFile = 'Write out one of the files that "show" numbers.';
-  adminCommand(tasks, 'file <task> <number>', aboutFile, EXAMPLES.file).action(writeFile);
-  const aboutReaders = 'Show which operators saw the matching tasks.';
-  withTaskFilters(adminCommand(tasks, 'readers', aboutReaders, EXAMPLES.readers)).action(
-    showReaders,
-  );
-  addEraseCommand(tasks, EXAMPLES.erase);
+  const summary = 'Read, search or erase what was asked and answered. Reads are recorded.';
+  addGroup(program, 'tasks', summary, [list, show, file, readers, erase]);
 }

@@ -5,12 +5,12 @@ import type { DroppedEntries, WebhookView } from '../../contract/schemas/index.j
 import { formatCount, formatLatency, printable } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';
 import { facts } from '../table.js';
-import { print, printAnswer, printJson } from '../terminal.js';
+import { print, printJson } from '../terminal.js';
 import { connect } from './client.js';
-import { adminCommand, commandGroup, listCommand, type CommonOptions } from './command.js';
+import { addGroup, type AdminCommand, type CommonOptions } from './command.js';
+import { routeCommand } from './route-command.js';
 import { zonedTime } from './times.js';
 
-const EXAMPLES = { list: ['ostiary webhooks'], test: ['ostiary webhooks test billing'] };
 const NONE = 'There are no webhooks. Add them under `webhooks` in the configuration, and reload.';
 
 function describeDropped(entries: DroppedEntries): [string, string][] {
@@ -40,11 +40,13 @@ function describe(webhook: WebhookView): string[] {
   ]);
 }
 
-async function list(options: CommonOptions): Promise<void> {
-  const reply = await connect(options).call('listWebhooks');
-  const blocks = reply.webhooks.length > 0 ? reply.webhooks.map(describe) : [[NONE]];
-  printAnswer(options, reply, ...blocks);
-}
+const list = routeCommand({
+  usage: 'list',
+  summary: "Show each webhook's backlog, last error and dropped events.",
+  examples: ['ostiary webhooks'],
+  route: 'listWebhooks',
+  show: ({ webhooks }) => print(...(webhooks.length > 0 ? webhooks.map(describe) : [[NONE]])),
+});
 
 async function onlyName(api: AdminClient): Promise<string> {
   const names = (await api.call('listWebhooks')).webhooks.map(({ name }) => name);
@@ -53,29 +55,23 @@ async function onlyName(api: AdminClient): Promise<string> {
   return names[0]!;
 }
 
-async function test(given: string | undefined, options: CommonOptions): Promise<void> {
-  const api = connect(options);
-  const name = given ?? (await onlyName(api));
-  const result = await api.call('testWebhook', { params: { name } });
-  if (options.json) printJson(result);
-  if (!result.delivered) {
-    throw new UserError(printable(`${name} did not accept the test event. ${result.error}.`));
-  }
-  const accepted = `${name} accepted the test event in ${formatLatency(result.durationMs)}.`;
-  if (!options.json) print([printable(accepted)]);
-}
+const test: AdminCommand = {
+  usage: 'test [name]',
+  summary: 'Send a signed test event. If it is accepted, a pause ends.',
+  examples: ['ostiary webhooks test billing'],
+  async run(given: string | undefined, options: CommonOptions) {
+    const api = connect(options);
+    const name = given ?? (await onlyName(api));
+    const result = await api.call('testWebhook', { params: { name } });
+    if (options.json) printJson(result);
+    if (!result.delivered) {
+      throw new UserError(printable(`${name} did not accept the test event. ${result.error}.`));
+    }
+    const accepted = `${name} accepted the test event in ${formatLatency(result.durationMs)}.`;
+    if (!options.json) print([printable(accepted)]);
+  },
+};
 
 export function addWebhooksCommand(program: Command): void {
-  const group = commandGroup(program, 'webhooks', 'Check and test the webhooks.', EXAMPLES);
-  listCommand(
-    group,
-    "Show each webhook's backlog, last error and dropped events.",
-    EXAMPLES.list,
-  ).action(list);
-  adminCommand(
-    group,
-    'test [name]',
-    'Send a signed test event. If it is accepted, a pause ends.',
-    EXAMPLES.test,
-  ).action(test);
+  addGroup(program, 'webhooks', 'Check and test the webhooks.', [list, test]);
 }
