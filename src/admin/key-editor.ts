@@ -47,7 +47,7 @@ function keyView(key: StoredKey): KeyView {
   };
 }
 
-/** What a change record says of a key. */
+/** The fields of a key that go into the record of changes. */
 function stateOf(key: StoredKey): object {
   const { subject, name, plan, role, skills, status, until, replacedBy } = keyView(key);
   return { subject, name, plan, role, skills, status, until, replacedBy };
@@ -77,7 +77,7 @@ async function rotatable(store: KeyStore, id: string): Promise<StoredKey> {
   return key;
 }
 
-/** Makes, rotates and revokes credentials, each in one transaction with its record. */
+/** Makes, rotates and revokes credentials. Each change is recorded in its own transaction. */
 @Injectable()
 export class KeyEditor {
   constructor(
@@ -133,7 +133,7 @@ export class KeyEditor {
     return this.withWarnings(made);
   }
 
-  /** By a key, its id, or a token's `jti`. Doing it again changes and records nothing. */
+  /** `id` is a key, a key's id or a token's `jti`. Revoking twice changes and records nothing. */
   revoke(operator: Operator, id: string, reason?: string): Promise<Revocation> {
     if (z.guid().safeParse(id).success) return this.revokeToken(operator, id.toLowerCase(), reason);
     return this.change(operator, async (store, record) => {
@@ -188,10 +188,11 @@ export class KeyEditor {
     }
   }
 
-  /** Commits, and makes the change hold on this replica. Any other has it within a second. */
+  /** Commits, then refreshes this replica's keys. Other replicas follow within a second. */
   private async change<Result>(operator: Operator, write: Write<Result>): Promise<Result> {
     const result = await this.commit(operator, write);
-    // A failure must not lose the new key. A ring that cannot be read soon accepts nothing.
+    // A failed refresh must not lose the new key. Ignoring it is safe: a key ring that cannot be
+    // refreshed soon stops accepting keys.
     await this.ring.refresh().catch(() => undefined);
     return result;
   }

@@ -30,7 +30,7 @@ function warningAboutSkills(key: KeyView, file: Snapshot, terms: Terms): string 
   const more = blocked.length > MOST_SKILLS_NAMED ? ', and more' : '';
   const named = blocked.slice(0, MOST_SKILLS_NAMED).join(', ') + more;
   if (blocked.length < ids.length) {
-    // A plan seldom gives every skill, so this is news only about skills that the key names.
+    // A plan seldom gives every skill, so only the skills that the key names get a warning.
     return key.skills && blocked.length > 0 ? `it cannot call ${named}.` : undefined;
   }
   if (terms.plan === null)
@@ -38,7 +38,7 @@ function warningAboutSkills(key: KeyView, file: Snapshot, terms: Terms): string 
   return `it can call nothing: ${named || 'the configuration has no skills'}.`;
 }
 
-/** What would refuse a new key's calls at present, apart from quota that is used up. */
+/** Warns of anything that would refuse a new key's calls at present, except used-up quota. */
 export async function warningsAbout(key: KeyView, file: Snapshot, { adminPrisma }: Database) {
   if (key.role !== null) return [];
   const settings = await new AccountStore(adminPrisma).one(key.account).catch((error: unknown) => {

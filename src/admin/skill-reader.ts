@@ -41,7 +41,7 @@ function about({ id, service, pool, title, description }: SkillConfig) {
   return { id, service: service.id, pool, title: title ?? null, description: description ?? null };
 }
 
-/** The traffic and health of some skills of one service, taken together. */
+/** The combined traffic and health of some skills of one service. */
 function judge(skills: Skill[], traffic: Traffic) {
   const usage = skills.map(({ config }) => traffic.usage.get(config.id) ?? NO_CALLS);
   const counts = {
@@ -118,7 +118,9 @@ async function* oneBatch(items: object[]): AsyncGenerator<object[]> {
   yield items;
 }
 
-/** What is offered, and how it is doing. It shows no address, header or secret of a service. */
+/**
+ * Reads the skills with their health and traffic. It shows no service's address, header or secret.
+ */
 @Injectable()
 export class SkillReader {
   constructor(
@@ -157,7 +159,7 @@ export class SkillReader {
     const traffic = await this.trafficSince(from, signal);
     const all = skills.map((skill) => summaryOf(skill, traffic));
     const isMatch = matcher(query);
-    // The cursor is a place among all skills, as their health changes between pages.
+    // The cursor is a position among all skills, since those that match can change between pages.
     const rest = all.slice(start).filter(isMatch);
     if (query.format !== 'json') return { batches: oneBatch(rest) };
     const next = rest[limit];

@@ -55,7 +55,10 @@ function summary({ environment: env, snapshot }: Settings): string[] {
   return [`${env.configPath} is valid.`, ...lines];
 }
 
-/** Only warnings, as the settings may be checked on one machine and served on another. */
+/**
+ * Warns of listening addresses that are not this machine's. They are not errors, as the settings
+ * may be checked on one machine and served on another.
+ */
 function foreignHosts({ publicAddress, adminAddress }: Environment): string[] {
   const addresses = Object.values(networkInterfaces()).flatMap((list = []) => list);
   const isOwn = (host: string): boolean =>
@@ -88,7 +91,9 @@ async function probeSkill(config: SkillConfig, replyBytes: number): Promise<Find
   }
 }
 
-/** Reads its description again. An OpenAPI document says nothing of whether the API is up. */
+/**
+ * Fetches the service's description again. An OpenAPI document does not show that its API is up.
+ */
 async function probeService(
   service: Service,
   locked: LockedService | undefined,

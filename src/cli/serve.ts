@@ -4,9 +4,10 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { isatty } from 'node:tty';
 import { tuneGarbageCollection } from '../platform/memory/garbage.js';
 
-// A start that takes longer is abandoned. It has taken no call, and a migration is all or nothing.
+// After a stop signal, a slower start is abandoned. That is safe: it has taken no call, and
+// migrations are atomic.
 const FINISH_STARTING_MS = 3000;
-// Closing waits for the database, which may be what has gone wrong.
+// Closing needs a deadline, because it waits for the database, which may be down.
 const CLOSE_MS = 10_000;
 // A stalled reader of the log must not keep the process from exiting.
 const LAST_LINES_MS = 1000;
@@ -17,10 +18,10 @@ function exit(): never {
   process.exit(0);
 }
 
-/** Resolves to the signal that means stop. SIGHUP does only if it comes from a closed terminal. */
+/** Resolves on a signal to stop. SIGHUP means reload, unless the terminal has closed. */
 function stopSignal(reload: () => void): Promise<string> {
   const terminals = [0, 1, 2].filter(isatty);
-  // The handlers stay, as a terminal and a parent process may each send a signal.
+  // The handlers are never removed, as a terminal and a parent process may each send a signal.
   return new Promise((resolve) => {
     process.on('SIGTERM', resolve).on('SIGINT', resolve);
     process.on('SIGHUP', (signal) => (terminals.every(isatty) ? reload() : resolve(signal)));
@@ -33,7 +34,7 @@ async function serve(): Promise<void> {
   const signaled = stopSignal(() => reload());
   // Loaded here, so that the other commands start quickly.
   const { atMost, startGateway } = await import('../server/gateway.js');
-  // Not sooner: once a flag has changed, V8 refuses the compiled code that Node has cached.
+  // This must follow the import: once a flag has changed, V8 rejects Node's compile cache.
   tuneGarbageCollection();
   const starting = startGateway(process.env);
   const interrupted = signaled.then(() => atMost(FINISH_STARTING_MS, starting));

@@ -23,7 +23,7 @@ function briefly(text: string): string {
   return rest > 0 ? `${line} … (${countOf(rest, 'more character')})` : line;
 }
 
-/** Changed text is never cut short: what a service slips in may stand at its end. */
+/** Changed text is shown whole, since a service could hide an instruction at its end. */
 function textChanges(label: string, before: string, after: string): string[] {
   const [old, fresh] = [before.split('\n'), after.split('\n')];
   const gone = old.filter((line) => !fresh.includes(line)).map((line) => `- ${line}`);
@@ -60,7 +60,7 @@ function typeOf(schema: unknown): string {
   return typeof type === 'string' ? type : asList(type).join(' or ') || 'any';
 }
 
-/** `noun` is what the schema's fields are to a caller, and `path` leads to this one. */
+/** `noun` is what a caller calls the schema's fields, and `path` locates this nested schema. */
 function schemaChanges(noun: string, path: string, before: unknown, after: unknown): string[] {
   const label = path ? `${noun} ${path}` : `${noun}s`;
   if (!isJsonObject(before) || !isJsonObject(after)) return valueChanges(label, before, after);
@@ -89,7 +89,7 @@ function schemaChanges(noun: string, path: string, before: unknown, after: unkno
   return [...fields, ...keywords];
 }
 
-/** The request's parameters by name, less those that come or go with an argument. */
+/** The request, with its parameters by name. Added and removed ones are reported as arguments. */
 function requestOf({ request }: Definition, other: Definition): JsonObject | undefined {
   const others = other.request?.parameters?.map(({ name }) => name) ?? [];
   const kept = request?.parameters?.filter(({ name }) => others.includes(name)) ?? [];
@@ -145,7 +145,7 @@ export function sharedFilesNote(entry: ServiceEntry): string[] {
   ];
 }
 
-/** Safe for a terminal. `idOf` gives the skill's id for a name. */
+/** The report's lines, escaped for a terminal. `idOf` gives the skill's id for a name. */
 export function reportOn(
   service: string,
   idOf: (name: string) => string,

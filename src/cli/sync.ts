@@ -27,7 +27,10 @@ async function describe(service: ServiceConfig): Promise<Description> {
   return describeMcp(service);
 }
 
-/** The service's record as it would be now, or why there is none, in lines safe for a terminal. */
+/**
+ * The service's new record for the lock, or else the reason for the failure, escaped for a
+ * terminal.
+ */
 export async function readService(service: Service, before?: LockedService) {
   try {
     return { record: pin(service, await describe(service.config()), before) };

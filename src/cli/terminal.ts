@@ -46,7 +46,7 @@ export function printJson(value: unknown): void {
   print([stringifyJson(value, 2)]);
 }
 
-/** With --json the value, and otherwise the blocks that put it into words. */
+/** Prints the value as JSON with --json, and otherwise the blocks of text. */
 export function printAnswer({ json }: { json?: boolean }, value: unknown, ...blocks: string[][]) {
   if (json) printJson(value);
   else print(...blocks);
@@ -64,12 +64,12 @@ export function prose(...sentences: string[]): string[] {
   return sentences.flatMap((sentence) => wrap(sentence, screenWidth()));
 }
 
-/** A note in sentences. */
+/** Writes sentences to stderr, wrapped to the terminal. */
 export function advise(...sentences: string[]): void {
   note(...prose(...sentences));
 }
 
-/** A reader that has had enough, such as `head`, is no failure. A full disk is. */
+/** Exits quietly if a reader such as `head` closes the pipe, and with an error if a write fails. */
 export function watchStdout(): void {
   process.stdout.on('error', (error: NodeJS.ErrnoException) => {
     if (error.code === 'EPIPE') process.exit(0);
@@ -126,7 +126,7 @@ function rowCounter(format: ExportFormat): (text: string) => number {
 /** Copies an export to stdout, no faster than stdout takes it. */
 export async function writeExport(pieces: AsyncIterable<string>, format: ExportFormat) {
   const { stdout, stderr } = process;
-  // CSV has no escapes, so only a file gets it exactly: a pipe may well end in a terminal.
+  // Escaping control characters alters CSV, so a file gets it exact. A pipe may end in a terminal.
   const isExact = fstatSync(stdout.fd).isFile();
   const countRows = rowCounter(format);
   let rows = 0;

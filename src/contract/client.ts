@@ -61,7 +61,7 @@ export type ApiFault =
   | { code: 'cut_off'; route: RouteName }
   | { code: 'bad_param'; name: string; value: string };
 
-/** What differs between a terminal and a browser. */
+/** The part of the client that differs between the command line and the console. */
 interface Transport {
   /** Adds the address and the token. */
   send(request: HttpRequest): Promise<HttpResponse>;
@@ -70,7 +70,7 @@ interface Transport {
   explain(fault: ApiFault): string;
 }
 
-/** Its message is for the operator. Code goes by its `fault`. */
+/** `message` is for the operator to read. Code should test `fault`. */
 export class ApiError extends Error {
   constructor(
     message: string,
@@ -153,7 +153,7 @@ export class AdminClient {
     } while (cursor !== undefined);
   }
 
-  /** A CSV or ndjson reply, some whole lines at a time. Throws if it is cut off. */
+  /** Streams a CSV or ndjson reply in chunks of whole lines. Throws if the reply is cut off. */
   async *stream<Name extends RouteName>(route: Name, request: ApiRequest<Name>) {
     const response = await this.open(route, request);
     if (!/^(text\/csv|application\/x-ndjson)/.test(response.header('content-type') ?? '')) {
@@ -213,7 +213,7 @@ export class AdminClient {
   private segment(name: string, params: Record<string, string>): string {
     const value = params[name] ?? '';
     if (value === '' || /\p{Cs}/u.test(value)) throw this.error({ code: 'bad_param', name, value });
-    // Dots too, so that nothing on the way takes `..` for a parent folder.
+    // Dots are encoded too, so that no proxy takes `..` for a parent folder.
     return encodeURIComponent(value).replaceAll('.', '%2E');
   }
 

@@ -12,16 +12,16 @@ import {
 import type { WrittenCost } from './schemas/about.js';
 import { complainTo } from './schemas/common.js';
 
-/** Of one of a quantity, in whole units. */
+/** The price for one of a quantity, such as one token, in whole units rather than millionths. */
 export interface Price extends Ratio {
   written: string;
 }
 
-/** `max` and `base` are in millionths. A plain `cost: N` is both. */
+/** `max` and `base` are in millionths. A plain `cost: N` sets both to N. */
 export interface Cost {
   max: number;
   base: number;
-  /** By the dotted path of a quantity in the reply, or by its several paths with `|` between. */
+  /** Prices by the quantity's dotted path in the reply. `|` separates alternative paths. */
   per: ReadonlyMap<string, Price>;
 }
 
@@ -94,7 +94,7 @@ const price = numeral('a price after a dotted path, as in usage.tokens: 0.01').t
   (written, context): Price => {
     const [of = '', per = '1', ...more] = written.split('/');
     const [charge, lot] = [parseDecimal(of), parseDecimal(per)];
-    // Where a point parts thousands, 3/1.000 would be charged a thousand times over.
+    // Some countries write 1000 as 1.000, and 3/1.000 would charge a thousand times too much.
     if (!charge || !lot || lot.numerator === 0n || per.includes('.') || more.length > 0) {
       const expected = 'a price in digits, such as 0.01, or 3/1000000 for 3 a million';
       context.addIssue(`expected ${expected}; got ${JSON.stringify(written)}`);
@@ -150,7 +150,7 @@ export const measuredCost = z
 
 const plainCost = amount.transform((each): Cost => ({ max: each, base: each, per: new Map() }));
 
-/** Not a union, whose error would not say what is wrong with the form that was meant. */
+/** This is not a zod union, whose error would not say what is wrong with the intended form. */
 export const costSchema = z
   .unknown()
   .describe('An amount such as "0.002", or { max, base, per }, as in the configuration file.')

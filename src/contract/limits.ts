@@ -8,10 +8,10 @@ export const LIMIT_WINDOWS = [...WINDOWS, 'concurrent'] as const;
 export const LIMIT_SCOPES = ['account', 'member'] as const;
 export const LIMIT_UNITS = ['calls', 'cost'] as const;
 
-/** Stands where a pool's name would, for the limits across all of a plan's pools. */
+/** Used in place of a pool's name for the limits across all of a plan's pools. */
 export const TOTAL = 'total';
 
-/** So many of a unit in a window. Its scope, unit and window together are its kind. */
+/** An amount of a unit per window. Its scope, unit and window together are called its kind. */
 export interface Limit {
   /** `member`: each subject of the account has this much. */
   scope: (typeof LIMIT_SCOPES)[number];
@@ -22,13 +22,17 @@ export interface Limit {
   amount: number;
   /** What a cost limit calls its unit, such as USD. */
   unitName?: string;
-  /** Part of a bare `unlimited`, which also lifts the limits of every other kind beneath it. */
+  /**
+   * Set if it was written as a bare `unlimited`, which lifts the limits of every kind it overrides.
+   */
   liftsAll?: true;
 }
 
 export type LimitKind = Pick<Limit, 'scope' | 'unit' | 'window'>;
 
-/** At most one limit of each kind, in the order of `byKind`. A missing kind says nothing. */
+/**
+ * At most one limit of each kind, sorted by `byKind`. An override leaves missing kinds unchanged.
+ */
 export type Limits = readonly Limit[];
 
 export function callsPer(window: Window, amount: number): Limit {
@@ -51,7 +55,7 @@ export function kindsIn<Item extends LimitKind>(limits: readonly Item[]): Item[]
   return limits.filter((limit) => ofKind(limits, limit) === limit).sort(byKind);
 }
 
-/** The account's before its members', calls before cost, then the shortest window first. */
+/** Sorts account limits before member limits, calls before cost, then shorter windows first. */
 export function byKind(one: LimitKind, other: LimitKind): number {
   return (
     LIMIT_SCOPES.indexOf(one.scope) - LIMIT_SCOPES.indexOf(other.scope) ||
@@ -79,7 +83,7 @@ export function overlay<Item extends Limit>(
   return [...beneath, ...override].sort(byKind);
 }
 
-/** Whether no limit is left, of any window. */
+/** Whether every window is unlimited. */
 export function isUnlimited(limits: Limits): boolean {
   const coversAll = WINDOWS.every((window) => ofKind(limits, callsPer(window, Infinity)));
   const isBare = limits.some(({ liftsAll }) => liftsAll);
@@ -88,7 +92,7 @@ export function isUnlimited(limits: Limits): boolean {
 
 export const ROLLING_WINDOW_MS = { second: 1000, minute: 60_000, hour: 3_600_000 } as const;
 
-/** Day and month are periods of the calendar. */
+/** Second, minute and hour are rolling windows. Day and month follow the calendar. */
 export function isRolling(window: Limit['window']): window is keyof typeof ROLLING_WINDOW_MS {
   return window === 'second' || window === 'minute' || window === 'hour';
 }
@@ -183,13 +187,16 @@ export function parseLimits(written: readonly string[]): Limits {
   return limits.sort(byKind);
 }
 
-/** Tells neither case nor a plural apart, so that `1 credit/day` is in credits. */
+/** Ignores case and a plural s, so that `1 credit/day` is in credits. */
 export function isSameUnit(one: string, other: string): boolean {
   const stem = (name: string): string => name.toLowerCase().replace(/s$/, '');
   return stem(one) === stem(other);
 }
 
-/** The limits as a pool or `total` takes them, in the gateway's spelling. Throws LimitError. */
+/**
+ * Checks that the limits suit the pool or `total`, and spells their unit as the gateway does.
+ * Throws LimitError.
+ */
 export function limitsFor(pool: string, unitName: string, limits: Limits): Limits {
   return limits.flatMap((limit) => {
     const got = `got "${formatLimit(limit)}"`;

@@ -1,4 +1,4 @@
-// How a call can end. Its outcome does not say whether it is billable: its row in the ledger does.
+// How a call can end. Whether it is billable is a separate field of its row in the ledger.
 
 /** Faults of the service or the gateway. They are never billable. */
 export const FAILED_OUTCOMES = ['failed', 'unavailable'] as const;
@@ -6,7 +6,7 @@ export const FAILED_OUTCOMES = ['failed', 'unavailable'] as const;
 /** The message was not sent, so sending it again is a new call and not a retry. */
 export const UNREACHED_OUTCOMES = ['unavailable'] as const;
 
-/** Never admitted. */
+/** The outcomes of calls that were refused before they ran. */
 export const REFUSALS = ['rate_limited', 'plan_required'] as const;
 export type Refusal = (typeof REFUSALS)[number];
 

@@ -2,7 +2,7 @@
 
 import type { AccountView, OverrideView } from './schemas/index.js';
 
-/** The ETag of a plan or account for which admins have set nothing, seen yet or not. */
+/** The ETag of a plan or account with no settings, including an account that does not exist yet. */
 export const NOTHING_SET = '"nothing-set"';
 
 /** The plan that an account has once an assigned plan with an end is over. */
@@ -10,7 +10,7 @@ export function planAfterEnd({ permanentPlan, tokenPlan }: AccountView): string 
   return permanentPlan ?? tokenPlan;
 }
 
-/** A pool's overrides that have not ended. The temporary one sits on top of the other. */
+/** A pool's current overrides. The temporary one hides the permanent one until it expires. */
 export function layersOf(overrides: readonly OverrideView[] = [], pool: string) {
   const own = overrides.filter((one) => one.pool === pool && one.status !== 'expired');
   return {
@@ -19,7 +19,7 @@ export function layersOf(overrides: readonly OverrideView[] = [], pool: string) 
   };
 }
 
-/** What a new override replaces: with an end only the other with an end, and with none both. */
+/** A new temporary override replaces only the temporary one. A permanent one replaces both. */
 export function replacedOn(overrides: OverrideView[] | undefined, pool: string, hasEnd: boolean) {
   const { temporary, permanent } = layersOf(overrides, pool);
   return [temporary, hasEnd ? undefined : permanent].filter((one) => one !== undefined);

@@ -11,7 +11,7 @@ export function startOf(period: Period, moment: number, later = 0): number {
   if (period !== 'month') {
     return (Math.floor(moment / PERIOD_MS[period]) + later) * PERIOD_MS[period];
   }
-  // Calls use this, and date-fns takes seven times as long: 1 µs against 0.14.
+  // This is on a call's hot path, where date-fns would take 1 µs against 0.14 µs.
   const date = new Date(moment);
   return Date.UTC(date.getUTCFullYear(), date.getUTCMonth() + later);
 }

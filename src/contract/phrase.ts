@@ -1,16 +1,16 @@
-// What a search finds, for the gateway that searches and the console that highlights.
+// Phrase matching, shared by the gateway, which searches, and the console, which highlights.
 
 /** The marks of Latin, Greek and Cyrillic, and Hebrew's and Arabic's vowels. U+0338 means "not". */
 const ACCENTS =
   // eslint-disable-next-line no-misleading-character-class -- each mark is meant alone
   /[\u0300-\u0337\u0339-\u036f\u1ab0-\u1aff\u1dc0-\u1dff\ufe20-\ufe2f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u065f\u0670]/gu;
 const INVISIBLE = /\p{Default_Ignorable_Code_Point}/gu;
-// No language has so many on one letter, and normalizing a long run takes quadratic time.
+// No language puts 30 marks on one letter, and normalizing a long run takes quadratic time.
 const PILED_MARKS = /\p{M}{30}/gu;
 // A lone plain space is left alone, since replacing each would take most of the time.
 const SPACES = /\p{White_Space}{2,}|[^\P{White_Space} ]/gu;
 
-/** Curly quotes, and the letters whose accent Unicode does not take apart from them. */
+/** Curly quotes, and the accented letters that Unicode does not decompose. */
 const PLAIN_FORMS: Record<string, string> = {
   ...Object.fromEntries([...'‘’‚‛ʼ'].map((quote) => [quote, "'"])),
   ...Object.fromEntries([...'“”„‟'].map((quote) => [quote, '"'])),
@@ -21,7 +21,9 @@ const PLAIN_FORMS: Record<string, string> = {
 };
 const HAS_PLAIN_FORM = new RegExp(`[${Object.keys(PLAIN_FORMS).join('')}]`, 'g');
 
-/** Makes equal the texts that differ only in case, accents, spaces, quotes or what cannot be seen. */
+/**
+ * Normalizes text so that case, accents, spacing, quotes and invisible characters do not matter.
+ */
 export function fold(text: string): string {
   return text
     .replace(INVISIBLE, '')
@@ -41,15 +43,15 @@ export interface TextRange {
   end: number;
 }
 
-// Each of these folds the same alone as in its text: a character with all that joins it, a run
-// of spaces, and a block of many such.
+// A cluster is a character with its combining marks, or a run of spaces, and a block is many
+// clusters. Either folds to the same result alone as it does within its text.
 const JOINS = String.raw`\p{M}\p{Default_Ignorable_Code_Point}\u1160-\u11ff`;
 const TAIL = String.raw`[\p{White_Space}${JOINS}]{0,100000}`;
 const CLUSTER = new RegExp(String.raw`\p{White_Space}${TAIL}|[^][${JOINS}]{0,100000}`, 'yu');
 const BLOCK_LENGTH = 500;
 const BLOCK = new RegExp(`[^]{${BLOCK_LENGTH}}${TAIL}`, 'yu');
 
-/** Walks a text and its folded form together, to find where a place in one is in the other. */
+/** Walks a text and its folded form together, to map a folded offset back to the original text. */
 class Walk {
   private at = 0;
   private foldedAt = 0;
@@ -57,14 +59,14 @@ class Walk {
 
   constructor(private readonly text: string) {}
 
-  /** The cluster that holds this place of the folded text. Places must not go back. */
+  /** The original characters behind an offset in the folded text. Offsets must not decrease. */
   clusterAt(place: number): TextRange {
     for (;;) {
       if (this.at >= this.blocksFrom) {
         if (this.passes(BLOCK, place)) continue;
         this.blocksFrom = this.at + BLOCK_LENGTH;
       }
-      // Only after a run longer than any language has can the two be out of step.
+      // The two texts fall out of step only after a run of marks longer than any language has.
       if (this.at === this.text.length) return { start: this.at - 1, end: this.at };
       if (!this.passes(CLUSTER, place)) return { start: this.at, end: CLUSTER.lastIndex };
     }
@@ -82,14 +84,14 @@ class Walk {
   }
 }
 
-/** JSON with its escapes read. Each is padded with what cannot be seen, so that no place moves. */
+/** Decodes JSON's escapes, and pads each with zero-width spaces so that offsets stay the same. */
 function unescaped(json: string): string {
   return json.replace(/\\(?:u[\da-f]{4}|["\\bfnrt])/g, (escape) =>
     (JSON.parse(`"${escape}"`) as string).padStart(escape.length, '\u200b'),
   );
 }
 
-/** Text to look for, as a reader would. */
+/** A search phrase, which matches whatever `fold` makes equal to it. */
 export class Phrase {
   readonly folded: string;
 
@@ -97,7 +99,7 @@ export class Phrase {
     this.folded = fold(text);
   }
 
-  /** Where it is in the text, from first to last. */
+  /** Yields the range of each match in the text, in order. */
   *placesIn(text: string): Generator<TextRange, undefined> {
     const { length } = this.folded;
     if (length === 0) return;
@@ -112,7 +114,7 @@ export class Phrase {
     }
   }
 
-  /** The same in JSON: in what its strings say, or failing that in how they are written. */
+  /** Like placesIn, for JSON. It searches the decoded strings, and failing that the raw text. */
   *placesInJson(json: string): Generator<TextRange, undefined> {
     const read = unescaped(json);
     const places = this.placesIn(read);

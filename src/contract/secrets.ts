@@ -3,11 +3,11 @@
 const SECRET = new RegExp(
   [
     /ost_[0-9A-Za-z]{40}[0-9a-f]{8}/,
-    // A key that was cut short or is still being typed, before it gives too much away.
+    // A key, even an incomplete one, once it is long enough to give much of the secret away.
     /\bost_[0-9A-Za-z]{20,}/,
     // A JWT.
     /(?<![\w-])eyJ[\w-]{10,}\.[\w-]+(\.[\w-]*)*/,
-    // An opaque token can be told only by the word before it.
+    // An opaque token can be recognised only by the word before it.
     /\b[Bb]earer (?=\S*\d)[\w.~+/=-]{20,}/,
   ]
     .map(({ source }) => source)

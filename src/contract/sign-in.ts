@@ -12,5 +12,5 @@ export interface SignInState {
 /** A sign-in ends at the console's first page, with its outcome in the fragment under this name. */
 export const OUTCOME_PARAMETER = 'sign-in';
 
-/** Only these words pass through the address, so that no link can put text on the page. */
+/** The URL carries only one of these codes, so that a link cannot put its own text on the page. */
 export type SignInFailure = 'stale' | 'denied' | 'refused' | 'no_role' | 'unavailable';

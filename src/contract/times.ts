@@ -34,7 +34,7 @@ function adviceOnCapitalM(written: string): string | undefined {
   return `${amount}M could mean minutes or months; write ${amount}m for minutes, or days, as in ${days}d`;
 }
 
-/** What to write instead of a duration that people often try, and that is not read. */
+/** Advice for a duration that people often try but that is not supported, such as months. */
 export function adviceOnDuration(written: string): string | undefined {
   const [, months] = /^(\d+(?:\.\d+)?) ?(mo|mos|months?)$/.exec(tidy(written)) ?? [];
   if (months)

@@ -18,7 +18,7 @@ export type PoolLimit = LimitUseView & { pool: string };
 
 const exactly = (figure: number | string): bigint => parseSum(String(figure));
 
-/** Whether it refuses calls. A budget does once a call's hold no longer fits; free calls pass. */
+/** Whether the limit refuses calls. A budget does once a call's hold no longer fits in it. */
 export function isFull({
   used,
   limit,
@@ -27,7 +27,7 @@ export function isFull({
   return limit !== null && hold !== '0' && exactly(used) + exactly(hold) > exactly(limit);
 }
 
-/** Whether only running calls make it full, so that nobody knows how long it will stay so. */
+/** Whether the limit is full only because of running calls, so that the wait is unknown. */
 export function awaitsRunningCalls(use: LimitUseView): boolean {
   if (use.window === 'concurrent') return true;
   const charged = formatAmount(exactly(use.used) - exactly(use.held ?? 0));
@@ -115,7 +115,7 @@ export function reachesPastRetention(
 ): boolean {
   const written = period.from ?? period.to;
   const earliest = written && parseTime(written, -1, 'utc', new Date(now));
-  // An age that equals the retention is a moment older by the time that it is compared.
+  // A minute's slack, or `--from 7d` would warn when the retention is exactly 7 days.
   const oldest = Date.parse(now) - retention[`${kept}Ms`] - 60_000;
   return earliest instanceof Date && earliest.getTime() < oldest;
 }

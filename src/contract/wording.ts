@@ -140,7 +140,7 @@ export function describeTooCostly({ pools }: AccountView, style: Style = 'long')
     );
 }
 
-/** The ceiling's refusals, in a sentence. `time` writes a timestamp. */
+/** Describes the refusals by `limits.unmeteredPerSecond`. `time` formats a timestamp. */
 export function describeThrottling(
   { count, since, lastAt, perSecond }: NonNullable<AccountView['throttled']>,
   time: (timestamp: string) => string,
@@ -152,12 +152,12 @@ export function describeThrottling(
   );
 }
 
-/** What erasing would reach in one account. */
+/** Describes what an erasure would affect in one account. */
 export function describeErasable({ tasks = 0, running = 0 }: Partial<TaskCount> = {}): string {
   return countOf(tasks, 'task') + (running > 0 ? ` and ${countOf(running, 'running call')}` : '');
 }
 
-/** Joins neighbouring texts, for a stream, which may have broken even inside a word. */
+/** Joins neighbouring text parts, since a stream may split its text even inside a word. */
 export function joinPieces(parts: PartView[]): PartView[] {
   const joined: PartView[] = [];
   for (const part of parts) {
@@ -178,7 +178,7 @@ export function reasonOf({ undelivered, task: { status } }: TaskDetail): PartVie
   return status.state === 'failed' ? parts : [];
 }
 
-/** A task's turns, each with its content as it is read. */
+/** A task's turns, each with its message, artifacts and question, ready to show. */
 export function turnsOf({ turns, task: { history = [], artifacts = [] } }: TaskDetail) {
   const sent = history.filter(({ role }) => role === 'user');
   const said = history.filter(({ role }) => role === 'agent');
@@ -195,7 +195,7 @@ export function turnsOf({ turns, task: { history = [], artifacts = [] } }: TaskD
   }));
 }
 
-// Controls (C0, C1, DEL), what reorders or breaks a line, and halves of surrogate pairs.
+// Control characters, bidi controls, line separators and lone surrogates.
 // Joiners stay: Persian, Indic scripts and emoji need them.
 const UNSAFE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\p{Cs}]/gu;
 
@@ -203,12 +203,14 @@ function escape(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
 
-/** Someone else's text on one line, with whatever could steer a terminal written as `\u001b`. */
+/** Makes untrusted text safe for one line of a terminal, by escaping controls as `\u001b`. */
 export function printable(text: string): string {
   return text.replace(UNSAFE, escape);
 }
 
-/** The same, but tabs and line ends stay. JSON keeps its value, since the escapes are its own. */
+/**
+ * Like printable, but keeps tabs and line ends. JSON keeps its value, as the escapes are JSON's.
+ */
 export function printableLines(text: string): string {
   return text.replace(UNSAFE, (character, at: number) => {
     const isLayout = character === '\n' || character === '\t' || text.startsWith('\r\n', at);
@@ -216,7 +218,7 @@ export function printableLines(text: string): string {
   });
 }
 
-/** For an id, in which even a zero-width space must show. */
+/** Like printable, for an id, in which even a zero-width space must show. */
 export function visible(id: string): string {
   return printable(id).replace(/[\u200b\ufeff]/g, escape);
 }
@@ -224,7 +226,7 @@ export function visible(id: string): string {
 // Text that a model reads and a reviewer cannot see: tag characters, and spaces of no width.
 const HIDDEN = /[\u{e0000}-\u{e01ef}\u200b\u2060-\u2064\ufeff]/gu;
 
-/** For a service's words under review. JSON keeps its value. */
+/** Like printable, but also escapes hidden text, for reviewing a service's descriptions. */
 export function revealed(text: string): string {
   return printable(text).replace(HIDDEN, (character) => character.split('').map(escape).join(''));
 }

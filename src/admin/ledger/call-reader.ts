@@ -21,7 +21,7 @@ import { all, join, sql, textOrNull, time, type Sql } from '../../platform/datab
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import { cursorTime, decodeCursor, toPage } from '../cursor.js';
 
-/** A call's place in the ledger's order. */
+/** A call's sort key in the ledger, which is also what a cursor holds. */
 type Place = [at: number, id: string, account: string];
 const placeSchema = z.tuple([cursorTime, z.guid(), z.string()]);
 
@@ -97,7 +97,7 @@ export class CallReader {
     return toPage(rows.map(callView), limit, placeOf);
   }
 
-  /** In the feed's order. Those that have been purged are left out. */
+  /** Reads the calls in a stretch of the feed, in its order. Purged calls are left out. */
   async inFeed(stretch: Stretch): Promise<CallView[]> {
     const found = sql`
       SELECT entry.place, c.* FROM ${entriesOf('calls', stretch)} entry, LATERAL (
@@ -108,7 +108,7 @@ export class CallReader {
     return (await this.database.adminPool.query<CallRow>(text, values)).rows.map(callView);
   }
 
-  /** A misspelt plan or pool is an error. One that has left the file but not the ledger is not. */
+  /** Throws if the plan or pool is neither in the configuration nor in the ledger. */
   async requireKnown({ plan, pool }: { plan?: string; pool?: string }, signal: AbortSignal) {
     const file = this.catalog.current;
     const isUnused = async (name: Partial<CallFilter>) =>
@@ -173,7 +173,7 @@ export class CallReader {
     };
   }
 
-  /** Reads only the blocks whose summary may hold the values: best for rare and absent ones. */
+  /** Reads only the blocks that the BRIN index cannot rule out: best for rare or absent values. */
   private blockStep(values: Sql, condition: Sql, extent: Span): Step {
     const { adminPrisma } = this.database;
     let width: number | undefined;

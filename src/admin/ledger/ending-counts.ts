@@ -4,7 +4,7 @@ import type { Endings } from '../../contract/verdicts.js';
 import { LedgerSlicer } from '../../metering/ledger/slices.js';
 import { Database } from '../../platform/database/database.js';
 
-/** By account, as it is stored. */
+/** The keys are account ids in their stored form. */
 export type EndingsByAccount = Map<string, Endings>;
 
 const ROWS_PER_SLICE = 25_000;
@@ -30,7 +30,7 @@ export class EndingCounts {
     private readonly slicer: LedgerSlicer,
   ) {}
 
-  /** By skill. It reads the ledger row by row, and so goes back a day at most. */
+  /** Counts by skill. It reads the ledger row by row, so it goes back one day at most. */
   async since(from: Date, signal: AbortSignal): Promise<Map<string, EndingsByAccount>> {
     const { to } = await this.slicer.extent();
     const span = { from: Math.max(from.getTime(), Date.now() - PERIOD_MS.day), to };

@@ -1,14 +1,14 @@
 // Histograms of durations, in the text of daily_totals.latencies: see prisma/migrations/0014_budgets.
 const BINS = 1024;
 const BINS_PER_E = 50;
-// Above the length of a text that has every bin once.
+// Longer than the text of a histogram that lists every bin once.
 const LONGEST_TEXT = 16 * BINS;
 const [COMMA, ZERO] = [44, 48];
 
-// Shared, as a report may have half a million histograms and counts them one at a time.
+// One buffer is reused, as a report may count half a million histograms, one at a time.
 const counts = new Float64Array(BINS);
 
-/** A month has millions of entries, so this reads them without making a value of each. */
+/** Adds up histograms in `counts`. It parses in place, as a month has millions of entries. */
 function count(texts: string[]): number {
   counts.fill(0);
   let total = 0;

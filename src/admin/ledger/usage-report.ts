@@ -26,10 +26,10 @@ import { join, raw, sql, textOrNull, type Sql } from '../../platform/database/sq
 import { cursorTime, decodeCursor, toPage } from '../cursor.js';
 import { Latencies } from './latencies.js';
 
-/** Calls or daily totals, as a table with the figures of daily_totals. */
+/** A part of the report's time range, as SQL with the columns of daily_totals. */
 interface Slice {
   table: Sql;
-  /** No later slice has a call from this time on. */
+  /** The slices still to be read hold only calls from before this time. */
   completeFrom: number;
 }
 
@@ -74,7 +74,7 @@ class UsageTally {
 
 type Query = Parsed<'getUsage', 'query'>;
 
-/** A row's place: the span that the first page had, the row's bucket, and its group's key. */
+/** A cursor: the first page's time range, the row's bucket, and its group's key. */
 type Place = [from: number, to: number, bucket: number, key: string];
 const placeSchema = z.tuple([cursorTime, cursorTime, cursorTime, z.string()]);
 
@@ -97,7 +97,7 @@ function labelsOf({ bucket, groupBy = [] }: Query, start: number, key: string) {
   };
 }
 
-/** Whether the daily totals tell apart all that the query does. */
+/** Whether the daily totals have every column that the query filters or groups by. */
 function fitsTotals(query: Query): boolean {
   const { bucket = 'month', groupBy = [] } = query;
   if (query.billable !== undefined) return false;
@@ -154,7 +154,7 @@ export class UsageReport {
     const resumeAt =
       query.bucket && lastBucket !== undefined && startOf(query.bucket, lastBucket, 1);
     const filter = { ...query, from: span.from, to: Math.min(span.to, resumeAt || Infinity) };
-    // A span that reaches the present has all of today that there is.
+    // A range that reaches the present covers all of today so far, so today's totals can be used.
     const isOpen = fitsTotals(query) && (query.to?.getTime() ?? Infinity) >= Date.now();
     if (isOpen && filter.to === span.to) filter.to = startOf('day', span.to - 1, 1);
 
@@ -167,7 +167,7 @@ export class UsageReport {
             (key < otherKey ? -1 : 1),
         );
       for (let start = 0; start < ordered.length; start += ROWS_PER_BATCH) {
-        // Lets calls through, which would otherwise wait for the whole report.
+        // Yields to the event loop, or calls would wait for the whole report.
         if (start > 0) await nextTurn();
         yield ordered.slice(start, start + ROWS_PER_BATCH).map(([key, tally]) => {
           const place: Place = [span.from, span.to, bucket, key];
@@ -180,7 +180,7 @@ export class UsageReport {
   /** Each bucket's groups, newest bucket first. */
   private async *buckets(query: Query, filter: CallFilter, signal: AbortSignal) {
     const open = new Map<number, Map<string, UsageTally>>();
-    // A plain total has its row even if it is zero.
+    // A report with no grouping has its one row even if there were no calls.
     if (!query.bucket && !query.groupBy) open.set(0, new Map([['[]', new UsageTally()]]));
 
     for await (const slice of this.slices(query, filter, signal)) {
@@ -212,7 +212,7 @@ export class UsageReport {
     if (!fitsTotals(query) || days.from >= days.to) return yield* this.ledgerSlices(filter, signal);
 
     yield* this.ledgerSlices({ ...filter, from: days.to }, signal);
-    // It only saves time, and a database that cannot be written to can still be reported on.
+    // Catching up only saves time, so a failure is ignored: a read-only database can still report.
     await this.totals.catchUp(signal).catch(() => {});
     const used = await this.totals.narrow(days);
     for (let { to } = used; to > used.from;) {
@@ -239,7 +239,7 @@ export class UsageReport {
   private async readSlice(query: Query, { table }: Slice): Promise<SliceTotals[]> {
     const groups = (query.groupBy ?? []).map((column) => raw(column));
     // One JSON value, because the driver takes far longer over each row than JSON.parse does.
-    // The histograms are most of the bytes, and go beside it so as not to be escaped.
+    // The histograms are most of the bytes, so they get their own column and need no escaping.
     const [{ rows, histograms }] = await this.database.adminPrisma.$queryRaw<
       [Record<'rows' | 'histograms', string | null>]
     >`

@@ -26,7 +26,7 @@ import { equal, raw, sql, time, type Sql } from '../../platform/database/sql.js'
 import { fromStored } from '../../platform/database/stored-text.js';
 
 const SPENDERS_LISTED = 20;
-// The busiest members of a rolling window are looked for among this many of its latest calls.
+// Only this many of a rolling window's latest calls are read to find its busiest members.
 const LATEST_CALLS = 10_000;
 const MONTHS_COST: Limit = { scope: 'account', unit: 'cost', window: 'month', amount: Infinity };
 
@@ -35,7 +35,7 @@ interface AccountHolder {
   renewsOn: number;
 }
 
-/** Rows of a subject and a weight, which add up to about each member's use of the limit. */
+/** SQL for (subject, weight) rows. A member's weights add up to roughly its use of the limit. */
 function weightsOf(
   { account, renewsOn }: AccountHolder,
   pool: string,
@@ -58,7 +58,7 @@ function weightsOf(
     UNION ALL ${running}`;
 }
 
-/** The most that one call holds of a budget, and how many skills could never fit it. */
+/** The largest hold that one call puts on a budget, and how many skills could never fit in it. */
 function holdsOn({ skills }: Snapshot, terms: Terms, pool: string, budget: Limit) {
   let [hold, skillsAbove] = [0, 0];
   for (const { cost, pool: own } of skills.values()) {
@@ -78,7 +78,7 @@ function useView({ limit, used, held, freesInMs }: LimitUse) {
   };
 }
 
-/** How long until the end of an override or a plan raises or lifts this limit. May be Infinity. */
+/** The time until this limit rises because an override or a plan expires. May be Infinity. */
 function timeUntilRaised(terms: Terms, pool: string, limit: Limit): number {
   const later = terms.next(pool);
   if (!later || (pool !== TOTAL && !later.limitsOf(pool))) return Infinity;
@@ -95,7 +95,7 @@ export class AccountUse {
     private readonly ledger: LedgerStore,
   ) {}
 
-  /** Each limit of a pool or of `total`. One per member lists up to `mostMembers` of them. */
+  /** The use of each limit of a pool or `total`. A per-member limit lists up to `mostMembers`. */
   async ofPool(
     file: Snapshot,
     terms: Terms,

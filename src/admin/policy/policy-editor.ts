@@ -31,9 +31,9 @@ type PolicyOwner = Omit<OverrideKey, 'pool'>;
 type Patch = Parsed<'updateAccount', 'body'>;
 
 interface Edit extends Pick<NewChange, 'action' | 'target' | 'reason'> {
-  /** The ETags that the owner may have, or `*`. Undefined: any will do. */
+  /** The If-Match ETags, or `*`. If it is undefined, the change is unconditional. */
   ifMatch: string[] | undefined;
-  /** The account's row exists by the time this runs. */
+  /** Makes the change. For an account, its row has been created by the time this runs. */
   write(transaction: Queryable, before: PolicyState): Promise<void>;
   record(state: PolicyState): object;
 }
@@ -58,12 +58,15 @@ function patched(old: AccountSettings, patch: Patch): AccountSettings {
   if (plan === null) {
     throw invalidField('planUntil', 'expected a plan for it to end; none is assigned');
   }
-  // `planUntil` without `plan` moves the assigned plan's end, and leaves the one beneath as it is.
+  // `planUntil` without `plan` moves the assigned plan's end, and keeps the plan that follows it.
   const planBeneath = hasPlan ? permanentPlanOf(old) : old.planBeneath;
   return { plan, planUntil, planBeneath, suspended, renewsOn };
 }
 
-/** Makes every change of policy, one at a time, in one transaction with its check and its record. */
+/**
+ * Changes plans and accounts, one change at a time. The If-Match check, the write and the record of
+ * the change share one transaction.
+ */
 @Injectable()
 export class PolicyEditor {
   constructor(
@@ -95,7 +98,7 @@ export class PolicyEditor {
     });
   }
 
-  /** Also drops one whose plan or pool has left the file. */
+  /** Deletes an override, even if its plan or pool is no longer in the configuration. */
   deleteOverride(
     operator: Operator,
     key: OverrideKey,
@@ -170,7 +173,7 @@ export class PolicyEditor {
     const [file, store] = [this.catalog.current, new OverrideStore(db)];
     const planOverrides = await store.of('plan');
     if (scope === 'plan') {
-      // A plan that has left the file must not be taken for the default one.
+      // A plan that is no longer configured must not fall back to the default plan's limits.
       const alone = { ...file, defaultPlan: undefined };
       const terms = termsInForce(alone, { tokenPlan: target, planOverrides }, now);
       return { overrides: planOverrides.get(target) ?? [], terms };

@@ -47,7 +47,7 @@ function overrideView(override: Override, pools: string[], terms: Terms): Overri
   return { ...view, status: terms.limitsOf(pool) ? 'active' : 'dormant' };
 }
 
-/** By pool, and on each the one on top first. One that has ended comes last. */
+/** Grouped by pool. Within a pool: the temporary override, the permanent one, then expired ones. */
 function overrideViews(overrides: readonly Override[], pools: string[], terms: Terms) {
   const depthOf = ({ until }: Override) => (until === null ? 1 : until > terms.at ? 0 : 2);
   const placeOfPool = ({ pool }: Override) => overrides.findIndex((one) => one.pool === pool);
@@ -58,7 +58,7 @@ function overrideViews(overrides: readonly Override[], pools: string[], terms: T
     .map((override) => overrideView(override, pools, terms));
 }
 
-/** The assigned plan that is in force, or else the one that no longer is. */
+/** The assigned plan and its status, which is reported even once it has expired or been removed. */
 function assignedView(account: Account, terms: Terms, file: Snapshot): AccountView['assigned'] {
   if (terms.planSource === 'assigned') {
     return { plan: terms.plan!, until: isoOrNull(terms.planUntil), status: 'active' };
@@ -75,7 +75,7 @@ function throttledView({ throttled }: Account, file: Snapshot): AccountView['thr
   return { count: throttled.count, since, lastAt, perSecond: file.limits.unmeteredPerSecond };
 }
 
-/** Plans and accounts as operators see them: from the database, not from a replica's copy. */
+/** Reads plans and accounts for operators from the database, as a replica's cache may be stale. */
 @Injectable()
 export class PolicyReader {
   private readonly accountStore: AccountStore;
@@ -101,7 +101,7 @@ export class PolicyReader {
     return view;
   }
 
-  /** In the file's order, then the removed plans that still have overrides. */
+  /** Lists the configured plans in order, then the removed plans that still have overrides. */
   async plans({ limit, cursor }: Paging): Promise<Page<PlanView>> {
     const overrides = await this.overrideStore.of('plan');
     const names = [...new Set([...this.catalog.current.plans.keys(), ...overrides.keys()])];

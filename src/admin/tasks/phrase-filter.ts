@@ -6,9 +6,9 @@
 import { fold } from '../../contract/phrase.js';
 import { sql, type Sql } from '../../platform/database/sql.js';
 
-// Of a longer phrase the pattern has only the two ends, since its length is paid for at each row.
+// A long phrase is filtered by its two ends only, since a longer pattern slows every row.
 const END_LETTERS = 16;
-// What the pattern does not follow: characters that are stored by number, and Hangul in pieces.
+// The pattern cannot match escaped characters or decomposed Hangul, so rows with them pass.
 const UNFOLLOWED = String.raw`\\u[0-9a-f]|[\b\u1100-\u11ff\uffff]|\\b`;
 
 const MARKS = /\p{M}/gu;
@@ -21,11 +21,11 @@ const lettersIn = (folded: string): string =>
 
 /** The inverse of `fold`: the characters in which each folded letter can be written. */
 class Spellings {
-  /** For each letter, the other characters that hold it. */
+  /** For each letter, the other characters whose folded form contains it. */
   readonly ofLetter = new Map<string, string[]>();
   /** Neighbouring letters that one character can stand for, as ß does for SS. */
   readonly pairs = new Set<string>();
-  /** The characters that hold no letter, with the marks that they do hold. */
+  /** The characters that fold to no letter, each with the marks that it folds to. */
   readonly letterless = new Map<string, string[]>();
 
   constructor() {
@@ -72,7 +72,7 @@ function patternOf(letters: string, marks: string[]): string {
   const between = [...letterless].flatMap(([character, held]) =>
     held.every((mark) => marks.includes(mark)) ? character : [],
   );
-  // A backslash may be JSON's own.
+  // A backslash may be a JSON escape rather than content.
   const skipped = [...between, '\\'];
   const joint = `${anyOf(skipped)}*`;
   // There may be no space at all, since data is stored compact and shown indented.
@@ -93,12 +93,14 @@ export const isAscii = (column: Sql): Sql =>
 export class PhraseFilter {
   private readonly folded: string;
   private readonly pattern: string;
-  /** For LIKE: the runs that JSON in ASCII can spell in only one way but for case, in order. */
+  /**
+   * A LIKE pattern of the phrase's pieces that ASCII JSON can spell in only one way, case aside.
+   */
   private readonly words: string;
 
   constructor(text: string) {
     const folded = (this.folded = fold(text));
-    // No query can hold these. A task that does is let through for its escapes.
+    // SQL cannot carry NUL or lone surrogates. A task that has them passes by its JSON escapes.
     const letters = [...lettersIn(folded).replace(/[\0\p{Cs}]/gu, ' ')];
     const ends =
       letters.length > 2 * END_LETTERS
@@ -114,12 +116,12 @@ export class PhraseFilter {
     return fold(text).includes(this.folded);
   }
 
-  /** For a column of stored text. */
+  /** SQL that is false only if the text column cannot contain the phrase. */
   mayBeIn(column: Sql): Sql {
     return sql`${column} COLLATE "C" ~ ${this.pattern}`;
   }
 
-  /** The same for a column of JSON. One that is all in ASCII is ruled out in half the time. */
+  /** Like mayBeIn, for a JSON column. An all-ASCII value is ruled out in half the time. */
   mayBeInJson(column: Sql): Sql {
     return sql`CASE WHEN ${isAscii(column)} AND upper(${column} COLLATE "C") NOT LIKE ${this.words}
                     THEN false ELSE ${this.mayBeIn(column)} END`;

@@ -17,11 +17,11 @@ export class TaskEraser {
     private readonly folders: CallerFolders,
   ) {}
 
-  /** What erasing would reach, in each account that has any of it. */
+  /** Counts the tasks and running calls that an erasure would affect, by account. */
   async count({ account, subject }: Parsed<'countTasks', 'query'>, signal: AbortSignal) {
     const isTheirs = all(sql`account = page.id`, equal({ subject }));
     const found: TaskCount[] = [];
-    // No index starts with the subject, so each account is asked in turn.
+    // No index starts with the subject, so the query goes account by account.
     for (let after = ''; ;) {
       signal.throwIfAborted();
       const rows = await this.database.adminPrisma.$queryRaw<TaskCount[]>`
@@ -43,7 +43,7 @@ export class TaskEraser {
    * An account's subjects share its folder, so that is emptied only with the whole account.
    */
   async erase(account: string, subject?: string): Promise<number> {
-    // The ledger goes first, so that no retry is pointed at a task that is gone.
+    // The ledger's part is erased first, so that no retry resolves to a deleted task.
     const isErased = await this.ledger.erase(account, subject);
     const tasks: Sweep = {
       table: 'tasks',

@@ -24,24 +24,24 @@ interface Candidate {
   bytes: number;
 }
 
-/** How one reading goes through the tasks. */
+/** The settings of one scan through the tasks. */
 interface Scan {
   query: Query;
   search?: Search;
   /** The most tasks that a statement looks at. */
   stride: number;
-  /** Whether its account has so few tasks that going by the account is faster than going by id. */
-  isFew: boolean;
+  /** Whether the account has so few tasks that its index is faster than a scan in order of id. */
+  hasFewTasks: boolean;
 }
 
 const STRIDE = 10_000;
-// The embedded database serves no call while it searches.
+// The embedded database serves no call during a statement, so its strides are shorter.
 const EMBEDDED_SEARCH_STRIDE = 1000;
 const FEW_STRIDES = 5;
 const PROGRESS_EVERY_MS = 200;
 const CANDIDATES_PER_STATEMENT = 1000;
 const BYTES_PER_STATEMENT = 1024 * 1024;
-// Ids begin with the gateway's clock, and createdAt is the database's.
+// A task's id holds the gateway's time and createdAt the database's, and the two may differ.
 const CLOCK_SKEW_MS = PERIOD_MS.hour;
 
 function* bySize(candidates: Candidate[]): Generator<string[]> {
@@ -91,7 +91,7 @@ export class TaskReader {
     return toPage(found, query.limit, ({ id }) => id);
   }
 
-  /** Every match, newest first, a megabyte or so at a time, with the id that it has come to. */
+  /** Yields every match, newest first, in batches of about a megabyte, each with the id reached. */
   async *batches(query: Query, signal: AbortSignal, take = CANDIDATES_PER_STATEMENT) {
     let before = decodeCursor(z.guid(), query.cursor);
     const scan = await this.scanFor(query);
@@ -112,20 +112,20 @@ export class TaskReader {
     const { account, q } = query;
     const search = q === undefined ? undefined : await searchFor(q, this.database);
     const stride = search && this.database.isEmbedded ? EMBEDDED_SEARCH_STRIDE : STRIDE;
-    if (account === undefined) return { query, search, stride, isFew: false };
+    if (account === undefined) return { query, search, stride, hasFewTasks: false };
     const beyond = await this.database.adminPrisma.$queryRaw<unknown[]>`
       SELECT 1 FROM tasks WHERE ${equal({ account })}
       ORDER BY subject OFFSET ${stride * FEW_STRIDES} LIMIT 1`;
-    return { query, search, stride, isFew: beyond.length === 0 };
+    return { query, search, stride, hasFewTasks: beyond.length === 0 };
   }
 
   /** The next tasks that may pass every filter, and the id to go on from, if any. */
   private async candidates(scan: Scan, before: string | undefined, take: number) {
-    const { query, search, stride, isFew } = scan;
+    const { query, search, stride, hasFewTasks } = scan;
     const { account, subject, skill, state, contextId, from, to } = query;
     const { adminPrisma } = this.database;
     // OFFSET 0 makes the planner go by the account's index, not through every id in order.
-    const source = isFew
+    const source = hasFewTasks
       ? sql`(SELECT * FROM tasks WHERE ${equal({ account, subject })} OFFSET 0) owned`
       : sql`tasks`;
     const range = idsWithin(query, before);
@@ -147,7 +147,10 @@ export class TaskReader {
     return { candidates, reached: (candidates[take - 1] ?? floor)?.id };
   }
 
-  /** Measured in time, since counting the tasks would be a search of its own. */
+  /**
+   * Progress is the share of the time range covered, as counting tasks would be as slow as
+   * searching.
+   */
   private async progress(query: Query, reached: string): Promise<SearchProgress> {
     const range = idsWithin(query, decodeCursor(z.guid(), query.cursor));
     const ends = await this.database.adminPrisma.$queryRaw<{ id: string }[]>`

@@ -1,4 +1,4 @@
-// What a search reads in a task: all that a reader can see in it, and never a file's bytes.
+// The text that a search covers: all that a reader can see in a task, but never a file's bytes.
 
 import { shownUri } from '../../contract/files.js';
 import type { Phrase, TextRange } from '../../contract/phrase.js';
@@ -8,10 +8,10 @@ import type { Task, Turn } from '../../tasks/task.js';
 import type { Part } from '../../wire/parts.js';
 
 const CONTEXT_CHARACTERS = 60;
-// A match can hold any number of spaces.
+// A match can include any amount of white space, so its excerpt needs a bound.
 const LONGEST_MATCH = 2000;
 
-/** A phrase lies within one passage. */
+/** The unit of search: a match never spans two passages. */
 type Passage = string | JsonObject | undefined;
 
 /** The parts of each of a turn's artifacts, and of its question. */
@@ -22,7 +22,7 @@ export function repliesIn({ artifacts, question }: Turn): Part[][] {
   return question ? [...made, question.parts] : made;
 }
 
-/** The texts are one passage, with a space between each two. */
+/** All the text parts form one passage, joined by spaces. */
 function* passagesIn(parts: Part[]): Generator<Passage> {
   yield parts.flatMap((part) => (part.kind === 'text' ? part.text : [])).join(' ');
   for (const part of parts) {
@@ -38,7 +38,7 @@ function* passagesIn(parts: Part[]): Generator<Passage> {
   }
 }
 
-/** What was said comes first, as it makes the best excerpt. */
+/** Messages and replies come first, as they make the best excerpts. */
 function* passagesOf(task: Task): Generator<Passage> {
   const { turns } = task;
   for (const turn of turns) {

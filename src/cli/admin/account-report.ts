@@ -48,7 +48,7 @@ function blockPhrase(block: PoolLimit): string {
   );
 }
 
-/** Why its calls are being refused at this moment. Empty if they are not. */
+/** Why the account's calls are being refused at this moment. Empty if they are not. */
 export function refusalsNow(account: AccountView): string[] {
   const { state, blocking } = verdictOn(account);
   if (state === 'suspended') return ['Suspended: every request is refused (403).'];

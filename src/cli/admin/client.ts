@@ -42,7 +42,7 @@ function unreachable(url: string, error: NodeJS.ErrnoException, mayHaveWritten: 
   return new UserError(`There was no answer from ${url}: ${reason}.${advice}`);
 }
 
-/** Not fetch, which would resolve an account named `..` as a path. No redirect is followed. */
+/** Uses node:http, as fetch would resolve an account named `..` as a path. Follows no redirect. */
 async function send(connection: Connection, asked: HttpRequest) {
   const { method, path, body, ifMatch, adminOnly } = asked;
   const base = new URL(connection.url);
@@ -65,7 +65,8 @@ async function send(connection: Connection, asked: HttpRequest) {
     request.setTimeout(ANSWER_MS, () => request.destroy(new Error('it took too long')));
     request.on('error', (error) => reject(unreachable(connection.url, error, adminOnly && isSent)));
     request.on('response', (response) => {
-      // From here on, silence may only mean that a pager has stopped reading.
+      // No timeout applies to the body, since a pause may only mean that a pager has stopped
+      // reading.
       request.setTimeout(0);
       resolve({
         status: response.statusCode ?? 0,

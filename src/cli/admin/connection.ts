@@ -11,10 +11,10 @@ export interface ConnectionOptions {
   as?: string;
 }
 
-/** Where the admin listener is, and what opens it. */
+/** The admin listener's address, and the token for it. */
 export interface Connection {
   url: string;
-  /** For when the gateway refuses the token. */
+  /** What to tell the operator if the gateway refuses the token. */
   tokenAdvice: string;
   token(role: OperatorRole): Promise<string>;
 }

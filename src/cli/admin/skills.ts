@@ -22,7 +22,7 @@ const TRAFFIC = [
   countColumn('FAILED', 'failed'),
 ];
 
-/** Points to the skills in trouble, which may be on any page. */
+/** Points to the skills in trouble, since they may be on another page. */
 function adviseOfTrouble(services: SkillPage['services']): void {
   const failing = sumOf(services, 'failingSkills');
   if (failing > 0) advise(`Failing: ${countOf(failing, 'skill')}. List with --health failing.`);

@@ -24,7 +24,7 @@ export interface Range {
 
 const YEAR_LAST = /^(\d\d?)[-/.](\d\d?)[-/.](\d\d|\d{4})$/;
 
-// Intl takes some abbreviations, each for one of its meanings: BST is Dhaka. TZ takes no offset.
+// Intl accepts some ambiguous abbreviations (it reads BST as Dhaka), and TZ accepts no offset.
 const UNCLEAR_ZONE = /^((?!GMT|UCT|[CEMW]ET)[a-z]{2}T|[-+].*)$/i;
 
 const EXPECTED = {
@@ -126,7 +126,7 @@ export function fromNow(time: Time): string {
   return ahead > 0 ? `in ${formatDuration(ahead, 'short')}` : formatAge(-ahead);
 }
 
-/** To follow "until". Midnight is named as the end of the day before, which nobody misreads. */
+/** A time to put after "until". Midnight is written as the end of the day before, for clarity. */
 export function endPhrase(time: Time): string {
   const isMidnight = clockTime(time).endsWith('00:00:00');
   const day = new Date(new Date(time).getTime() - Number(isMidnight));

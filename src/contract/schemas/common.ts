@@ -38,7 +38,9 @@ export const amount = z.string().describe('A decimal in the unit of the gateway,
 export const API_KEY = /ost_[0-9A-Za-z]{40}[0-9a-f]{8}/g;
 /** A credential's id, or the key itself, of which only the id is kept. */
 export const idOrKey = z.string().min(1).max(1200);
-/** An account, subject or client id, exactly as its issuer wrote it. It may be stored. */
+/**
+ * An account, subject or client id, exactly as issued. It may be stored, so it must not be a key.
+ */
 export const id = idOrKey.refine((text) => !text.match(API_KEY), 'expected an id; got an API key');
 export const name = z.string().trim().normalize('NFC').min(1).max(128);
 export const reason = z.string().trim().max(2000).describe('Why; kept in the record of changes.');
@@ -130,6 +132,6 @@ export const problem = z.object({
 });
 export type Problem = z.infer<typeof problem>;
 
-/** A line of a reply that tells its progress. The last is a result or a problem. */
+/** One line of a reply that streams its progress. The last line is a result or a problem. */
 export type ProgressLine<Progress, Result> =
   { progress: Progress } | { result: Result } | { problem: Problem };

@@ -3,7 +3,7 @@ import { call } from './calls.js';
 import { change } from './changes.js';
 import { count, name, pageSize, pastTime, timestamp } from './common.js';
 
-/** Each is also the name of the feed that it is made from. */
+/** Each event type is also the name of the feed that its events come from. */
 export const EVENT_TYPES = ['quota.threshold', 'change', 'calls'] as const;
 export type EventType = (typeof EVENT_TYPES)[number];
 

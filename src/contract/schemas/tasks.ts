@@ -72,7 +72,7 @@ export const a2aTask = z.looseObject({
 });
 export type A2aTask = z.infer<typeof a2aTask>;
 
-/** Also a line of an ndjson export. */
+/** An ndjson export of tasks has one of these on each line. */
 export const taskDetail = taskSummary.extend({
   turns: z
     .array(
