@@ -7,7 +7,7 @@
 
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
-import { storedFiles, type StoredFile } from '../contract/files.js';
+import { storedFiles, type StoredFile } from '../contract/tasks/files.js';
 import { ProblemError } from '../contract/problem.js';
 import {
   USAGE_GROUPS,

@@ -3,9 +3,9 @@ import { ApiError } from '../contract/client.js';
 import type { Reload } from '../contract/schemas/index.js';
 import { countOf, printable, printableLines } from '../contract/wording.js';
 import { UserError } from '../platform/errors.js';
-import { connect } from './admin/client.js';
-import { addCommand } from './admin/command.js';
-import { REASON, type ChangeOptions } from './admin/options.js';
+import { connect } from './admin/toolkit/client.js';
+import { addCommand } from './admin/toolkit/command.js';
+import { REASON, type ChangeOptions } from './admin/toolkit/options.js';
 import { note, print, printJson } from './terminal.js';
 
 /** Lays out a 409, which holds each replica's answer. An answer may have several lines. */

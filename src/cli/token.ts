@@ -8,7 +8,7 @@ import { signCallerToken, signOperatorToken } from '../identity/tokens/local-tok
 import { findSecret, loadSecret } from '../identity/tokens/secret.js';
 import { Environment, urlOf } from '../platform/environment.js';
 import { UserError } from '../platform/errors.js';
-import { operatorName, readAdminUrl, requireSecret } from './admin/connection.js';
+import { operatorName, readAdminUrl, requireSecret } from './admin/toolkit/connection.js';
 
 interface TokenOptions {
   account: string;

@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import type { SignInFailure } from '../contract/sign-in.js';
+import type { SignInFailure } from '../contract/console/sign-in.js';
 import { Log } from '../platform/telemetry/log.js';
 import type { IssuerError } from './issuers/issuer-client.js';
 import type { AuthRefusal } from './refusal.js';

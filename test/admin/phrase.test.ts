@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import { TaskReader } from '../../src/admin/tasks/task-reader.js';
 import { searchFor } from '../../src/admin/tasks/task-search.js';
-import { fold, Phrase } from '../../src/contract/phrase.js';
+import { fold, Phrase } from '../../src/contract/tasks/phrase.js';
 import { toStored } from '../../src/platform/database/stored-text.js';
 import { newTaskId } from '../../src/tasks/task-id.js';
 import { serializeTurns } from '../../src/tasks/task.js';

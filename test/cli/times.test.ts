@@ -1,4 +1,4 @@
-import { readEnd, readRange } from '../../src/cli/admin/times.js';
+import { readEnd, readRange } from '../../src/cli/admin/toolkit/times.js';
 import { pastTime } from '../../src/contract/schemas/index.js';
 import { formatDuration } from '../../src/contract/wording.js';
 

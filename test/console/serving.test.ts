@@ -1,4 +1,4 @@
-import { PAGES } from '../../src/contract/pages.js';
+import { PAGES } from '../../src/contract/console/pages.js';
 import { Gateway } from '../support/gateway.js';
 
 describe('serving the console', () => {

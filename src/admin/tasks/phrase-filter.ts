@@ -3,7 +3,7 @@
 // - It reads the JSON as JSON.stringify wrote it. Nothing is stored for it, so no call pays for it.
 // - It uses no locale, as PostgreSQL's own case folding differs from one server to the next.
 
-import { fold } from '../../contract/phrase.js';
+import { fold } from '../../contract/tasks/phrase.js';
 import { sql, type Sql } from '../../platform/database/sql.js';
 
 // A long phrase is filtered by its two ends only, since a longer pattern slows every row.

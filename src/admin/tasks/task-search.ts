@@ -1,4 +1,4 @@
-import { fold, Phrase } from '../../contract/phrase.js';
+import { fold, Phrase } from '../../contract/tasks/phrase.js';
 import type { Database } from '../../platform/database/database.js';
 import { sql, type Sql } from '../../platform/database/sql.js';
 import { serializeTurns } from '../../tasks/task.js';

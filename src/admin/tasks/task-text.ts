@@ -1,7 +1,7 @@
 // The text that a search covers: all that a reader can see in a task, but never a file's bytes.
 
-import { shownUri } from '../../contract/files.js';
-import type { Phrase, TextRange } from '../../contract/phrase.js';
+import { shownUri } from '../../contract/tasks/files.js';
+import type { Phrase, TextRange } from '../../contract/tasks/phrase.js';
 import { joinPieces } from '../../contract/wording.js';
 import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import type { Task, Turn } from '../../tasks/task.js';

@@ -1,5 +1,5 @@
-import { partsAsText } from '../../contract/files.js';
-import type { Phrase } from '../../contract/phrase.js';
+import { partsAsText } from '../../contract/tasks/files.js';
+import type { Phrase } from '../../contract/tasks/phrase.js';
 import type { A2aTask, TaskDetail, TaskSummary } from '../../contract/schemas/index.js';
 import { fromStored } from '../../platform/database/stored-text.js';
 import { stringifyJson } from '../../platform/json/json.js';

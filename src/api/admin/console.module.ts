@@ -7,7 +7,7 @@ import type { FastifyReply } from 'fastify';
 import { randomBytes } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { extname } from 'node:path';
-import { PAGES } from '../../contract/pages.js';
+import { PAGES } from '../../contract/console/pages.js';
 import { ADMIN_BASE_PATH } from '../../contract/schemas/index.js';
 import { sendNoSuchRoute } from '../../platform/http/reply.js';
 

@@ -8,7 +8,7 @@ import { RecordedAccess } from '../../admin/recorded-access.js';
 import { SkillReader } from '../../admin/skill-reader.js';
 import { TaskEraser } from '../../admin/tasks/task-eraser.js';
 import { Catalog } from '../../catalog/catalog.js';
-import { nameToSave, type StoredFile } from '../../contract/files.js';
+import { nameToSave, type StoredFile } from '../../contract/tasks/files.js';
 import { usageMeasures, type Parsed } from '../../contract/schemas/index.js';
 import { Feeds } from '../../events/feeds.js';
 import { Webhooks } from '../../events/webhooks.js';

@@ -15,14 +15,14 @@ import {
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Catalog, CatalogModule } from '../../catalog/catalog.js';
 import { perSnapshot } from '../../catalog/snapshot.js';
-import { PAGES } from '../../contract/pages.js';
+import { PAGES } from '../../contract/console/pages.js';
 import { ProblemError } from '../../contract/problem.js';
 import {
   OUTCOME_PARAMETER,
   SIGN_IN_PATHS,
   type SignInFailure,
   type SignInState,
-} from '../../contract/sign-in.js';
+} from '../../contract/console/sign-in.js';
 import { AuthLog } from '../../identity/auth-log.js';
 import { senderOf } from '../../identity/guards.js';
 import { IdentityModule } from '../../identity/identity.module.js';

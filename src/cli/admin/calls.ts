@@ -5,13 +5,13 @@ import type { CallView, UsageGroup, UsagePage, UsageRow } from '../../contract/s
 import { formatCount, formatMoney } from '../../contract/wording.js';
 import { costColumn, table, type Column } from '../table.js';
 import { advise, print } from '../terminal.js';
-import { addCommand } from './command.js';
-import { listCommand } from './list-command.js';
-import { single } from './options.js';
-import type { Flags } from './route-command.js';
-import { followableList } from './follow.js';
+import { addCommand } from './toolkit/command.js';
+import { listCommand } from './toolkit/list-command.js';
+import { single } from './toolkit/options.js';
+import type { Flags } from './toolkit/route-command.js';
+import { followableList } from './toolkit/follow.js';
 import { credentialId } from './keys.js';
-import { timeColumn } from './times.js';
+import { timeColumn } from './toolkit/times.js';
 
 const CALL_FILTERS: Flags<'listCalls'> = {
   account: ['--account <id>', 'only this account'],

@@ -3,9 +3,9 @@ import type { Action, ChangeView } from '../../contract/schemas/index.js';
 import { countOf } from '../../contract/wording.js';
 import { table } from '../table.js';
 import { print } from '../terminal.js';
-import { addCommand } from './command.js';
-import { followableList, matches } from './follow.js';
-import { endPhrase, timeColumn, zonedTime } from './times.js';
+import { addCommand } from './toolkit/command.js';
+import { followableList, matches } from './toolkit/follow.js';
+import { endPhrase, timeColumn, zonedTime } from './toolkit/times.js';
 
 type State = ChangeView['before'];
 

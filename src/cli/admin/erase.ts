@@ -2,10 +2,10 @@ import type { AdminClient } from '../../contract/client.js';
 import { countOf, describeErasable, printable } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';
 import { advise, print, printJson, prose } from '../terminal.js';
-import { connect } from './client.js';
-import type { AdminCommand, CommonOptions } from './command.js';
-import { confirm, mustConfirm, YES } from './confirm.js';
-import { REASON, single } from './options.js';
+import { connect } from './toolkit/client.js';
+import type { AdminCommand, CommonOptions } from './toolkit/command.js';
+import { confirm, mustConfirm, YES } from './toolkit/confirm.js';
+import { REASON, single } from './toolkit/options.js';
 
 interface EraseOptions extends CommonOptions {
   account?: string;

@@ -7,10 +7,10 @@ import { UserError } from '../../platform/errors.js';
 import { table } from '../table.js';
 import { advise, print, prose } from '../terminal.js';
 import { readId, readTtl } from '../token.js';
-import { addGroup } from './command.js';
-import { listCommand } from './list-command.js';
-import { routeCommand } from './route-command.js';
-import { fromNow, untilPhrase, zonedTime } from './times.js';
+import { addGroup } from './toolkit/command.js';
+import { listCommand } from './toolkit/list-command.js';
+import { routeCommand } from './toolkit/route-command.js';
+import { fromNow, untilPhrase, zonedTime } from './toolkit/times.js';
 
 function jtiOf(token: string): string {
   try {

@@ -11,10 +11,10 @@ import {
 import { stringifyJson } from '../../platform/json/json.js';
 import { countColumn, facts, table, type Column } from '../table.js';
 import { advise, print } from '../terminal.js';
-import { addGroup } from './command.js';
-import { listCommand } from './list-command.js';
-import { routeCommand } from './route-command.js';
-import { readRange, zonedTime } from './times.js';
+import { addGroup } from './toolkit/command.js';
+import { listCommand } from './toolkit/list-command.js';
+import { routeCommand } from './toolkit/route-command.js';
+import { readRange, zonedTime } from './toolkit/times.js';
 
 const TRAFFIC = [
   countColumn('CALLS', 'calls'),

@@ -1,6 +1,6 @@
 import { Option, type Command } from 'commander';
 import type { AdminClient, Query } from '../../contract/client.js';
-import { describeFile, partsAsText, storedFiles } from '../../contract/files.js';
+import { describeFile, partsAsText, storedFiles } from '../../contract/tasks/files.js';
 import {
   MAX_PAGE_SIZE,
   type ChangeView,
@@ -22,12 +22,12 @@ import { UserError } from '../../platform/errors.js';
 import { stringifyJson } from '../../platform/json/json.js';
 import { facts, table } from '../table.js';
 import { advise, print, printAnswer, screenWidth, StatusLine, wrap } from '../terminal.js';
-import { connect } from './client.js';
-import { addGroup, type AdminCommand, type CommonOptions } from './command.js';
-import { listCommand, rangeNotes } from './list-command.js';
-import { routeCommand, routeInputs, type Flags } from './route-command.js';
+import { connect } from './toolkit/client.js';
+import { addGroup, type AdminCommand, type CommonOptions } from './toolkit/command.js';
+import { listCommand, rangeNotes } from './toolkit/list-command.js';
+import { routeCommand, routeInputs, type Flags } from './toolkit/route-command.js';
 import { erase } from './erase.js';
-import { timeColumn, zonedTime } from './times.js';
+import { timeColumn, zonedTime } from './toolkit/times.js';
 
 const LABEL_WIDTH = 8;
 

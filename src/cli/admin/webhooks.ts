@@ -6,10 +6,10 @@ import { formatCount, formatLatency, printable } from '../../contract/wording.js
 import { UserError } from '../../platform/errors.js';
 import { facts } from '../table.js';
 import { print, printJson } from '../terminal.js';
-import { connect } from './client.js';
-import { addGroup, type AdminCommand, type CommonOptions } from './command.js';
-import { routeCommand } from './route-command.js';
-import { zonedTime } from './times.js';
+import { connect } from './toolkit/client.js';
+import { addGroup, type AdminCommand, type CommonOptions } from './toolkit/command.js';
+import { routeCommand } from './toolkit/route-command.js';
+import { zonedTime } from './toolkit/times.js';
 
 const NONE = 'There are no webhooks. Add them under `webhooks` in the configuration, and reload.';
 

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { TASK_STATES } from '../outcomes.js';
-import { fold } from '../phrase.js';
+import { fold } from '../tasks/phrase.js';
 import {
   checkRange,
   count,

@@ -1,7 +1,7 @@
 // Reads an operator's name and role from an identity provider's claims.
 
 import type { OperatorsConfig } from '../../catalog/file/auth-schema.js';
-import type { SignInFailure } from '../../contract/sign-in.js';
+import type { SignInFailure } from '../../contract/console/sign-in.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import { claimWords } from '../tokens/claims.js';
 import { MAX_ID_BYTES, storedBytes, type OperatorRole } from '../identity.js';

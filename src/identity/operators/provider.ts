@@ -7,7 +7,7 @@
 import { hash, randomBytes } from 'node:crypto';
 import type * as OpenId from 'openid-client';
 import type { OperatorsConfig } from '../../catalog/file/auth-schema.js';
-import { SIGN_IN_PATHS } from '../../contract/sign-in.js';
+import { SIGN_IN_PATHS } from '../../contract/console/sign-in.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import { claimWords, CLOCK_SKEW_SECONDS } from '../tokens/claims.js';
 import { IssuerClient, issuerDeadline, IssuerError, urlForLog } from '../issuers/issuer-client.js';

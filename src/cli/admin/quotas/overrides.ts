@@ -1,5 +1,5 @@
 import { Argument, Option } from 'commander';
-import type { AdminClient } from '../../contract/client.js';
+import type { AdminClient } from '../../../contract/client.js';
 import {
   formatLimits,
   kindsIn,
@@ -9,15 +9,15 @@ import {
   TOTAL,
   WINDOWS,
   type LimitKind,
-} from '../../contract/limits.js';
-import { layersOf, replacedOn } from '../../contract/overrides.js';
-import type { LimitView, OverrideView } from '../../contract/schemas/index.js';
-import { describeLimit, formatMoney, LIMIT_SOURCES } from '../../contract/wording.js';
-import { UserError } from '../../platform/errors.js';
-import { facts, table } from '../table.js';
-import { advise, printAnswer, prose } from '../terminal.js';
-import { IF_MATCH, REASON, UNTIL, type ChangeOptions } from './options.js';
-import { endPhrase, readEnd, untilPhrase } from './times.js';
+} from '../../../contract/limits.js';
+import { layersOf, replacedOn } from '../../../contract/overrides.js';
+import type { LimitView, OverrideView } from '../../../contract/schemas/index.js';
+import { describeLimit, formatMoney, LIMIT_SOURCES } from '../../../contract/wording.js';
+import { UserError } from '../../../platform/errors.js';
+import { facts, table } from '../../table.js';
+import { advise, printAnswer, prose } from '../../terminal.js';
+import { IF_MATCH, REASON, UNTIL, type ChangeOptions } from '../toolkit/options.js';
+import { endPhrase, readEnd, untilPhrase } from '../toolkit/times.js';
 
 type Pools = { pool: string; limits: LimitView[] }[];
 

@@ -2,7 +2,7 @@
 
 import { Option } from 'commander';
 import { createInterface } from 'node:readline';
-import { UserError } from '../../platform/errors.js';
+import { UserError } from '../../../platform/errors.js';
 
 export const YES = new Option('-y, --yes', 'do not ask');
 

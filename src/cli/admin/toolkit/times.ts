@@ -5,10 +5,10 @@ import {
   parseSpan,
   parseTime,
   type Direction,
-} from '../../contract/times.js';
-import { formatAge, formatDuration } from '../../contract/wording.js';
-import { UserError } from '../../platform/errors.js';
-import type { Column } from '../table.js';
+} from '../../../contract/times.js';
+import { formatAge, formatDuration } from '../../../contract/wording.js';
+import { UserError } from '../../../platform/errors.js';
+import type { Column } from '../../table.js';
 
 export interface RangeOptions {
   from?: string;

@@ -1,13 +1,13 @@
 import type { Command } from 'commander';
-import type { AdminClient } from '../../contract/client.js';
-import type { PlanView } from '../../contract/schemas/index.js';
-import { LIMIT_SOURCES } from '../../contract/wording.js';
-import { UserError } from '../../platform/errors.js';
-import { table } from '../table.js';
-import { print } from '../terminal.js';
-import { connect } from './client.js';
-import { addGroup, type AdminCommand } from './command.js';
-import { listCommand } from './list-command.js';
+import type { AdminClient } from '../../../contract/client.js';
+import type { PlanView } from '../../../contract/schemas/index.js';
+import { LIMIT_SOURCES } from '../../../contract/wording.js';
+import { UserError } from '../../../platform/errors.js';
+import { table } from '../../table.js';
+import { print } from '../../terminal.js';
+import { connect } from '../toolkit/client.js';
+import { addGroup, type AdminCommand } from '../toolkit/command.js';
+import { listCommand } from '../toolkit/list-command.js';
 import {
   choosePool,
   grantFor,

@@ -1,9 +1,9 @@
 import { Option, type Command } from 'commander';
 import type { z } from 'zod';
-import type { AdminClient, ListRoute, Query, Reply } from '../../contract/client.js';
-import { ROUTES } from '../../contract/schemas/index.js';
-import { reachesPastRetention } from '../../contract/verdicts.js';
-import { formatDuration, shellWord } from '../../contract/wording.js';
+import type { AdminClient, ListRoute, Query, Reply } from '../../../contract/client.js';
+import { ROUTES } from '../../../contract/schemas/index.js';
+import { reachesPastRetention } from '../../../contract/verdicts.js';
+import { formatDuration, shellWord } from '../../../contract/wording.js';
 import {
   advise,
   note,
@@ -12,7 +12,7 @@ import {
   prose,
   writeExport,
   type ExportFormat,
-} from '../terminal.js';
+} from '../../terminal.js';
 import { connect } from './client.js';
 import type { AdminCommand, CommandHelp, CommonOptions } from './command.js';
 import { wholeNumber } from './options.js';

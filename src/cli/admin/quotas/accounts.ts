@@ -1,8 +1,8 @@
 import { Argument, type Command } from 'commander';
-import type { AccountPatch, AccountView } from '../../contract/schemas/index.js';
-import { describeRenewal } from '../../contract/wording.js';
-import { facts } from '../table.js';
-import { advise, print, printAnswer, prose } from '../terminal.js';
+import type { AccountPatch, AccountView } from '../../../contract/schemas/index.js';
+import { describeRenewal } from '../../../contract/wording.js';
+import { facts } from '../../table.js';
+import { advise, print, printAnswer, prose } from '../../terminal.js';
 import {
   accountReport,
   accountsTable,
@@ -10,11 +10,11 @@ import {
   planPhrase,
   refusalsNow,
 } from './account-report.js';
-import { connect } from './client.js';
-import { addGroup, type AdminCommand } from './command.js';
-import { listCommand } from './list-command.js';
-import { IF_MATCH, REASON, UNTIL, wholeNumber, type ChangeOptions } from './options.js';
-import { routeCommand } from './route-command.js';
+import { connect } from '../toolkit/client.js';
+import { addGroup, type AdminCommand } from '../toolkit/command.js';
+import { listCommand } from '../toolkit/list-command.js';
+import { IF_MATCH, REASON, UNTIL, wholeNumber, type ChangeOptions } from '../toolkit/options.js';
+import { routeCommand } from '../toolkit/route-command.js';
 import {
   choosePool,
   grantFor,
@@ -28,7 +28,7 @@ import {
   SET_SUMMARY,
   type OverrideOptions,
 } from './overrides.js';
-import { readEnd } from './times.js';
+import { readEnd } from '../toolkit/times.js';
 
 const SUBJECTS_SHOWN = 5;
 

@@ -1,8 +1,8 @@
 // What the accounts command shows of an account.
 
-import { TOTAL } from '../../contract/limits.js';
-import { planAfterEnd } from '../../contract/overrides.js';
-import type { AccountView, LimitUseView, UsageRow } from '../../contract/schemas/index.js';
+import { TOTAL } from '../../../contract/limits.js';
+import { planAfterEnd } from '../../../contract/overrides.js';
+import type { AccountView, LimitUseView, UsageRow } from '../../../contract/schemas/index.js';
 import {
   awaitsRunningCalls,
   isFull,
@@ -10,7 +10,7 @@ import {
   sumOf,
   verdictOn,
   type PoolLimit,
-} from '../../contract/verdicts.js';
+} from '../../../contract/verdicts.js';
 import {
   countOf,
   describeLimit,
@@ -20,11 +20,11 @@ import {
   formatCount,
   formatDuration,
   formatFigure,
-} from '../../contract/wording.js';
-import { costColumn, countColumn, facts, table } from '../table.js';
-import { prose } from '../terminal.js';
+} from '../../../contract/wording.js';
+import { costColumn, countColumn, facts, table } from '../../table.js';
+import { prose } from '../../terminal.js';
 import { limitRows, overrideTable, sourceOf } from './overrides.js';
-import { endPhrase, fromNow, untilPhrase, zonedTime } from './times.js';
+import { endPhrase, fromNow, untilPhrase, zonedTime } from '../toolkit/times.js';
 
 /** The account's last 24 hours: a minute's window has often emptied by the time an admin looks. */
 interface RecentUse {

@@ -1,15 +1,15 @@
 import { Argument, InvalidArgumentError, Option, type Command } from 'commander';
 import { parseDocument } from 'yaml';
-import type { AdminClient } from '../../contract/client.js';
-import { costSchema, formatCost } from '../../contract/costs.js';
+import type { AdminClient } from '../../../contract/client.js';
+import { costSchema, formatCost } from '../../../contract/costs.js';
 import type {
   LimitView,
   ReplayAccount,
   ReplayBody,
   ReplayResult,
   WrittenCost,
-} from '../../contract/schemas/index.js';
-import { harmOf, hasRefusals, type Tally } from '../../contract/verdicts.js';
+} from '../../../contract/schemas/index.js';
+import { harmOf, hasRefusals, type Tally } from '../../../contract/verdicts.js';
 import {
   countOf,
   describeMissingQuantities,
@@ -19,14 +19,14 @@ import {
   formatMoney,
   formatShare,
   shellWord,
-} from '../../contract/wording.js';
-import { UserError } from '../../platform/errors.js';
-import { countColumn, facts, table } from '../table.js';
-import { advise, note, print, printJson, prose, StatusLine } from '../terminal.js';
-import { connect } from './client.js';
-import { addCommand, type CommonOptions } from './command.js';
-import { retentionNotes } from './list-command.js';
-import { single, TIME_RANGE, wholeNumber } from './options.js';
+} from '../../../contract/wording.js';
+import { UserError } from '../../../platform/errors.js';
+import { countColumn, facts, table } from '../../table.js';
+import { advise, note, print, printJson, prose, StatusLine } from '../../terminal.js';
+import { connect } from '../toolkit/client.js';
+import { addCommand, type CommonOptions } from '../toolkit/command.js';
+import { retentionNotes } from '../toolkit/list-command.js';
+import { single, TIME_RANGE, wholeNumber } from '../toolkit/options.js';
 import {
   choosePool,
   grantFor,
@@ -36,7 +36,7 @@ import {
   readLimits,
 } from './overrides.js';
 import { findPlan } from './plans.js';
-import { rangePhrase, readEnd, readRange, zonedTime, type RangeOptions } from './times.js';
+import { rangePhrase, readEnd, readRange, zonedTime, type RangeOptions } from '../toolkit/times.js';
 
 type Bill = Pick<ReplayResult, 'costThen' | 'costNow'>;
 type Costs = Record<string, WrittenCost>;

@@ -2,7 +2,7 @@
 // routeCommand and listCommand write that description for a command that serves one route.
 
 import { Argument, Option, type Command } from 'commander';
-import { watchStdout } from '../terminal.js';
+import { watchStdout } from '../../terminal.js';
 import type { ConnectionOptions } from './connection.js';
 import { setZone } from './times.js';
 

@@ -6,12 +6,12 @@ import {
   type ApiRequest,
   type HttpRequest,
   type HttpResponse,
-} from '../../contract/client.js';
-import { ENDPOINTS, type Problem, type RouteName } from '../../contract/schemas/index.js';
-import { printable } from '../../contract/wording.js';
-import { UserError } from '../../platform/errors.js';
-import { parseJson } from '../../platform/json/json.js';
-import { StatusLine } from '../terminal.js';
+} from '../../../contract/client.js';
+import { ENDPOINTS, type Problem, type RouteName } from '../../../contract/schemas/index.js';
+import { printable } from '../../../contract/wording.js';
+import { UserError } from '../../../platform/errors.js';
+import { parseJson } from '../../../platform/json/json.js';
+import { StatusLine } from '../../terminal.js';
 import { findConnection, type Connection, type ConnectionOptions } from './connection.js';
 
 // The admin client as the command line uses it: over node:http, and with errors that name options.

@@ -1,10 +1,10 @@
 import { isIPv4 } from 'node:net';
 import { userInfo } from 'node:os';
-import type { OperatorRole } from '../../identity/identity.js';
-import { signOperatorToken } from '../../identity/tokens/local-tokens.js';
-import { findSecret } from '../../identity/tokens/secret.js';
-import { Environment, urlOf } from '../../platform/environment.js';
-import { UserError } from '../../platform/errors.js';
+import type { OperatorRole } from '../../../identity/identity.js';
+import { signOperatorToken } from '../../../identity/tokens/local-tokens.js';
+import { findSecret } from '../../../identity/tokens/secret.js';
+import { Environment, urlOf } from '../../../platform/environment.js';
+import { UserError } from '../../../platform/errors.js';
 
 export interface ConnectionOptions {
   url?: string;

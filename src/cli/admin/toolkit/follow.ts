@@ -1,11 +1,11 @@
 import { Option, type Command } from 'commander';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { once } from 'node:events';
-import { ApiError, type AdminClient, type ListRoute, type Reply } from '../../contract/client.js';
-import { shellWord } from '../../contract/wording.js';
-import { UserError } from '../../platform/errors.js';
-import { stringifyJson } from '../../platform/json/json.js';
-import { advise, print } from '../terminal.js';
+import { ApiError, type AdminClient, type ListRoute, type Reply } from '../../../contract/client.js';
+import { shellWord } from '../../../contract/wording.js';
+import { UserError } from '../../../platform/errors.js';
+import { stringifyJson } from '../../../platform/json/json.js';
+import { advise, print } from '../../terminal.js';
 import { connect } from './client.js';
 import type { AdminCommand } from './command.js';
 import { listCommand, type ListCommand, type ListOptions } from './list-command.js';

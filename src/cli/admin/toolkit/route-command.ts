@@ -3,9 +3,9 @@
 
 import { Argument, Option, type Command } from 'commander';
 import { z } from 'zod';
-import type { AdminClient, Query, Reply } from '../../contract/client.js';
-import { ROUTES, type Route, type RouteName } from '../../contract/schemas/index.js';
-import { advise, printJson } from '../terminal.js';
+import type { AdminClient, Query, Reply } from '../../../contract/client.js';
+import { ROUTES, type Route, type RouteName } from '../../../contract/schemas/index.js';
+import { advise, printJson } from '../../terminal.js';
 import { connect } from './client.js';
 import type { AdminCommand, CommandHelp } from './command.js';
 import { IF_MATCH, REASON, several, single, TIME_RANGE, type ChangeOptions } from './options.js';

@@ -1,7 +1,7 @@
 // How operators are shown a task's parts and files.
 
-import type { A2aTask, FileView, PartView } from './schemas/index.js';
-import { countOf } from './wording.js';
+import type { A2aTask, FileView, PartView } from '../schemas/index.js';
+import { countOf } from '../wording.js';
 
 /** Worked out from the length of the base64, which is always padded. */
 function sizeOf(bytes: string): string {
