@@ -69,9 +69,7 @@ export const USAGE_GROUPS = [
 ] as const;
 export type UsageGroup = (typeof USAGE_GROUPS)[number];
 export const USAGE_BUCKETS = ['minute', 'hour', 'day', 'month'] as const;
-export type UsageBucket = (typeof USAGE_BUCKETS)[number];
 export const USAGE_SORTS = ['calls', 'billable', 'refused', 'failed', 'cost'] as const;
-export type UsageSort = (typeof USAGE_SORTS)[number];
 
 const group = z.string().nullable().optional().describe('Present if named in `groupBy`.');
 const latency = count
