@@ -1,10 +1,9 @@
-import type { Command } from 'commander';
 import { ApiError } from '../contract/client.js';
 import type { Reload } from '../contract/schemas/index.js';
 import { countOf, printable, printableLines } from '../contract/wording.js';
 import { UserError } from '../platform/errors.js';
 import { connect } from './admin/toolkit/client.js';
-import { addCommand } from './admin/toolkit/command.js';
+import { standalone } from './admin/toolkit/command.js';
 import { REASON, type ChangeOptions } from './admin/toolkit/options.js';
 import { note, print, printJson } from './terminal.js';
 
@@ -47,12 +46,10 @@ async function reload(options: ChangeOptions): Promise<void> {
   requireSameFiles(result);
 }
 
-export function addReloadCommand(program: Command): void {
-  addCommand(program, {
-    usage: 'reload',
-    summary: 'Make every replica read its configuration and lock again.',
-    examples: ['ostiary sync && ostiary reload --reason "offer the invoices service"'],
-    inputs: [REASON],
-    run: reload,
-  });
-}
+export const addReloadCommand = standalone({
+  usage: 'reload',
+  summary: 'Make every replica read its configuration and lock again.',
+  examples: ['ostiary sync && ostiary reload --reason "offer the invoices service"'],
+  inputs: [REASON],
+  run: reload,
+});

@@ -64,11 +64,14 @@ export function table<Row>(rows: Row[], columns: Column<Row>[]): string[] {
   return align([shown.map(({ title }) => title), ...body], toRight);
 }
 
+/** `ifNull` is shown for a row that has no such figure. */
 export function countColumn<Key extends string>(
   title: string,
   key: Key,
-): Column<Record<Key, number>> {
-  return { title, cell: (row) => formatCount(row[key]), right: true };
+  ifNull = '',
+): Column<Record<Key, number | null>> {
+  const format = (count: number | null): string => (count === null ? ifNull : formatCount(count));
+  return { title, cell: (row) => format(row[key]), right: true };
 }
 
 /** No column if nothing cost anything, as on a gateway with no prices. */

@@ -1,16 +1,15 @@
-import type { Command } from 'commander';
 import type { Query } from '../../contract/client.js';
 import { PERIOD_MS } from '../../contract/periods.js';
 import type { CallView, UsageGroup, UsagePage, UsageRow } from '../../contract/schemas/index.js';
 import { formatCount, formatMoney } from '../../contract/wording.js';
-import { costColumn, table, type Column } from '../table.js';
+import { costColumn, countColumn, table, type Column } from '../table.js';
 import { advise, print } from '../terminal.js';
-import { addCommand } from './toolkit/command.js';
+import { credentialId } from './keys.js';
+import { standalone } from './toolkit/command.js';
+import { followableList } from './toolkit/follow.js';
 import { listCommand } from './toolkit/list-command.js';
 import { single } from './toolkit/options.js';
 import type { Flags } from './toolkit/route-command.js';
-import { followableList } from './toolkit/follow.js';
-import { credentialId } from './keys.js';
 import { timeColumn } from './toolkit/times.js';
 
 const CALL_FILTERS: Flags<'listCalls'> = {
@@ -53,12 +52,7 @@ function callsTable(calls: CallView[]): string[] {
       title: 'OUTCOME',
       cell: ({ outcome, count }) => (count > 1 ? `${outcome} ×${formatCount(count)}` : outcome),
     },
-    {
-      title: 'MS',
-      cell: ({ durationMs }) => (durationMs === null ? '' : formatCount(durationMs)),
-      right: true,
-      optional: true,
-    },
+    { ...countColumn('MS', 'durationMs'), optional: true },
     { title: 'COST', cell: costOf, right: true, optional: true },
     { title: 'TASK', cell: taskOf, optional: true },
   ]);
@@ -90,21 +84,19 @@ const calls = followableList({
   },
 });
 
-export function addCallsCommand(program: Command): void {
-  addCommand(program, calls);
-}
+export const addCallsCommand = standalone(calls);
 
 const MORE_ROWS = 'There are more rows. Raise --limit, or export all with --format.';
 const BUCKET_CHARACTERS = { minute: 16, hour: 16, day: 10, month: 7 };
 const MEASURES = [
-  ['CALLS', 'calls'],
-  ['BILLABLE', 'billable'],
-  ['REFUSED', 'refused'],
-  ['FAILED', 'failed'],
-  ['P50 MS', 'p50Ms'],
-  ['P95 MS', 'p95Ms'],
-  ['P99 MS', 'p99Ms'],
-] as const;
+  countColumn('CALLS', 'calls'),
+  countColumn('BILLABLE', 'billable'),
+  countColumn('REFUSED', 'refused'),
+  countColumn('FAILED', 'failed'),
+  countColumn('P50 MS', 'p50Ms', '-'),
+  countColumn('P95 MS', 'p95Ms', '-'),
+  countColumn('P99 MS', 'p99Ms', '-'),
+];
 
 function usageTable({ items }: UsagePage, { groupBy = [], bucket }: Query<'getUsage'>): string[] {
   const columns: Column<UsageRow>[] = [];
@@ -113,17 +105,10 @@ function usageTable({ items }: UsagePage, { groupBy = [], bucket }: Query<'getUs
     const title = `${bucket.toUpperCase()} (UTC)`;
     columns.push({ title, cell: (row) => start(row).replace('T', ' ') });
   }
-  for (const group of groupBy as UsageGroup[]) {
-    columns.push({ title: group.toUpperCase(), cell: (row) => row[group] ?? '-' });
+  for (const field of groupBy as UsageGroup[]) {
+    columns.push({ title: field.toUpperCase(), cell: (row) => row[field] ?? '-' });
   }
-  for (const [title, key] of MEASURES) {
-    columns.push({
-      title,
-      cell: (row) => (row[key] === null ? '-' : formatCount(row[key])),
-      right: true,
-    });
-  }
-  return table(items, [...columns, ...costColumn(items)]);
+  return table(items, [...columns, ...MEASURES, ...costColumn(items)]);
 }
 
 const usage = listCommand({
@@ -154,6 +139,4 @@ const usage = listCommand({
   },
 });
 
-export function addUsageCommand(program: Command): void {
-  addCommand(program, usage);
-}
+export const addUsageCommand = standalone(usage);

@@ -1,9 +1,8 @@
-import type { Command } from 'commander';
 import type { Action, ChangeView } from '../../contract/schemas/index.js';
 import { countOf } from '../../contract/wording.js';
 import { table } from '../table.js';
 import { print } from '../terminal.js';
-import { addCommand } from './toolkit/command.js';
+import { standalone } from './toolkit/command.js';
 import { followableList, matches } from './toolkit/follow.js';
 import { endPhrase, timeColumn, zonedTime } from './toolkit/times.js';
 
@@ -147,6 +146,4 @@ const changes = followableList({
   },
 });
 
-export function addChangesCommand(program: Command): void {
-  addCommand(program, changes);
-}
+export const addChangesCommand = standalone(changes);

@@ -1,4 +1,4 @@
-import { Option, type Command } from 'commander';
+import { Option } from 'commander';
 import { decodeJwt } from 'jose';
 import { ROLES, type KeyView, type NewKey } from '../../contract/schemas/index.js';
 import { isStorable } from '../../contract/times.js';
@@ -7,7 +7,7 @@ import { UserError } from '../../platform/errors.js';
 import { table } from '../table.js';
 import { advise, print, prose } from '../terminal.js';
 import { readId, readTtl } from '../token.js';
-import { addGroup } from './toolkit/command.js';
+import { group } from './toolkit/command.js';
 import { listCommand } from './toolkit/list-command.js';
 import { routeCommand } from './toolkit/route-command.js';
 import { fromNow, untilPhrase, zonedTime } from './toolkit/times.js';
@@ -153,7 +153,9 @@ const revoke = routeCommand({
   },
 });
 
-export function addKeysCommand(program: Command): void {
-  const summary = 'Make, list, rotate and revoke API keys.';
-  addGroup(program, 'keys', summary, [list, create, rotate, revoke]);
-}
+export const addKeysCommand = group('keys', 'Make, list, rotate and revoke API keys.', [
+  list,
+  create,
+  rotate,
+  revoke,
+]);

@@ -1,4 +1,3 @@
-import type { Command } from 'commander';
 import type { SkillPage, SkillSummary } from '../../contract/schemas/index.js';
 import { sumOf } from '../../contract/verdicts.js';
 import {
@@ -11,7 +10,7 @@ import {
 import { stringifyJson } from '../../platform/json/json.js';
 import { countColumn, facts, table, type Column } from '../table.js';
 import { advise, print } from '../terminal.js';
-import { addGroup } from './toolkit/command.js';
+import { group } from './toolkit/command.js';
 import { listCommand } from './toolkit/list-command.js';
 import { routeCommand } from './toolkit/route-command.js';
 import { readRange, zonedTime } from './toolkit/times.js';
@@ -59,11 +58,7 @@ function showPage({ items, services, total, from }: SkillPage): void {
     { title: 'POOL', cell: ({ pool }) => pool },
     { title: 'HEALTH', cell: ({ health }) => health },
     ...TRAFFIC,
-    {
-      title: 'P95 MS',
-      cell: ({ p95Ms }) => (p95Ms === null ? '' : formatCount(p95Ms)),
-      right: true,
-    },
+    countColumn('P95 MS', 'p95Ms'),
     rareCount('REJECTED', 'rejected'),
     rareCount('CUT SHORT', 'cutShort'),
     { title: 'ESTIMATED', cell: estimatedOf, right: true, optional: true },
@@ -131,7 +126,8 @@ const show = routeCommand({
   },
 });
 
-export function addSkillsCommand(program: Command): void {
-  const summary = 'Show the services and skills, with their health and recent traffic.';
-  addGroup(program, 'skills', summary, [list, show]);
-}
+export const addSkillsCommand = group(
+  'skills',
+  'Show the services and skills, with their health and recent traffic.',
+  [list, show],
+);

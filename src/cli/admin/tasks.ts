@@ -1,6 +1,5 @@
 import { Option, type Command } from 'commander';
 import type { AdminClient, Query } from '../../contract/client.js';
-import { describeFile, partsAsText, storedFiles } from '../../contract/tasks/files.js';
 import {
   MAX_PAGE_SIZE,
   type ChangeView,
@@ -9,6 +8,7 @@ import {
   type TaskDetail,
   type TaskSummary,
 } from '../../contract/schemas/index.js';
+import { describeFile, partsAsText, storedFiles } from '../../contract/tasks/files.js';
 import {
   countOf,
   formatCount,
@@ -22,11 +22,11 @@ import { UserError } from '../../platform/errors.js';
 import { stringifyJson } from '../../platform/json/json.js';
 import { facts, table } from '../table.js';
 import { advise, print, printAnswer, screenWidth, StatusLine, wrap } from '../terminal.js';
+import { erase } from './erase.js';
 import { connect } from './toolkit/client.js';
-import { addGroup, type AdminCommand, type CommonOptions } from './toolkit/command.js';
+import { group, type AdminCommand, type CommonOptions } from './toolkit/command.js';
 import { listCommand, rangeNotes } from './toolkit/list-command.js';
 import { routeCommand, routeInputs, type Flags } from './toolkit/route-command.js';
-import { erase } from './erase.js';
 import { timeColumn, zonedTime } from './toolkit/times.js';
 
 const LABEL_WIDTH = 8;
@@ -230,7 +230,8 @@ const file: AdminCommand = {
   },
 };
 
-export function addTasksCommand(program: Command): void {
-  const summary = 'Read, search or erase what was asked and answered. Reads are recorded.';
-  addGroup(program, 'tasks', summary, [list, show, file, readers, erase]);
-}
+export const addTasksCommand = group(
+  'tasks',
+  'Read, search or erase what was asked and answered. Reads are recorded.',
+  [list, show, file, readers, erase],
+);

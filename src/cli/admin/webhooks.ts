@@ -1,4 +1,3 @@
-import type { Command } from 'commander';
 import type { AdminClient } from '../../contract/client.js';
 import { droppedPhrase, PAUSED_ADVICE, recoveryAdvice } from '../../contract/dropped-events.js';
 import type { DroppedEntries, WebhookView } from '../../contract/schemas/index.js';
@@ -7,7 +6,7 @@ import { UserError } from '../../platform/errors.js';
 import { facts } from '../table.js';
 import { print, printJson } from '../terminal.js';
 import { connect } from './toolkit/client.js';
-import { addGroup, type AdminCommand, type CommonOptions } from './toolkit/command.js';
+import { group, type AdminCommand, type CommonOptions } from './toolkit/command.js';
 import { routeCommand } from './toolkit/route-command.js';
 import { zonedTime } from './toolkit/times.js';
 
@@ -72,6 +71,4 @@ const test: AdminCommand = {
   },
 };
 
-export function addWebhooksCommand(program: Command): void {
-  addGroup(program, 'webhooks', 'Check and test the webhooks.', [list, test]);
-}
+export const addWebhooksCommand = group('webhooks', 'Check and test the webhooks.', [list, test]);

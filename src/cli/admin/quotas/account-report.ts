@@ -23,8 +23,8 @@ import {
 } from '../../../contract/wording.js';
 import { costColumn, countColumn, facts, table } from '../../table.js';
 import { prose } from '../../terminal.js';
-import { limitRows, overrideTable, sourceOf } from './overrides.js';
 import { endPhrase, fromNow, untilPhrase, zonedTime } from '../toolkit/times.js';
+import { limitRows, overrideTable, sourceOf } from './overrides.js';
 
 /** The account's last 24 hours: a minute's window has often emptied by the time an admin looks. */
 interface RecentUse {

@@ -1,8 +1,14 @@
-import { Argument, type Command } from 'commander';
+import { Argument } from 'commander';
 import type { AccountPatch, AccountView } from '../../../contract/schemas/index.js';
 import { describeRenewal } from '../../../contract/wording.js';
 import { facts } from '../../table.js';
 import { advise, print, printAnswer, prose } from '../../terminal.js';
+import { connect } from '../toolkit/client.js';
+import { group, type AdminCommand } from '../toolkit/command.js';
+import { listCommand } from '../toolkit/list-command.js';
+import { IF_MATCH, REASON, UNTIL, wholeNumber, type ChangeOptions } from '../toolkit/options.js';
+import { routeCommand } from '../toolkit/route-command.js';
+import { readEnd } from '../toolkit/times.js';
 import {
   accountReport,
   accountsTable,
@@ -10,11 +16,6 @@ import {
   planPhrase,
   refusalsNow,
 } from './account-report.js';
-import { connect } from '../toolkit/client.js';
-import { addGroup, type AdminCommand } from '../toolkit/command.js';
-import { listCommand } from '../toolkit/list-command.js';
-import { IF_MATCH, REASON, UNTIL, wholeNumber, type ChangeOptions } from '../toolkit/options.js';
-import { routeCommand } from '../toolkit/route-command.js';
 import {
   choosePool,
   grantFor,
@@ -28,7 +29,6 @@ import {
   SET_SUMMARY,
   type OverrideOptions,
 } from './overrides.js';
-import { readEnd } from '../toolkit/times.js';
 
 const SUBJECTS_SHOWN = 5;
 
@@ -197,8 +197,8 @@ const unsuspend: AdminCommand = {
   },
 };
 
-export function addAccountsCommand(program: Command): void {
-  const summary = 'See why an account is limited; change its limits or plan; suspend it.';
-  const commands = [list, show, set, reset, assign, unassign, renewOn, suspend, unsuspend];
-  addGroup(program, 'accounts', summary, commands);
-}
+export const addAccountsCommand = group(
+  'accounts',
+  'See why an account is limited; change its limits or plan; suspend it.',
+  [list, show, set, reset, assign, unassign, renewOn, suspend, unsuspend],
+);

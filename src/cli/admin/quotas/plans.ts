@@ -1,4 +1,3 @@
-import type { Command } from 'commander';
 import type { AdminClient } from '../../../contract/client.js';
 import type { PlanView } from '../../../contract/schemas/index.js';
 import { LIMIT_SOURCES } from '../../../contract/wording.js';
@@ -6,7 +5,7 @@ import { UserError } from '../../../platform/errors.js';
 import { table } from '../../table.js';
 import { print } from '../../terminal.js';
 import { connect } from '../toolkit/client.js';
-import { addGroup, type AdminCommand } from '../toolkit/command.js';
+import { group, type AdminCommand } from '../toolkit/command.js';
 import { listCommand } from '../toolkit/list-command.js';
 import {
   choosePool,
@@ -17,9 +16,9 @@ import {
   readTerms,
   reportOverride,
   resetQuery,
-  SET_SUMMARY,
-  SET_INPUTS,
   RESET_INPUTS,
+  SET_INPUTS,
+  SET_SUMMARY,
   type OverrideOptions,
 } from './overrides.js';
 
@@ -113,6 +112,8 @@ const reset: AdminCommand = {
   },
 };
 
-export function addPlansCommand(program: Command): void {
-  addGroup(program, 'plans', "Show or override each plan's limits.", [list, set, reset]);
-}
+export const addPlansCommand = group('plans', "Show or override each plan's limits.", [
+  list,
+  set,
+  reset,
+]);

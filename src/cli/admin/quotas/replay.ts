@@ -1,4 +1,4 @@
-import { Argument, InvalidArgumentError, Option, type Command } from 'commander';
+import { Argument, InvalidArgumentError, Option } from 'commander';
 import { parseDocument } from 'yaml';
 import type { AdminClient } from '../../../contract/client.js';
 import { costSchema, formatCost } from '../../../contract/costs.js';
@@ -24,9 +24,10 @@ import { UserError } from '../../../platform/errors.js';
 import { countColumn, facts, table } from '../../table.js';
 import { advise, note, print, printJson, prose, StatusLine } from '../../terminal.js';
 import { connect } from '../toolkit/client.js';
-import { addCommand, type CommonOptions } from '../toolkit/command.js';
+import { standalone, type CommonOptions } from '../toolkit/command.js';
 import { retentionNotes } from '../toolkit/list-command.js';
 import { single, TIME_RANGE, wholeNumber } from '../toolkit/options.js';
+import { rangePhrase, readEnd, readRange, zonedTime, type RangeOptions } from '../toolkit/times.js';
 import {
   choosePool,
   grantFor,
@@ -36,7 +37,6 @@ import {
   readLimits,
 } from './overrides.js';
 import { findPlan } from './plans.js';
-import { rangePhrase, readEnd, readRange, zonedTime, type RangeOptions } from '../toolkit/times.js';
 
 type Bill = Pick<ReplayResult, 'costThen' | 'costNow'>;
 type Costs = Record<string, WrittenCost>;
@@ -277,31 +277,28 @@ async function replay(words: string[], options: ReplayOptions): Promise<void> {
   );
 }
 
-export function addReplayCommand(program: Command): void {
-  addCommand(program, {
-    usage: 'replay',
-    summary: 'Try limits or prices on past calls (default: the last 7 days).',
-    examples: [
-      'ostiary replay --plan pro 10/minute',
-      'ostiary replay --plan pro 2/minute 200/day --pool expensive --during last-month',
-      'ostiary replay --account acme 30/minute --from 2h',
-      'ostiary replay --plan pro 50 USD/month --pool total --cost search=0.002',
-      "ostiary replay --plan pro --cost 'answer={max: 0.25, per: {usage.tokens: 3/1000000}}'",
-    ],
-    inputs: [
-      new Argument('[limits...]', LIMITS_HELP),
-      single('--plan <plan>', "try them as this plan's override"),
-      single('--account <id>', "try them as this account's override"),
-      ...OVERRIDE_OPTIONS,
-      new Option(
-        '--cost <skill=cost>',
-        "a skill's price, as in the file; may be repeated",
-      ).argParser(addCost),
-      new Option('--top <count>', 'how many accounts to list (default: 20)').argParser(
-        wholeNumber(1000),
-      ),
-      ...TIME_RANGE,
-    ],
-    run: replay,
-  });
-}
+export const addReplayCommand = standalone({
+  usage: 'replay',
+  summary: 'Try limits or prices on past calls (default: the last 7 days).',
+  examples: [
+    'ostiary replay --plan pro 10/minute',
+    'ostiary replay --plan pro 2/minute 200/day --pool expensive --during last-month',
+    'ostiary replay --account acme 30/minute --from 2h',
+    'ostiary replay --plan pro 50 USD/month --pool total --cost search=0.002',
+    "ostiary replay --plan pro --cost 'answer={max: 0.25, per: {usage.tokens: 3/1000000}}'",
+  ],
+  inputs: [
+    new Argument('[limits...]', LIMITS_HELP),
+    single('--plan <plan>', "try them as this plan's override"),
+    single('--account <id>', "try them as this account's override"),
+    ...OVERRIDE_OPTIONS,
+    new Option('--cost <skill=cost>', "a skill's price, as in the file; may be repeated").argParser(
+      addCost,
+    ),
+    new Option('--top <count>', 'how many accounts to list (default: 20)').argParser(
+      wholeNumber(1000),
+    ),
+    ...TIME_RANGE,
+  ],
+  run: replay,
+});

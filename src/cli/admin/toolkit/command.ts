@@ -1,4 +1,4 @@
-// An admin command is described as data, and added to the program by addCommand or addGroup.
+// An admin command is described as data, which standalone or group turns into commander's objects.
 // routeCommand and listCommand write that description for a command that serves one route.
 
 import { Argument, Option, type Command } from 'commander';
@@ -48,7 +48,7 @@ function refuseArguments(list: Command): void {
   list.error(`error: unknown command ${JSON.stringify(list.args[0])}; expected one of ${known}`);
 }
 
-export function addCommand(
+function addCommand(
   parent: Command,
   { usage, summary, examples, inputs = [], run }: AdminCommand,
 ): void {
@@ -71,9 +71,16 @@ export function addCommand(
   if (isDefault) command.allowExcessArguments().hook('preAction', refuseArguments);
 }
 
-/** Adds a command that only holds others. Its help shows the examples of them all. */
-export function addGroup(parent: Command, name: string, summary: string, commands: AdminCommand[]) {
-  const help = helpWith(commands.flatMap(({ examples }) => examples));
-  const group = parent.command(name).description(summary).addHelpText('after', help);
-  for (const command of commands) addCommand(group, command);
+/** Returns the function that adds a command to the program. */
+export function standalone(command: AdminCommand) {
+  return (program: Command) => addCommand(program, command);
+}
+
+/** The same for a command that only holds others. Its help shows the examples of them all. */
+export function group(name: string, summary: string, commands: AdminCommand[]) {
+  return (program: Command) => {
+    const help = helpWith(commands.flatMap(({ examples }) => examples));
+    const parent = program.command(name).description(summary).addHelpText('after', help);
+    for (const command of commands) addCommand(parent, command);
+  };
 }

@@ -1,7 +1,12 @@
 import { Option, type Command } from 'commander';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { once } from 'node:events';
-import { ApiError, type AdminClient, type ListRoute, type Reply } from '../../../contract/client.js';
+import {
+  ApiError,
+  type AdminClient,
+  type ListRoute,
+  type Reply,
+} from '../../../contract/client.js';
 import { shellWord } from '../../../contract/wording.js';
 import { UserError } from '../../../platform/errors.js';
 import { stringifyJson } from '../../../platform/json/json.js';

@@ -106,7 +106,9 @@ export function routeCommand<Name extends RouteName>(spec: RouteCommand<Name>): 
     const options = this.opts<ChangeOptions>();
     const names = path.match(/(?<=\{)\w+/g) ?? [];
     const request = {
-      params: Object.fromEntries(names.map((name, index) => [name, readId(String(this.processedArgs[index]))])),
+      params: Object.fromEntries(
+        names.map((name, index) => [name, readId(String(this.processedArgs[index]))]),
+      ),
       [body ? 'body' : 'query']: Object.assign({}, readFields(this), spec.fixed),
       ifMatch: options.ifMatch,
     };
