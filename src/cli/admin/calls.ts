@@ -8,7 +8,6 @@ import { credentialId } from './keys.js';
 import { standalone } from './toolkit/command.js';
 import { followableList } from './toolkit/follow.js';
 import { listCommand } from './toolkit/list-command.js';
-import { single } from './toolkit/options.js';
 import type { Flags } from './toolkit/route-command.js';
 import { timeColumn } from './toolkit/times.js';
 
