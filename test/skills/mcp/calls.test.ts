@@ -12,7 +12,6 @@ import {
   noticeClosedConnections,
   openEvents,
   requestWith,
-  skillAnswering,
   skillAt,
   text,
 } from '../harness.js';
