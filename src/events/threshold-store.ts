@@ -1,4 +1,4 @@
-// The limits that have been 80% or 100% used. sql/4-thresholds.sql writes them.
+// The limits that have been 80% or 100% used. sql/6-thresholds.sql writes them.
 import { formatLimit, formatUse, TOTAL, type Limit } from '../contract/limits.js';
 import { periodAround } from '../contract/periods.js';
 import type { PrismaClient } from '../platform/database/generated/client.js';

@@ -3,6 +3,7 @@ import { appendFileSync, cpSync, mkdtempSync, readdirSync, readFileSync, rmSync 
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { CREATE_TYPES } from '../../src/metering/ledger/record-types.js';
 import { SqlFunctions } from '../../src/platform/database/functions.js';
 import { ledgerOn } from '../support/ledger.js';
 import { describeEachDatabase, describeOnPostgres, open } from '../support/databases.js';
@@ -119,7 +120,7 @@ describeOnPostgres("the ledger's functions", (postgres) => {
     cpSync('src/metering/sql', folder, { recursive: true });
     appendFileSync(join(folder, '9-edit.sql'), edit);
     const ledger = ledgerOn(database);
-    ledger.store.functions = new SqlFunctions(database.adminPool, pathToFileURL(`${folder}/`));
+    ledger.store.functions = new SqlFunctions(database.adminPool, CREATE_TYPES, pathToFileURL(`${folder}/`));
     rmSync(folder, { recursive: true });
     await ledger.store.onModuleInit();
     return ledger;

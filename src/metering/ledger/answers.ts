@@ -4,7 +4,7 @@ import { weightOf, type Gauges } from '../limits/gauges.js';
 import type { Attempt, Decision, Repeated, Settled } from './records.js';
 import { limitUses, type Level, type Reading } from '../limits/limit-use.js';
 
-/** A batch's results. The keys are places in its lists. */
+/** A batch's results. The keys are indexes into its settlements and its attempts. */
 export interface Committed {
   /** For the settlements that ended their call. */
   ends: Map<number, Settled>;
@@ -16,16 +16,13 @@ export interface Committed {
   clockStepMs: number;
 }
 
-type Answer =
-  | { verdict: 'gauges'; uses: Level[] }
-  | { verdict: 'clock_stepped'; clock: number; stamp: number }
-  | ({ verdict: Decision['verdict']; slot: number; repeated: RepeatedRow | null } & Reading);
+type Answer = Reading & { verdict: Decision['verdict']; slot: number; repeated: RepeatedRow | null };
 
 /** Slots count from 1. */
 export interface BatchResult {
   busy: string[];
   endings: { slot: number; at: number; cost: number | null }[];
-  answers: Answer[] | null;
+  decisions: { answers: Answer[] | null; levels: Level[] | null; clock_step_ms: number | null } | null;
 }
 
 export interface RepeatedRow {
@@ -48,7 +45,7 @@ export function settled(endedAt: number, cost: number | bigint | null): Settled 
   return { endedAt, cost: cost === null ? undefined : Number(cost) };
 }
 
-/** Counts an admitted call in the gauges' levels, as `admit` did. */
+/** Counts an admitted call in the gauges' levels, as SQL's `raise_levels` did. */
 function raise(levels: Level[], gauges: Gauges, attempt: Attempt): void {
   for (const place of gauges.covering(attempt)) {
     const [level, { limit }] = [levels[place - 1]!, gauges.all[place - 1]!];
@@ -59,29 +56,24 @@ function raise(levels: Level[], gauges: Gauges, attempt: Attempt): void {
 
 export function committedFrom(result: BatchResult, attempts: Attempt[], gauges: Gauges): Committed {
   const busy = result.busy.map(fromStored);
-  const committed: Committed = { ends: new Map(), decisions: new Map(), busy, clockStepMs: 0 };
-  for (const { slot, at, cost } of result.endings) committed.ends.set(slot - 1, settled(at, cost));
-  let levels: Level[] | undefined;
-  for (const answer of result.answers ?? []) {
-    if (answer.verdict === 'gauges') {
-      levels = answer.uses;
-    } else if (answer.verdict === 'clock_stepped') {
-      committed.clockStepMs = Math.max(committed.clockStepMs, answer.stamp - answer.clock);
-    } else {
-      const attempt = attempts[answer.slot - 1]!;
-      const repeated = repeatedFrom(answer.repeated);
-      const earlier = repeated?.verdict === 'retry' ? repeated : undefined;
-      if (levels && answer.verdict === 'admitted') raise(levels, gauges, attempt);
-      const gauged = gauges.limiting(attempt).map((place) => levels![place - 1]!);
-      committed.decisions.set(answer.slot - 1, {
-        verdict: answer.verdict,
-        repeated,
-        id: earlier?.id ?? attempt.id,
-        taskId: earlier?.taskId ?? attempt.taskId ?? attempt.id,
-        at: earlier?.at ?? answer.stamp,
-        uses: limitUses(attempt, answer, gauged),
-      });
-    }
+  const { answers, levels, clock_step_ms: clockStepMs } = result.decisions ?? {};
+  const ends = new Map<number, Settled>();
+  for (const { slot, at, cost } of result.endings) ends.set(slot - 1, settled(at, cost));
+  const decisions = new Map<number, Decision>();
+  for (const answer of answers ?? []) {
+    const attempt = attempts[answer.slot - 1]!;
+    const repeated = repeatedFrom(answer.repeated);
+    const earlier = repeated?.verdict === 'retry' ? repeated : undefined;
+    if (levels && answer.verdict === 'admitted') raise(levels, gauges, attempt);
+    const gauged = gauges.limiting(attempt).map((place) => levels![place - 1]!);
+    decisions.set(answer.slot - 1, {
+      verdict: answer.verdict,
+      repeated,
+      id: earlier?.id ?? attempt.id,
+      taskId: earlier?.taskId ?? attempt.taskId ?? attempt.id,
+      at: earlier?.at ?? answer.stamp,
+      uses: limitUses(attempt, answer, gauged),
+    });
   }
-  return committed;
+  return { ends, decisions, busy, clockStepMs: clockStepMs ?? 0 };
 }

@@ -20,18 +20,8 @@ import {
   type BatchResult,
   type RepeatedRow,
 } from './answers.js';
-import {
-  encodeAttempts,
-  encodeGauges,
-  encodeMeteredLimits,
-  encodeSettlements,
-  type Attempt,
-  type CallKey,
-  type CallNews,
-  type Repeated,
-  type RetryKeys,
-  type Settled,
-} from './records.js';
+import { ATTEMPT, CREATE_TYPES, encodeGauges, encodeMeteredLimits, SETTLEMENT } from './record-types.js';
+import type { Attempt, CallKey, CallNews, Repeated, RetryKeys, Settled } from './records.js';
 import { limitUses, type Level, type LimitUse, type Reading } from '../limits/limit-use.js';
 
 const UNREACHED = `{${UNREACHED_OUTCOMES.join()}}`;
@@ -41,7 +31,7 @@ export interface Batch {
   attempts: Attempt[];
 }
 
-export interface ExchangeOptions {
+export interface CommitOptions {
   taskRetentionMs: number;
   /** For a batch of one account: waits briefly for its lock. */
   waitsForLock?: boolean;
@@ -59,7 +49,7 @@ export interface CallEnd extends Settled {
 /** What one member has used in its account's present month. Running calls are not in it. */
 export interface MemberUse {
   subject: string;
-  /** Billable ones. */
+  /** Billable calls only. */
   calls: number;
   /** In millionths. */
   cost: bigint;
@@ -83,7 +73,8 @@ export class LedgerStore implements OnModuleInit {
   private readonly functions: SqlFunctions;
 
   constructor(private readonly database: Database) {
-    this.functions = new SqlFunctions(database.adminPool, new URL('../sql/', import.meta.url));
+    const folder = new URL('../sql/', import.meta.url);
+    this.functions = new SqlFunctions(database.adminPool, CREATE_TYPES, folder);
   }
 
   onModuleInit(): Promise<void> {
@@ -94,7 +85,7 @@ export class LedgerStore implements OnModuleInit {
   async commitBatch(
     client: pg.Pool | pg.PoolClient,
     { settlements, attempts }: Batch,
-    { taskRetentionMs, timeoutMs, fixedClock, ...options }: ExchangeOptions,
+    { taskRetentionMs, timeoutMs, fixedClock, ...options }: CommitOptions,
   ): Promise<Committed> {
     const gauges = new Gauges(attempts);
     const owners = new Set([...settlements, ...attempts].map(({ account }) => account));
@@ -106,8 +97,8 @@ export class LedgerStore implements OnModuleInit {
       String(options.notesThresholds ?? false),
       fixedClock?.toISOString(),
       encodeGauges(gauges),
-      encodeAttempts(attempts, gauges),
-      encodeSettlements(settlements),
+      ATTEMPT.encode(attempts, gauges),
+      SETTLEMENT.encode(settlements),
       encodeTexts(settlements.map(({ content }) => content?.body)),
     ];
     const result = await this.callFunction<BatchResult>('commit_batch', values, client, timeoutMs);
@@ -155,7 +146,7 @@ export class LedgerStore implements OnModuleInit {
     });
   }
 
-  /** How those of the calls that have ended did, by id. */
+  /** The outcome and charge of each of these calls that has ended, by id. */
   async endsOf(keys: CallKey[]): Promise<Map<string, CallEnd>> {
     const rows = await this.database.prisma.$queryRaw<EndRow[]>`
       SELECT c.id::text, c.outcome, c.cost, epoch_ms(c.at) + c.duration_ms AS "endedAt"
@@ -165,7 +156,7 @@ export class LedgerStore implements OnModuleInit {
     );
   }
 
-  /** The ids of those that are running and have been asked to cancel. */
+  /** The ids of the calls among these that are running and have a cancel request. */
   async findAskedToCancel(keys: CallKey[]): Promise<Set<string>> {
     if (keys.length === 0) return new Set();
     const rows = await this.database.prisma.$queryRaw<{ id: string }[]>`
@@ -209,7 +200,7 @@ export class LedgerStore implements OnModuleInit {
     await this.callFunction('mark_undelivered', values, this.database.readPool);
   }
 
-  /** Lets the message of a call whose task is gone be run again. */
+  /** Deletes the retry keys of a call whose task is gone, so that its message can run again. */
   async forgetRetry(
     { account, id: callId }: CallKey,
     { retryKey, aliasKey }: RetryKeys,
@@ -243,7 +234,7 @@ export class LedgerStore implements OnModuleInit {
       SELECT id::text, at, account, ${isOverdue} AS "isOverdue" FROM ${source}
       WHERE ${equal({ account })} AND (${isOverdue} OR ${isAhead})`;
     if (rows.some(({ isOverdue }) => !isOverdue)) {
-      // A settlement finds its row by place, so the row moves only under its account's lock.
+      // `settle` finds these rows by ctid, which an UPDATE changes, so take the account's lock first.
       await prisma.$executeRaw`
         UPDATE running_calls SET deadline = ${latestDeadline}
         WHERE CASE WHEN ${isAhead} THEN pg_try_advisory_xact_lock(account_lock_key(account)) END`;

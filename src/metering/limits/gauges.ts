@@ -1,5 +1,5 @@
-// A pool's meter answers an account's limits on calls. Every other limit is read as a gauge: see
-// sql/2-gauges.sql.
+// A pool's meter counts an account's limits on calls. Every other limit is read as a gauge: see
+// sql/3-gauges.sql.
 import { TOTAL, type Limit, type Limits } from '../../contract/limits.js';
 
 /** Whose use is counted. */
@@ -32,8 +32,8 @@ export interface Gauge {
 }
 
 export function isOnMeter({ pool, renewsOn = 1 }: Claim, { scope, unit, window }: Limit): boolean {
-  const isMeters = window !== 'concurrent' && (window !== 'month' || renewsOn === 1);
-  return isMeters && scope === 'account' && unit === 'calls' && pool !== TOTAL;
+  const isMeterWindow = window !== 'concurrent' && (window !== 'month' || renewsOn === 1);
+  return isMeterWindow && scope === 'account' && unit === 'calls' && pool !== TOTAL;
 }
 
 /** A free call passes every budget, even one that is overdrawn because it was lowered. */
@@ -63,12 +63,16 @@ export class Gauges {
     }
   }
 
-  /** Those that the claim must fit: its pool's, then its totals. */
+  get isEmpty(): boolean {
+    return this.all.length === 0;
+  }
+
+  /** The places of the gauges that the claim must fit: its pool's, then its totals. */
   limiting(claim: Claim): number[] {
     return this.placesByClaim.get(claim) ?? [];
   }
 
-  /** Those that count the claim once it is admitted, whichever claim brought them. */
+  /** The places of all the batch's gauges that count the claim once it is admitted. */
   covering({ account, pool, subject }: Claim): number[] {
     return (this.placesByAccount.get(account) ?? []).filter((place) => {
       const gauge = this.all[place - 1]!;

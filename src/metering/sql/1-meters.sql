@@ -1,15 +1,9 @@
--- How many calls an account has made in a pool, in each window.
+-- Meters: how many calls an account has made in a pool, in each window. These files are installed
+-- in order, each using those before it. To follow a call, start at 9-entry-points.sql.
 --
 -- A day or a month is a counter on the meter. A rolling window needs none: admitted calls are
 -- numbered, so its use is the last number, less the number of its first call, less the calls
 -- between them that never reached their skill.
-
--- A limit, as ledger-records.ts writes it.
-CREATE TYPE versioned.quota AS (
-  period text,        -- its window's name
-  rolling_ms integer, -- null for a calendar period
-  amount bigint
-);
 
 CREATE FUNCTION versioned.ms(amount float8) RETURNS interval
 LANGUAGE sql IMMUTABLE AS $$ SELECT amount * INTERVAL '1 ms' $$;
@@ -20,12 +14,12 @@ LANGUAGE sql STABLE AS $$ SELECT stamp > clock + INTERVAL '1 second' $$;
 
 -- Brings a meter back to a clock that has stepped back. Its last call counts as made just now, and
 -- the others keep their distance from it, so that no window loses a call. The caller holds the
--- account's lock.
-CREATE FUNCTION versioned.follow_clock(of_account text, of_pool text, clock timestamptz)
-RETURNS void LANGUAGE plpgsql AS $$
+-- account's lock. `step_ms` is null if the meter was not ahead of the clock.
+CREATE FUNCTION versioned.follow_clock(
+  of_account text, of_pool text, clock timestamptz, OUT step_ms float8
+) LANGUAGE plpgsql AS $$
 DECLARE
   m meters;
-  step_ms float8;
   today date := utc_day(clock);
   days usage_days[];
 BEGIN
@@ -119,8 +113,8 @@ BEGIN
   END IF;
 END $$;
 
--- A rolling window's [used, oldest], whatever it holds. This is seldom needed, so it bisects the
--- index on time rather than have every call pay for one on number.
+-- limit_use's slow path, for a window that is over its limit, or has unreached calls or a clock step.
+-- That is rare, so it bisects the index on time: an index on number would slow every call.
 CREATE FUNCTION versioned.search_window(m meters, since timestamptz, amount bigint)
 RETURNS float8[] LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -168,9 +162,9 @@ LANGUAGE sql STABLE AS $$
   OFFSET 0
 $$;
 
--- Always one row. `location` and `day` are the meter's, if there is one. `room` is how many more calls pass every
--- limit. `stamp` is the time that a call admitted now would get: never before the last call's, so
--- that numbers and times stay in one order.
+-- An account's use of a pool's limits, always as one row. `location` (a ctid) and `day` are null if
+-- it has no meter yet. `room` is how many more calls pass every limit. `stamp` is the time that a call
+-- admitted now would get: never before the last call's, so that numbers and times stay in one order.
 CREATE FUNCTION versioned.pool_use(
   of_account text, of_pool text, limits versioned.quota[], clock timestamptz
 ) RETURNS TABLE (

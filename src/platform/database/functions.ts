@@ -23,11 +23,12 @@ export class SqlFunctions {
 
   constructor(
     private readonly pool: pg.Pool,
+    createTypes: string,
     folder: URL,
   ) {
     const names = readdirSync(folder).filter((name) => name.endsWith('.sql'));
     const files = names.sort().map((name) => readFileSync(new URL(name, folder), 'utf8'));
-    const text = files.join('\n');
+    const text = [createTypes, ...files].join('\n');
     this.schema = `ostiary_${createHash('sha256').update(text).digest('hex').slice(0, 16)}`;
     this.source = text.replaceAll('versioned.', `${this.schema}.`);
   }

@@ -5,23 +5,18 @@ import { Pieces } from '../json/pieces.js';
 
 // The server checks the OIDs of built-in types only, so this stands for any of our own.
 const ANY_USER_TYPE = 16_384;
-const OID = {
-  bool: 16,
-  int8: 20,
-  int4: 23,
-  text: 25,
-  timestamptz: 1184,
-  uuid: 2950,
-  records: ANY_USER_TYPE,
-};
+const OID = { bool: 16, int8: 20, int4: 23, text: 25, timestamptz: 1184, uuid: 2950 };
+/** Text that is compared by its bytes, as the tables' indexed columns are. */
+export const C_TEXT = 'text COLLATE "C"';
 const HEADER_BYTES = 20;
 const POSTGRES_EPOCH = Date.UTC(2000, 0, 1);
 
-export type Field<Row> =
-  | [type: 'text' | 'uuid', read: (row: Row) => string | null | undefined]
-  | [type: 'int4' | 'int8' | 'timestamptz', read: (row: Row) => number | null | undefined]
-  | [type: 'records', read: (row: Row) => Buffer | null]
-  | [type: 'bool', read: (row: Row) => boolean | undefined];
+/** A field's SQL type, and how to read its value. An array of records is given already encoded. */
+type Field<Row, Context> =
+  | ['text' | typeof C_TEXT | 'uuid', (row: Row, context: Context) => string | null | undefined]
+  | ['int4' | 'int8' | 'timestamptz', (row: Row) => number | null | undefined]
+  | [`versioned.${string}[]`, (row: Row) => Buffer | null]
+  | ['bool', (row: Row) => boolean | undefined];
 
 export type WireValue = string | Buffer | Pieces | null | undefined;
 
@@ -60,22 +55,22 @@ function writeInt8(out: Buffer, at: number, value: number): number {
 }
 
 /** Writes the value at `at` and returns its length in bytes. */
-function writeValue(out: Buffer, at: number, type: keyof typeof OID, value: Value): number {
-  switch (type) {
-    case 'text':
+function writeValue(out: Buffer, at: number, oid: number, value: Value): number {
+  switch (oid) {
+    case OID.text:
       return writeText(out, at, value as string);
-    case 'records':
-      return (value as Buffer).copy(out, at);
-    case 'uuid':
+    case OID.uuid:
       return writeUuid(out, at, value as string);
-    case 'bool':
+    case OID.bool:
       return out.writeUInt8(Number(value), at) - at;
-    case 'int4':
+    case OID.int4:
       return out.writeInt32BE(value as number, at) - at;
-    case 'int8':
+    case OID.int8:
       return writeInt8(out, at, value as number);
-    case 'timestamptz':
+    case OID.timestamptz:
       return writeInt8(out, at, ((value as number) - POSTGRES_EPOCH) * 1000);
+    default:
+      return (value as Buffer).copy(out, at);
   }
 }
 
@@ -91,8 +86,8 @@ function writeHeader(out: Buffer, elementType: number, length: number): number {
 }
 
 /**
- * A header, and then each value after its length, as arrays and statements carry them. What comes
- * in pieces is not copied.
+ * A header, and then each value after its length, as arrays and statements carry them. A value
+ * that is Pieces is not copied.
  */
 export function withLengths(header: Buffer, values: WireValue[]): Pieces {
   let size = header.length + 4 * values.length;
@@ -110,7 +105,7 @@ export function withLengths(header: Buffer, values: WireValue[]): Pieces {
     } else if (value === null || value === undefined) {
       at = out.writeInt32BE(-1, at);
     } else {
-      const length = writeValue(out, at + 4, typeof value === 'string' ? 'text' : 'records', value);
+      const length = writeValue(out, at + 4, typeof value === 'string' ? OID.text : ANY_USER_TYPE, value);
       at = out.writeInt32BE(length, at) + length;
     }
   }
@@ -124,27 +119,45 @@ export function encodeTexts(texts: (string | Pieces | undefined)[]): Pieces {
   return withLengths(header, texts);
 }
 
-export function encodeRecords<Row>(fields: Field<Row>[], rows: readonly Row[]): Buffer {
-  let size = HEADER_BYTES + rows.length * (8 + fields.length * 16);
-  const columns = fields.map(([type, read]) => {
-    const values = rows.map<Value>(read);
-    for (const value of values) size += roomFor(value);
-    return { type, oid: OID[type], values };
-  });
+function oidOf(type: string): number {
+  return type === C_TEXT ? OID.text : (OID[type as keyof typeof OID] ?? ANY_USER_TYPE);
+}
 
-  const out = Buffer.allocUnsafe(size);
-  let at = writeHeader(out, ANY_USER_TYPE, rows.length);
-  for (let row = 0; row < rows.length; row++) {
-    const recordStart = at;
-    at = out.writeInt32BE(fields.length, at + 4);
-    for (const { type, oid, values } of columns) {
-      const value = values[row];
-      const isNull = value === null || value === undefined;
-      const length = isNull ? -1 : writeValue(out, at + 8, type, value);
-      out.writeInt32BE(oid, at);
-      at = out.writeInt32BE(length, at + 4) + Math.max(length, 0);
-    }
-    out.writeInt32BE(at - recordStart - 4, recordStart);
+/** A composite type. Its SQL and its encoding come from one list of fields, so they cannot differ. */
+export class RecordType<Row, Context = void> {
+  /** The CREATE TYPE statement, for SqlFunctions. */
+  readonly sql: string;
+  private readonly fields: { oid: number; read: (row: Row, context: Context) => Value }[];
+
+  constructor(name: string, fields: Record<string, Field<Row, Context>>) {
+    const columns = Object.entries(fields).map(([column, [type]]) => `${column} ${type}`);
+    this.sql = `CREATE TYPE versioned.${name} AS (${columns.join(', ')});`;
+    this.fields = Object.values(fields).map(([type, read]) => ({ oid: oidOf(type), read }));
   }
-  return out.subarray(0, at);
+
+  /** The rows as an array of this type. */
+  encode(rows: readonly Row[], context: Context): Buffer {
+    let size = HEADER_BYTES + rows.length * (8 + this.fields.length * 16);
+    const columns = this.fields.map(({ oid, read }) => {
+      const values = rows.map((row) => read(row, context));
+      for (const value of values) size += roomFor(value);
+      return { oid, values };
+    });
+
+    const out = Buffer.allocUnsafe(size);
+    let at = writeHeader(out, ANY_USER_TYPE, rows.length);
+    for (let row = 0; row < rows.length; row++) {
+      const recordStart = at;
+      at = out.writeInt32BE(columns.length, at + 4);
+      for (const { oid, values } of columns) {
+        const value = values[row];
+        const isNull = value === null || value === undefined;
+        const length = isNull ? -1 : writeValue(out, at + 8, oid, value);
+        out.writeInt32BE(oid, at);
+        at = out.writeInt32BE(length, at + 4) + Math.max(length, 0);
+      }
+      out.writeInt32BE(at - recordStart - 4, recordStart);
+    }
+    return out.subarray(0, at);
+  }
 }

@@ -2,18 +2,18 @@
 -- this runs unless a webhook wants it.
 --
 -- Calls count when they are admitted. A budget goes by charges, since most of a hold is usually
--- given back. A settlement does not know its limits, so the admission that brings a threshold in
--- reach of the running calls leaves a row for their settlements to check. A refusal reaches both
--- thresholds only if the charges alone leave no room for the call.
+-- given back. A settlement does not know its limits, so when charges plus holds pass a threshold,
+-- the admission leaves a row without `reached_at` for the settlements to check. A refusal reaches
+-- both thresholds only if the charges alone leave no room for the call.
 
--- After a batch's admissions. `levels` include them.
+-- Runs after a batch's admissions, which `levels` already include.
 CREATE FUNCTION versioned.note_thresholds(
   attempts versioned.attempt[], refusals text[], stamps timestamptz[],
   gauges versioned.gauge[], levels bigint[], clock timestamptz
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   WITH decided AS MATERIALIZED (
-    SELECT a.account, a.pool, a.limits, a.gauges AS places, a.hold,
+    SELECT a.account, a.pool, a.limits, a.limited_by AS places, a.hold,
            stamps[ordinality] IS NULL AS is_refused, greatest(stamps[ordinality], clock) AS at
     FROM unnest(attempts) WITH ORDINALITY a
     WHERE stamps[ordinality] IS NOT NULL OR refusals[ordinality] = 'rate_limited'
@@ -51,8 +51,8 @@ BEGIN
     used = excluded.used, noted_at = excluded.noted_at, reached_at = excluded.reached_at;
 END $$;
 
--- After a batch's settlements. A row that was noted before a call began is not that call's to
--- check: its limit may have been raised since.
+-- Runs after a batch's settlements, and marks the noted thresholds that charges have now reached. A
+-- call skips rows that were noted before it began, because their limit may have been raised since.
 CREATE FUNCTION versioned.reach_thresholds(
   settlements versioned.settlement[], busy text[], clock timestamptz
 ) RETURNS void LANGUAGE plpgsql AS $$

@@ -1,32 +1,15 @@
--- Ending calls, and storing their tasks.
-
--- News of an admitted call. ledger/records.ts writes these fields in this order. Its task's body comes
--- apart, in `bodies`: each step of a statement would copy it along with its row.
-CREATE TYPE versioned.settlement AS (
-  id uuid,
-  at timestamptz,
-  account text COLLATE "C",
-  kind text,            -- ending, late_content or cancel_request
-  outcome text,         -- from here on, a cancel_request has nothing
-  is_billable boolean,
-  is_unreached boolean,
-  cost bigint,          -- null to charge its whole hold, if it is billable
-  cost_estimated boolean,
-  quantities text,
-  state text,           -- the task's
-  reason text,
-  context_id text       -- null when it is ended by a replica that does not run it
-);
+-- Ending calls, and storing their tasks. The tasks' bodies come in an array of their own, `bodies`,
+-- because each step of a statement would copy a body that was part of its settlement's row.
 
 -- The answer to a settlement that ended its call: when, in milliseconds, and what it was charged.
 CREATE TYPE versioned.ending AS (slot integer, at float8, cost bigint);
 
--- Null only if both are.
+-- A sum that ignores a null, and is null only if both terms are.
 CREATE FUNCTION versioned.plus(one numeric, other numeric) RETURNS numeric
 LANGUAGE sql IMMUTABLE AS $$ SELECT coalesce(one + other, one, other) $$;
 
--- Gives a call back to the day and the month in which it is counted.
-CREATE FUNCTION versioned.refund(of_account text, of_pool text, counted_on date)
+-- Takes a call that is not billable out of the counts of its day and month.
+CREATE FUNCTION versioned.uncount_call(of_account text, of_pool text, counted_on date)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   is_past boolean;
@@ -40,14 +23,15 @@ BEGIN
   END IF;
 END $$;
 
--- Takes a call out of the rolling windows. Returns its row in member_calls, if it had one.
+-- Takes a call that never reached its skill out of the rolling windows, by setting its bit in a
+-- block of 1,024 call numbers. Returns its row in member_calls, if it had one.
 CREATE FUNCTION versioned.mark_unreached(
   of_account text, of_pool text, of_subject text, number bigint, at timestamptz
 ) RETURNS member_calls[] LANGUAGE plpgsql AS $$
 DECLARE
   m meters;
   copy member_calls;
-  through_block bigint; -- how many there are in this call's block and the earlier ones
+  through_block bigint; -- the unreached calls in this call's block and the earlier ones
 BEGIN
   UPDATE meters SET unreached_count = unreached_count + 1,
                     last_unreached_number = greatest(last_unreached_number, number)
@@ -103,7 +87,7 @@ BEGIN
   END IF;
 END $$;
 
--- Leaves word for the replica that runs the call, which alone knows what a cancel should cost.
+-- Flags the call for the replica that runs it, which alone knows what a cancel should cost.
 CREATE FUNCTION versioned.ask_to_cancel(s versioned.settlement)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -111,7 +95,7 @@ BEGIN
   WHERE account = s.account AND scatter = uuid_hash(s.id) AND id = s.id AND NOT is_cancel_asked;
 END $$;
 
--- Gives its answer to a task that was stored before: long work's, or an earlier turn's.
+-- Stores a call's result in a task that exists already, because it is long work or a later turn.
 CREATE FUNCTION versioned.replace_task(
   s versioned.settlement, new_body text, of_task uuid, ended_at timestamptz, charge bigint
 ) RETURNS void LANGUAGE plpgsql AS $$
@@ -127,8 +111,8 @@ BEGIN
 END $$;
 
 -- Ends a batch of calls. The first final state wins: only the settlements that ended their call
--- get an answer. The caller holds the lock of every account that is not `busy`, so no row moves
--- between being found and being changed.
+-- get an answer. The caller holds the lock of every account that is not `busy`, so no row's ctid
+-- changes between being found and being used.
 CREATE FUNCTION versioned.settle(
   settlements versioned.settlement[], bodies text[], busy text[], clock timestamptz
 ) RETURNS versioned.ending[] LANGUAGE plpgsql AS $$
@@ -199,7 +183,7 @@ BEGIN
         settlements[r.slot], bodies[r.slot], r.task_id, r.ended_at, r.cost);
     END IF;
     IF NOT r.is_billable THEN
-      PERFORM versioned.refund(r.account, r.pool, r.day);
+      PERFORM versioned.uncount_call(r.account, r.pool, r.day);
     END IF;
     IF r.is_unreached THEN
       unreached := unreached

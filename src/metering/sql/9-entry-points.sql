@@ -1,7 +1,9 @@
--- What ledger-store.ts calls. A result is one JSON value, which costs less than rows on both sides.
+-- The functions that ledger/ledger-store.ts calls, apart from two in 4-retries.sql. A result is one
+-- JSON value, which costs less than rows on both sides. The types `attempt`, `settlement`, `gauge`
+-- and `quota` are generated from ledger/record-types.ts, which explains their fields.
 
 -- All that a replica has to write, in one round trip and one commit. Settlements go first, so
--- that their refunds count for the attempts. `accounts` has each of their accounts once.
+-- that what they give back is free for the attempts. `accounts` has each row's account, once.
 -- `fixed_clock` is for tests.
 --
 -- An account whose lock is held is answered as busy and its rows are left alone, so that a batch
@@ -33,7 +35,7 @@ DECLARE
   busy text[] := '{}';
   account text;
   endings versioned.ending[] := '{}';
-  answers versioned.answer[];
+  decisions versioned.decisions;
   clock timestamptz;
 BEGIN
   FOREACH account IN ARRAY accounts LOOP
@@ -52,11 +54,11 @@ BEGIN
     END IF;
   END IF;
   IF cardinality(attempts) > 0 THEN
-    answers := versioned.admit(
+    decisions := versioned.admit(
       attempts, gauges, busy, versioned.ms(task_retention_ms), unreached_outcomes,
       notes_thresholds, clock);
   END IF;
-  RETURN json_build_object('busy', busy, 'endings', endings, 'answers', answers);
+  RETURN json_build_object('busy', busy, 'endings', endings, 'decisions', decisions);
 END $$;
 
 -- An account's use of a pool's limits and of some gauges, as an attempt made now would find it.
@@ -93,7 +95,7 @@ BEGIN
           FROM versioned.pool_use(of_account, of_pool, limits, moment) u);
 END $$;
 
--- Once this has committed, no call admitted before it stores any more content. It goes by the
+-- Once this has committed, no call admitted before it stores any more content. It compares the
 -- calls' numbers, which no clock can disturb.
 CREATE FUNCTION versioned.record_erasure(of_account text, of_subject text)
 RETURNS void LANGUAGE plpgsql AS $$

@@ -1,5 +1,8 @@
 -- Recording what `admit` has decided.
 
+-- What a batch adds to one meter. `location` is the meter's ctid.
+CREATE TYPE versioned.advance AS (location tid, calls integer, stamp timestamptz, token_plan text);
+
 -- Refusals that are alike and in the same second get the same id, and so share a row.
 CREATE FUNCTION versioned.refusal_id(likeness text, clock timestamptz) RETURNS uuid
 LANGUAGE sql STABLE AS $$
@@ -49,8 +52,8 @@ BEGIN
   END IF;
 END $$;
 
--- `numbers` and `stamps` are null for the attempts that were not admitted. Returns how many meters
--- it found.
+-- `numbers` and `stamps` are null for the attempts that were not admitted. `advanced` is how many
+-- meters were updated.
 CREATE FUNCTION versioned.record_admissions(
   attempts versioned.attempt[], numbers bigint[], stamps timestamptz[],
   advances versioned.advance[], clock timestamptz, OUT advanced integer
@@ -86,7 +89,7 @@ BEGIN
   GET DIAGNOSTICS advanced = ROW_COUNT;
 END $$;
 
--- Returns where it is.
+-- Creates the meter for an account's first attempt in a pool, and returns its ctid.
 CREATE FUNCTION versioned.add_meter(of_account text, of_pool text, clock timestamptz, OUT location tid)
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -95,7 +98,7 @@ BEGIN
   VALUES (of_account, of_pool, 0, utc_day(clock), 0, 0, clock) RETURNING ctid INTO location;
 END $$;
 
--- Starts a meter's count of a new day, and of a new month if it is one. Returns where it now is.
+-- Starts a meter's count of a new day, and of a new month if it is one. Returns its new ctid.
 CREATE FUNCTION versioned.start_day(of_account text, of_pool text, today date, OUT location tid)
 LANGUAGE plpgsql AS $$
 BEGIN
@@ -108,6 +111,7 @@ BEGIN
   WHERE account = of_account AND pool = of_pool RETURNING ctid INTO location;
 END $$;
 
+-- Stores the tasks of the long work that was admitted, so that callers can poll them at once.
 CREATE FUNCTION versioned.store_working_tasks(attempts versioned.attempt[], stamps timestamptz[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
@@ -117,4 +121,21 @@ BEGIN
          account, subject, skill, 'working', context_id, body
   FROM unnest(attempts) WITH ORDINALITY
   WHERE body IS NOT NULL AND task_id IS NULL AND stamps[ordinality] IS NOT NULL;
+END $$;
+
+-- Sets a task that awaits input to working, with the attempt as its answer. False if the task has
+-- been answered, canceled or erased since it was read, or has expired. The account's lock orders
+-- this against an erasure; the row's own lock orders it against a cancel and the purge.
+CREATE FUNCTION versioned.take_turn(a versioned.attempt, stamp timestamptz, oldest timestamptz)
+RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+  UPDATE tasks t
+  SET state = 'working', reason = NULL, sealed = false, body = a.body, updated_at = stamp,
+      call_id = a.id, call_at = stamp
+  WHERE t.id = a.task_id AND t.account = a.account
+    -- IS TRUE keeps the planner to the primary key.
+    AND (t.subject = a.subject AND t.updated_at > oldest) IS TRUE
+    AND t.state = 'input-required' AND coalesce(t.call_id, t.id) = a.follows
+    AND (SELECT is_erased FROM versioned.find_call(t.created_at, t.id)) IS FALSE;
+  RETURN FOUND;
 END $$;

@@ -1,44 +1,5 @@
--- The limits that a pool's meter does not answer: cost, concurrency, members, totals, and months
--- that start on another day. A plan without them runs none of this.
---
--- A period's use is its rows in usage_days, plus the running calls that were admitted in it. A
--- member's rolling window goes by numbers, as an account's does, in a copy of the last hour's calls.
-
--- One limit on one holder, as gauges.ts writes it. A batch lists each once.
-CREATE TYPE versioned.gauge AS (
-  account text COLLATE "C",
-  pool text COLLATE "C",    -- null for all pools
-  subject text COLLATE "C", -- empty for the whole account
-  period text,              -- a window's name, or 'concurrent'
-  rolling_ms integer,
-  renews_on integer,
-  is_cost boolean,
-  amount bigint
-);
-
--- The day of this month, or the month's last if it has no such day.
-CREATE FUNCTION versioned.day_of_month(month timestamp, day integer) RETURNS date
-LANGUAGE sql IMMUTABLE AS $$
-  SELECT least(month::date + (day - 1), (month + INTERVAL '1 month')::date - 1)
-$$;
-
--- Null for a gauge that is not by the calendar.
-CREATE FUNCTION versioned.period_start(g versioned.gauge, today date, this_month timestamp)
-RETURNS date LANGUAGE sql IMMUTABLE AS $$
-  SELECT CASE
-    WHEN g.period = 'day' THEN today
-    WHEN g.period <> 'month' THEN NULL
-    WHEN today >= versioned.day_of_month(this_month, g.renews_on)
-      THEN versioned.day_of_month(this_month, g.renews_on)
-    ELSE versioned.day_of_month(this_month - INTERVAL '1 month', g.renews_on)
-  END
-$$;
-
-CREATE FUNCTION versioned.covers(g versioned.gauge, account text, pool text, subject text)
-RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
-  SELECT account = g.account AND (g.pool IS NULL OR pool = g.pool)
-     AND (g.subject = '' OR subject = g.subject)
-$$;
+-- A member's rolling windows. They are counted by subtracting numbers, as an account's are. The table
+-- member_calls is a copy of the last hour's calls, in which `place` numbers each member's own.
 
 -- A member's key in member_calls. A probe tests a whole page's entries, and one short key makes
 -- that several times quicker. It changes at a clock step, after which the calls are copied again.
@@ -123,7 +84,7 @@ BEGIN
   RETURN still_behind;
 END $$;
 
--- When the member's call in this place was made. Only a lowered limit asks, so it bisects.
+-- The time of the member's call in this place. Only a lowered limit needs it, so bisecting will do.
 CREATE FUNCTION versioned.member_call_time(
   of_member uuid, wanted bigint, earliest timestamptz, latest timestamptz
 ) RETURNS timestamptz LANGUAGE plpgsql STABLE AS $$
@@ -155,67 +116,6 @@ LANGUAGE sql STABLE AS $$
         WHERE account = g.account AND pool = g.pool LIMIT 1) m,
        versioned.member_call_after(m.key, clock - versioned.ms(g.rolling_ms)) first,
        versioned.last_member_call(m.key) last
-$$;
-
--- For each gauge, its use and a detail: of a cost, how much of it is held; of a rolling window, the
--- time of the call that must leave it. `has_lapsed` is whether a hold was left out as overdue.
-CREATE FUNCTION versioned.read_gauges(
-  gauges versioned.gauge[], clock timestamptz, OUT uses bigint[], OUT has_lapsed boolean
-) LANGUAGE plpgsql STABLE AS $$
-DECLARE
-  today date := utc_day(clock);
-  this_month timestamp := date_trunc('month', today::timestamp);
-BEGIN
-  SELECT array_agg(CASE
-    WHEN (g).rolling_ms IS NOT NULL
-      THEN coalesce((SELECT use FROM versioned.member_window(g, clock)), '{0, NULL}')
-    WHEN (g).period = 'concurrent' THEN ARRAY[running.live, NULL]
-    -- Past 2^53 it is over every limit, and JavaScript could not count it.
-    WHEN (g).is_cost THEN ARRAY[least(ended.cost + running.held, 9007199254740992)::bigint,
-                                least(running.held, 9007199254740992)::bigint]
-    WHEN (g).subject <> '' THEN ARRAY[ended.calls + running.calls, NULL]
-    -- An account's rows count its running calls too, and its meters have the latest day's.
-    ELSE ARRAY[ended.calls + (SELECT coalesce(sum(day_count), 0)::bigint FROM meters
-                              WHERE versioned.covers(g, account, pool, '') AND day >= since), NULL]
-    END), bool_or((g).is_cost AND running.has_lapsed)
-  INTO uses, has_lapsed
-  FROM (SELECT g, versioned.period_start(g, today, this_month) AS since
-        FROM unnest(gauges) g OFFSET 0) periods,
-  LATERAL (
-    SELECT count(*) FILTER (WHERE deadline > clock) AS live,
-           count(*) FILTER (WHERE day >= since) AS calls,
-           coalesce(sum(hold) FILTER (WHERE deadline > clock AND day >= since), 0) AS held,
-           bool_or(deadline <= clock AND hold > 0) AS has_lapsed
-    FROM running_calls
-    WHERE (g).rolling_ms IS NULL AND versioned.covers(g, account, pool, subject)
-  ) running,
-  LATERAL (
-    SELECT coalesce(sum(calls), 0)::bigint AS calls, coalesce(sum(cost), 0) AS cost FROM usage_days
-    WHERE subject = (g).subject AND day >= since AND versioned.covers(g, account, pool, subject)
-  ) ended;
-END $$;
-
--- What an overdue call held may now be spent by others, so it can no longer be charged.
-CREATE FUNCTION versioned.release_lapsed_holds(
-  gauges versioned.gauge[], busy text[], clock timestamptz
-) RETURNS void LANGUAGE plpgsql AS $$
-DECLARE
-  g versioned.gauge;
-BEGIN
-  FOREACH g IN ARRAY gauges LOOP
-    CONTINUE WHEN NOT g.is_cost OR g.account = ANY (busy);
-    UPDATE running_calls SET hold = 0
-    WHERE versioned.covers(g, account, pool, subject) AND deadline <= clock AND hold > 0;
-  END LOOP;
-END $$;
-
--- The meters under these gauges that the clock has stepped back behind.
-CREATE FUNCTION versioned.meters_ahead(gauges versioned.gauge[], clock timestamptz)
-RETURNS TABLE (account text, pool text, last_at timestamptz)
-LANGUAGE sql STABLE AS $$
-  SELECT m.* FROM (SELECT DISTINCT g.account FROM unnest(gauges) g) gauged,
-  LATERAL (SELECT m.account, m.pool, m.last_at FROM meters m
-           WHERE m.account = gauged.account AND versioned.is_ahead(m.last_at, clock) OFFSET 0) m
 $$;
 
 -- Takes calls that never reached their skill out of their members' windows, by moving the later

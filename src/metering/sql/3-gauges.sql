@@ -1,0 +1,135 @@
+-- Gauges: the limits that a meter cannot count. They are on cost, concurrency, members, totals, and
+-- months that start on another day than the first. A plan without them runs none of this.
+--
+-- A period's use is its rows in usage_days, plus the running calls that were admitted in it.
+
+-- The day of this month, or the month's last if it has no such day.
+CREATE FUNCTION versioned.day_of_month(month timestamp, day integer) RETURNS date
+LANGUAGE sql IMMUTABLE AS $$
+  SELECT least(month::date + (day - 1), (month + INTERVAL '1 month')::date - 1)
+$$;
+
+-- The first day of the gauge's current period. Null unless it counts by day or month.
+CREATE FUNCTION versioned.period_start(g versioned.gauge, today date, this_month timestamp)
+RETURNS date LANGUAGE sql IMMUTABLE AS $$
+  SELECT CASE
+    WHEN g.period = 'day' THEN today
+    WHEN g.period <> 'month' THEN NULL
+    WHEN today >= versioned.day_of_month(this_month, g.renews_on)
+      THEN versioned.day_of_month(this_month, g.renews_on)
+    ELSE versioned.day_of_month(this_month - INTERVAL '1 month', g.renews_on)
+  END
+$$;
+
+CREATE FUNCTION versioned.covers(g versioned.gauge, account text, pool text, subject text)
+RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
+  SELECT account = g.account AND (g.pool IS NULL OR pool = g.pool)
+     AND (g.subject = '' OR subject = g.subject)
+$$;
+
+-- Each gauge's level, [used, detail]. A cost's detail is how much of it is held, and a rolling window's
+-- is the time of the call that must leave it. `has_lapsed` is whether an overdue hold was left out.
+CREATE FUNCTION versioned.read_gauges(
+  gauges versioned.gauge[], clock timestamptz, OUT uses bigint[], OUT has_lapsed boolean
+) LANGUAGE plpgsql STABLE AS $$
+DECLARE
+  today date := utc_day(clock);
+  this_month timestamp := date_trunc('month', today::timestamp);
+BEGIN
+  SELECT array_agg(CASE
+    WHEN (g).rolling_ms IS NOT NULL
+      THEN coalesce((SELECT use FROM versioned.member_window(g, clock)), '{0, NULL}')
+    WHEN (g).period = 'concurrent' THEN ARRAY[running.live, NULL]
+    -- Past 2^53 it is over every limit, and JavaScript could not count it.
+    WHEN (g).is_cost THEN ARRAY[least(ended.cost + running.held, 9007199254740992)::bigint,
+                                least(running.held, 9007199254740992)::bigint]
+    WHEN (g).subject <> '' THEN ARRAY[ended.calls + running.calls, NULL]
+    -- An account's rows count its running calls too, and its meters have the latest day's.
+    ELSE ARRAY[ended.calls + (SELECT coalesce(sum(day_count), 0)::bigint FROM meters
+                              WHERE versioned.covers(g, account, pool, '') AND day >= since), NULL]
+    END), bool_or((g).is_cost AND running.has_lapsed)
+  INTO uses, has_lapsed
+  FROM (SELECT g, versioned.period_start(g, today, this_month) AS since
+        FROM unnest(gauges) g OFFSET 0) periods,
+  LATERAL (
+    SELECT count(*) FILTER (WHERE deadline > clock) AS live,
+           count(*) FILTER (WHERE day >= since) AS calls,
+           coalesce(sum(hold) FILTER (WHERE deadline > clock AND day >= since), 0) AS held,
+           bool_or(deadline <= clock AND hold > 0) AS has_lapsed
+    FROM running_calls
+    WHERE (g).rolling_ms IS NULL AND versioned.covers(g, account, pool, subject)
+  ) running,
+  LATERAL (
+    SELECT coalesce(sum(calls), 0)::bigint AS calls, coalesce(sum(cost), 0) AS cost FROM usage_days
+    WHERE subject = (g).subject AND day >= since AND versioned.covers(g, account, pool, subject)
+  ) ended;
+END $$;
+
+-- What an overdue call held may now be spent by others, so it can no longer be charged.
+CREATE FUNCTION versioned.release_lapsed_holds(
+  gauges versioned.gauge[], busy text[], clock timestamptz
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  g versioned.gauge;
+BEGIN
+  FOREACH g IN ARRAY gauges LOOP
+    CONTINUE WHEN NOT g.is_cost OR g.account = ANY (busy);
+    UPDATE running_calls SET hold = 0
+    WHERE versioned.covers(g, account, pool, subject) AND deadline <= clock AND hold > 0;
+  END LOOP;
+END $$;
+
+-- Brings the gauges up to date, and reads them. `skipped` are the busy accounts, and those whose
+-- member_calls are still behind: their attempts get no answer, and are sent again.
+CREATE FUNCTION versioned.refresh_gauges(
+  gauges versioned.gauge[], busy text[], clock timestamptz,
+  OUT levels bigint[], OUT skipped text[], OUT clock_step_ms float8
+) LANGUAGE plpgsql AS $$
+DECLARE
+  reading record;
+BEGIN
+  SELECT max(versioned.follow_clock(account, pool, clock)) INTO clock_step_ms
+  FROM (SELECT DISTINCT account FROM unnest(gauges) WHERE account <> ALL (busy)) gauged,
+  LATERAL (SELECT pool FROM meters m
+           WHERE m.account = gauged.account AND versioned.is_ahead(last_at, clock) OFFSET 0) ahead;
+  skipped := busy;
+  IF EXISTS (SELECT FROM unnest(gauges) WHERE rolling_ms IS NOT NULL) THEN
+    skipped := busy || versioned.copy_member_calls(gauges, busy, clock);
+  END IF;
+  reading := versioned.read_gauges(gauges, clock);
+  IF reading.has_lapsed THEN
+    PERFORM versioned.release_lapsed_holds(gauges, skipped, clock);
+  END IF;
+  levels := reading.uses;
+END $$;
+
+CREATE FUNCTION versioned.fits_gauges(a versioned.attempt, gauges versioned.gauge[], levels bigint[])
+RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+  place integer;
+BEGIN
+  FOREACH place IN ARRAY a.limited_by::integer[] LOOP
+    IF levels[place][1] + (CASE WHEN gauges[place].is_cost THEN coalesce(a.hold, 0) ELSE 1 END)
+       > gauges[place].amount THEN
+      RETURN false;
+    END IF;
+  END LOOP;
+  RETURN true;
+END $$;
+
+-- Counts an admitted call in the levels.
+CREATE FUNCTION versioned.raise_levels(
+  a versioned.attempt, gauges versioned.gauge[], INOUT levels bigint[]
+) LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+  place integer;
+BEGIN
+  FOREACH place IN ARRAY a.counts_in::integer[] LOOP
+    IF NOT gauges[place].is_cost THEN
+      levels[place][1] := levels[place][1] + 1;
+    ELSIF a.hold IS NOT NULL THEN
+      levels[place][1] := levels[place][1] + a.hold;
+      levels[place][2] := levels[place][2] + a.hold;
+    END IF;
+  END LOOP;
+END $$;
