@@ -15,6 +15,7 @@ import { RevisionFollower } from '../../src/platform/database/revision-follower.
 import { describeOnPostgres, silentLog } from '../support/databases.js';
 import { inParallel } from '../support/servers.js';
 
+const DAY = 86_400_000;
 const idOf = (key) => idOfHash(hashOfKey(key));
 
 test('the checksum catches any one wrong, missing or added character', () => {
@@ -104,6 +105,25 @@ describeOnPostgres("a replica's copy of the keys", (postgres) => {
     await database.adminPrisma.gatewayState.updateMany({ data: { keyRevision: 0 } });
     const kept = await stored();
     expect([await reasonOf(kept), await reasonOf(lost)]).toEqual(['accepted', 'unknown API key']);
+  });
+
+  test('a clock that is put back restores a key, and a failover during that read is noticed', async () => {
+    const live = await stored({ until: new Date(Date.now() + DAY) });
+    const clock = jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 30 * DAY);
+    expect(await reasonOf(live)).toBe('unknown API key');
+    clock.mockRestore();
+
+    let lost;
+    jest.spyOn(KeyStore.prototype, 'tokensRevokedAfter').mockImplementationOnce(async () => {
+      lost = await stored();
+      return [];
+    });
+    expect(await reasonOf(live)).toBe('accepted');
+    expect(ring.find(hashOfKey(lost))).toBeDefined();
+    await database.adminPrisma.apiKey.delete({ where: { id: idOf(lost) } });
+    await database.adminPrisma.gatewayState.updateMany({ data: { keyRevision: { decrement: 1 } } });
+    await ring.refresh();
+    expect(await reasonOf(lost)).toBe('unknown API key');
   });
 
   test("a busy key's uses are one write, which never goes back in time", async () => {

@@ -43,7 +43,7 @@ class Copy {
   readonly revokedTokens = new Set<string>();
   private latestForgottenEnd = -Infinity;
 
-  /** Whether a key was forgotten before its end, by a clock that has since been put back. */
+  /** Whether a key that is still valid was forgotten while the clock was wrongly ahead. */
   get lacksLiveKey(): boolean {
     return Date.now() < this.latestForgottenEnd;
   }
@@ -116,7 +116,7 @@ export class KeyRing implements OnModuleInit, OnApplicationShutdown {
     return this.confirmAsOf(performance.now() - MAX_AGE_MS);
   }
 
-  /** Resolves once every change committed before the call holds here. */
+  /** Resolves once the copy has every change that was committed before this call. */
   refresh(): Promise<void> {
     return this.confirmAsOf(performance.now());
   }
@@ -126,7 +126,7 @@ export class KeyRing implements OnModuleInit, OnApplicationShutdown {
     return key?.hash === keyHash ? key : undefined;
   }
 
-  /** By a key's id or a token's `jti`. */
+  /** `credential` is a key's id or a token's `jti`. */
   isRevoked(credential: string | null): boolean {
     if (credential === null) return false;
     const { keys, revokedTokens } = this.copy;
@@ -150,16 +150,12 @@ export class KeyRing implements OnModuleInit, OnApplicationShutdown {
     const waitMs = this.triedAt + LEAST_GAP_MS - performance.now();
     if (waitMs > 0) await sleep(waitMs);
     this.triedAt = performance.now();
+    if (this.copy.lacksLiveKey) this.follower.startOver();
     await this.follower.catchUp(async (after) => {
       const copy = after === undefined ? new Copy() : this.copy;
       await copy.addChangesAfter(after ?? 0n, this.store);
       this.copy = copy;
     });
-    if (this.copy.lacksLiveKey) {
-      const copy = new Copy();
-      await copy.addChangesAfter(0n, this.store);
-      this.copy = copy;
-    }
     this.confirmedAt = this.triedAt;
   }
 }

@@ -50,6 +50,11 @@ export class RevisionFollower {
     this.loaded = revision;
   }
 
+  /** Makes the next `catchUp` replace the whole copy. */
+  startOver(): void {
+    this.loaded = undefined;
+  }
+
   private async look(): Promise<{ revision: bigint; wentBack: boolean }> {
     const { counter, seen } = this;
     const column = raw(counter);
