@@ -11,7 +11,7 @@ const ENVELOPE_BYTES = 100;
 const SMALL_BYTES = 8192;
 const GROWTH = 1.1;
 
-/** The entries of one event. It has no body if they have been purged. */
+/** The feed entries of one event. It has no body if they have been purged. */
 export interface Batch extends Stretch {
   body?: string;
 }
@@ -40,15 +40,15 @@ export function cutCalls(calls: (CallView | undefined)[], after: number, mostRow
   for (const [index, row] of rows.entries()) {
     const rowBytes = Buffer.byteLength(row) + 1;
     const isFull = index - start >= mostRows || bytes + rowBytes > MOST_BYTES;
-    const isLikeTheRest = Boolean(calls[index]) === Boolean(calls[start]);
-    if (index > start && (isFull || !isLikeTheRest)) endBatch(index);
+    const isPurgedAlike = Boolean(calls[index]) === Boolean(calls[start]);
+    if (index > start && (isFull || !isPurgedAlike)) endBatch(index);
     bytes += rowBytes;
   }
   endBatch(rows.length);
   return batches;
 }
 
-/** The limit after a full batch was accepted. A slow answer means that it is high enough. */
+/** The new limit on rows after a full batch was accepted. It stays as it is if the answer was slow. */
 export function grownLimit(mostRows: number, tookMs: number): number {
   if (tookMs > TIMEOUT_MS / 2) return mostRows;
   return Math.min(Math.ceil(mostRows * GROWTH), MOST_ROWS);
@@ -63,25 +63,25 @@ interface Circumstances {
 }
 
 /** Whether the receiver might accept other events, although it did not accept this one. */
-export function mayBeTheEvent({ sign }: PostFailure, { body = '' }: Batch): boolean {
+export function mayBeEventsFault({ sign }: PostFailure, { body = '' }: Batch): boolean {
   const isLarge = Buffer.byteLength(body) > SMALL_BYTES;
-  return sign === 'choked' || sign === 'too large' || (sign === 'hung up' && isLarge);
+  return sign === 'rejected' || sign === 'too large' || (sign === 'hung up' && isLarge);
 }
 
 /** Whether to send a failed batch's rows as smaller events. Weaker signs need more evidence. */
-export function callsForSplit({ sign }: PostFailure, circumstances: Circumstances): boolean {
+export function shouldSplit({ sign }: PostFailure, circumstances: Circumstances): boolean {
   const { failures, isOvertaken, bytes, mostRows } = circumstances;
-  const hasHadTooMuch = mostRows < MOST_ROWS;
+  const isLimitLowered = mostRows < MOST_ROWS;
   switch (sign) {
     case 'too large':
     case 'too slow':
       return true;
     // Some servers hang up on a large body, but one reset may be only a stale connection.
     case 'hung up':
-      return failures >= 1 || hasHadTooMuch;
+      return failures >= 1 || isLimitLowered;
     // An error handler may turn a body parser's 413 into a 400 or 500. And if later events are
     // accepted, splitting finds the row at fault, so that the others are not dropped with it.
-    case 'choked':
+    case 'rejected':
       return failures >= 2 && (bytes > SMALL_BYTES || isOvertaken);
     default:
       return false;

@@ -12,7 +12,7 @@ const MOST_SET_ASIDE = 20;
 /** An event that is stored until its receiver accepts it. */
 export interface Delivery extends Batch {
   id: string;
-  /** Of its body. Null if this release has not yet sent it. */
+  /** A hash of the body. Null for the remainder of a split, and for an event that 0.2.0 stored. */
   digest: string | null;
   failures: number;
   createdAt: number;
@@ -23,18 +23,18 @@ export interface Delivery extends Batch {
 
 /** The entries from which new deliveries may be made now. */
 export interface Unsent extends Stretch {
-  /** How many before these were purged without being sent. */
+  /** How many entries before these were purged without being sent. */
   missed: number;
 }
 
 interface Work {
-  /** The oldest, if several are. */
+  /** The oldest delivery that is due. */
   due: Delivery | null;
   unsent: Unsent | null;
   mostRows: number;
 }
 
-// These are about a subscription `s` and a delivery `d`.
+// These fragments refer to a subscription as `s`, and to a delivery as `d`.
 export const LAST_PLACE = lastPlaceOf(sql`s.feed`);
 export const FIRST_UNSENT = sql`greatest(s.place, (
   SELECT last_place - size FROM feed_pages WHERE feed = s.feed ORDER BY last_place LIMIT 1))`;
@@ -43,7 +43,7 @@ const IS_DUE = sql`
   (d.due_at <= clock_timestamp() OR d.due_at > now() + ${LONGEST_DELAY_MS * 2} * INTERVAL '1 ms')
   AND NOT EXISTS (SELECT FROM deliveries earlier WHERE earlier.subscription_id = s.id
                   AND earlier.after_place < d.after_place AND NOT earlier.is_set_aside)`;
-const MAY_GO_ON = sql`s.place < ${LAST_PLACE} AND (
+const MAY_OPEN_MORE = sql`s.place < ${LAST_PLACE} AND (
   SELECT count(*) < ${MOST_SET_ASIDE} AND bool_and(is_set_aside) IS NOT FALSE
   FROM deliveries WHERE subscription_id = s.id)`;
 
@@ -51,7 +51,7 @@ export function digestOf({ body = '' }: Batch): string {
   return createHash('sha256').update(body).digest('base64url');
 }
 
-/** Adds a query `dropped (subscription_id, count, feed_from)` to the subscription's totals. */
+/** Adds the WITH query `dropped (subscription_id, count, feed_from)` to the dropped totals. */
 const recordDropped = (cause: DropCause): Sql => sql`
   INSERT INTO dropped_entries AS total (subscription_id, cause, count, first_at, last_at, feed_from)
   SELECT subscription_id, ${cause}, count, now(), now(), feed_from FROM dropped
@@ -66,7 +66,7 @@ export class DeliveryStore {
   async withWork(ids: string[]): Promise<string[]> {
     const rows = await this.db.$queryRaw<{ id: string }[]>`
       SELECT id::text FROM subscriptions s
-      WHERE id = ANY (${ids}::uuid[]) AND paused_at IS NULL AND (${MAY_GO_ON}
+      WHERE id = ANY (${ids}::uuid[]) AND paused_at IS NULL AND (${MAY_OPEN_MORE}
         OR EXISTS (SELECT FROM deliveries d WHERE subscription_id = s.id AND ${IS_DUE}))`;
     return rows.map(({ id }) => id);
   }
@@ -82,7 +82,7 @@ export class DeliveryStore {
               FROM deliveries d WHERE subscription_id = s.id AND ${IS_DUE}
               ORDER BY after_place LIMIT 1) AS due,
              (SELECT json_build_object('after', after, 'last', ${LAST_PLACE}, 'missed', after - s.place)
-              FROM (SELECT ${FIRST_UNSENT} AS after) first WHERE ${MAY_GO_ON}) AS unsent,
+              FROM (SELECT ${FIRST_UNSENT} AS after) first WHERE ${MAY_OPEN_MORE}) AS unsent,
              coalesce(batch_rows, ${MOST_ROWS}::integer) AS "mostRows"
       FROM subscriptions s WHERE id = ${subscription}::uuid AND paused_at IS NULL`;
     return work;
@@ -107,7 +107,7 @@ export class DeliveryStore {
   }
 
   /**
-   * Makes the delivery stand for this batch, which has its first entries or all of them. The rest
+   * Replaces the delivery's entries with this batch, which is their start or all of them. The rest
    * become a delivery of their own. Undefined if another replica has changed it meanwhile.
    */
   async recut(delivery: Delivery, batch: Batch): Promise<Delivery | undefined> {

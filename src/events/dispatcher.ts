@@ -17,7 +17,7 @@ import { DeliveryStore } from './delivery-store.js';
 import { Subscriptions } from './subscriptions.js';
 
 const QUEUE = 'webhooks';
-// Room for every subscription at once, so that no receiver waits for another.
+// Enough for every subscription at once, so that no receiver waits for another.
 const CONCURRENCY = MAX_WEBHOOKS * EVENT_TYPES.length;
 
 // Under load, rounds are spaced out so that they take a small share of the time.

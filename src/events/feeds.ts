@@ -130,7 +130,7 @@ export class Feeds {
     return { items, next: encodeCursor([...(await this.store.markOf(feed, place)), record]) };
   }
 
-  /** The id of the change that says that this operator follows. Another's cursor gets a new one. */
+  /** The id of the change that records this operator's following. A borrowed cursor gets a new one. */
   private async recordOf(
     feed: keyof typeof FOLLOWING,
     operator: Operator,

@@ -7,18 +7,18 @@ import { USER_AGENT } from '../platform/version.js';
 export const TIMEOUT_MS = 15_000;
 const MOST_REPLY_BYTES = 2 ** 16;
 
-/** What a failure suggests about the event. Without a sign, any event would have failed alike. */
-type Sign = 'too large' | 'too slow' | 'hung up' | 'choked' | 'gone';
+/** What a failure suggests about its cause. Without a sign, any event would have failed too. */
+type Sign = 'too large' | 'too slow' | 'hung up' | 'rejected' | 'gone';
 
 // By status or error code. A proxy gives 504 or 524 when its server is slow.
 const SIGNS: Record<number | string, Sign> = {
-  400: 'choked',
+  400: 'rejected',
   408: 'too slow',
-  409: 'choked',
+  409: 'rejected',
   410: 'gone',
   413: 'too large',
-  422: 'choked',
-  500: 'choked',
+  422: 'rejected',
+  500: 'rejected',
   504: 'too slow',
   524: 'too slow',
   ECONNRESET: 'hung up',
@@ -33,7 +33,7 @@ export interface PostFailure {
   retryAfterMs?: number;
 }
 
-interface Parcel {
+interface EncodedEvent {
   id: string;
   body: string;
 }
@@ -50,7 +50,7 @@ function refusal({ statusCode, headers }: Dispatcher.ResponseData): PostFailure 
 /** Resolves to undefined if the receiver accepted it. Rejects only once `stop` has fired. */
 export async function post(
   { url, secret }: WebhookConfig,
-  { id, body }: Parcel,
+  { id, body }: EncodedEvent,
   stop: AbortSignal,
 ): Promise<PostFailure | undefined> {
   stop.throwIfAborted();

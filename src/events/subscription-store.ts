@@ -5,7 +5,7 @@ import type { PrismaClient } from '../platform/database/generated/client.js';
 import { raw, sql, time } from '../platform/database/sql.js';
 import { FIRST_UNSENT, LAST_PLACE } from './delivery-store.js';
 
-/** A webhook has one for each type of event that it takes. */
+/** A webhook has one subscription for each type of event that it takes. */
 export interface Subscription {
   id: string;
   webhook: WebhookConfig;
@@ -35,7 +35,10 @@ const OWED_PAGES = sql`feed_pages WHERE feed = s.feed AND last_place > least(
 export class SubscriptionStore {
   constructor(private readonly db: PrismaClient) {}
 
-  /** A new one starts at the end of its feed, paused if its webhook is. `names` are all the file's. */
+  /**
+   * A new subscription starts at the end of its feed, and is paused if its webhook is. One with the
+   * same URL, whose name is not among the file's `names`, was renamed and is taken over.
+   */
   async subscribe(webhook: WebhookConfig, feed: EventType, names: string[]): Promise<Subscription> {
     const { name, urlDigest } = webhook;
     await this.db.$executeRaw`
@@ -69,7 +72,7 @@ export class SubscriptionStore {
     return paused > 0;
   }
 
-  /** The days after which an event is dropped count afresh. Resolves to false if it was not paused. */
+  /** Also restarts the days until a refused event is dropped. False if it was not paused. */
   async resume(webhook: string): Promise<boolean> {
     const resumed = await this.db.$queryRaw<unknown[]>`
       WITH resumed AS (

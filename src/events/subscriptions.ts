@@ -12,7 +12,7 @@ import { Log } from '../platform/telemetry/log.js';
 import { Feeds } from './feeds.js';
 import { SubscriptionStore, type Subscription } from './subscription-store.js';
 
-/** The 72 hours of outage that are promised, and time to send what has piled up. */
+/** How long unsent events are kept: the promised 72 hours of outage, and time to send the backlog. */
 export const OWED_MS = 7 * PERIOD_MS.day;
 // A webhook that leaves the file by mistake, or during a rollout, loses nothing if it is put back.
 const REMEMBERED_MS = PERIOD_MS.day;
@@ -40,7 +40,7 @@ export class Subscriptions implements OnModuleInit {
     return this.renew();
   }
 
-  /** Before a reload takes effect, so that a new webhook gets all that happens from then on. */
+  /** Call it before a reload takes effect, so that a new webhook gets everything from then on. */
   async adopt(snapshot: Snapshot): Promise<void> {
     const isSame = isDeepStrictEqual(snapshot.webhooks, this.catalog.current.webhooks);
     if (isSame) this.bySnapshot.set(snapshot, this.current);

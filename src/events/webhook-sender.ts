@@ -4,7 +4,7 @@ import { Database } from '../platform/database/database.js';
 import { Log } from '../platform/telemetry/log.js';
 import { Metrics } from '../platform/telemetry/metrics.js';
 import { TrustedClock } from '../platform/trusted-clock.js';
-import { callsForSplit, grownLimit, mayBeTheEvent, sizeOf } from './batches.js';
+import { shouldSplit, grownLimit, mayBeEventsFault, sizeOf } from './batches.js';
 import {
   DeliveryStore,
   digestOf,
@@ -77,7 +77,7 @@ export class WebhookSender {
     return this.store.open(id, await this.feeds.batchesOf(feed, { after, last }, mostRows));
   }
 
-  /** Gives a stored event its body. If it must be smaller or has changed, it becomes a new event. */
+  /** Rebuilds a stored event's body. If that must shrink or has changed, it gets a new id. */
   private async reopen({ feed, mostRows }: Target, due: Delivery): Promise<Delivery[]> {
     const batch = (await this.feeds.batchesOf(feed, due, mostRows))[0]!;
     if (batch.last === due.last && digestOf(batch) === due.digest) return [{ ...due, ...batch }];
@@ -122,7 +122,7 @@ export class WebhookSender {
 
     const bytes = Buffer.byteLength(delivery.body!);
     const circumstances = { ...delivery, bytes, mostRows: target.mostRows };
-    if (sizeOf(delivery) === 1 || !callsForSplit(failure, circumstances)) {
+    if (sizeOf(delivery) === 1 || !shouldSplit(failure, circumstances)) {
       return this.retryLater(target, delivery, failure);
     }
     const rows = Math.ceil(sizeOf(delivery) / 2);
@@ -135,9 +135,9 @@ export class WebhookSender {
   private async retryLater(target: Target, delivery: Delivery, failure: PostFailure) {
     const { id, failures, createdAt, isOvertaken } = delivery;
     const { message } = failure;
-    // One event that a receiver chokes on must not keep the rest from it.
+    // An event that the receiver keeps rejecting is set aside, so that later ones can pass it.
     const setsAside =
-      mayBeTheEvent(failure, delivery) && failures + 1 >= FAILURES_BEFORE_SETTING_ASIDE;
+      mayBeEventsFault(failure, delivery) && failures + 1 >= FAILURES_BEFORE_SETTING_ASIDE;
     await this.store.fail(delivery, message, retryDelayMs(delivery, failure), setsAside);
     if (setsAside && isOvertaken && (await this.clock.now()) - createdAt > OWED_MS) {
       return this.giveUp(target, delivery, 'refused', message);

@@ -106,7 +106,7 @@ export class Webhooks {
     return this.read(this.database.adminPrisma);
   }
 
-  /** Sent at once, and only once. If it is accepted, a pause ends and the backlog goes now. */
+  /** Sends a test event, with no retry. If it is accepted, a pause ends and the backlog is sent. */
   async test(operator: Operator, name: string, signal: AbortSignal): Promise<WebhookTest> {
     const { webhooks } = this.catalog.current;
     const webhook = webhooks.find((each) => each.name === name);

@@ -20,13 +20,13 @@ const MAX_LINES = 50;
 const NEEDS_RESTART = 'A running gateway cannot see new variables, so this change needs a restart.';
 
 export interface ReloadableSettings extends Settings {
-  /** The loader that gave these. */
+  /** Reads the configuration again. */
   load: () => Settings;
 }
 
 /** What one replica made of a reload. */
 export interface ReloadResult {
-  /** Of the configuration that is in force afterwards. */
+  /** The version of the configuration that is in force afterwards. */
   version: string;
   warnings: string[];
   problem: string | null;

@@ -4,7 +4,7 @@ import type { ReloadResult } from './reloader.js';
 export interface Replica extends ReloadResult {
   id: string;
   name: string;
-  /** The number of the last request that it saw. */
+  /** The number of the last reload request that the replica saw. */
   answered: bigint;
 }
 
@@ -39,7 +39,7 @@ export class ReplicaStore {
     await this.db.replica.deleteMany({ where: { id } });
   }
 
-  /** One that is still running puts itself back. */
+  /** A replica that is in fact still running adds its row again at its next heartbeat. */
   async forgetUnseenFor(milliseconds: number): Promise<void> {
     await this.db.$executeRaw`
       DELETE FROM replicas WHERE epoch_ms(now()) - epoch_ms(seen_at) > ${milliseconds}`;

@@ -96,7 +96,7 @@ export class Replicas implements OnApplicationBootstrap, BeforeApplicationShutdo
   async beforeApplicationShutdown(): Promise<void> {
     if (this.database.isEmbedded) return;
     await this.poller.stop();
-    // If the database is down, the row lapses.
+    // If the database is down, another replica deletes the row later.
     await this.store.remove(this.self.id).catch(() => {});
   }
 

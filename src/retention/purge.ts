@@ -41,7 +41,7 @@ const oldCalls = (before: number): Sweep => ({
   table: 'calls',
   order: { at: 'timestamptz', id: 'uuid' },
   range: sql`at <= ${time(before)}`,
-  // OFFSET 0 keeps the look for a task one probe per call.
+  // OFFSET 0 keeps the search for a task to one index probe per call.
   condition: sql`outcome <> 'running' AND NOT EXISTS (
     SELECT FROM tasks WHERE tasks.id = coalesce(calls.task_id, calls.id) OFFSET 0)`,
 });

@@ -120,7 +120,11 @@ describeOnPostgres("the ledger's functions", (postgres) => {
     cpSync('src/metering/sql', folder, { recursive: true });
     appendFileSync(join(folder, '9-edit.sql'), edit);
     const ledger = ledgerOn(database);
-    ledger.store.functions = new SqlFunctions(database.adminPool, CREATE_TYPES, pathToFileURL(`${folder}/`));
+    ledger.store.functions = new SqlFunctions(
+      database.adminPool,
+      CREATE_TYPES,
+      pathToFileURL(`${folder}/`),
+    );
     rmSync(folder, { recursive: true });
     await ledger.store.onModuleInit();
     return ledger;

@@ -14,7 +14,7 @@ export class ApiKeys {
     private readonly uses: KeyUses,
   ) {}
 
-  /** The grant of a caller's key that was good when the keys were last read. */
+  /** The grant of a caller's key, if it was valid when the keys were last read. It never waits. */
   known(token: string): Grant | undefined {
     const key = this.ring.find(hashOfKey(token));
     const isGood = key?.role === null && keyStatus(key, Date.now()) === 'active';

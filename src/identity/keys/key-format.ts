@@ -19,7 +19,7 @@ export function newKey(): string {
   return start + checksumOf(start);
 }
 
-/** Whether it is offered as a key, and so is never sent to an issuer. */
+/** Whether a bearer token has the keys' prefix. Such a token is never sent to an issuer. */
 export const claimsToBeKey = (token: string): boolean => token.startsWith(PREFIX);
 
 export function isWellFormedKey(token: string): boolean {

@@ -16,13 +16,21 @@ export interface Committed {
   clockStepMs: number;
 }
 
-type Answer = Reading & { verdict: Decision['verdict']; slot: number; repeated: RepeatedRow | null };
+type Answer = Reading & {
+  verdict: Decision['verdict'];
+  slot: number;
+  repeated: RepeatedRow | null;
+};
 
 /** Slots count from 1. */
 export interface BatchResult {
   busy: string[];
   endings: { slot: number; at: number; cost: number | null }[];
-  decisions: { answers: Answer[] | null; levels: Level[] | null; clock_step_ms: number | null } | null;
+  decisions: {
+    answers: Answer[] | null;
+    levels: Level[] | null;
+    clock_step_ms: number | null;
+  } | null;
 }
 
 export interface RepeatedRow {

@@ -6,7 +6,7 @@ import type { Attempt, CallNews, Decision, Settled } from './records.js';
 // A batch this full is sent at once, so that the database works while the next is gathered.
 const FULL_ENOUGH_ROWS = 32;
 const FULL_ENOUGH_SIZE = 192 * 1024;
-// Each kind of row adds a fixed cost to its statement, so this many of one kind go alone.
+// Each kind of row adds a fixed cost to its statement, so this many of one kind are sent unmixed.
 const UNMIXED_ROWS = 16;
 const MAX_BATCH_ROWS = 256;
 const MAX_BATCH_SIZE = 2 * FULL_ENOUGH_SIZE;
@@ -42,7 +42,7 @@ export class BatchQueue {
     MAX_WAITING_ATTEMPTS,
     MAX_WAITING_ATTEMPTS_PER_ACCOUNT,
   );
-  // Each belongs to an admitted call, so admission bounds these.
+  // Each settlement belongs to an admitted call, so admission bounds this queue.
   private readonly settlements = new FairQueue<Entry>(Infinity, Infinity);
   private readonly turns = [this.settlements, this.attempts];
   private readonly accountsBeingSent = new Set<string>();
@@ -50,7 +50,7 @@ export class BatchQueue {
   private senders = 0;
   private nextTurn?: NodeJS.Immediate;
 
-  /** A shared queue mixes accounts on one connection. Any other sends two accounts, each alone. */
+  /** A shared queue mixes accounts on one connection. Any other has two, of one account each. */
   constructor(
     private readonly pool: pg.Pool,
     private readonly isShared: boolean,
@@ -87,7 +87,7 @@ export class BatchQueue {
     const batch: Entry[] = [];
     const fits = (account: string): boolean =>
       batch[0] ? account === batch[0].row.account : !this.accountsBeingSent.has(account);
-    // Neither kind may keep the other waiting.
+    // Attempts and settlements take turns to go first, so that neither starves the other.
     for (const queue of this.turns.reverse()) {
       if (batch.length >= UNMIXED_ROWS) break;
       for (let rows = 0, size = 0; rows < MAX_BATCH_ROWS && size < MAX_BATCH_SIZE; rows++) {
@@ -125,7 +125,7 @@ export class BatchQueue {
       } catch (error) {
         const failure = client ? new LostAnswerError('no answer', { cause: error }) : error;
         for (const entry of batch) entry.reject(failure);
-        // Those behind would each wait out the same timeout.
+        // Fail the queued attempts too, or each batch of them would wait out the same timeout.
         const isAffected = (other: string) => this.isShared || !client || other === account;
         for (let next; (next = this.attempts.take(isAffected));) next.reject(error);
         client?.release(true);

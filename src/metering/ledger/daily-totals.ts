@@ -28,8 +28,8 @@ export const FIGURES_OF_CALL = sql`
   CASE WHEN NOT is_unreached(unreached, outcome)
        THEN (1024 + latency_bin(duration_ms))::text END AS latencies`;
 
-// A refusal waits until its second has passed, so that those like it can share its row. Closing
-// the row makes it final. If someone holds the row, its pending ones stay for the next time.
+// A refusal waits until its second has passed, so that identical ones can share its row. Closing
+// the row makes it final. If the row is locked, its pending totals stay for the next run.
 const TAKE_PENDING = sql`
   waiting AS (
     SELECT ctid AS location, account, id, is_refusal
@@ -150,7 +150,7 @@ export class DailyTotals {
     }
   }
 
-  /** As it is stored. */
+  /** The id, in its stored form, of the account that is this many places after `first`. */
   private async accountAfter(first: string, places: number): Promise<string | undefined> {
     const [found] = await this.database.adminPrisma.$queryRaw<{ id: string }[]>`
       SELECT id FROM accounts WHERE id >= ${first} ORDER BY id OFFSET ${places} LIMIT 1`;

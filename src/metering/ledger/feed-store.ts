@@ -1,4 +1,4 @@
-// The order in which calls, changes and thresholds are told to others.
+// The feeds: the order in which pollers and webhooks get calls, changes and thresholds.
 // - A row is marked as waiting in the commit that makes it final. It gets its place only later.
 // - One transaction at a time gives out a feed's places, to the waiting rows that it can see. So
 //   places become visible in order and without gaps, however the rows' own commits were ordered,
@@ -50,7 +50,7 @@ export function entriesOf(feed: EventType, { after, last }: Stretch): Sql {
 export class FeedStore {
   constructor(private readonly db: PrismaClient) {}
 
-  /** Gives places to all that waits. It gives up if others keep the feed to themselves. */
+  /** Gives a place to every waiting row. It gives up if others hold the feed's lock for too long. */
   async takeIn(feed: EventType, intake: Intake, signal?: AbortSignal): Promise<void> {
     for (let tries = 1; tries <= LOCK_TRIES && !signal?.aborted;) {
       const taken = await this.takeSome(feed, intake);
@@ -63,7 +63,7 @@ export class FeedStore {
     }
   }
 
-  /** The entries that are kept. */
+  /** The entries that have not been purged. */
   async extent(feed: EventType): Promise<Stretch> {
     const [extent] = await this.db.$queryRaw<[Stretch]>`
       SELECT coalesce((SELECT last_place - size FROM feed_pages WHERE feed = ${feed}
@@ -112,7 +112,7 @@ export class FeedStore {
     return page;
   }
 
-  /** Undefined if another transaction has the feed. */
+  /** Undefined if another transaction holds the feed's lock. */
   private takeSome(feed: EventType, { queries, order }: Intake): Promise<number | undefined> {
     return this.db.$transaction(async (transaction) => {
       // A statement of its own, so that the next one sees what the lock's last holder wrote.

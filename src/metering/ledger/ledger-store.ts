@@ -20,7 +20,13 @@ import {
   type BatchResult,
   type RepeatedRow,
 } from './answers.js';
-import { ATTEMPT, CREATE_TYPES, encodeGauges, encodeMeteredLimits, SETTLEMENT } from './record-types.js';
+import {
+  ATTEMPT,
+  CREATE_TYPES,
+  encodeGauges,
+  encodeMeteredLimits,
+  SETTLEMENT,
+} from './record-types.js';
 import type { Attempt, CallKey, CallNews, Repeated, RetryKeys, Settled } from './records.js';
 import { limitUses, type Level, type LimitUse, type Reading } from '../limits/limit-use.js';
 

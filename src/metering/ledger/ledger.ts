@@ -7,7 +7,8 @@
 // - Content that was erased is never stored again.
 // - No account waits for another's large rows, or for another's lock.
 //
-// batch-queue.ts gathers rows into batches, ledger-store.ts sends them, and sql/ decides.
+// batch-queue.ts gathers rows into batches, ledger-store.ts sends them, and sql/ decides: start at
+// sql/9-entry-points.sql.
 import { Injectable } from '@nestjs/common';
 import pg from 'pg';
 import { Catalog } from '../../catalog/catalog.js';
@@ -54,12 +55,12 @@ class AccountLockedError extends Error {
 /** Admits and settles calls. */
 @Injectable()
 export class Ledger {
-  /** For nearly every row. It waits for no lock. */
+  /** The queue for nearly every row. Its batches mix accounts, and wait for no lock. */
   private readonly shared: BatchQueue;
-  /** For accounts whose lock, or one of whose rows, someone holds. */
+  /** The queue for accounts whose advisory lock, or one of whose rows, is locked by someone else. */
   private readonly contended: BatchQueue;
   private readonly large: BatchQueue;
-  /** Accounts with a held row. Unlike a held lock, that stalls a whole batch until it times out. */
+  /** Accounts with a locked row. A batch cannot skip that, and would stall until it timed out. */
   private readonly keptApart = new Set<string>();
   private stepLoggedAt = -Infinity;
 
@@ -173,7 +174,7 @@ export class Ledger {
     return this.database.hotPool.options.query_timeout! + size / SLOWEST_SIZE_PER_MS;
   }
 
-  /** The server refused the statement. Sends it in parts, so that only those at fault suffer. */
+  /** The server refused the statement. Sends it in parts, so that only the rows at fault fail. */
   private async isolate(
     client: pg.PoolClient,
     batch: Entry[],
@@ -209,7 +210,7 @@ export class Ledger {
     else entry.reject(new AccountLockedError('the account is locked in the database'));
   }
 
-  /** Each meter finds the same step, when it is next used. */
+  /** Logs once a minute at most, because every meter finds the same step when it is next used. */
   private logClockStep(stepMs: number): void {
     if (performance.now() - this.stepLoggedAt < LOG_STEP_EVERY_MS) return;
     this.stepLoggedAt = performance.now();

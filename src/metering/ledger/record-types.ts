@@ -44,8 +44,14 @@ export const ATTEMPT = new RecordType<Attempt, Gauges>('attempt', {
   protocol: [C_TEXT, ({ protocol }) => protocol],
   limits: ['versioned.quota[]', encodeMeteredLimits],
   // These two are array literals, of places in the batch's gauges.
-  limited_by: ['text', (row, gauges) => (gauges.isEmpty ? null : `{${gauges.limiting(row).join()}}`)],
-  counts_in: ['text', (row, gauges) => (gauges.isEmpty ? null : `{${gauges.covering(row).join()}}`)],
+  limited_by: [
+    'text',
+    (row, gauges) => (gauges.isEmpty ? null : `{${gauges.limiting(row).join()}}`),
+  ],
+  counts_in: [
+    'text',
+    (row, gauges) => (gauges.isEmpty ? null : `{${gauges.covering(row).join()}}`),
+  ],
   hold: ['int8', ({ hold }) => hold],
   replica: ['uuid', ({ replica }) => replica],
   lifetime_ms: ['int4', ({ lifetimeMs }) => lifetimeMs],

@@ -40,7 +40,7 @@ export function within({ from, to }: Span): Sql {
   return sql`at >= ${time(from)} AND at < ${time(to)}`;
 }
 
-/** The filters that are best sought by block, if any. Only `credential` has no summary there. */
+/** The filters that are best searched through the BRIN index, which covers all but `credential`. */
 export function summarized(filter: CallFilter): Sql | undefined {
   const { subject, client, credential, skill, pool, plan, protocol } = filter;
   const columns = { subject, client, credential, skill, pool, plan, protocol };

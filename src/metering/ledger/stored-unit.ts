@@ -50,7 +50,7 @@ export class StoredUnit implements OnModuleInit {
     return snapshot;
   }
 
-  /** For a snapshot that `check` gave. */
+  /** Records the unit of a snapshot that `check` has returned. */
   async store({ unit }: Snapshot): Promise<void> {
     await this.database.adminPrisma.$executeRaw`
       UPDATE gateway_state SET unit = ${unit} WHERE unit IS DISTINCT FROM ${unit}`;

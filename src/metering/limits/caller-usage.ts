@@ -39,7 +39,7 @@ function resetOf({ limit: { window }, used, freesInMs }: LimitUse, renewsOn: num
 export class CallerUsage {
   private readonly waiting = new FairQueue<() => void>(MAX_WAITING, MAX_WAITING_PER_ACCOUNT);
   private isReading = false;
-  /** The waits that are being worked out, as the times at which they are over. */
+  /** Reads in progress, each of the time at which a refused call would pass. */
   private readonly passTimes = new Map<string, Promise<number>>();
 
   constructor(private readonly ledger: LedgerStore) {}
@@ -62,7 +62,7 @@ export class CallerUsage {
     return items;
   }
 
-  /** A refused call's wait, allowing for the end of anything temporary. Like refusals share a read. */
+  /** A refused call's wait, allowing for overrides and plans that end. Equal refusals share a read. */
   async waitOf(terms: Terms, waiter: Waiter, waitMs: number): Promise<number> {
     const { account, subject, pool, hold } = waiter;
     const [now, end] = [Date.now(), terms.next(pool)?.at ?? Infinity];
@@ -74,7 +74,7 @@ export class CallerUsage {
       const read = this.readPassTime(terms, waiter, now + waitMs)
         .catch(() => end)
         .finally(() => this.passTimes.delete(key));
-      // Failing that, the caller comes back at the end, and is told more then.
+      // If the read is slow, the caller is told to come back when the override or plan ends.
       passTime = Promise.race([read, sleep(PATIENCE_MS, end, { ref: false })]);
       this.passTimes.set(key, passTime);
     }

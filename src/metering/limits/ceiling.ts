@@ -8,7 +8,7 @@ export function overCeiling(limit: number): GatewayError {
   return new GatewayError('rateLimited', detail, { retryAfter: 1 });
 }
 
-/** Counts a request that CeilingGuard let through uncounted, in the same counter as that guard. */
+/** Counts a request against `limits.unmeteredPerSecond`, if CeilingGuard left it uncounted. */
 @Injectable()
 export class Ceiling {
   constructor(

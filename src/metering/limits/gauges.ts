@@ -6,7 +6,7 @@ import { TOTAL, type Limit, type Limits } from '../../contract/limits.js';
 export interface Holder {
   account: string;
   subject: string;
-  /** The day on which its month starts. Default: 1. */
+  /** The day on which the account's month starts. Default: 1. */
   renewsOn?: number;
 }
 
@@ -16,7 +16,7 @@ export interface Claim extends Holder {
   /** Null if the account may not use the pool. */
   limits: Limits | null;
   totalLimits?: Limits;
-  /** The most that it may cost, in millionths. Absent if its skill has no cost. */
+  /** The most that the call may cost, in millionths. Absent if its skill has no cost. */
   hold?: number;
 }
 
@@ -84,7 +84,7 @@ export class Gauges {
     const { account, renewsOn = 1 } = claim;
     const { scope, unit, window, amount } = limit;
     const subject = scope === 'member' ? claim.subject : '';
-    // The lengths keep one holder's text from passing for another's.
+    // The lengths keep two different holders from having the same key.
     const holder = `${account.length} ${subject.length} ${account}${subject}${pool}`;
     const key = `${unit} ${window} ${amount} ${renewsOn} ${holder}`;
     let place = this.placesByKey.get(key);

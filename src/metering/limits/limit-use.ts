@@ -6,7 +6,7 @@ import { isOnMeter, weightOf, type Claim } from './gauges.js';
 const RUNNING_CALLS_WAIT_MS = 1000;
 
 export interface LimitUse {
-  /** With the end of the override that sets it. */
+  /** `until` is the end of the override that sets the limit. */
   limit: Limit & { until?: number | null };
   /** The limit's pool, or `total`. */
   pool: string;
@@ -54,7 +54,7 @@ export function limitUses(claim: Claim, reading: Reading, gauged: Level[]): Limi
       if (used > 0) use.freesInMs = RUNNING_CALLS_WAIT_MS;
     } else if (isRolling(window)) {
       use.lengthMs = ROLLING_WINDOW_MS[window];
-      // With no older call, the window holds only those that were admitted just now.
+      // Without `detail`, the window has only the calls that this batch admitted.
       if (used > 0) use.freesInMs = (detail ?? stamp) + use.lengthMs - clock;
     } else {
       const { start, end } = periodAround(window, isMetered ? stamp : clock, claim.renewsOn);

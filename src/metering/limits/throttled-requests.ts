@@ -6,7 +6,7 @@ import { AccountStore } from '../policy/policy-tables.js';
 const WRITE_EVERY_MS = 1000;
 
 /**
- * Counts the ceiling's refusals, which are not calls and so not in the ledger, for operators to see
+ * Counts refusals by `limits.unmeteredPerSecond`, which are not in the ledger, for operators to see
  * on the account. A flood of them costs one statement a second.
  */
 @Injectable()

@@ -35,7 +35,7 @@ const SAYS_SUSPENDED = '%"suspended":true%';
 const COLUMNS = sql`id, at, operator, role, token_id AS "tokenId", action, account, target,
                     before, after, reason`;
 
-// These are recorded first and get their result later, unless their gateway dies in between.
+// These actions are recorded first and get their result later, unless their gateway dies in between.
 const WITH_LATE_RESULT: Action[] = ['tasks.erase', 'config.reload'];
 const ROWS_PER_INTAKE = 500;
 

@@ -14,10 +14,10 @@ export interface Entitlement {
   limitsOf(pool: string): Limits | null;
   /** The finite limits across all of its pools. */
   totalLimits: Limits;
-  /** The day on which its month starts, from 1 to 31. */
+  /** The day on which the account's month starts, from 1 to 31. */
   renewsOn: number;
   hasAnyPool(): boolean;
-  /** What the limits come from, and what follows when something temporary ends. */
+  /** The source of these limits, which also gives those after an override or plan ends. */
   terms: Terms;
 }
 

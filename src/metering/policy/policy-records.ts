@@ -15,7 +15,7 @@ import {
 
 /** A plan or an account at one moment. */
 export interface PolicyState {
-  /** Its own, with no end first on each pool. */
+  /** The plan's or account's own overrides. On each pool, the permanent one comes first. */
   overrides: Override[];
   settings?: AccountSettings;
   terms: Terms;
@@ -29,7 +29,7 @@ function writtenInForce(terms: Terms, pool: string): string[] {
   return written.length > 0 ? written : ['unlimited'];
 }
 
-/** The override on top, any beneath it, and what comes of them. One that has ended is left out. */
+/** A pool's active override, the permanent one that it hides, and the limits that result. */
 export function recordOfPool({ overrides, terms }: PolicyState, pool: string) {
   const [top, beneath] = overrides
     .filter((override) => override.pool === pool && isCurrent(override.until, terms.at))
@@ -38,7 +38,7 @@ export function recordOfPool({ overrides, terms }: PolicyState, pool: string) {
   return { ...top, beneath, inForce: writtenInForce(terms, pool) };
 }
 
-/** Once a plan with an end is over, the one beneath it is the assigned plan again. */
+/** Once a temporary plan has ended, the permanent one is the assigned plan again. */
 export function settledAt(settings: AccountSettings, now: number): AccountSettings {
   const { planUntil, planBeneath } = settings;
   if (planBeneath === null || isCurrent(planUntil, now)) return settings;

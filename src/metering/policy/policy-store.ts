@@ -56,7 +56,7 @@ export class PolicyStore implements OnModuleInit, OnApplicationShutdown {
     return { tokenPlan, planOverrides: this.planOverrides, ...own };
   }
 
-  /** Resolves once every change committed before the call holds here. */
+  /** Resolves once the copy has every change that was committed before this call. */
   refresh(): Promise<void> {
     return this.refreshes.run(() => this.load());
   }

@@ -34,9 +34,9 @@ export interface Account extends AccountSettings {
   id: string;
   createdAt: number;
   seenAt: number | null;
-  /** As of its last call. */
+  /** The plan that the account's token named at its last call. */
   tokenPlan: string | null;
-  /** Its latest run of refusals by the ceiling. */
+  /** The account's latest streak of refusals by `limits.unmeteredPerSecond`. */
   throttled: { count: number; since: number; lastAt: number } | null;
 }
 
@@ -49,7 +49,7 @@ export function placeOf({ createdAt, id }: Pick<Account, 'id' | 'createdAt'>): A
 interface AccountSearch {
   suspended?: boolean;
   before?: AccountPlace;
-  /** Leaves out only ids that cannot match. */
+  /** A rough filter on the id: it may let through ids that do not match. */
   phrase?: { mayBeIn(column: Sql): Sql };
 }
 
@@ -112,17 +112,17 @@ export class AccountStore {
     return (await this.db.account.count({ where: { id: toStored(account) } })) > 0;
   }
 
-  /** The plan that each one's token named at its last call. */
+  /** The plan that each account's token named at its last call. */
   tokenPlans(ids: string[]) {
     return this.select<Pick<Account, 'id' | 'tokenPlan'>>(sql`
       SELECT id, token_plan AS "tokenPlan"
       FROM unnest(${ids.map(toStored)}::text[]) accounts (id), ${LATEST_METER}`);
   }
 
-  /** Adds to each account's run of refusals by the ceiling. A day without any ends a run. */
+  /** Adds to each account's streak of throttled requests. A day without any ends a streak. */
   async addThrottled(counts: ReadonlyMap<string, number>): Promise<void> {
     const goesOn = sql`a.throttled_at > now() - INTERVAL '24 h'`;
-    // In order, so that two replicas cannot deadlock.
+    // Rows are locked in order, so that two replicas cannot deadlock.
     await this.db.$executeRaw`
       INSERT INTO accounts AS a (id, throttled_count, throttled_since, throttled_at)
       SELECT id, count, now(), now()
@@ -187,7 +187,7 @@ export class OverrideStore {
     return (await this.of(scope, [target])).get(target) ?? [];
   }
 
-  /** One with an end replaces only the other with an end. One with none replaces both. */
+  /** A temporary override replaces only the temporary one. A permanent one replaces both. */
   async put(override: Override): Promise<void> {
     const isTemporary = override.until !== null;
     await this.delete(override, isTemporary);
@@ -202,7 +202,7 @@ export class OverrideStore {
     await this.db.override.create({ data });
   }
 
-  /** Whether there was any. */
+  /** Resolves to whether there was an override to delete. */
   async delete(key: OverrideKey, onlyTemporary: boolean): Promise<boolean> {
     const where = { ...storedKey(key), ...(onlyTemporary && { isTemporary: true }) };
     return (await this.db.override.deleteMany({ where })).count > 0;

@@ -1,8 +1,8 @@
 // The rules that decide an account's plan and limits. Times are in milliseconds.
 // - `termsInForce` is the only place where the file and what admins have set are put together.
 //   It is pure, so that calls, the operators' views and replay cannot disagree.
-// - An account's override goes over its plan's, and that over the file, kind by kind.
-// - Of an owner's two overrides on a pool, or two assigned plans, the one with an end is on top.
+// - An account's override beats its plan's, which beats the file, for each kind of limit.
+// - A temporary override, or assigned plan, hides the permanent one until it ends.
 // - What has ended, or names a plan that has left the file, has no effect.
 
 import { hash } from 'node:crypto';
@@ -35,23 +35,23 @@ export interface Override extends OverrideKey {
   reason: string | null;
 }
 
-/** By the plan's name or the account's id. On each pool, the one with no end comes first. */
+/** By the plan's name or the account's id. On each pool, the permanent override comes first. */
 export type OverridesByTarget = ReadonlyMap<string, readonly Override[]>;
 
 /** What admins have set for one account, apart from its overrides. */
 export interface AccountSettings {
   plan: string | null;
   planUntil: number | null;
-  /** While `plan` has an end: the assigned plan with none, which then returns. */
+  /** While `plan` is temporary: the permanent plan, which returns when `plan` ends. */
   planBeneath: string | null;
   suspended: boolean;
-  /** The day on which its month starts. */
+  /** The day on which the account's month starts. */
   renewsOn: number;
 }
 
-/** All that bears on one account's terms, beside the file. */
+/** Everything that decides one account's terms, apart from the configuration file. */
 export interface Policy {
-  /** The plan that its token names. */
+  /** The plan that the account's token names. */
   tokenPlan: string | null;
   settings?: AccountSettings;
   accountOverrides?: readonly Override[];
@@ -65,17 +65,17 @@ export interface LimitInForce extends Limit {
 }
 
 export interface Terms {
-  /** The time that they are for. */
+  /** The time at which these terms are in force. */
   at: number;
   plan: string | null;
   planSource: 'assigned' | 'token' | 'default';
   /** When the plan ends, if it is assigned with an end. */
   planUntil: number | null;
-  /** The plan that it has when none is assigned. */
+  /** The plan that the account has when none is assigned. */
   unassignedPlan: string | null;
   /** Null if the pool is not available, or `total` has no limits. A suspension does not show here. */
   limitsOf(pool: string): LimitInForce[] | null;
-  /** The terms from the next end that may change the limits on a call in this pool. */
+  /** The terms after the next override or plan ends, of those that affect this pool. */
   next(pool: string): Terms | undefined;
 }
 
@@ -85,12 +85,12 @@ export function isCurrent(until: number | null, now: number): boolean {
   return until === null || until > now;
 }
 
-/** The assigned plan that has no end, whether or not another is on top of it. */
+/** The permanently assigned plan, even while a temporary one hides it. */
 export function permanentPlanOf({ plan, planUntil, planBeneath }: AccountSettings): string | null {
   return planUntil === null ? plan : planBeneath;
 }
 
-/** One with an end replaces only the other with an end. One with none replaces both. */
+/** A temporary override replaces only the temporary one. A permanent one replaces both. */
 export function isReplacedBy(later: Override, earlier: Override): boolean {
   return earlier.pool === later.pool && (later.until === null || earlier.until !== null);
 }

@@ -18,7 +18,7 @@ export class Counter {
   /** For a rolling window: when its latest calls leave it, soonest first. */
   private departures: number[] = [];
   private tidyAtLength = 0;
-  /** All that is not in `departures`. */
+  /** The use that `departures` does not account for. */
   private used = 0;
   /** What running calls will give back of `used`, and when, soonest last. */
   private refunds: { at: number; amount: number }[] = [];
@@ -47,7 +47,7 @@ export class Counter {
     else if (!isRolling(window)) this.take(1, call.isFree ? 0 : 1, endedAt);
     else if (call.isUnreached) this.take(1, 0, Math.min(endedAt, at + PERIOD_MS[window]));
     else if (this.departures.push(at + PERIOD_MS[window]) > this.tidyAtLength) {
-      // Forgetting copies what is kept, so it waits until the list has doubled.
+      // Trimming the list copies it, so that waits until the list has doubled.
       this.departures = this.departures.slice(-amount).filter((departure) => departure > at);
       this.tidyAtLength = this.departures.length * 2;
     }

@@ -2,9 +2,9 @@ import type { Cost, Quantities } from '../../contract/costs.js';
 import type { ReplayResult } from '../../contract/schemas/index.js';
 import type { PastCall } from './past-calls.js';
 
-/** Finds the quantities that a proposal prices and no past call has, as they look free. */
+/** Finds the quantities that a proposal prices and no past call reported, as they look free. */
 export class MissingQuantities {
-  /** For each skill with a completed call. */
+  /** For each skill with a completed call, the priced quantities that none has reported. */
   private readonly unseen = new Map<string, string[]>();
   private readonly costs: ReadonlyMap<string, Cost>;
 

@@ -9,7 +9,7 @@ import type { CallFilter, Slice } from '../ledger/slices.js';
 export interface PastCall {
   at: number;
   account: string;
-  /** As it is stored. Empty unless members were asked for. */
+  /** In its stored form (see stored-text.ts). Empty unless members were asked for. */
   subject: string;
   skill: string;
   pool: string;
@@ -20,7 +20,7 @@ export interface PastCall {
   isUnreached: boolean;
   /** Only for plan_required: the plan that it was refused on. */
   plan: string | null;
-  /** Else it was admitted earlier, elsewhere or under another plan: it counts, and is not judged. */
+  /** False for a call outside the replay's period, pool or plan: it counts, but is not judged. */
   isAttempt: boolean;
   /** For a running call, until its deadline. */
   durationMs: number;
@@ -31,7 +31,7 @@ export interface PastCall {
   quantities: string | null;
 }
 
-/** What the limits in play tell apart. */
+/** Which optional columns the replayed limits and prices need. */
 export interface Detail {
   hasMembers: boolean;
   hasTotals: boolean;

@@ -12,7 +12,7 @@ import type { PastCall } from './past-calls.js';
 /** What a call took of its limits, as the ledger has it. */
 export function spendingThen(call: PastCall): Spending {
   const { at, durationMs, hold, cost, outcome, billable, isUnreached } = call;
-  // It outlasted the batch that admitted it, however quick it was.
+  // Even the quickest call was still running when the rest of its batch was decided.
   const endedAt = at + Math.max(1, durationMs);
   const isFree = !billable && outcome !== 'running' && !isRefusal(outcome);
   return { at, endedAt, hold, charge: cost, isFree, isUnreached };
@@ -52,7 +52,7 @@ export class Pricing {
 
     const sums = this.completed.get(skill);
     if (isRefusal(outcome)) {
-      // It never ran, so it is taken for an average call, or at first for the dearest.
+      // A refused call is priced as the skill's average so far, or at its hold if there is none.
       spending.charge = sums ? Number(sums.charges / BigInt(sums.calls)) : spending.hold;
       spending.charge = Math.min(spending.charge, spending.hold);
       if (sums) spending.endedAt = at + Math.round(sums.ms / sums.calls);

@@ -23,7 +23,7 @@ export type Request = Parsed<'replay', 'body'>;
 // Another replica may go on refusing for this long after a suspension is lifted.
 const POLICY_LAG_MS = 1000;
 
-/** A limit keeps its identity from one answer to the next, as counters go by that. */
+/** Gives the same Limit objects each time, because the counters are keyed by them. */
 function finiteLimitsOf(terms: Terms): LimitsByPool {
   const known = new Map<string, Limits | null>();
   return (pool) => {
@@ -32,9 +32,9 @@ function finiteLimitsOf(terms: Terms): LimitsByPool {
   };
 }
 
-/** Today's policy and prices, with the request's in the place that a PUT or the file would give them. */
+/** Today's policy and prices, with the proposed ones applied as a PUT or a reload would apply them. */
 export class Proposal {
-  /** By account, as of its last call. It must be here before the account's treatment is asked for. */
+  /** The plan in each account's latest token. Fill it in before asking for the account's treatment. */
   readonly tokenPlans = new Map<string, string | null>();
   private readonly now = Date.now();
   private readonly override?: Override;

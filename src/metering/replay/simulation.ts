@@ -37,7 +37,7 @@ const lengthOf = ({ limit }: Counter) => WINDOWS.findIndex((one) => one === limi
 
 /** One account's use of one side's limits. */
 class Quota {
-  /** By limit, then by member; the account is ''. Pools share those of the totals. */
+  /** By limit, then by member; the account is ''. All pools share the totals' counters. */
   private readonly counters = new Map<Limit, Map<string, Counter>>();
   /** By pool, then by member. */
   private readonly lists = new Map<string, Map<string, Counter[]>>();
@@ -47,7 +47,7 @@ class Quota {
     private readonly renewsOn: number,
   ) {}
 
-  /** Counts a call that is not judged. */
+  /** Counts a call without deciding it again. */
   add(call: PastCall, spending: Spending): void {
     for (const counter of this.countersOf(call)) counter.add(spending);
   }
@@ -63,7 +63,7 @@ class Quota {
     }
   }
 
-  /** Those of the call's pool and the totals, shortest window first. */
+  /** The counters of the call's pool and of the totals, shortest window first. */
   private countersOf({ pool, subject }: PastCall): Counter[] {
     return this.lists.get(pool)?.get(subject) ?? this.listCounters(pool, subject);
   }

@@ -27,8 +27,8 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
      AND (g.subject = '' OR subject = g.subject)
 $$;
 
--- Each gauge's level, [used, detail]. A cost's detail is how much of it is held, and a rolling window's
--- is the time of the call that must leave it. `has_lapsed` is whether an overdue hold was left out.
+-- Each gauge's level, [used, detail]. A cost's detail is how much of it is held, and a rolling
+-- window's is the time of the call that must leave it. `has_lapsed`: an overdue hold was left out.
 CREATE FUNCTION versioned.read_gauges(
   gauges versioned.gauge[], clock timestamptz, OUT uses bigint[], OUT has_lapsed boolean
 ) LANGUAGE plpgsql STABLE AS $$

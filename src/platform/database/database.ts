@@ -18,7 +18,7 @@ const QUEUE: PoolShape = { max: 4, connectMs: 5000, statementMs: 10_000, schema:
 const MIGRATION: PoolShape = { max: 1, connectMs: 10_000, statementMs: 0, name: STARTING };
 
 const DISK_FULL = '53100';
-// Calls need new pages, which a small write may do without. This takes 8 MB and gives them back,
+// Tests for a full disk, on which a small write may still succeed. It takes 8 MB and gives them back,
 // in a temporary table, so that it adds next to nothing to the write-ahead log.
 const TAKE_SPACE = `
   CREATE TEMPORARY TABLE space_probe (filler text) ON COMMIT DROP;
@@ -32,7 +32,7 @@ type OpenTarget = Target & { stop?: () => Promise<void> };
 export class Database {
   /** For admit and settle alone. */
   readonly hotPool: pg.Pool;
-  /** For those with large content, which may be slow to send. */
+  /** For admissions and settlements with large content, which may be slow to send. */
   readonly bulkPool: pg.Pool;
   /** For callers' reads. Fails within seconds if the server does not answer. */
   readonly prisma: PrismaClient;

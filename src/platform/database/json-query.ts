@@ -1,5 +1,5 @@
-// The statement that every call waits for twice. The driver's own query copies its values into one
-// buffer, and asks for its columns' description each time; this one does neither.
+// A lean query for the ledger, which every call waits for twice. The driver's own query copies its
+// values into one buffer, and asks for its columns' description each time; this one does neither.
 import type pg from 'pg';
 import { withLengths, type WireValue } from './record-array.js';
 
@@ -64,7 +64,7 @@ class JsonQuery implements pg.Submittable {
     this.callback(error);
   }
 
-  /** Only now is it committed. */
+  /** The statement has committed only once this message arrives. */
   handleReadyForQuery(): void {
     this.callback(null, this.json);
   }

@@ -18,7 +18,7 @@ export interface PoolShape {
   name?: string;
 }
 
-/** Tells a replica that is starting from a running one, which an upgrade may have to refuse. */
+/** The connection name while migrating, so that an upgrade does not take it for a running replica. */
 export const STARTING = 'ostiary migration';
 
 // The server's own timeout should fire first, because it also stops the work.

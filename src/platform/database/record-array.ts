@@ -105,7 +105,12 @@ export function withLengths(header: Buffer, values: WireValue[]): Pieces {
     } else if (value === null || value === undefined) {
       at = out.writeInt32BE(-1, at);
     } else {
-      const length = writeValue(out, at + 4, typeof value === 'string' ? OID.text : ANY_USER_TYPE, value);
+      const length = writeValue(
+        out,
+        at + 4,
+        typeof value === 'string' ? OID.text : ANY_USER_TYPE,
+        value,
+      );
       at = out.writeInt32BE(length, at) + length;
     }
   }

@@ -19,7 +19,7 @@ export function all(...conditions: (Sql | false | undefined)[]): Sql {
   return present.length > 0 ? join(present, ' AND ') : sql`true`;
 }
 
-/** Each column that has a value equals it. The keys are SQL; the values may be anyone's. */
+/** Each column that has a value equals it. The keys must be trusted SQL; the values need not be. */
 export function equal(columns: Record<string, string | undefined>): Sql {
   const conditions = Object.entries(columns).map(
     ([column, value]) => value !== undefined && sql`${raw(column)} = ${toStored(value)}`,

@@ -8,7 +8,7 @@ function escape(character: string): string {
 }
 
 export function toStored(text: string): string {
-  // Looking is several times quicker than replacing nothing.
+  // A test is several times quicker than a replace that finds nothing.
   return UNSTORABLE.test(text) ? text.replace(UNSTORABLE, escape) : text;
 }
 

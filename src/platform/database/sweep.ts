@@ -27,7 +27,7 @@ export interface Sweep {
 }
 
 export interface SweepOptions {
-  /** Waits for rows that someone holds, where a background sweep leaves them for its next run. */
+  /** Waits for locked rows and takes no pauses. Otherwise, locked rows are left for the next run. */
   isUrgent?: boolean;
   signal?: AbortSignal;
 }
@@ -49,8 +49,8 @@ function batchOf(target: Sweep, start: string[] | undefined, rows: number): Sql 
   const first = start && join(start.map((value, n) => sql`${value}::text::${raw(types[n]!)}`));
   // The stored size is known without reading the value.
   const bytes = raw(target.payload ? `pg_column_size(${target.payload})` : '0');
-  // A join by key could scan a table that has no statistics, so rows go by their place. With
-  // tableoid, a place is unique in a partitioned table too.
+  // A join by key could scan a table that has no statistics, so rows are found by ctid. With
+  // tableoid, that is unique in a partitioned table too.
   return sql`
     WITH page AS (
       SELECT tableoid AS relation, ctid AS place, ${columns}, ${bytes} AS bytes,

@@ -75,7 +75,7 @@ export function checkCluster(dataDir: string): void {
   }
 }
 
-/** Finds the socket a place that only its owner can reach. Hold the data folder's lock. */
+/** Chooses a socket path that only its owner can reach. The caller holds the data folder's lock. */
 export function placeSocket(dataDir: string) {
   const cluster = clusterFolder(dataDir);
   const fits = Buffer.byteLength(join(cluster, SOCKET_NAME)) <= LONGEST_SOCKET_PATH;

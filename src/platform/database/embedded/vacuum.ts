@@ -20,8 +20,8 @@ const LEAST_PROGRESS_BYTES = 256 * 1024;
 const FRUITLESS_SLICES = 5;
 const QUERY_CANCELED = '57014';
 
-// Tables that are worn, by about autovacuum's thresholds, and any that are old, catalogs included.
-// The counts of wear do not survive a restart, so a table over 10 MB is vacuumed once after each.
+// Tables with many changed rows, by about autovacuum's thresholds, or due a freeze, catalogs included.
+// The counts of changes do not survive a restart, so a table over 10 MB is vacuumed once after each.
 const DUE = `
   SELECT * FROM (
     SELECT main.oid::regclass AS name,

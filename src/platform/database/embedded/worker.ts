@@ -35,7 +35,7 @@ function sync(path: string): void {
   fs.closeSync(descriptor);
 }
 
-/** The builder of a gateway that was killed may still be writing. A draft that has moved is safe. */
+/** A killed gateway's initialise.js may still be writing a draft, so move it before deleting it. */
 function discardDrafts(drafts: string): void {
   for (const name of fs.readdirSync(drafts)) {
     const moved = join(drafts, `${name}.old`);
@@ -57,7 +57,7 @@ async function createDatabase(): Promise<void> {
   const script = fileURLToPath(new URL('initialise.js', import.meta.url));
   const builder = spawn(process.execPath, ['--liftoff-only', script, draft], {
     stdio: ['ignore', 'ignore', 'pipe'],
-    // Ctrl-C is the gateway's to answer.
+    // Only the gateway should get Ctrl-C.
     detached: true,
   });
   const [errors] = await Promise.all([text(builder.stderr), once(builder, 'exit')]);
@@ -70,7 +70,7 @@ async function createDatabase(): Promise<void> {
   }
   sync(draft);
   fs.renameSync(draft, folder);
-  // An earlier builder that had not yet begun makes its folder again.
+  // A killed gateway's initialise.js may have started late, and made its draft again.
   discardDrafts(drafts);
   fs.rmdirSync(drafts);
   sync(dirname(folder));
@@ -80,7 +80,7 @@ stayAwake();
 if (!fs.existsSync(folder)) await createDatabase();
 
 const engine = await Engine.open(folder, fail);
-// It has opened, so it is Ostiary's. A copy or an archive may have given it a wider mode.
+// The database opened, so the folder is Ostiary's. Copying it may have widened its mode.
 fs.chmodSync(folder, 0o700);
 const bridge = new Bridge(engine);
 await bridge.listen(socketPath);

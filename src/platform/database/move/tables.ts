@@ -62,7 +62,7 @@ export async function copyTable(
   await copySequences(source, target, table);
 }
 
-/** Rows' places, in groups by size: one task may be larger than ten thousand ledger rows. */
+/** The rows' ctids, in groups by size: one task may be larger than ten thousand ledger rows. */
 async function* batchesOf(source: pg.ClientBase, table: Table): AsyncGenerator<string[]> {
   const { rows: sizes } = await source.query<{ pages: number }>(
     "SELECT (pg_relation_size($1) / current_setting('block_size')::int)::int AS pages",
