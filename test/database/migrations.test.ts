@@ -16,6 +16,7 @@ const SQL_TYPES = {
   Int: 'integer',
   SmallInt: 'smallint',
   BigInt: 'bigint',
+  Float: 'double precision',
   Decimal: 'numeric',
   Boolean: 'boolean',
   Uuid: 'uuid',

@@ -11,12 +11,14 @@ export const C_TEXT = 'text COLLATE "C"';
 const HEADER_BYTES = 20;
 const POSTGRES_EPOCH = Date.UTC(2000, 0, 1);
 
+type Read<Row, Context, Result> = (row: Row, context: Context) => Result | null | undefined;
+
 /** A field's SQL type, and how to read its value. An array of records is given already encoded. */
 type Field<Row, Context> =
-  | ['text' | typeof C_TEXT | 'uuid', (row: Row, context: Context) => string | null | undefined]
-  | ['int4' | 'int8' | 'timestamptz', (row: Row) => number | null | undefined]
-  | [`versioned.${string}[]`, (row: Row) => Buffer | null]
-  | ['bool', (row: Row) => boolean | undefined];
+  | ['text' | typeof C_TEXT | 'uuid', Read<Row, Context, string>]
+  | ['int4' | 'int8' | 'timestamptz', Read<Row, Context, number>]
+  | [`versioned.${string}[]`, Read<Row, Context, Buffer>]
+  | ['bool', Read<Row, Context, boolean>];
 
 export type WireValue = string | Buffer | Pieces | null | undefined;
 
@@ -132,7 +134,7 @@ function oidOf(type: string): number {
 export class RecordType<Row, Context = void> {
   /** The CREATE TYPE statement, for SqlFunctions. */
   readonly sql: string;
-  private readonly fields: { oid: number; read: (row: Row, context: Context) => Value }[];
+  private readonly fields: { oid: number; read: Read<Row, Context, Value> }[];
 
   constructor(name: string, fields: Record<string, Field<Row, Context>>) {
     const columns = Object.entries(fields).map(([column, [type]]) => `${column} ${type}`);
