@@ -15,7 +15,7 @@ import {
 import { progressIn, withProgressToken } from '../../wire/progress.js';
 import type { Connections } from '../transport/connections.js';
 import { notify, pathOf, type Exchange, type HttpRequest } from '../transport/exchange.js';
-import { SkillFailure } from '../failure.js';
+import { ServiceBusy, SkillFailure } from '../failure.js';
 import {
   answerTo,
   cancellationOf,
@@ -32,12 +32,15 @@ import {
   refusal,
   resultOf,
   resultOfReply,
+  unexpectedStatus,
   type Reply,
 } from '../transport/reply.js';
 import type { Destination } from '../transport/destination.js';
 
 export const MAX_SESSIONS = 1000;
 const EVERYONE = '';
+/** A server of any revision may answer a probe with these, so they fail the call. */
+const UNAVAILABLE_STATUSES = new Set([401, 408, 429, 502, 503, 504]);
 
 interface Response {
   reply: Reply;
@@ -50,6 +53,8 @@ const sessionIdOf = (reply: Reply) => boundedId('session id', reply.header('mcp-
 class HttpSession extends Session {
   /** Its key in the pool of sessions. */
   key = EVERYONE;
+  /** The probe got a status that may be a passing fault, or an older server's refusal. */
+  isInDoubt = false;
   private holders = 1;
 
   constructor(
@@ -77,6 +82,10 @@ class HttpSession extends Session {
     this.revision = undefined;
     this.id = sessionIdOf(reply);
     this.endAtServer();
+    if (UNAVAILABLE_STATUSES.has(reply.status)) throw unexpectedStatus(reply);
+    const wasInDoubt = this.isInDoubt;
+    this.isInDoubt = reply.status === 403 || reply.status >= 500;
+    if (this.isInDoubt && !wasInDoubt) return this.discover(exchange);
     try {
       if (offersStateless(result())) this.revision = STATELESS_REVISION;
     } catch {
@@ -230,11 +239,11 @@ export class HttpSessions implements Sessions {
     const { needsHandshake } = this;
     try {
       if (needsHandshake || !(await session.discover(exchange))) await session.shakeHands(exchange);
-      this.needsHandshake = !session.isStateless;
+      this.needsHandshake = !session.isStateless && !session.isInDoubt;
       return session;
     } catch (error) {
       session.release();
-      if (!needsHandshake || exchange.ending) throw error;
+      if (!needsHandshake || exchange.ending || error instanceof ServiceBusy) throw error;
       // The server may have changed its revision.
       this.needsHandshake = false;
       return this.open(exchange);

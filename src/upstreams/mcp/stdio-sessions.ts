@@ -7,6 +7,7 @@ import {
   handshake,
   HANDSHAKE_PARAMS,
   offersStateless,
+  STATELESS_META,
   STATELESS_REVISION,
 } from '../../wire/mcp/requests.js';
 import type { Connections } from '../transport/connections.js';
@@ -21,18 +22,27 @@ import { StdioChannel } from './stdio-channel.js';
 const MAX_PROCESSES = 32;
 // A start goes on after the call that wanted it has timed out, so that a later one finds it done.
 const LEAST_START_MS = 10_000;
+const PROBE_SILENCE_MS = 1000;
 export const MOST_SILENCE_MS = 2000;
 const WAIT_FOR_PLACE_MS = 50;
 const EVERYONE = '';
 
+type FirstRequest = 'server/discover' | 'initialize';
+
+/** What one process of a service has shown, so that the next need not be probed. */
+interface Known {
+  firstRequest?: FirstRequest;
+}
+
 class StdioSession extends Session {
-  readonly channel: StdioChannel;
+  readonly gone: Promise<void>;
   /** New calls wait for this: the start, and later any check of whether the server hangs. */
   ready: Promise<void>;
   holders = 0;
   usedAt = 0;
   /** It takes no more calls, and ends with its last one. */
   isRetired = false;
+  private channel: StdioChannel;
   private isBeingChecked = false;
   private idleTimer?: NodeJS.Timeout;
 
@@ -41,24 +51,21 @@ class StdioSession extends Session {
     private readonly connections: Connections,
     readonly account: string,
     readonly owner: string,
+    known: Known,
   ) {
     super();
-    this.channel = new StdioChannel(service, () => this.retire());
+    this.channel = this.spawn();
     const onFailure = connections.circuit.connecting();
-    this.ready = this.outsideCall(Math.max(service.timeout, LEAST_START_MS), (own) =>
-      this.open(own),
-    );
+    this.ready = this.start(known);
+    this.gone = this.ready.catch(() => {}).then(() => this.channel.gone);
     this.ready.then(
       () => connections.circuit.connected(),
       () => {
+        known.firstRequest = undefined;
         onFailure();
         this.retire();
       },
     );
-  }
-
-  get gone(): Promise<void> {
-    return this.channel.gone;
   }
 
   hold(): void {
@@ -92,19 +99,69 @@ class StdioSession extends Session {
     );
   }
 
-  /** The handshake comes first, because some older servers exit or fall silent at anything else. */
-  private async open(exchange: Exchange): Promise<void> {
-    const response = await this.channel.request(exchange, 'initialize', HANDSHAKE_PARAMS);
-    if (response.error) {
-      this.revision = STATELESS_REVISION;
-      const { result } = await this.channel.request(exchange, 'server/discover', this.withMeta({}));
-      if (!offersStateless(result)) this.revision = undefined;
+  /** Until the revision is agreed, an exit fails the open request, and `start` decides. */
+  private spawn(): StdioChannel {
+    const channel = new StdioChannel(this.service, () => {
+      if (this.revision && channel === this.channel) this.retire();
+    });
+    return channel;
+  }
+
+  private async start(known: Known): Promise<void> {
+    const startMs = Math.max(this.service.timeout, LEAST_START_MS);
+    let first = known.firstRequest;
+    if (!first) {
+      // Some older servers exit or hang at a probe. Their next process gets the handshake first.
+      first = await this.outsideCall(startMs / 2, (own) => this.probe(own)).catch(() => undefined);
+      if (!this.revision) {
+        this.channel.end();
+        await this.channel.gone;
+        if (!this.isRetired) this.channel = this.spawn();
+      }
     }
-    if (!this.isStateless) {
-      this.revision = readShape(handshake, resultOf(response)).protocolVersion;
-      this.channel.notify({ method: 'notifications/initialized' });
-    }
+    if (!this.revision) await this.outsideCall(startMs, (own) => this.open(own, first));
+    known.firstRequest = this.isStateless ? 'server/discover' : 'initialize';
     this.channel.keepsStderr = !this.service.shared;
+  }
+
+  /** Agrees on a revision with an unknown server, or says how another process should be opened. */
+  private async probe(exchange: Exchange): Promise<FirstRequest | undefined> {
+    // The handshake may have to be sent while the probe is still unanswered.
+    const probing = new Exchange(this.connections, exchange.options);
+    try {
+      const offered = this.discover(probing).catch(() => false);
+      if (!(await Promise.race([offered, exchange.pause(PROBE_SILENCE_MS)]))) {
+        const response = await this.channel.request(exchange, 'initialize', HANDSHAKE_PARAMS);
+        if (!response.error) probing.end();
+        if (!(await offered)) return void this.finishHandshake(response);
+        // The server was only slow to start, and the handshake has fixed the older revision.
+        if (!response.error) return 'server/discover';
+      }
+      this.revision = STATELESS_REVISION;
+    } finally {
+      probing.end();
+    }
+  }
+
+  private async open(exchange: Exchange, first: FirstRequest = 'initialize'): Promise<void> {
+    if (first === 'initialize' || !(await this.discover(exchange))) {
+      const response = await this.channel.request(exchange, 'initialize', HANDSHAKE_PARAMS);
+      const isStateless = response.error && (await this.discover(exchange));
+      if (!isStateless) return this.finishHandshake(response);
+    }
+    this.revision = STATELESS_REVISION;
+  }
+
+  /** Says whether the server speaks the stateless revision. */
+  private async discover(exchange: Exchange): Promise<boolean> {
+    const params = { _meta: STATELESS_META };
+    const { result } = await this.channel.request(exchange, 'server/discover', params);
+    return offersStateless(result);
+  }
+
+  private finishHandshake(response: JsonObject): void {
+    this.revision = readShape(handshake, resultOf(response)).protocolVersion;
+    this.channel.notify({ method: 'notifications/initialized' });
   }
 
   /** Pings the server after a timeout, so that a slow tool does not cost the process its state. */
@@ -113,20 +170,19 @@ class StdioSession extends Session {
     this.isBeingChecked = true;
     // The next call waits for this, and must have time left to start another process.
     const patienceMs = Math.min(MOST_SILENCE_MS, callTimeoutMs / 4);
-    const ping = (own: Exchange) => this.channel.request(own, 'ping', this.withMeta({}));
+    const ping = async (own: Exchange): Promise<void> => {
+      await this.channel.request(own, 'ping', this.withMeta({}));
+    };
     this.ready = this.outsideCall(patienceMs, ping)
       .catch(() => this.retire())
       .finally(() => (this.isBeingChecked = false));
   }
 
   /** Runs requests that belong to no call. */
-  private async outsideCall(
-    timeoutMs: number,
-    work: (own: Exchange) => Promise<unknown>,
-  ): Promise<void> {
+  private outsideCall<T>(timeoutMs: number, work: (own: Exchange) => Promise<T>): Promise<T> {
     const destination = gatewayDestination(this.service);
     const exchange = new Exchange(this.connections, { destination, timeoutMs, replyBytes: 0 });
-    await work(exchange).finally(() => exchange.end());
+    return work(exchange).finally(() => exchange.end());
   }
 }
 
@@ -134,6 +190,7 @@ class StdioSession extends Session {
 export class StdioSessions implements Sessions {
   /** Each counts until its process is gone. */
   private readonly running = new Set<StdioSession>();
+  private readonly known: Known = {};
   private readonly most: number;
   private readonly mostOfAnAccount: number;
   /** Set if the command has `{caller.folder}`. */
@@ -191,7 +248,7 @@ export class StdioSessions implements Sessions {
     const folder = this.folders?.open(account);
     if (this.folders && !folder) return undefined;
     const service = folder ? withCallerFolder(this.service, folder) : this.service;
-    const session = new StdioSession(service, connections, account, owner);
+    const session = new StdioSession(service, connections, account, owner, this.known);
     this.folders?.register(session);
     this.running.add(session);
     void session.gone.then(() => this.running.delete(session));

@@ -228,6 +228,28 @@ describe('requestState', () => {
   });
 });
 
+describe('a probe that says nothing of the revision', () => {
+  const failing = (status, times) => ({
+    'server/discover': (_params, response) =>
+      times-- > 0 ? void answer(response, 'no', status) : { supportedVersions: ['2026-07-28'] },
+  });
+
+  test.each([401, 429, 502, 503])('fails only its own call: HTTP %i', async (status) => {
+    const { skill, sent } = await statelessMcpServer(failing(status, 1));
+    expect((await call(skill)).outcome).not.toBe('completed');
+    expect([(await call(skill)).outcome, sent('initialize')]).toEqual(['completed', []]);
+  });
+
+  test.each([
+    [1, 0],
+    [Infinity, 1],
+  ])('is sent again: HTTP 500 %d times leads to %i handshakes', async (times, handshakes) => {
+    const { skill, sent } = await statelessMcpServer(failing(500, times));
+    expect((await call(skill)).outcome).toBe('completed');
+    expect(sent('initialize')).toHaveLength(handshakes);
+  });
+});
+
 test('the session that a refused probe opened is ended, and other callers do not probe', async () => {
   const { skill, sent } = await statelessMcpServer({
     'server/discover': (params, response) =>

@@ -210,15 +210,25 @@ test.each([
   await expect(describeMcp(service)).rejects.toThrow(why);
 });
 
-test('an official server that speaks only the stateless revision works', async () => {
+test.each(['exit', 'ignore', 'freeze'])('an older server may %s at a probe', async (AT_PROBE) => {
+  const { pidOf } = serverWith({ env: { AT_PROBE }, timeout: 14_000 });
+  expect(await pidOf(from('a'))).not.toBe(await pidOf(from('b')));
+});
+
+test.each([
+  ['only the stateless revision', 'reject', 0],
+  ['both revisions', 'serve', 0],
+  ['both revisions, and a slow start', 'serve', 1200],
+])('an official server with %s gets the stateless one', async (_name, legacy, startMs) => {
   const program = `
     import { McpServer } from '@modelcontextprotocol/server';
     import { serveStdio } from '@modelcontextprotocol/server/stdio';
+    await new Promise((resolve) => setTimeout(resolve, ${startMs}));
     serveStdio(() => {
       const server = new McpServer({ name: 'modern', version: '1' });
       server.registerTool('act', {}, () => ({ content: [{ type: 'text', text: 'done' }] }));
       return server;
-    }, { legacy: 'reject' });`;
+    }, { legacy: '${legacy}' });`;
   const { run, skillWith } = serverWith({
     command: [process.execPath, '--input-type=module', '-e', program],
     shared: true,

@@ -61,7 +61,15 @@ const ACTIONS = {
   },
 };
 
+const AT_PROBE = {
+  refuse: (id) => write(`{"jsonrpc":"2.0","id":"${id}","error":{"code":-32601,"message":"No"}}\n`),
+  exit: () => process.exit(1),
+  ignore() {},
+  freeze: ACTIONS.freeze,
+};
+
 const METHODS = {
+  'server/discover': AT_PROBE[process.env.AT_PROBE ?? 'refuse'],
   initialize: (id) => reply(id, '{"protocolVersion":"2025-11-25"}'),
   ping: (id) => reply(id, '{}'),
   'tools/list': (id) => reply(id, '{"tools":[{"name":"act"}]}'),
