@@ -15,6 +15,7 @@ import type { ServiceConfig, SkillConfig } from './file/skill-schema.js';
 // whole.
 const MAX_ID_LENGTH = 64;
 const NAMES_SHOWN = 20;
+export const OWN_SERVER = 'it has a server of its own';
 
 /** A skill, and where in the file each of its keys is set. */
 export interface PlacedSkill {
@@ -68,6 +69,13 @@ export class Service {
       }
     }
     if (entry.openapi && !entry.url && locked.base === undefined) return 'has no url in the lock';
+    const needsSync = [
+      ...locked.definitions.filter((each) => this.lacksUrl(each)),
+      ...locked.leftOut.filter(
+        ({ name, reason }) => reason.startsWith(OWN_SERVER) && this.hasUrl(name),
+      ),
+    ];
+    if (needsSync[0]) return `the url of ${needsSync[0].name} changed since the last sync`;
     const isRest = entry.openapi !== undefined;
     const odd = locked.definitions.find(
       ({ name, request }) => !this.offers(name) || isRest !== (request !== undefined),
@@ -115,20 +123,41 @@ export class Service {
       });
   }
 
-  skillId(name: string): string {
-    const whole = (this.entry.prefix ?? `${this.id}_`) + name;
-    const id = whole.replace(/[^A-Za-z0-9_-]/gu, '_');
-    if (id.length <= MAX_ID_LENGTH) return id;
-    const ending = `_${shortDigest(whole).slice(0, 8)}`;
-    return id.slice(0, MAX_ID_LENGTH - ending.length) + ending;
+  /** Whether an operation has a server of its own, and `skills` does not say where that is. */
+  lacksUrl({ name, request }: Definition): boolean {
+    return request?.needsUrl === true && !this.hasUrl(name);
+  }
+
+  /** The skills' ids, by name. An id that is too long, or that another name gives too, ends in a digest. */
+  skillIds(definitions: Definition[]): Map<string, string> {
+    const prefix = this.entry.prefix ?? `${this.id}_`;
+    const plain = (text: string): string => text.replace(/[^A-Za-z0-9_-]/gu, '_');
+    const counts = new Map<string, number>();
+    for (const { name } of definitions) counts.set(plain(name), (counts.get(plain(name)) ?? 0) + 1);
+    const idOf = (name: string): string => {
+      const id = plain(prefix + name);
+      const isOwn = plain(name) === name || counts.get(plain(name)) === 1;
+      if (isOwn && id.length <= MAX_ID_LENGTH) return id;
+      const ending = `_${shortDigest(prefix + name).slice(0, 8)}`;
+      return id.slice(0, MAX_ID_LENGTH - ending.length) + ending;
+    };
+    return new Map(definitions.map(({ name }) => [name, idOf(name)]));
   }
 
   skills({ base, definitions }: LockedService): PlacedSkill[] {
-    const service = this.config(base);
-    return definitions.map((definition) => this.skillOf(definition, service));
+    const [service, ids] = [this.config(base), this.skillIds(definitions)];
+    return definitions.map((each) => this.skillOf(ids.get(each.name)!, each, service));
   }
 
-  private skillOf({ name, ...definition }: Definition, service: ServiceConfig): PlacedSkill {
+  private hasUrl(name: string): boolean {
+    return [...this.entry.skills].some(([pattern, { url }]) => url && matches(pattern, name));
+  }
+
+  private skillOf(
+    id: string,
+    { name, ...definition }: Definition,
+    service: ServiceConfig,
+  ): PlacedSkill {
     const { openapi, mcp, command, env, shared, url, maxInFlight, ...rest } = this.entry;
     const { include, exclude, prefix, skills, ...defaults } = rest;
     // Patterns apply in the file's order, and then the exact name.
@@ -140,7 +169,7 @@ export class Service {
       ...defaults,
       ...definition,
       tags: defaults.tags.length > 0 ? defaults.tags : (definition.tags ?? []),
-      id: this.skillId(name),
+      id,
       url: service.url,
       service,
       isImported: true,
@@ -149,6 +178,8 @@ export class Service {
     for (const [, keys] of overrides) {
       skill = { ...skill, ...keys, headers: { ...skill.headers, ...keys.headers } };
     }
+    // A service's connections reach only one origin, so another url needs its own.
+    if (skill.url !== service.url) skill.service = { ...service, url: skill.url };
     return {
       skill: { ...skill, ...withoutFixedParameters(skill) },
       label: `${name} of services.${this.id}`,

@@ -101,8 +101,9 @@ async function probeService(
 ): Promise<Finding> {
   const { id, entry } = service;
   const skills = skillsOf(snapshot, id);
-  if (entry.openapi && skills[0]) {
-    const connection = await probeSkill(skills[0], snapshot.limits.replyBytes);
+  const oneForEachUrl = new Map(skills.toReversed().map((skill) => [skill.url, skill]));
+  for (const skill of entry.openapi ? oneForEachUrl.values() : []) {
+    const connection = await probeSkill(skill, snapshot.limits.replyBytes);
     if (!connection.isOk) return connection;
   }
   const label = `${id} (${entry.openapi ? 'openapi' : 'mcp'}, ${countOf(skills.length, 'skill')})`;

@@ -51,6 +51,17 @@ function choose(services: Service[], name: string | undefined, configPath: strin
   throw new UserError(`${configPath} has no service ${JSON.stringify(name)}; it has ${known}.`);
 }
 
+function changesOf(service: Service, before: LockedService | undefined, after: LockedService) {
+  const old = service.skillIds(before?.definitions ?? []);
+  const ids = new Map([...old, ...service.skillIds(after.definitions)]);
+  // An id gains or loses its digest when another name that gives the same id comes or goes.
+  const renamed = [...old].filter(([name, id]) => ids.get(name) !== id);
+  return [
+    ...reportOn(service.id, (name) => ids.get(name)!, before, after),
+    ...renamed.map(([name, id]) => `  ~ ${id} has the new id ${ids.get(name)}`),
+  ];
+}
+
 async function sync(name: string | undefined, { check = false }): Promise<void> {
   const file = readConfigFile(configPathIn(process.env), process.env);
   const path = lockPathBeside(file.path);
@@ -74,7 +85,7 @@ async function sync(name: string | undefined, { check = false }): Promise<void> 
     if (!record) continue;
     after.set(service.id, record);
     reports.push([
-      ...reportOn(service.id, (each) => service.skillId(each), before.get(service.id), record),
+      ...changesOf(service, before.get(service.id), record),
       ...sharedFilesNote(service.entry),
     ]);
   }

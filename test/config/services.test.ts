@@ -91,6 +91,8 @@ test.each([
   [{ include: '*' }, /docs: expected one of openapi, mcp and command; got none/],
   [{ ...MCP, ...OPENAPI }, /got openapi and mcp/],
   [{ openapi: 'api.yaml', include: '*' }, /docs\.url: is required when openapi is a file/],
+  [{ ...MCP, skills: { fetch: { url: MCP.mcp } } }, /fetch\.url: goes with openapi only/],
+  [{ ...OPENAPI, skills: { a: { url: 'http://h/{id}' } } }, /a\.url: nothing fills \{id\}/],
   [{ ...MCP, env: { A: '1' } }, /docs\.env: goes with command only/],
   [{ command: 'npx my-server', include: '*' }, /docs\.command: expected a list/],
   [{ command: ['server'], include: '*', headers: { A: '1' } }, /gets no headers/],
@@ -116,8 +118,47 @@ test.each([
 test('a clash of ids names both sides', () => {
   const skills = { docs_fetch: { url: MCP.mcp } };
   expect(() => synced(MCP, {}, { skills })).toThrow(/skills.docs_fetch and fetch of services.docs/);
-  const definitions = [tool('a.b'), tool('a_b')];
-  expect(() => synced(MCP, { definitions })).toThrow(/a\.b of .* and a_b of .* the id docs_a_b/);
+});
+
+test('names that give the same id get a digest, unless the name is that id', () => {
+  const definitions = ['a.b', 'a_b', 'c.d', '新增图书', '查询图书'].map((name) => tool(name));
+  const ids = [...synced(MCP, { definitions }).keys()];
+  expect(ids.map((id) => id.replace(/[\da-f]{8}$/, 'DIGEST'))).toEqual([
+    'docs_a_b_DIGEST',
+    'docs_a_b',
+    'docs_c_d',
+    'docs______DIGEST',
+    'docs______DIGEST',
+  ]);
+});
+
+describe('an operation with a server of its own', () => {
+  const upload = operation('upload', { request: { method: 'POST', path: '/f', needsUrl: true } });
+  const found = { url: 'http://127.0.0.1:9003/v2', definitions: [operation('list'), upload] };
+  const url = 'http://127.0.0.1:9004/api';
+  const withUrl = { ...OPENAPI, skills: { 'up*': { url } } };
+
+  test('goes to the url under skills, and the others do not', () => {
+    const skills = [...synced(withUrl, found).values()];
+    expect(skills.map((skill) => [skill.url, skill.service.url])).toEqual([
+      [found.url, found.url],
+      [url, url],
+    ]);
+    expect(() => load(fileWith(OPENAPI))).toThrow('the url of upload changed since the last sync');
+  });
+
+  test('is left out until it has one', () => {
+    expect(record(OPENAPI, found).leftOut[0].reason).toContain('url under skills');
+    expect([...synced(OPENAPI, found).keys()]).toEqual(['docs_list']);
+    expect(() => load(fileWith(withUrl))).toThrow('the url of upload changed since the last sync');
+  });
+});
+
+test("a Content-Type that an operation's body cannot have is warned of", () => {
+  const request = { method: 'PUT', path: '/', body: { as: 'bytes', type: 'image/png' } };
+  const entry = { ...OPENAPI, pool: 'costly', headers: { 'Content-Type': 'application/json' } };
+  synced(entry, { url: 'http://127.0.0.1:9003/', definitions: [operation('put', { request })] });
+  expect(load(fileWith(entry)).warnings.join()).toContain('docs_put sends its body as image/png');
 });
 
 describe('the lock', () => {

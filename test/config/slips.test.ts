@@ -125,11 +125,10 @@ test.each([
   ],
   [withAuth('planMap:\n    pro: paying, trial'), /planMap\.pro: this is one value with a comma/],
   [
-    withSkill('protocol: rest', 'http://127.0.0.1:80/a/:id'),
+    withSkill('protocol: rest', 'http://127.0.0.1:80/?q=:id'),
     /url: :id is sent as it stands.*\{id\}/,
   ],
-  [withSkill('protocol: rest', 'http://127.0.0.1/<int:id>/a'), /<int:id> is sent as it stands/],
-  [withSkill('protocol: rest', 'http://127.0.0.1/?q={{id}}'), /\{\{id\}\} is sent as it stands/],
+  [withSkill('', 'http://127.0.0.1/<int:id>/a'), /<int:id> is sent as it stands/],
   [withSkill('', 'http://127.0.0.1/{id}'), /url: \{id\} is sent as it stands/],
   [withSkill("headers: { X-Key: '{{key}}' }"), /x-key: \{\{key\}\} is sent as it stands/],
   [withSkill('headers: { X-Key: Bearer $QA_KEY }'), /X-Key: \$QA_KEY is used as .* \$\{QA_KEY\}/],

@@ -15,6 +15,11 @@ export const PLACEHOLDER = new RegExp(`\\{(${NAMES.join('|').replaceAll('.', '\\
 export const FIELD = /\{(?!caller\.|task\.)([\p{L}\p{N}_.-]+)\}/gu;
 const NAME_IN_BRACES = /\{+ *([a-z_][\w.]*) *\}+/gi;
 const URI_TEMPLATE_OPERATOR = /\{([+#./;?&]\w[^{}]*|\w+(\*|:\d+|(,\w+)+))\}/;
+// Routers write a field as {id:int}, {id?}, {*path}, {{id}}, <int:id>, :id or [id].
+const FOREIGN_SEGMENT = /[{}]|<[\w:]+>|^(:[a-z_]\w*|\[[\w.]+\])(\.|$)/i;
+// A query may hold JSON or GraphQL, so only a whole value that is plainly a field counts.
+const FOREIGN_IN_QUERY =
+  /(?<==)(\{\{ *\w+ *\}\}|\{\w+(\?|:(int|long|float|bool|str|guid|uuid)\w*)\}|<\w+:\w+>)(?=&|$)/;
 const RESERVED = /^(caller|task)\./i;
 
 export const CALLER_FOLDER = '{caller.folder}';
@@ -46,6 +51,14 @@ export function placeholdersIn(text: string): Placeholder[] {
   return [...text.matchAll(PLACEHOLDER)].map(([, name]) => name as Placeholder);
 }
 
+/** A field in another tool's syntax, which would be sent as it stands. */
+function foreignField(url: string): string | undefined {
+  const [path = '', ...query] = url.split(/\?(?![^{]*\})/);
+  const isForeign = (segment: string): boolean =>
+    FOREIGN_SEGMENT.test(segment.replace(FIELD, 'x').replace(PLACEHOLDER, 'x'));
+  return path.split('/').find(isForeign) ?? FOREIGN_IN_QUERY.exec(query.join('?'))?.[0];
+}
+
 /** Names a misspelt placeholder. Other names in braces are text, or `withFields` a REST skill's. */
 export function placeholderProblem(text: string, { withFields = false } = {}): string | undefined {
   const known = NAMES.map((name) => `{${name}}`);
@@ -53,6 +66,11 @@ export function placeholderProblem(text: string, { withFields = false } = {}): s
     if (known.includes(written) || !RESERVED.test(name)) continue;
     return `unknown placeholder ${written}; expected one of ${known.join(', ')}`;
   }
-  const expression = withFields ? URI_TEMPLATE_OPERATOR.exec(text)?.[0] : undefined;
-  return expression && `expected a plain {field}, not ${expression}; see also the key query`;
+  if (!withFields) return undefined;
+  const expression = URI_TEMPLATE_OPERATOR.exec(text)?.[0];
+  if (expression) return `expected a plain {field}, not ${expression}; see also the key query`;
+  const foreign = foreignField(text);
+  return (
+    foreign && `expected a plain {field}, not ${foreign}; to send that text, percent-encode it`
+  );
 }

@@ -7,11 +7,15 @@ import { Variables } from './variables.js';
 import { parseYaml, toPlain } from './yaml-tree.js';
 
 // Common mistakes in saving, pasting and typing, which would otherwise give misleading errors.
-const SLIPS: [RegExp, string][] = [
+const SAVING_SLIPS: [RegExp, string][] = [
   [/\r[^\r\n]/, 'ends in a carriage return (CR) alone. Save the file with LF or CRLF line ends.'],
   [/^[^#\n]*:[\u00a0\u202f]/m, 'has a no-break space after a colon. Type an ordinary space there.'],
+  [/^[ \t-]*[\u00a0\u202f]/m, 'is indented with a no-break space. Type ordinary spaces there.'],
   [/^(```|~~~)/m, 'is a Markdown code fence. Delete the lines that open and close it.'],
+  [/^[ \t]*\/\/ /m, 'is a // comment, which neither JSON nor YAML has. Delete it.'],
   [/^(<{7}|>{7}) /m, 'marks a merge conflict. Resolve it.'],
+];
+const TYPING_SLIPS: [RegExp, string][] = [
   [
     /^[^#\n]*?[:-] +(?:[{[](?:[^'"#\n]|'[^'\n]*'|"[^"\n]*")*?)?\{[\w.]+\}/m,
     'has a {name} that YAML reads as keys with values. Put the whole value in quotes.',
@@ -26,12 +30,15 @@ const SLIPS: [RegExp, string][] = [
   ],
 ];
 
-function slipsIn(text: string): string[] {
-  return SLIPS.flatMap(([pattern, advice]) => {
+function slipsIn(text: string, slips = [...SAVING_SLIPS, ...TYPING_SLIPS]): string[] {
+  return slips.flatMap(([pattern, advice]) => {
     const at = text.search(pattern);
     return at === -1 ? [] : [`Line ${text.slice(0, at).split('\n').length} ${advice}`];
   });
 }
+
+/** Likely causes, from saving or pasting, of an error in any YAML or JSON file. */
+export const savingSlipsIn = (text: string): string[] => slipsIn(text, SAVING_SLIPS);
 
 /** Undefined if there is no such file. */
 export function readText(path: string): string | undefined {

@@ -4,7 +4,6 @@ import { z } from 'zod';
 import type { JsonObject } from '../../platform/json/json.js';
 import { HEADER_NAME } from '../../wire/mcp/requests.js';
 
-export const METHODS = ['GET', 'POST', 'PUT', 'PATCH', 'DELETE', 'HEAD', 'OPTIONS'] as const;
 /** Of parameters that share a name, the one in the earliest of these places keeps it. */
 export const PLACES = ['path', 'query', 'header', 'cookie'] as const;
 const STYLES = [
@@ -16,9 +15,11 @@ const STYLES = [
   'pipeDelimited',
   'tabDelimited',
   'deepObject',
+  'cookie',
 ] as const;
 
 export const BYTES_TYPE = 'application/octet-stream';
+export const JSON_PATCH = 'application/json-patch+json';
 /** A `{name}` in an operation's path, or in a server's URL. */
 export const IN_BRACES = /\{([^{}]+)\}/g;
 const NOT_IN_A_PATH = /\p{Cc}|\\|\/(\.|%2e){1,2}\s*([/;?#]|$)/iu;
@@ -58,21 +59,32 @@ const bodySchema = z.strictObject({
   as: z.enum(['json', 'form', 'multipart', 'text', 'bytes']),
   /** The request's Content-Type. */
   type: headerValue,
+  /** The Content-Type of a JSON body that is a list, if that differs. */
+  listType: headerValue.optional(),
   /** The fields that are not written in the default way. */
   fields: z.record(z.string(), fieldSchema).optional(),
+  /** How to write the fields that the form does not declare. */
+  otherFields: fieldSchema.optional(),
+  /** With it, the `body` argument is the value of this field, and not the whole form. */
+  soleField: z.string().optional(),
 });
 
 export const restRequestSchema = z.strictObject({
-  method: z.enum(METHODS),
+  // TRACE and TRACK would echo the service's headers, and CONNECT would open a tunnel.
+  method: z.string().regex(/^(?!(TRACE|TRACK|CONNECT)$)[a-z][\w-]*$/i, 'it cannot be sent safely'),
   /** Follows the service's `url`. Each `{name}` in it is a parameter. */
   path: z
     .string()
     .startsWith('/', 'expected it to start with /')
     .refine((path) => !NOT_IN_A_PATH.test(path), 'it could lead outside the base URL'),
+  /** The operation has a server of its own, whose URL only the configuration may give. */
+  needsUrl: z.literal(true).optional(),
   parameters: z.array(parameterSchema).optional(),
   body: bodySchema.optional(),
   /** The Accept header, if the operation does not answer in JSON. */
   accept: headerValue.optional(),
+  /** Declared statuses that are no fault: a 3xx is an answer, and a 4xx is a rejection. */
+  statuses: z.array(z.int().min(300).max(499)).optional(),
 });
 
 export type RestRequest = z.output<typeof restRequestSchema>;
@@ -84,6 +96,35 @@ export type Body = z.output<typeof bodySchema>;
 export function formKindOf(mediaType: string): 'form' | 'multipart' | undefined {
   if (/^application\/x-www-form-urlencoded/i.test(mediaType)) return 'form';
   return /^multipart\/form-data/i.test(mediaType) ? 'multipart' : undefined;
+}
+
+export function hasFiles({ fields = {}, otherFields }: Body): boolean {
+  return [...Object.values(fields), otherFields].some((field) => field?.file);
+}
+
+interface Labelled {
+  headers: Record<string, string>;
+  service: { headers: Record<string, string> };
+}
+
+/** An operation's body in the Content-Type that `headers` sets. Undefined if it cannot be in that. */
+export function inConfiguredType(body: Body, { headers, service }: Labelled): Body | undefined {
+  const type = headers['content-type'];
+  if (type === undefined) return body;
+  // A service's header reaches all of its operations, and is often plain JSON out of habit.
+  const isInherited = type === service.headers['content-type'];
+  const isPlainJson = (name: string): boolean => /^application\/json\s*(;|$)/i.test(name);
+  if (isInherited && isPlainJson(type) && !isPlainJson(body.type)) return undefined;
+  // JSON is valid YAML.
+  const as = formKindOf(type) ?? (/json|yaml/i.test(type) ? 'json' : undefined);
+  if (body.as === 'text' || body.as === 'bytes') {
+    return isInherited && as ? undefined : { ...body, type };
+  }
+  if (hasFiles(body)) return as === 'multipart' ? body : undefined;
+  // A merge patch is an object, so a list is still a JSON Patch.
+  const listType = type.includes('merge-patch') ? body.listType : undefined;
+  if (as) return { ...body, as, type, listType };
+  return body.as === 'json' && !/xml/i.test(type) ? { as: 'json', type } : undefined;
 }
 
 /** Headers that frame, route or authenticate a request. No argument sets one. */

@@ -27,7 +27,14 @@ function withoutDefaults<Shape extends z.ZodRawShape>(shape: Shape): WithoutDefa
   return Object.fromEntries(optional) as WithoutDefaults<Shape>;
 }
 
-const override = section({ ...withoutDefaults(overridable), inputSchema, mcpName });
+const override = section({
+  ...withoutDefaults(overridable),
+  url: url
+    .optional()
+    .describe('With `openapi`, the base URL of an operation that is served elsewhere.'),
+  inputSchema,
+  mcpName,
+});
 
 const patterns = oneOrMore(text.normalize('NFC'));
 
@@ -88,7 +95,16 @@ function checkEntry(entry: ServiceEntry, context: z.RefinementCtx): void {
   if (entry.include.length === 0) {
     complain(['include'], "is required; expected the names to offer, or ['*'] for all of them");
   }
-  if (entry.url && !entry.openapi) complain(['url'], 'goes with openapi only');
+  const urls = [
+    { path: ['url'], place: entry.url },
+    ...[...entry.skills].map(([name, keys]) => ({
+      path: ['skills', name, 'url'],
+      place: keys.url,
+    })),
+  ];
+  for (const { path, place } of urls) {
+    if (place && !entry.openapi) complain(path, 'goes with openapi only');
+  }
   if (entry.openapi && !entry.url && !isUrl(entry.openapi)) {
     complain(['url'], "is required when openapi is a file; expected the service's base URL");
   }
@@ -114,14 +130,14 @@ function checkEntry(entry: ServiceEntry, context: z.RefinementCtx): void {
   if (hasOauth && headerNames.includes('authorization')) {
     complain(['oauth'], 'sets the Authorization header; expected none in headers');
   }
-  for (const key of ['url', 'mcp', 'openapi'] as const) {
-    const place = entry[key];
+  const others = (['mcp', 'openapi'] as const).map((key) => ({ path: [key], place: entry[key] }));
+  for (const { path, place } of [...urls, ...others]) {
     if (place === undefined || !isUrl(place)) continue;
     const [field] = place.match(FIELD) ?? [];
-    if (field) complain([key], `nothing fills ${field} here; expected its value, or \${VARIABLE}`);
+    if (field) complain(path, `nothing fills ${field} here; expected its value, or \${VARIABLE}`);
     // The rules for a skill's URL and its placeholders.
     for (const { message } of skillSchema.safeParse({ url: place }).error?.issues ?? []) {
-      complain([key], message);
+      complain(path, message);
     }
   }
 }

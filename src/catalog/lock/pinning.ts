@@ -8,7 +8,7 @@ import { problemLine } from '../../platform/validation.js';
 import type { Description } from './definitions.js';
 import { inOrder, lockedService, type LockedService } from './lock-file.js';
 import { isUrl } from '../file/service-schema.js';
-import type { Service } from '../services.js';
+import { OWN_SERVER, type Service } from '../services.js';
 
 // Fields that may repeat a secret or an address of ours, and that are safe to rewrite.
 const PROSE = /^(title|description|default|examples?|reason)$/;
@@ -31,7 +31,10 @@ export function pin(service: Service, found: Description, before?: LockedService
   const names = [...found.definitions, ...found.leftOut].map(({ name }) => name).sort(inOrder);
   const offered = <Item extends { name: string }>(items: Item[]): Item[] =>
     items.filter(({ name }) => service.offers(name)).sort((a, b) => inOrder(a.name, b.name));
-  const [definitions, leftOut] = [offered(found.definitions), offered(found.leftOut)];
+  const definitions = offered(found.definitions.filter((each) => !service.lacksUrl(each)));
+  const withoutUrl = found.definitions.filter((each) => service.lacksUrl(each));
+  const reason = `${OWN_SERVER}; give it that server's url under skills`;
+  const leftOut = offered([...found.leftOut, ...withoutUrl.map(({ name }) => ({ name, reason }))]);
 
   const problems = [
     ...service.unmatched('include', include, names),

@@ -7,6 +7,7 @@ import { authWarnings } from './auth-warnings.js';
 import { budgetWarnings } from './budget-warnings.js';
 import { PLACEHOLDER } from '../file/placeholders.js';
 import type { ConfigFile } from '../file/read-file.js';
+import { inConfiguredType } from '../file/rest-request.js';
 import type { ServiceEntry } from '../file/service-schema.js';
 import type { SkillConfig } from '../file/skill-schema.js';
 
@@ -107,6 +108,18 @@ function serviceSlips([id, { headers, skills }]: [string, ServiceEntry]): Settin
   return [...headerSlips(headers, ['services', id]), ...overrides];
 }
 
+/** One warning for each service, however many of its operations are concerned. */
+function unusedContentTypes(skills: SkillConfig[]): SettingProblem[] {
+  const messages = new Map<string, string>();
+  for (const skill of skills) {
+    const body = skill.request?.body;
+    if (!body || inConfiguredType(body, skill)) continue;
+    const example = `${skill.id} sends its body as ${body.type}`;
+    messages.set(skill.service.id, `the Content-Type does not suit every operation; ${example}`);
+  }
+  return [...messages].map(([id, message]) => ({ path: ['services', id, 'headers'], message }));
+}
+
 function unusedPools({ settings }: ConfigFile, skills: SkillConfig[]): SettingProblem[] {
   const used = new Set(skills.map(({ pool }) => pool));
   const message = `no skill uses this pool, so it gives nothing; they use ${[...used].join(', ')}`;
@@ -122,6 +135,7 @@ export function warningsAbout(file: ConfigFile, skills: SkillConfig[]): SettingP
     ...file.warnings,
     ...authWarnings(file),
     ...unusedPools(file, skills),
+    ...unusedContentTypes(skills),
     ...budgetWarnings(file.settings, skills),
     ...[...file.settings.skills.values()].flatMap(skillSlips),
     ...[...file.settings.services].flatMap(serviceSlips),

@@ -5,26 +5,29 @@ import {
   argumentOf,
   fixedParameters,
   IN_BRACES,
-  METHODS,
-  parameterSchema,
-  PLACES,
   restRequestSchema,
-  type Parameter,
 } from '../../catalog/file/rest-request.js';
 import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
-import { UserError } from '../../platform/errors.js';
 import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { asEntries, asList, asObject } from '../../platform/json/loose-json.js';
 import { OpenApiDocument, shapeOf, Unusable } from './document.js';
+import { asFlag } from './keywords.js';
+import { argumentFor, described, fittedToPath, giveOwnNames, plainPath } from './parameters.js';
 import { chooseBody } from './request-body.js';
 import { inputSchemaOf } from './schemas.js';
-import { fromSwagger } from './swagger.js';
+import { fromSwagger, withRequestBody } from './swagger.js';
 
+const METHODS = ['GET', 'POST', 'PUT', 'PATCH', 'DELETE', 'HEAD', 'OPTIONS', 'TRACE', 'QUERY'];
+// If an operation declares these statuses, they are about the caller's request and no fault of the
+// service or of the gateway's credentials. A 301, 307 or 308 to a write means that it was not done.
+const TELLING_STATUSES = [300, 302, 303, 304, 405, 414, 416, 417, 423, 424, 425, 451];
+const TELLING_STATUSES_OF_READS = [...TELLING_STATUSES, 301, 307, 308];
 const READ_ONLY = { readOnlyHint: true };
 const ANNOTATIONS: Record<string, JsonObject> = {
   GET: READ_ONLY,
   HEAD: READ_ONLY,
   OPTIONS: READ_ONLY,
+  QUERY: READ_ONLY,
   PUT: { idempotentHint: true },
   DELETE: { destructiveHint: true, idempotentHint: true },
 };
@@ -39,12 +42,6 @@ interface PathOperation {
   operation: JsonObject;
 }
 
-interface Argument {
-  parameter: Parameter;
-  schema: JsonObject;
-  isRequired: boolean;
-}
-
 const trimmed = (value: unknown): string | undefined =>
   (typeof value === 'string' && value.trim()) || undefined;
 
@@ -53,47 +50,10 @@ function nameOf({ method, path, operation }: PathOperation): string {
   return trimmed(operation.operationId) ?? [method.toLowerCase(), ...words].join('_');
 }
 
-function described(schema: unknown, { description, deprecated, example }: JsonObject): JsonObject {
-  const notes = Object.entries({ description, deprecated: deprecated || undefined, example });
-  const given = notes.filter(([, value]) => value !== undefined);
-  return { ...asObject(schema), ...Object.fromEntries(given) };
-}
-
-function argumentFor(written: JsonObject): Argument {
-  const { name, in: place, style, explode, allowReserved } = written;
-  const [type, media] = asEntries(written.content)[0] ?? [];
-  const keys = { name, in: place, style, explode, allowReserved, type };
-  return {
-    parameter: shapeOf(parameterSchema, keys, `the parameter ${trimmed(name) ?? 'with no name'}`),
-    schema: described(isJsonObject(media) ? media.schema : written.schema, written),
-    isRequired: written.required === true || place === 'path',
-  };
-}
-
-/** Keeps one path parameter for each `{name}` in the path, whether or not it was declared. */
-function fittedToPath(parameters: JsonObject[], path: string): JsonObject[] {
-  const names = new Set([...path.matchAll(IN_BRACES)].map(([, name]) => name));
-  const declared = (name: unknown): JsonObject | undefined =>
-    parameters.find((each) => each.in === 'path' && each.name === name);
-  return [
-    ...[...names].map((name) => declared(name) ?? { name, in: 'path' }),
-    ...parameters.filter((each) => each.in !== 'path'),
-  ];
-}
-
-/** A parameter whose name is taken is offered as `query_id`, `header_id` or the like. */
-function giveOwnNames(parameters: Parameter[], reserved: string[]): void {
-  const taken = new Set(reserved);
-  const names = new Set(parameters.map(({ name }) => name));
-  const inOrder = parameters.toSorted((a, b) => PLACES.indexOf(a.in) - PLACES.indexOf(b.in));
-  for (const parameter of inOrder) {
-    const isFree = (name: string): boolean =>
-      !taken.has(name) && (name === parameter.name || !names.has(name));
-    while (!isFree(argumentOf(parameter))) {
-      parameter.argument = `${parameter.in}_${argumentOf(parameter)}`;
-    }
-    taken.add(argumentOf(parameter));
-  }
+function statusesOf({ method, operation }: PathOperation): number[] | undefined {
+  const telling = ANNOTATIONS[method] === READ_ONLY ? TELLING_STATUSES_OF_READS : TELLING_STATUSES;
+  const declared = telling.filter((status) => status in asObject(operation.responses));
+  return declared.length > 0 ? declared : undefined;
 }
 
 function proseOf({ method, path, operation }: PathOperation) {
@@ -146,16 +106,16 @@ class Importer {
     for (const [path, item] of asEntries(this.document.root.paths)) {
       if (!path.startsWith('x-')) attempt(path, () => routes.push(...this.routesAt(path, item)));
     }
-    const owners = new Map<string, PathOperation>();
+    const wanted = new Set(routes.map(nameOf));
+    const taken = new Set<string>();
     for (const route of routes) {
-      const name = nameOf(route);
+      // Operations that repeat a name are numbered, and never take a name that another one has.
+      let name = nameOf(route);
+      for (let number = 2; taken.has(name) || (number > 2 && wanted.has(name)); number++) {
+        name = `${nameOf(route)}_${number}`;
+      }
+      taken.add(name);
       attempt(name, () => {
-        const owner = owners.get(name);
-        if (owner) {
-          const [own, other] = [route, owner].map(({ method, path }) => `${method} ${path}`);
-          throw new Unusable(`${own} has the same name as ${other}`);
-        }
-        owners.set(name, route);
         description.definitions.push({ name, ...proseOf(route), ...this.callOf(route) });
       });
     }
@@ -164,8 +124,10 @@ class Importer {
 
   private routesAt(path: string, item: unknown): PathOperation[] {
     const shared = this.document.follow(item);
-    return [...METHODS, 'TRACE'].flatMap((method) => {
-      const operation = shared[method.toLowerCase()];
+    const usual = METHODS.map(
+      (name) => [name, shared[name.toLowerCase()] ?? shared[name]] as const,
+    );
+    return [...usual, ...asEntries(shared.additionalOperations)].flatMap(([method, operation]) => {
       if (!isJsonObject(operation)) return [];
       return [{ method, path, shared, operation: this.document.follow(operation) }];
     });
@@ -184,22 +146,25 @@ class Importer {
     return URL.parse(reference, this.document.url.href) ?? new URL(path, this.document.url);
   }
 
-  /** The path that an operation's own server adds to the document's server. */
-  private prefixOf({ operation, shared }: PathOperation): string {
+  /** The path that an operation's own server adds to the document's. Undefined if it is elsewhere. */
+  private prefixOf({ operation, shared }: PathOperation): string | undefined {
     const servers = [operation.servers, shared.servers].map(asList).find(({ length }) => length);
     if (!servers) return '';
-    const base = this.server.href.replace(/\/?$/, '/');
-    const own = servers.map((server) => this.urlOf(server).href.replace(/\/?$/, '/'));
-    const within = own.find((href) => href.startsWith(base));
-    if (within) return within.slice(base.length - 1, -1);
-    throw new Unusable("it has a server of its own, outside the document's first");
+    // Documents mix `http:`, `https:` and no scheme for one server.
+    const placeOf = ({ host, pathname }: URL): string => host + pathname.replace(/\/?$/, '/');
+    const base = placeOf(this.server);
+    const own = servers.map((server) => placeOf(this.urlOf(server)));
+    const within = own.find((place) => place.startsWith(base));
+    return within?.slice(base.length - 1, -1);
   }
 
   /** An operation's own parameters replace its path's. */
   private parametersOf({ operation, shared }: PathOperation): JsonObject[] {
     const all = [...asList(shared.parameters), ...asList(operation.parameters)];
     const keyed = all.map((written) => {
-      const parameter = this.document.follow(written);
+      const parameter = { ...this.document.follow(written) };
+      if (typeof parameter.name === 'number') parameter.name = String(parameter.name);
+      if (parameter.in !== 'formData') parameter.in = String(parameter.in).toLowerCase();
       const key = `${String(parameter.in)} ${String(parameter.name)}`;
       return [parameter.in === 'header' ? key.toLowerCase() : key, parameter] as const;
     });
@@ -217,7 +182,7 @@ class Importer {
         return [];
       }
     });
-    const names = [...new Set(types.map(([type]) => type))];
+    const names = [...new Set(types.map(([type]) => type))].filter((type) => /^[ -~]+$/.test(type));
     const isUsual = names.some((type) => /^(application\/json\b(?!-)|\*\/\*)/i.test(type));
     return isUsual || names.length === 0 ? undefined : `${names.join(', ')}, */*;q=0.5`;
   }
@@ -226,16 +191,18 @@ class Importer {
     route: PathOperation,
   ): Pick<Definition, 'annotations' | 'request' | 'inputSchema'> {
     const { document } = this;
-    const { method, path } = route;
+    const { method } = route;
     if (method === 'TRACE') throw new Unusable("TRACE would show callers the service's headers");
-    const declared = fittedToPath(this.parametersOf(route), path);
+    const written = this.parametersOf(route);
+    const path = plainPath(route.path, written);
+    const declared = fittedToPath(written, path);
     const operation: JsonObject & { parameters: JsonObject[] } = this.isSwagger
       ? fromSwagger(document.root, route.operation, declared)
-      : { ...route.operation, parameters: declared };
+      : withRequestBody(route.operation, declared);
     const requestBody = document.follow(operation.requestBody);
     const choice = chooseBody(document, requestBody.content);
     const offered = operation.parameters
-      .map(argumentFor)
+      .map((each) => argumentFor(document, each))
       .filter((each) => !this.isFixed(each.parameter));
     const parameters = offered.map(({ parameter }) => parameter);
     giveOwnNames(parameters, choice ? ['body'] : []);
@@ -243,7 +210,7 @@ class Importer {
     const properties = offered.map(({ parameter, schema }) => [argumentOf(parameter), schema]);
     const required = offered.flatMap((each) => (each.isRequired ? argumentOf(each.parameter) : []));
     if (choice) properties.push(['body', described(choice.schema, requestBody)]);
-    if (choice && requestBody.required === true) required.push('body');
+    if (choice && asFlag(requestBody.required)) required.push('body');
     const schema = {
       type: 'object',
       properties: Object.fromEntries(properties) as JsonObject,
@@ -251,12 +218,15 @@ class Importer {
       // A misspelt filter would otherwise be dropped in silence.
       additionalProperties: false,
     };
+    const prefix = this.prefixOf(route);
     const request = {
       method,
-      path: this.prefixOf(route) + path,
+      path: (prefix ?? '') + path,
+      needsUrl: prefix === undefined || undefined,
       parameters: parameters.length > 0 ? parameters : undefined,
       body: choice?.body,
       accept: this.acceptOf(operation.responses),
+      statuses: statusesOf(route),
     };
     return {
       annotations: ANNOTATIONS[method],
@@ -268,12 +238,7 @@ class Importer {
 
 /** Throws a UserError that names the document's path or URL. */
 export async function describeOpenApi(service: ServiceConfig): Promise<Description> {
-  const place = service.openapi ?? service.url;
-  const document = await OpenApiDocument.read(place, service);
-  const { openapi, swagger } = document.root;
-  if (!/^3\b/.test(String(openapi)) && !/^2\b/.test(String(swagger))) {
-    throw new UserError(`${place} is no OpenAPI document: expected openapi: 3.x or swagger: "2.0"`);
-  }
+  const document = await OpenApiDocument.read(service.openapi ?? service.url, service);
   const importer = new Importer(document, service);
   const isFetched = document.url.protocol !== 'file:';
   const url = isFetched ? document.url.origin + importer.server.pathname : undefined;

@@ -6,28 +6,25 @@
 import { $RefParser, ResolverError, type FileInfo } from '@apidevtools/json-schema-ref-parser';
 import { statSync } from 'node:fs';
 import { fileURLToPath, pathToFileURL } from 'node:url';
-import { parse as parseYaml } from 'yaml';
 import type { z } from 'zod';
-import { readText } from '../../catalog/file/read-file.js';
+import { readText, savingSlipsIn } from '../../catalog/file/read-file.js';
 import { isUrl } from '../../catalog/file/service-schema.js';
 import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
 import { UserError } from '../../platform/errors.js';
-import { ExactNumber, isJsonObject, parseJson, type JsonObject } from '../../platform/json/json.js';
+import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
+import { asObject } from '../../platform/json/loose-json.js';
 import { OneAtATime } from '../../platform/one-at-a-time.js';
 import { Circuit } from '../transport/capacity.js';
 import { Connections } from '../transport/connections.js';
 import { Exchange, pathOf } from '../transport/exchange.js';
 import { ReplyTooLarge, SkillFailure } from '../failure.js';
 import { gatewayDestination } from '../transport/destination.js';
+import { parseText, References } from './parse.js';
 
 const MAX_MEGABYTES = 64;
 const MAX_FILES = 5000;
-const MAX_DEPTH = 256;
 const MAX_REDIRECTS = 5;
 const MAX_FETCH_MS = 60_000;
-const MAX_YAML_ALIASES = 100_000;
-const HOLDS_DATA = /^(const|default|enum|examples?)$/;
-const HOLDS_NAMES = /^(properties|schemas|definitions|\$defs|parameters|responses|requestBodies)$/;
 const ACCEPT = 'application/json, application/yaml;q=0.9, */*;q=0.5';
 
 /** Why one operation cannot be used. The others still can. */
@@ -47,37 +44,10 @@ export function shapeOf<T>(schema: z.ZodType<T>, value: unknown, what: string): 
   throw new Unusable(`${what} has a bad "${path.join('.')}": ${message}`);
 }
 
-function exactInteger(_key: unknown, value: unknown): unknown {
-  if (typeof value !== 'bigint') return value;
-  return Number.isSafeInteger(Number(value)) ? Number(value) : new ExactNumber(String(value));
-}
-
-function parseText(text: string): unknown {
-  if (/^\s*</.test(text)) throw new Error('it is a web page or XML; expected JSON or YAML');
-  if (/^\s*\{\s*"/.test(text)) return parseJson(text, MAX_DEPTH);
-  return parseYaml(text, exactInteger, {
-    intAsBigInt: true,
-    merge: true,
-    uniqueKeys: false,
-    maxAliasCount: MAX_YAML_ALIASES,
-    logLevel: 'error',
-  });
-}
-
-/** Makes each `$ref` absolute, so that it still resolves when used from another file. */
-function rewriteReferences(
-  value: unknown,
-  absolute: (reference: string) => string,
-  key = '',
-): void {
-  if (typeof value !== 'object' || value === null) return;
-  const object = value as JsonObject;
-  if (typeof object.$ref === 'string') object.$ref = absolute(object.$ref);
-  for (const inner in object) {
-    // Examples and defaults are shown to callers, who must not learn the document's address.
-    if (HOLDS_DATA.test(inner) && !HOLDS_NAMES.test(key)) continue;
-    rewriteReferences(object[inner], absolute, inner);
-  }
+function requireOpenApi(content: unknown): void {
+  const { openapi, swagger } = asObject(content);
+  if (/^3\b/.test(String(openapi)) || /^2\b/.test(String(swagger))) return;
+  throw new Error('it is no OpenAPI document; expected openapi: 3.x or swagger: "2.0"');
 }
 
 /** A file that exists but cannot be read. It stops the import, if an operation needs it. */
@@ -87,6 +57,7 @@ class BrokenFile extends ResolverError {}
 class Reader {
   /** Set once a limit is passed, or the origin stops answering. Nothing more is read then. */
   failure?: UserError;
+  readonly references = new References();
   private bytesLeft = MAX_MEGABYTES * 2 ** 20;
   private filesLeft = MAX_FILES;
   private readonly reads = new OneAtATime();
@@ -118,15 +89,19 @@ class Reader {
     if (url.protocol !== this.root.protocol || url.host !== this.root.host) {
       throw new Unusable(`it is not ${this.connections ? "at the document's origin" : 'a file'}`);
     }
+    let text = '';
     try {
       if (--this.filesLeft < 0) throw new OverLimit(`${MAX_FILES} files`);
-      const { text, at } = this.connections
+      const file = this.connections
         ? await this.fetch(this.connections, url)
         : { text: this.readFile(fileURLToPath(url)), at: url };
+      text = file.text;
       this.bytesLeft -= Buffer.byteLength(text);
       const content = parseText(text);
-      rewriteReferences(content, (reference) => {
-        if (!reference.startsWith('#')) return URL.parse(reference, at.href)?.href ?? reference;
+      if (url === this.root) requireOpenApi(content);
+      this.references.add(content, (reference) => {
+        if (!reference.startsWith('#'))
+          return URL.parse(reference, file.at.href)?.href ?? reference;
         return url === this.root ? reference : url.href + reference;
       });
       return content;
@@ -135,7 +110,9 @@ class Reader {
       // YAML's errors go on to quote the text.
       const [cause = ''] = (error as Error).message.split(/:?\n/);
       const place = this.connections ? url.origin + url.pathname : fileURLToPath(url);
-      const failure = new UserError(`${place} cannot be read: ${cause}`);
+      const failure = new UserError(
+        [`${place} cannot be read: ${cause}`, ...savingSlipsIn(text)].join('\n'),
+      );
       if (error instanceof OverLimit || error instanceof SkillFailure) this.failure = failure;
       throw failure;
     }
@@ -199,8 +176,7 @@ export class OpenApiDocument {
           ),
       );
     try {
-      const root = await reader.read(url);
-      if (!isJsonObject(root)) return new OpenApiDocument(url, {}, parser);
+      const root = asObject(await reader.read(url));
       const options = {
         continueOnError: true,
         resolve: { file: false, http: false, own: { order: 1, canRead: true, read } },
@@ -209,10 +185,16 @@ export class OpenApiDocument {
       // Failures are ignored here. `target` reports one when an operation needs that reference.
       await parser.resolve(url.href, root, options).catch(() => {});
       if (reader.failure) throw reader.failure;
+      reader.references.resolveNames(url);
       return new OpenApiDocument(url, root, parser);
     } finally {
       await reader.close();
     }
+  }
+
+  /** From OpenAPI 3.1 on, schemas are plain JSON Schema. */
+  get usesJsonSchema(): boolean {
+    return /^3\.[1-9]/.test(String(this.root.openapi));
   }
 
   /** Resolves a `$ref`. Throws Unusable if it cannot be followed. */

@@ -5,6 +5,7 @@ import { mapSchema, portableSchema } from '../../catalog/json-schema/portable-sc
 import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import { asEntries, asList } from '../../platform/json/loose-json.js';
 import { Unusable, type OpenApiDocument } from './document.js';
+import { withValidKeywords } from './keywords.js';
 
 // Each schema is stored in the lock and sent to MCP clients. An operation over either bound is left
 // out.
@@ -12,23 +13,12 @@ const MAX_SCHEMA_LENGTH = 2 ** 18;
 const MAX_REFERENCES = 500;
 // A schema this short is easier to read repeated than under `$defs`.
 const SHORT_LENGTH = 300;
-const TEXT_TYPE = /^text\/|json|xml/i;
+export const TEXT_TYPE = /^text\/|[/+-](json|xml|yaml|ndjson|jsonl|graphql|sql|jwt)\b/i;
 
-const KEYWORDS = new Set(
-  `$ref title description type format enum const default examples deprecated nullable
-  minimum maximum exclusiveMinimum exclusiveMaximum multipleOf
-  minLength maxLength pattern contentEncoding contentMediaType
-  items prefixItems additionalItems unevaluatedItems minItems maxItems uniqueItems
-  contains minContains maxContains
-  properties patternProperties additionalProperties unevaluatedProperties propertyNames
-  required minProperties maxProperties dependentRequired dependentSchemas
-  allOf anyOf oneOf not if then else`.split(/\s+/),
-);
 /** The keywords that count beside a `$ref`. Before OpenAPI 3.1, any others are ignored. */
 const BESIDE_REFERENCE = /^(\$ref|title|description|default|examples|deprecated|nullable)$/;
-const HOLDS_ANY_VALUE = /^(default|const)$/;
 
-const FILE = {
+export const FILE = {
   type: ['string', 'object'],
   description: "A file: its bytes in base64, or an object with those and the file's name.",
   contentEncoding: 'base64',
@@ -72,21 +62,19 @@ function readOnlyNames(document: OpenApiDocument, schema: unknown): string[] {
 }
 
 /** Rewrites OpenAPI's own keywords in one subschema. `portableSchema` handles the rest. */
-function inJsonSchemaTerms(schema: JsonObject): JsonObject {
+function inJsonSchemaTerms(schema: JsonObject, path: string[]): JsonObject {
   if (schema['x-nullable'] === true) schema.nullable = true;
   if (!Array.isArray(schema.examples)) {
     schema.examples = schema.example === undefined ? undefined : [schema.example];
   }
-  if (Array.isArray(schema.required)) schema.required = [...new Set(schema.required)];
   // With a discriminator several members may match, which `oneOf` would reject.
   if (schema.discriminator && schema.oneOf && !schema.anyOf) {
     [schema.anyOf, schema.oneOf] = [schema.oneOf, undefined];
   }
-  const kept = Object.entries(schema).filter(([keyword, value]) => {
-    if (!KEYWORDS.has(keyword) || value === undefined) return false;
-    return value !== null || HOLDS_ANY_VALUE.test(keyword);
-  });
-  return Object.fromEntries(kept);
+  const valid = withValidKeywords(schema);
+  // Draft 3's `required: true` means something only in a property.
+  if (typeof valid.required === 'boolean' && path.at(-2) !== 'properties') delete valid.required;
+  return valid;
 }
 
 interface Referenced {
@@ -130,7 +118,7 @@ class Conversion {
         const whole = originalAt(path.at(-2) === 'allOf' ? path.slice(0, -2) : path);
         omit(schema, readOnlyNames(this.document, whole));
       }
-      return this.withLoneReference(inJsonSchemaTerms(schema));
+      return this.withLoneReference(inJsonSchemaTerms(schema, path));
     });
     return mapSchema(translated, ({ $ref }) => {
       if (typeof $ref === 'string') this.count($ref);
@@ -142,10 +130,7 @@ class Conversion {
     if (typeof $ref !== 'string') return schema;
     const entries = Object.entries(schema);
     const harmless = entries.filter(([keyword]) => BESIDE_REFERENCE.test(keyword));
-    if (
-      harmless.length === entries.length ||
-      !/^3\.[1-9]/.test(String(this.document.root.openapi))
-    ) {
+    if (harmless.length === entries.length || !this.document.usesJsonSchema) {
       return Object.fromEntries(harmless);
     }
     return { ...others, allOf: [{ $ref }, ...asList(others.allOf)] };

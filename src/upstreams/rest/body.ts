@@ -3,7 +3,7 @@
 import { randomUUID } from 'node:crypto';
 import { BYTES_TYPE, type Body, type Field } from '../../catalog/file/rest-request.js';
 import { isJsonObject, stringifyJson } from '../../platform/json/json.js';
-import { ownValue } from '../../platform/json/loose-json.js';
+import { asObject, ownValue } from '../../platform/json/loose-json.js';
 import { standardBase64 } from '../../wire/files.js';
 import { invalidInput } from '../adapter.js';
 import type { HttpRequest } from '../transport/exchange.js';
@@ -41,7 +41,11 @@ function partsOf(field: string, name: string, value: unknown, how: Field): FormP
   if (items.length > MAX_FORM_PARTS) {
     throw invalidInput(field, `expected at most ${MAX_FORM_PARTS} items`);
   }
-  if (how.file) return items.map((item) => filePart(field, name, item, how.type));
+  // A field whose schema says nothing takes a file, but other values too.
+  const isFile = (item: unknown): boolean => typeof item === 'string' || 'bytes' in asObject(item);
+  if (how.file && items.every(isFile)) {
+    return items.map((item) => filePart(field, name, item, how.type));
+  }
   if (how.style || how.explode !== undefined) {
     return pairsOf(field, name, value, how, String).map(([key, content]) => ({
       name: key,
@@ -77,12 +81,15 @@ function multipart(parts: FormPart[], boundary: string): Buffer {
 function eachField<T>(
   place: string,
   value: unknown,
-  { fields = {} }: Body,
+  { fields = {}, otherFields = {}, soleField }: Body,
   write: (field: string, name: string, value: unknown, how: Field) => T[],
 ): T[] {
+  if (soleField) return write(place, soleField, value, { file: true });
   if (!isJsonObject(value)) throw invalidInput(place, 'expected an object');
   return Object.entries(value).flatMap(([name, item]) => {
-    return item === null ? [] : write(`${place}.${name}`, name, item, ownValue(fields, name) ?? {});
+    return item === null
+      ? []
+      : write(`${place}.${name}`, name, item, ownValue(fields, name) ?? otherFields);
   });
 }
 
@@ -98,7 +105,10 @@ export function writeBody(body: Body, place: string, value: unknown): HttpReques
   const { type } = body;
   switch (body.as) {
     case 'json':
-      return { type, content: stringifyJson(value) };
+      return {
+        type: (Array.isArray(value) && body.listType) || type,
+        content: stringifyJson(value),
+      };
     case 'text':
       return { type, content: scalarText(place, value) };
     case 'bytes':
@@ -111,6 +121,8 @@ export function writeBody(body: Body, place: string, value: unknown): HttpReques
       if (parts.length > MAX_FORM_PARTS) {
         throw invalidInput(place, `expected at most ${MAX_FORM_PARTS} values`);
       }
+      // Services that stream an upload, such as Box and S3, ignore the fields that follow a file.
+      parts.sort((one, other) => Number('filename' in one) - Number('filename' in other));
       return {
         type: `multipart/form-data; boundary=${boundary}`,
         content: multipart(parts, boundary),

@@ -54,6 +54,17 @@ function wholeBody({ as }: Body, first: Upload, second: Upload | undefined): str
   return bytes.toString();
 }
 
+/** A list of files or a single one, as the schema at `path` wants. */
+function valueOfFiles(uploads: Upload[], schema: JsonObject, path: string[]): unknown {
+  const files = uploads.map(({ bytes, part: { file } }) => {
+    return { bytes, name: file.name, mimeType: file.mimeType };
+  });
+  const types = schemasAt(schema, path).flatMap(({ type }) => type);
+  if (types.includes('array')) return files;
+  if (files.length === 1) return files[0];
+  throw invalidInput('message.parts', `expected one file for ${path.at(-1)}; got ${files.length}`);
+}
+
 function formWith(
   uploads: Upload[],
   given: JsonObject,
@@ -61,8 +72,9 @@ function formWith(
   schema: JsonObject,
 ): JsonObject {
   const free = fileFieldsOf(body).filter((name) => !Object.hasOwn(given, name));
-  const byField = new Map<string, JsonObject[]>();
-  for (const { at, bytes, part } of uploads) {
+  const byField = new Map<string, Upload[]>();
+  for (const upload of uploads) {
+    const { at, part } = upload;
     const asked = part.metadata?.[FORM_FIELD] ?? (free.length === 1 ? free[0] : undefined);
     const field = free.find((name) => name === asked);
     if (free.length === 0) throw unusableFile(at, 'data.body already has every file');
@@ -70,16 +82,12 @@ function formWith(
       const place = `message.parts[${at}].metadata["${FORM_FIELD}"]`;
       throw invalidInput(place, `expected one of ${free.join(', ')}`);
     }
-    const { name, mimeType } = part.file;
     const files = byField.get(field) ?? [];
-    files.push({ bytes, name, mimeType });
+    files.push(upload);
     byField.set(field, files);
   }
   const entries = [...byField].map(([field, files]): [string, unknown] => {
-    const types = schemasAt(schema, ['body', field]).flatMap(({ type }) => type);
-    if (types.includes('array')) return [field, files];
-    if (files.length === 1) return [field, files[0]];
-    throw invalidInput('message.parts', `expected one file for ${field}; got ${files.length}`);
+    return [field, valueOfFiles(files, schema, ['body', field])];
   });
   return { ...given, ...Object.fromEntries(entries) };
 }
@@ -97,9 +105,12 @@ export function withFilesInBody(skill: SkillConfig, parts: Part[]): Part[] {
   if (!first) return parts;
 
   const fields = soleData(parts) ?? parseJsonObject(textOf(parts).trim()) ?? {};
-  if (body.as !== 'multipart') {
+  if (body.as !== 'multipart' || body.soleField) {
     if (fields.body !== undefined) throw unusableFile(first.at, 'data.body is given too');
-    return [dataPart({ ...fields, body: wholeBody(body, first, second) })];
+    const whole = body.soleField
+      ? valueOfFiles(uploads, skill.inputSchema ?? {}, ['body'])
+      : wholeBody(body, first, second);
+    return [dataPart({ ...fields, body: whole })];
   }
   const given = fields.body ?? {};
   if (!isJsonObject(given)) throw invalidInput('data.body', 'expected an object');

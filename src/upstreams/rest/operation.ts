@@ -4,12 +4,14 @@
 //   gateway or the configuration sets.
 // - A skill that is written by hand and an imported operation differ only in their `Template`.
 
+import { STATUS_CODES } from 'node:http';
 import { FIELD } from '../../catalog/file/placeholders.js';
 import {
   argumentOf,
   fixedParameters,
   formKindOf,
   IN_BRACES,
+  inConfiguredType,
   type Body,
   type Parameter,
   type RestRequest,
@@ -17,7 +19,7 @@ import {
 import type { SkillConfig } from '../../catalog/file/skill-schema.js';
 import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { ownValue } from '../../platform/json/loose-json.js';
-import type { Part } from '../../wire/parts.js';
+import { dataPart, type Part } from '../../wire/parts.js';
 import {
   eventWatcher,
   fieldsOf,
@@ -27,8 +29,8 @@ import {
   type Operation,
 } from '../adapter.js';
 import { checkEndOfStream } from '../stream-errors.js';
-import type { HttpRequest } from '../transport/exchange.js';
-import { bodyAsPart, refusal } from '../transport/reply.js';
+import type { Exchange, HttpRequest } from '../transport/exchange.js';
+import { bodyAsPart, refusal, type Reply } from '../transport/reply.js';
 import { writeBody } from './body.js';
 import { withFilesInBody } from './files.js';
 import { encodedPairs, headerText, joinPairs, scalarText, urlText, type Pair } from './styles.js';
@@ -49,18 +51,25 @@ interface Template extends Omit<RestRequest, 'path' | 'parameters'> {
   others?: 'query' | 'body';
 }
 
+const isNested = (value: unknown): boolean =>
+  [value].flat().some((item) => isJsonObject(item) || Array.isArray(item));
+
 const slot = (index: number): string => `~slot${index}~`;
 
 function importedTemplate(
-  base: string,
+  config: SkillConfig,
   { path, parameters = [], ...request }: RestRequest,
 ): Template {
-  const [, start, query] = /^([^?#]*?)\/*(\?[^#]*)?(#.*)?$/.exec(base) ?? [];
-  const slotted = path.replace(IN_BRACES, (_, name: string) =>
-    slot(parameters.findIndex((each) => each.in === 'path' && each.name === name)),
-  );
-  const fixedQuery = query?.replace('?', path.includes('?') ? '&' : '?') ?? '';
-  return { ...request, parameters, url: `${start}${slotted}${fixedQuery}` };
+  const [, start, query] = /^([^?#]*?)\/*(\?[^#]*)?(#.*)?$/.exec(config.url) ?? [];
+  // Documents add a fragment to tell apart two operations that have the same path.
+  const slotted = path
+    .replace(/#.*/, '')
+    .replace(IN_BRACES, (_, name: string) =>
+      slot(parameters.findIndex((each) => each.in === 'path' && each.name === name)),
+    );
+  const fixedQuery = query?.replace('?', slotted.includes('?') ? '&' : '?') ?? '';
+  const body = request.body && (inConfiguredType(request.body, config) ?? request.body);
+  return { ...request, parameters, body, url: `${start}${slotted}${fixedQuery}` };
 }
 
 function handWrittenTemplate({ url, method = 'POST', query, headers }: SkillConfig): Template {
@@ -86,7 +95,7 @@ export class RequestWriter {
 
   constructor(config: SkillConfig) {
     const { request, headers } = config;
-    this.template = request ? importedTemplate(config.url, request) : handWrittenTemplate(config);
+    this.template = request ? importedTemplate(config, request) : handWrittenTemplate(config);
     const { pathname, search } = new URL(this.template.url);
     // Restores the braces of `{caller.…}` and `{task.…}`, which the Destination fills in later.
     this.segments = pathname.replace(/%7B((?:caller|task)\.\w+)%7D/g, '{$1}').split('/');
@@ -110,7 +119,7 @@ export class RequestWriter {
       const field = `data.${argumentOf(parameter)}`;
       const value = ownValue(fields, argumentOf(parameter));
       if (place === 'path' || value == null) continue;
-      if (this.template.others && isJsonObject(value)) {
+      if (this.template.others && isNested(value)) {
         throw invalidInput(field, 'expected text, a number, a boolean or a list, to put in a URL');
       }
       const own: Pair[] =
@@ -184,6 +193,14 @@ function argumentsOf(parts: Part[]): JsonObject {
   return soleData(parts) ?? (textOf(parts).trim() === '' ? {} : fieldsOf(parts));
 }
 
+/** A 3xx as an answer. Its `location` names neither the service's origin nor its credentials. */
+function redirectionAsPart(reply: Reply, exchange: Exchange): Part {
+  const { status } = reply;
+  const target = reply.header('location')?.replace(exchange.destination.url.origin, '');
+  const location = target && exchange.withoutCredentials(target);
+  return dataPart({ status, message: STATUS_CODES[status], ...(location && { location }) });
+}
+
 export function restOperation(config: SkillConfig): Operation {
   // Made at the first call, because a service may have a thousand operations.
   let made: RequestWriter | undefined;
@@ -203,7 +220,14 @@ export function restOperation(config: SkillConfig): Operation {
         watchEvent: eventWatcher(exchange, true),
       });
       exchange.options.usage?.readBody(reply);
-      if (!reply.isOk) throw refusal(reply, { isRest: true });
+      if (!reply.isOk) {
+        const { status } = reply;
+        const isConditional = 'if-none-match' in headers || 'if-modified-since' in headers;
+        const isExpected =
+          config.request?.statuses?.includes(status) || (status === 304 && isConditional);
+        if (isExpected && status < 400) return [{ parts: [redirectionAsPart(reply, exchange)] }];
+        throw refusal(reply, { isRest: true, isExpected });
+      }
       const body = bodyAsPart(reply);
       checkEndOfStream(reply, body);
       return [{ parts: [body] }];

@@ -3,7 +3,12 @@
 
 import { parseTemplate } from 'url-template';
 import type { Writing } from '../../catalog/file/rest-request.js';
-import { ExactNumber, isJsonObject, stringifyJson } from '../../platform/json/json.js';
+import {
+  ExactNumber,
+  isJsonObject,
+  stringifyJson,
+  type JsonObject,
+} from '../../platform/json/json.js';
 import { invalidInput } from '../adapter.js';
 import { isJsonType } from '../transport/reply.js';
 
@@ -17,6 +22,8 @@ const DELIMITERS: Record<string, string> = {
 };
 // With allowReserved these stay as they are. `&`, `#`, `+` and `;` would end or change the value.
 const RESERVED_IN_QUERY = /%(24|2C|2F|3A|3D|3F|40|5B|5D)/g;
+// The cookie style escapes nothing, but these characters would end the cookie or the header.
+const NOT_IN_A_COOKIE = /[^!-~]+|[",;\\]/g;
 
 export function scalarText(field: string, value: unknown): string {
   const isScalar = ['string', 'number', 'boolean'].includes(typeof value);
@@ -28,10 +35,11 @@ export function scalarText(field: string, value: unknown): string {
   throw invalidInput(field, 'a lone surrogate cannot be sent');
 }
 
-/** A value as text, or as one list or map of texts. Null items are left out. */
+/** A value as text, or as one list or map of texts. Null items are left out, and deeper ones are JSON. */
 function flatten(field: string, value: unknown, { type }: Writing): Flat {
   if (type && isJsonType(type)) return stringifyJson(value);
-  const text = (item: unknown): string => scalarText(field, item);
+  const text = (item: unknown): string =>
+    Array.isArray(item) || isJsonObject(item) ? stringifyJson(item) : scalarText(field, item);
   if (Array.isArray(value)) return value.filter((item) => item !== null).map(text);
   if (!isJsonObject(value)) return text(value);
   const entries = Object.entries(value).filter(([, item]) => item !== null);
@@ -84,11 +92,17 @@ export function pairsOf(
   writing: Writing,
   escape: (text: string) => string,
 ): Pair[] {
-  const { style = 'form', explode = style === 'form' } = writing;
+  const { style = 'form', explode = style === 'form' || style === 'cookie' } = writing;
   const escaped = (pairs: Pair[]): Pair[] => pairs.map(([key, text]) => [key, escape(text)]);
   if (style === 'deepObject') return escaped(deepPairs(field, name, value));
   const flat = flatten(field, value, writing);
-  if (explode && isJsonObject(flat)) return escaped(Object.entries<string>(flat));
+  if (explode && isJsonObject(flat)) {
+    // Each property is a parameter of its own, so a list in it repeats the property's name.
+    return Object.keys(flat).flatMap((key) => {
+      const items = flatten(field, [(value as JsonObject)[key]].flat(), {});
+      return escaped(itemsOf(items).map((item) => [key, item]));
+    });
+  }
   const items = itemsOf(flat);
   if (explode || items.length === 0) return escaped(items.map((item) => [name, item]));
   // A comma between items stays as it is, so that one inside an item can be told from it.
@@ -100,7 +114,9 @@ export function pairsOf(
 export function encodedPairs(field: string, name: string, value: unknown, writing: Writing) {
   const keepReserved = (text: string): string =>
     encodeURIComponent(text).replace(RESERVED_IN_QUERY, (code) => decodeURIComponent(code));
-  const escape = writing.allowReserved ? keepReserved : encodeURIComponent;
+  const keepInCookie = (text: string): string => text.replace(NOT_IN_A_COOKIE, encodeURIComponent);
+  const usual = writing.allowReserved ? keepReserved : encodeURIComponent;
+  const escape = writing.style === 'cookie' ? keepInCookie : usual;
   return pairsOf(field, scalarText(field, name), value, writing, escape);
 }
 

@@ -145,13 +145,14 @@ export function unexpectedStatus(reply: Reply): SkillFailure {
 }
 
 /** What a status other than 2xx means. A bare 404 is a wrong `url`, except from a REST API. */
-export function refusal(reply: Reply, { isRest = false } = {}): SkillFailure {
+export function refusal(reply: Reply, { isRest = false, isExpected = false } = {}): SkillFailure {
   const json = reply.jsonIfAny();
   if (isServersOwnPage(reply.type, reply.textIfAny(), json)) return unexpectedStatus(reply);
   const error = isJsonObject(json) && isJsonObject(json.error) ? json.error : {};
   const words = typeof error.message === 'string' ? error.message : undefined;
   const isNotFound = reply.status === 404 && (isRest || words !== undefined);
-  if (!isNotFound && !REJECTING_STATUSES.has(reply.status)) return unexpectedStatus(reply);
+  const isRejection = isExpected || isNotFound || REJECTING_STATUSES.has(reply.status);
+  if (!isRejection) return unexpectedStatus(reply);
   return new SkillRejection(`HTTP ${reply.status}`, words || reasonIn(reply.textIfAny(), json));
 }
 

@@ -80,6 +80,17 @@ test('a list in the query of url is joined by commas', async () => {
   expect(() => rest('GET', '/books/1{?tags}')).toThrow('expected a plain {field}, not {?tags}');
 });
 
+test.each(['{id:int}', '{id:[0-9]{3}}', '{id?}', '{*path}', '{{id}}', ':id', '<int:id>', '[id]'])(
+  'a url with %s is refused, with the cause',
+  (field) =>
+    expect(() => rest('GET', `/books/${field}`)).toThrow(`expected a plain {field}, not ${field}`),
+);
+
+test.each(['/models/x:generate', '/{id}:run', '/%3Aid', '/a?f={"a":1}&q={b{c}}&e=:smile'])(
+  'the url %s is valid',
+  (path) => expect(() => rest('GET', path)).not.toThrow(),
+);
+
 test('a GET needs no arguments', async () => {
   for (const parts of [data({}), text('')]) {
     expect(await requestFor(rest('GET', '/books/1'), parts)).toEqual({ url: '/books/1' });
@@ -148,6 +159,7 @@ test.each([
   [data({ id: ['a'] }), 'data.id'],
   [data({ id: '\ud800' }), 'data.id'],
   [data({ id: 1, filter: { a: 1 } }), 'data.filter'],
+  [data({ id: 1, filter: [{ a: 1 }] }), 'data.filter'],
   [data({ id: 1, key: 'mine' }), 'data.key'],
   [[...data({ id: 1 }), ...data({ id: 2 })], 'message.parts'],
 ])('%j is refused before admission', (parts, field) => {

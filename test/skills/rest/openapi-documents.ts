@@ -30,17 +30,20 @@ export const documentOf = (operation, { path = '/x', method = 'post', ...root } 
   ...root,
 });
 
-export async function described(document, settings?) {
-  const server = await serve({ '/openapi.json': document });
+export async function described(document, settings?, files?) {
+  const server = await serve({ '/openapi.json': document, ...files });
   return { server, ...(await read(`${server.url}/openapi.json`, settings)) };
 }
 
-/** The document's one operation as a skill. `send` gives the request that the service gets. */
-export async function imported(document, { headers = {}, query = '' } = {}) {
-  const { server, definitions, leftOut } = await described(document, { headers });
+/**
+ * The document's one operation as a skill, with its service's `headers` and its `own`.
+ * `send` gives the request that the service gets.
+ */
+export async function imported(document, { headers = {}, own = {}, query = '', files = {} } = {}) {
+  const { server, definitions, leftOut } = await described(document, { headers }, files);
   expect(leftOut).toEqual([]);
   const { upstream, config } = skillAt(`${server.url}/base${query}`, { protocol: 'rest', headers });
-  const whole = { ...config, ...definitions[0] };
+  const whole = { ...config, ...definitions[0], headers: { ...headers, ...own } };
   const skill = new UpstreamSkill(upstream, { ...whole, ...withoutFixedParameters(whole) }, 1000);
   const check = (fields) => skill.checkInput(data(fields), 'acme');
   async function send(fields) {
@@ -48,7 +51,7 @@ export async function imported(document, { headers = {}, query = '' } = {}) {
     expect(await call(skill, data(fields))).toMatchObject({ outcome: 'completed' });
     return server.requests.at(-1);
   }
-  return { check, send, config: skill.config, schema: skill.config.inputSchema };
+  return { skill, server, check, send, config: skill.config, schema: skill.config.inputSchema };
 }
 
 export const taking = (type, schema, encoding?) => ({

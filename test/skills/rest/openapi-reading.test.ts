@@ -50,6 +50,15 @@ describe('a schema', () => {
       { allOf: [{ properties: { id: ref('Id') } }, { required: ['id', 'a'] }] },
       { allOf: [{ properties: {} }, { required: ['a'] }] },
     ],
+    [
+      { type: 'Integer', minimum: '1', exclusiveMinimum: 'true', maximum: 'none', multipleOf: 0 },
+      { type: 'integer', exclusiveMinimum: 1 },
+    ],
+    [{ type: 'int', enum: [], allOf: [], maxLength: -1, description: 5, format: {} }, {}],
+    [
+      { properties: { a: null, b: { required: true } }, required: 'a', items: { required: true } },
+      { properties: { a: {}, b: {} }, required: ['a', 'b'], items: {} },
+    ],
   ])('%j is put in the terms of 2020-12', async (schema, expected) => {
     const { properties } = await bodySchema(schema, { Name: name, Id: { readOnly: true } });
     expect(properties.body).toEqual(expected);
@@ -62,6 +71,18 @@ describe('a schema', () => {
       '3.1.0',
     );
     expect(properties.body).toEqual({ maxLength: 3, allOf: [name] });
+  });
+
+  test.each([
+    ['#name', { $anchor: 'name', ...name }],
+    ['#name', { $dynamicAnchor: 'name', ...name }],
+    ['urn:example:name', { $id: 'urn:example:name', ...name }],
+    ['name.json', { $id: 'name.json', ...name }],
+    ['#/components/schemas/A~1%7Bb%7D', { allOf: [{ $ref: '#/$defs/N' }], $defs: { N: name } }],
+  ])('is found by the reference %s', async ($ref, target) => {
+    const schemas = { 'A/{b}': target, Link: { $ref } };
+    const { body } = (await bodySchema(ref('Link'), schemas, '3.1.0')).properties;
+    expect(body.allOf?.[0] ?? body).toEqual(name);
   });
 
   test('that is circular stays a reference', async () => {
@@ -94,7 +115,10 @@ test('each unusable operation is left out with its reason, and the rest stay', a
       '/inner': post('inner', { servers: [{ url: '/v1/more' }] }),
       '/a': post('dangling', json(ref('Gone'))),
       '/b': post('loop', json(ref('Loop'))),
-      '/c': post('typo', json({ type: 'int' })),
+      '/c': { additionalOperations: { CONNECT: { operationId: 'tunnel' } } },
+      '/q': post('whole', {
+        parameters: [{ name: 'q', in: 'querystring', content: { 'text/plain': {} } }],
+      }),
       '/d': post('mixed', taking('multipart/mixed', {})),
       '/e': post('elsewhere', { servers: [{ url: '/v2' }] }),
       '/f': post('place', { parameters: [{ name: 'a', in: 'fragment' }] }),
@@ -104,21 +128,22 @@ test('each unusable operation is left out with its reason, and the rest stay', a
       '@other': post('authority', {}),
     },
   });
-  expect(definitions.map(({ name, request }) => [name, request.path])).toEqual([
-    ['get_good_by_id', '/good/{id}'],
-    ['inner', '/more/inner'],
+  expect(definitions.map(({ name, request }) => [name, request.path, request.needsUrl])).toEqual([
+    ['get_good_by_id', '/good/{id}', undefined],
+    ['inner', '/more/inner', undefined],
+    ['elsewhere', '/e', true],
+    ['inner_2', '/h', undefined],
   ]);
   expect(leftOut.map(({ name, reason }) => `${name}: ${reason}`)).toEqual(
     [
       /^trace_good_by_id: TRACE would show/,
       /^dangling: the \$ref to #\/components\/schemas\/Gone cannot be followed/,
       /^loop: the \$ref to .*Loop cannot be followed/,
-      /^typo: .*properties\.body\.type/,
+      /^tunnel: .*cannot be sent safely/,
+      /^whole: a querystring parameter can be written only as a form/,
       /^mixed: a body of multipart\/mixed cannot be written/,
-      /^elsewhere: it has a server of its own/,
       /^place: the parameter a has a bad "in"/,
       /^header: the parameter a b has a bad "name"/,
-      /^inner: POST \/h has the same name as POST \/inner/,
       /^climbs: .*outside the base URL/,
       /^authority: .*start with \//,
     ].map((pattern) => expect.stringMatching(pattern)),
@@ -165,10 +190,18 @@ describe('reading a description', () => {
     expect(url).toBe(server.url + path);
   });
 
+  test("takes an operation's server for the document's, whatever its scheme", async () => {
+    const operation = { servers: [{ url: 'https://api.invalid/v1/more' }] };
+    const { definitions } = await described(
+      documentOf(operation, { servers: [{ url: '//api.invalid/v1' }] }),
+    );
+    expect(definitions[0].request).toEqual({ method: 'POST', path: '/more/x' });
+  });
+
   test('reaches no other origin, and a fetched one no file', async () => {
     const other = await serve({ '/name.json': { type: 'string' } });
     const path = join(folder, 'name é.json');
-    writeFileSync(path, '{"type":"string"}');
+    writeFileSync(path, '{"$id":"name é.json","type":"string"}');
     const away = (response) =>
       response.writeHead(302, { location: `${other.url}/name.json` }).end();
     for (const $ref of [`${other.url}/name.json`, pathToFileURL(path).href, path, '/away']) {
@@ -193,13 +226,20 @@ describe('reading a description', () => {
     ['is broken JSON', '{"openapi": ', 'JSON'],
     ['is broken YAML', 'openapi: 3.0.0\npaths: [a\nb: 1', 'line 3'],
     ['is something else', { name: 'a' }, 'no OpenAPI document'],
+    ['is in a fence', '```yaml\nopenapi: 3.0.0\n```\n', 'Line 1 is a Markdown code fence'],
+    ['has an odd space', 'openapi:\u00a03.0.0\n', 'Line 1 has a no-break space'],
+    [
+      'hides an operation',
+      'openapi: 3.0.0\npaths:\n  /x:\n  \u00a0 get: {}',
+      'Line 4 is indented with a no-break',
+    ],
     ['never comes', () => {}, 'no answer within 500 ms'],
   ])('that %s names the place and the cause', async (_name, content, cause) => {
     const server = await serve({ '/api': content });
     const timeout = typeof content === 'function' ? 500 : 20_000;
     const error = await read(`${server.url}/api`, { timeout }).catch((thrown) => thrown);
     expect(error).toBeInstanceOf(UserError);
-    expect(error.message).toMatch(new RegExp(`^${server.url}/api .*${cause}`));
+    expect(error.message).toMatch(new RegExp(`^${server.url}/api .*${cause}`, 's'));
   });
 
   test('fails whole if a part is out of reach for now', async () => {

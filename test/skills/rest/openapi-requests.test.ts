@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { parseJson } from '../../../src/platform/json/json.js';
 import { RequestWriter } from '../../../src/upstreams/rest/operation.js';
+import { call, completedWith, data } from '../harness.js';
 import { described, documentOf, imported, json, taking } from './openapi-documents.js';
 
 const formOf = ({ body, headers }) => new Response(body, { headers }).formData();
@@ -29,6 +30,7 @@ describe('a parameter', () => {
     ['header', { explode: true }, ['a b', 'a,b,c', 'r=1,g=true']],
     ['header', { content: { 'application/json': {} } }, VALUES.map((each) => JSON.stringify(each))],
     ['cookie', {}, ['v=a%20b', 'v=a; v=b%2Cc', 'r=1; g=true']],
+    ['cookie', { style: 'cookie' }, ['v=a%20b', 'v=a; v=b%2Cc', 'r=1; g=true']],
     ['cookie', { explode: false }, ['v=a%20b', 'v=a,b%2Cc', 'v=r,1,g,true']],
   ])('in the %s with %j is written in its style', async (place, how, expected) => {
     const parameters = [{ name: 'v', in: place, ...how }];
@@ -41,6 +43,24 @@ describe('a parameter', () => {
     }
     expect(written).toEqual(expected);
   });
+
+  test.each([
+    { in: 'query' },
+    { in: 'querystring', content: { 'application/x-www-form-urlencoded': {} } },
+  ])('that is an object with a list in it repeats the name, with %j', async (how) => {
+    const { send } = await imported(documentOf({ parameters: [{ name: 'pageable', ...how }] }));
+    const { url } = await send({ pageable: { page: 0, sort: ['title', 'id'], range: { to: 2 } } });
+    expect(decodeURIComponent(url)).toBe('/base/x?page=0&sort=title&sort=id&range={"to":2}');
+  });
+
+  test.each(['/x/{id:int}', '/x/{+id}', '/x/:id', '/x/<int:id>', 'x/{id}{?q}', '/x/{id}#again'])(
+    'fills the path %s',
+    async (path) => {
+      const parameters = [{ name: 'id', in: 'path' }];
+      const { send } = await imported(documentOf({ parameters }, { path }), { query: '?key=k' });
+      expect((await send({ id: 7 })).url).toBe('/base/x/7?key=k');
+    },
+  );
 
   test('that shares its name is offered under another, and numbers stay exact', async () => {
     const parameters = ['header', 'query', 'path'].map((place) => ({ name: 'id', in: place }));
@@ -184,6 +204,114 @@ describe('a body', () => {
     );
   });
 });
+
+describe('a patch', () => {
+  const [STEPS, MERGE, STRATEGIC] = ['json-patch', 'merge-patch', 'strategic-merge-patch'].map(
+    (kind) => `application/${kind}+json`,
+  );
+  const offering = (...types) => {
+    const content = Object.fromEntries(types.map((type) => [type, { schema: { type: 'object' } }]));
+    return documentOf({ requestBody: { content } }, { method: 'patch' });
+  };
+  const typeOf = async ({ send }, body) => (await send({ body })).headers['content-type'];
+
+  test('goes in the media type that fits its shape', async () => {
+    const skill = await imported(offering(STEPS, MERGE, STRATEGIC));
+    expect(await typeOf(skill, { a: 1 })).toBe(MERGE);
+    expect(await typeOf(skill, [{ op: 'remove', path: '/a' }])).toBe(STEPS);
+  });
+
+  test.each([
+    ['headers', STRATEGIC, STRATEGIC, '{"a":1}'],
+    ['headers', 'application/json', MERGE, '{"a":1}'],
+    ['own', 'application/json', 'application/json', '{"a":1}'],
+    ['own', 'application/x-www-form-urlencoded', 'application/x-www-form-urlencoded', 'a=1'],
+  ])('with %s of Content-Type %s goes as %s', async (level, type, expected, content) => {
+    const { send } = await imported(offering(STEPS, MERGE), { [level]: { 'content-type': type } });
+    const { headers, body } = await send({ body: { a: 1 } });
+    expect([headers['content-type'], String(body)]).toEqual([expected, content]);
+  });
+});
+
+describe('a file in a form', () => {
+  const binary = { type: 'string', format: 'binary' };
+  const file = { bytes: 'YQ==', name: 'a.png' };
+  const withField = (schema) => ({ type: 'object', properties: { file: schema } });
+  const SHEET = 'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet';
+  const uploading = (schema, encoding?) =>
+    imported(documentOf(taking('multipart/form-data', schema, encoding), { openapi: '3.1.0' }));
+
+  test.each([
+    [binary, undefined, file],
+    [{ type: 'array', items: binary }, undefined, [file]],
+    [withField({}), undefined, { file }],
+    [withField({ type: 'array', items: {} }), undefined, { file: [file] }],
+    [withField({ contentMediaType: 'text/csv' }), undefined, { file }],
+    [withField({ type: 'string', contentMediaType: SHEET }), undefined, { file }],
+    [withField({ type: 'string' }), { file: { contentType: 'image/*' } }, { file }],
+    [{ additionalProperties: binary }, undefined, { file }],
+  ])('of %j with the encoding %j arrives as a file', async (schema, encoding, body) => {
+    const arrived = (await formOf(await (await uploading(schema, encoding)).send({ body }))).get(
+      'file',
+    );
+    expect([arrived.name, await arrived.text()]).toEqual(['a.png', 'a']);
+  });
+
+  test("that is the whole body may be a message's file part", async () => {
+    const { skill, server } = await uploading(binary);
+    await call(skill, [{ kind: 'file', file }]);
+    expect((await formOf(server.requests.at(-1))).get('file').name).toBe('a.png');
+  });
+
+  test('follows the other fields', async () => {
+    const { send } = await uploading(withField(binary));
+    const form = await formOf(await send({ body: { file, attributes: { name: 'a' } } }));
+    expect([...form.keys()]).toEqual(['attributes', 'file']);
+  });
+});
+
+test.each([
+  [{ query: json({}) }, 'QUERY'],
+  [{ additionalOperations: { COPY: json({}) } }, 'COPY'],
+  [{ POST: { parameters: [{ name: 'a', in: 'body' }] } }, 'POST'],
+])('the operation of %j is imported', async (item, method) => {
+  const { send } = await imported({ openapi: '3.2.0', paths: { '/x': item } });
+  const request = await send({ body: [1] });
+  expect([request.method, String(request.body)]).toEqual([method, '[1]']);
+});
+
+test.each([
+  [
+    'get',
+    304,
+    [],
+    completedWith(data({ status: 304, message: 'Not Modified', location: '/next' })),
+  ],
+  [
+    'post',
+    303,
+    [303],
+    completedWith(data({ status: 303, message: 'See Other', location: '/next' })),
+  ],
+  ['get', 416, [416], { outcome: 'rejected' }],
+  ['get', 302, [], { outcome: 'failed' }],
+  ['post', 307, [307], { outcome: 'failed' }],
+  ['get', 401, [401], { outcome: 'failed' }],
+])(
+  'a %s that gets a %d, and declares %j, ends as it should',
+  async (method, status, declared, ending) => {
+    const parameters = [{ name: 'If-None-Match', in: 'header' }];
+    const responses = Object.fromEntries(declared.map((code) => [code, {}]));
+    const reply = (response) => {
+      const location = `http://${response.req.headers.host}/next`;
+      response.writeHead(status, { location, 'content-encoding': 'gzip' }).end();
+    };
+    const { skill } = await imported(documentOf({ parameters, responses }, { method }), {
+      files: { '/base/x': reply },
+    });
+    expect(await call(skill, data({ 'If-None-Match': '"a"' }))).toMatchObject(ending);
+  },
+);
 
 test('Swagger 2.0 gives its lists, forms, bodies and base path', async () => {
   const list = (name, place, collectionFormat?) => ({
