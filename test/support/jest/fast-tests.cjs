@@ -1,8 +1,8 @@
 // Decides which files `npm run test:fast` runs: those that do not import, directly or through other
 // test code, the means to start a gateway, a database or a browser. There is no list to keep up.
-const { ChildProcess } = require('node:child_process');
-const { existsSync, readFileSync } = require('node:fs');
-const { dirname, join, resolve } = require('node:path');
+const { ChildProcess } = process.getBuiltinModule('node:child_process');
+const { existsSync, readFileSync } = process.getBuiltinModule('node:fs');
+const { dirname, join, resolve } = process.getBuiltinModule('node:path');
 
 const TESTS = resolve(__dirname, '../..');
 const SLOW_MODULES = [
