@@ -25,6 +25,7 @@ import { PlatformModule } from '../../platform/platform.module.js';
 import { ApiModule } from '../api.module.js';
 import { CeilingGuard, PlanGuard } from '../guards.js';
 import { Cancels } from './cancels.js';
+import { Deliveries } from './delivery.js';
 import { answerMessage } from './endpoint.js';
 import { McpErrorFilter } from './errors.js';
 import { McpMethods } from './methods.js';
@@ -84,6 +85,6 @@ export class McpController {
 @Module({
   imports: [PlatformModule, CatalogModule, IdentityModule, MeteringModule, CallsModule, ApiModule],
   controllers: [McpController],
-  providers: [Cancels, McpMethods, Tools],
+  providers: [Cancels, Deliveries, McpMethods, Tools],
 })
 export class McpModule {}

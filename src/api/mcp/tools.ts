@@ -1,38 +1,26 @@
 import type { CallToolResult, ListToolsResult, Tool } from '@modelcontextprotocol/server';
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { randomUUID } from 'node:crypto';
-import {
-  maySee,
-  visibleSkills,
-  type Delivery,
-  type RunCommand,
-  type Started,
-} from '../../calls/call.js';
+import { maySee, visibleSkills } from '../../calls/call.js';
 import { Calls } from '../../calls/calls.js';
 import { contentKey, nextAnswerKey } from '../../calls/retry-key.js';
 import type { SkillConfig } from '../../catalog/file/skill-schema.js';
 import { perSnapshot } from '../../catalog/snapshot.js';
 import { coversSkill } from '../../identity/identity.js';
 import { GatewayError } from '../../platform/errors.js';
-import { hangUpSignal } from '../../platform/http/reply.js';
-import { rpcBodyOf } from '../../platform/http/request-body.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import { capabilitiesOf } from '../../upstreams/protocols.js';
 import { INVALID_PARAMS } from '../../wire/json-rpc.js';
 import type { Part } from '../../wire/parts.js';
 import { errorData, errorMessage, ErrorTranslator, setErrorHeaders } from '../errors.js';
-import { Cancels, tagOf } from './cancels.js';
+import { commandOf, Deliveries, type McpCommand, type ResultWriter } from './delivery.js';
 import { checkMirrored, isStateless } from './envelope.js';
 import { McpError, mcpErrorCode } from './errors.js';
 import { listingOf, olderToolOf, takesAnswers, toolNameOf } from './listing.js';
-import { progressTokenOf, sendProgress } from './progress.js';
 import { errorResult, toolResult } from './tool-result.js';
 
 // Many clients read only the first page, so it holds any ordinary catalog.
 const PAGE = { tools: 500, size: 2 * 2 ** 20 };
-
-type ToolCommand = RunCommand & { delivery: Delivery };
 
 const toolsByName = perSnapshot(({ skills }) => {
   const tools = [...skills.values()].filter((skill) => capabilitiesOf(skill).kind === 'tool');
@@ -55,7 +43,7 @@ function taskIdOf(skill: SkillConfig, { taskId }: JsonObject): string | undefine
 }
 
 /** Throws if the tool cannot take these arguments. */
-function commandFor(request: FastifyRequest, skill: SkillConfig, input: JsonObject): ToolCommand {
+function commandFor(request: FastifyRequest, skill: SkillConfig, input: JsonObject): McpCommand {
   const { identity } = request.caller;
   const parts = [partOf(skill, input)];
   const taskId = taskIdOf(skill, input);
@@ -67,21 +55,9 @@ function commandFor(request: FastifyRequest, skill: SkillConfig, input: JsonObje
   return { ...commandOf(request, parts, retryKey, skill.background), skillId: skill.id, taskId };
 }
 
-function commandOf(
-  request: FastifyRequest,
-  parts: Part[],
-  retryKey: string | null,
-  isLongWork = false,
-): ToolCommand {
-  const messageId = randomUUID();
-  const tag = isStateless(request) ? messageId : tagOf(request, rpcBodyOf(request).id, isLongWork);
-  return {
-    protocol: 'mcp',
-    message: { messageId, parts },
-    delivery: { tag, retryKey },
-    wantsProgress: progressTokenOf(request) !== undefined,
-    showsWorkingTask: false,
-  };
+function toolResultFor(request: FastifyRequest): ResultWriter {
+  const { skills } = request.caller.snapshot;
+  return (task) => toolResult(task, skills.get(task.skillId), isStateless(request));
 }
 
 /** The skills, as MCP tools. */
@@ -89,7 +65,7 @@ function commandOf(
 export class Tools {
   constructor(
     private readonly calls: Calls,
-    private readonly cancels: Cancels,
+    private readonly deliveries: Deliveries,
     private readonly translator: ErrorTranslator,
   ) {}
 
@@ -114,7 +90,7 @@ export class Tools {
     return { tools };
   }
 
-  async call(reply: FastifyReply, name: string, input: JsonObject): Promise<CallToolResult> {
+  async call(reply: FastifyReply, name: string, input: JsonObject): Promise<object> {
     const { request } = reply;
     const { caller } = request;
     const skill = toolsByName(caller.snapshot).get(name);
@@ -126,7 +102,7 @@ export class Tools {
       for (const mirror of listingOf(skill).headerArguments) checkMirrored(request, mirror, input);
     }
     try {
-      let command: ToolCommand;
+      let command: McpCommand;
       try {
         if (!skill) {
           throw new McpError(INVALID_PARAMS, `Unknown tool: ${JSON.stringify(name.slice(0, 128))}`);
@@ -137,7 +113,7 @@ export class Tools {
         if (result) return result;
         throw error;
       }
-      return await this.deliver(reply, command, await this.calls.start(caller, command));
+      return await this.deliveries.run(reply, command, toolResultFor(request));
     } catch (thrown) {
       if (thrown instanceof McpError) throw thrown;
       return this.refuse(reply, this.translator.translate(thrown, request.id));
@@ -149,7 +125,7 @@ export class Tools {
     reply: FastifyReply,
     name: string,
     input: JsonObject,
-  ): Promise<CallToolResult | undefined> {
+  ): Promise<object | undefined> {
     const { request } = reply;
     const { identity } = request.caller;
     const keys = [contentKey(identity, name, input)];
@@ -157,33 +133,9 @@ export class Tools {
     for (const key of keys) {
       const command = commandOf(request, [{ kind: 'data', data: input }], key);
       const started = await this.calls.joinIfRetry(request.caller, command);
-      if (started) return this.deliver(reply, command, started);
+      if (started) return this.deliveries.deliver(reply, command, started, toolResultFor(request));
     }
     return undefined;
-  }
-
-  private async deliver(
-    reply: FastifyReply,
-    { delivery }: ToolCommand,
-    started: Started,
-  ): Promise<CallToolResult> {
-    const { request } = reply;
-    const { live, isRetry } = started;
-    const skill = request.caller.snapshot.skills.get(live.working.skillId);
-    const token = progressTokenOf(request);
-    reply.headers(started.rateHeaders);
-    this.cancels.onHangUp(reply, live, delivery, live.isLongWork && isStateless(request));
-    // Retries are not metered, so one whose caller has gone must not keep waiting.
-    const hungUp = isRetry ? hangUpSignal(reply) : undefined;
-    try {
-      if (token !== undefined) await sendProgress(reply, live, token);
-      return toolResult(await live.finished(hungUp), skill, isStateless(request));
-    } catch (error) {
-      if (hungUp?.aborted) return errorResult('The caller has gone.');
-      // The caller is told to try again, and the call may yet be billed.
-      this.cancels.keepReply(request, live, delivery);
-      throw error;
-    }
   }
 
   /** What the caller can act on is a result, which the model reads. Our own faults are errors. */

@@ -13,18 +13,15 @@ import {
   type Operation,
 } from '../adapter.js';
 import type { Exchange } from '../transport/exchange.js';
-import { HiddenRejection, needsMoreInput, SkillFailure, SkillRejection } from '../failure.js';
+import { HiddenRejection, SkillFailure, SkillRejection } from '../failure.js';
 import type { CallerFolders } from './caller-folders.js';
 import { HttpSessions } from './http-sessions.js';
+import { completeRequest } from './rounds.js';
 import { OutOfDate, type Session, type Sessions } from './session.js';
 import { StdioSessions } from './stdio-sessions.js';
 import { toolError } from './tool-errors.js';
 import { readShape, rejectionFor } from '../transport/reply.js';
 import type { SkillRequest } from '../skill.js';
-
-// As in the official clients.
-const MAX_CONTINUATIONS = 10;
-const CONTINUE_AFTER_MS = 250;
 
 export function sessionsOf(service: ServiceConfig, folders?: CallerFolders): Sessions {
   return service.command ? new StdioSessions(service, folders) : new HttpSessions();
@@ -100,7 +97,10 @@ class ToolCall {
     if (refusal?.wasUnread === false && attempt === this.lastAttempt) throw refusal;
     this.lastAttempt = attempt;
     try {
-      return this.partsOf(await this.answer(session, params, mirrored), session);
+      const onResult = () => (this.hasRun = true);
+      const request = { method: 'tools/call', params, mirrored, onResult };
+      const result = await completeRequest(exchange, session, request);
+      return this.partsOf(readShape(toolAnswer, result), session);
     } catch (error) {
       const failure = rejectionFor(error, [INVALID_PARAMS]);
       if (!(failure instanceof SkillRejection || failure instanceof HiddenRejection)) throw failure;
@@ -109,27 +109,6 @@ class ToolCall {
       // billed.
       await findTool(exchange, session, name);
       throw failure;
-    }
-  }
-
-  /** A server that answers with only a `requestState` is not done, and asks to get it back. */
-  private async answer(session: Session, params: JsonObject, mirrored: Record<string, string>) {
-    for (let round = 0; ; round++) {
-      const result = await session.request(this.exchange, 'tools/call', params, mirrored);
-      this.hasRun = true;
-      this.exchange.options.usage?.read(result);
-      const answer = readShape(toolAnswer, result);
-      const { resultType = 'complete', requestState, inputRequests = {} } = answer;
-      if (resultType === 'complete') return answer;
-      const asksNothing = resultType === 'input_required' && !Object.keys(inputRequests).length;
-      if (!asksNothing || requestState === undefined) {
-        throw needsMoreInput('the result of the tool is not complete');
-      }
-      if (round === MAX_CONTINUATIONS) {
-        throw new SkillFailure(`the tool is not done after ${round} continuations`);
-      }
-      params = { ...params, requestState };
-      await this.exchange.pause(CONTINUE_AFTER_MS);
     }
   }
 

@@ -45,12 +45,9 @@ export type ListedTool = z.output<typeof listedTool>;
 export const toolList = z.object({ tools: listOf(listedTool), nextCursor: optional(z.string()) });
 
 export const toolAnswer = z.object({
-  resultType: optional(z.string()),
   content: optional(listOf(jsonObject)),
   structuredContent: z.unknown().optional(),
   isError: optional(z.boolean()),
-  inputRequests: optional(jsonObject),
-  requestState: optional(z.string()),
 });
 
 export type ToolAnswer = z.output<typeof toolAnswer>;

@@ -1,0 +1,79 @@
+// Runs a skill for an MCP request of any method, and brings its task back to the caller.
+
+import { Injectable } from '@nestjs/common';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { randomUUID } from 'node:crypto';
+import type { Delivery, RunCommand, Started } from '../../calls/call.js';
+import { Calls } from '../../calls/calls.js';
+import { hangUpSignal } from '../../platform/http/reply.js';
+import { rpcBodyOf } from '../../platform/http/request-body.js';
+import type { Task } from '../../tasks/task.js';
+import { BAD_REQUEST } from '../../wire/mcp/requests.js';
+import type { Part } from '../../wire/parts.js';
+import { Cancels, tagOf } from './cancels.js';
+import { isStateless } from './envelope.js';
+import { McpError } from './errors.js';
+import { progressTokenOf, sendProgress } from './progress.js';
+
+export type McpCommand = RunCommand & { delivery: Delivery };
+
+/** Writes a task as the result of the request's method, or throws an McpError. */
+export type ResultWriter = (task: Task) => object;
+
+/** With a null `retryKey`, a reply that the caller missed is not kept. */
+export function commandOf(
+  request: FastifyRequest,
+  parts: Part[],
+  retryKey: string | null,
+  isLongWork = false,
+): McpCommand {
+  const messageId = randomUUID();
+  const tag = isStateless(request) ? messageId : tagOf(request, rpcBodyOf(request).id, isLongWork);
+  return {
+    protocol: 'mcp',
+    message: { messageId, parts },
+    delivery: { tag, retryKey },
+    wantsProgress: progressTokenOf(request) !== undefined,
+    showsWorkingTask: false,
+  };
+}
+
+@Injectable()
+export class Deliveries {
+  constructor(
+    private readonly calls: Calls,
+    private readonly cancels: Cancels,
+  ) {}
+
+  /** Starts a call and resolves to the request's result. Throws a GatewayError if it is refused. */
+  async run(reply: FastifyReply, command: McpCommand, resultOf: ResultWriter): Promise<object> {
+    const started = await this.calls.start(reply.request.caller, command);
+    return this.deliver(reply, command, started, resultOf);
+  }
+
+  /** Waits for a call that has started, and keeps its reply for a retry if the caller misses it. */
+  async deliver(
+    reply: FastifyReply,
+    { delivery }: McpCommand,
+    { live, isRetry, rateHeaders }: Started,
+    resultOf: ResultWriter,
+  ): Promise<object> {
+    const { request } = reply;
+    const token = progressTokenOf(request);
+    reply.headers(rateHeaders);
+    this.cancels.onHangUp(reply, live, delivery, live.isLongWork && isStateless(request));
+    // Retries are not metered, so one whose caller has gone must not keep waiting.
+    const hungUp = isRetry ? hangUpSignal(reply) : undefined;
+    let task: Task;
+    try {
+      if (token !== undefined) await sendProgress(reply, live, token);
+      task = await live.finished(hungUp);
+    } catch (error) {
+      if (hungUp?.aborted) throw new McpError(BAD_REQUEST, 'The caller has gone');
+      // The caller is told to try again, and the call may yet be billed.
+      this.cancels.keepReply(request, live, delivery);
+      throw error;
+    }
+    return resultOf(task);
+  }
+}
