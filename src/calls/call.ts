@@ -26,7 +26,10 @@ export interface Caller {
 }
 
 /** Whether a caller may be shown a skill: both its plan and its credential must have it. */
-export function maySee({ identity, entitlement }: Caller, { id, pool }: SkillConfig): boolean {
+export function maySee(
+  { identity, entitlement }: Pick<Caller, 'identity' | 'entitlement'>,
+  { id, pool }: SkillConfig,
+): boolean {
   return coversSkill(identity, id) && entitlement.limitsOf(pool) !== null;
 }
 

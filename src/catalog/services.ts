@@ -129,8 +129,10 @@ export class Service {
   }
 
   /** The skills' ids, by name. An id that is too long, or that another name gives too, ends in a digest. */
-  skillIds(definitions: Definition[]): Map<string, string> {
-    const prefix = this.entry.prefix ?? `${this.id}_`;
+  skillIds(
+    definitions: Definition[],
+    prefix = this.entry.prefix ?? `${this.id}_`,
+  ): Map<string, string> {
     const plain = (text: string): string => text.replace(/[^A-Za-z0-9_-]/gu, '_');
     const counts = new Map<string, number>();
     for (const { name } of definitions) counts.set(plain(name), (counts.get(plain(name)) ?? 0) + 1);
@@ -146,7 +148,13 @@ export class Service {
 
   skills({ base, definitions }: LockedService): PlacedSkill[] {
     const [service, ids] = [this.config(base), this.skillIds(definitions)];
-    return definitions.map((each) => this.skillOf(ids.get(each.name)!, each, service));
+    // An MCP server's names stay exact, because its instructions and its apps use them.
+    const unprefixed = service.protocol === 'mcp' ? undefined : this.skillIds(definitions, '');
+    return definitions.map((each) => {
+      const placed = this.skillOf(ids.get(each.name)!, each, service);
+      placed.skill.unprefixedName = unprefixed?.get(each.name) ?? each.name;
+      return placed;
+    });
   }
 
   private hasUrl(name: string): boolean {

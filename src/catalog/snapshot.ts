@@ -4,6 +4,7 @@ import { invalidSettings, problemLine } from '../platform/validation.js';
 import type { FileSettings } from './file/file-schema.js';
 import { lockPathBeside, readLock, shortDigest } from './lock/lock-file.js';
 import { readConfigFile } from './file/read-file.js';
+import type { SkillConfig } from './file/skill-schema.js';
 import { allSkills, requireFit } from './skills.js';
 import { warningsAbout } from './warnings/warnings.js';
 
@@ -45,3 +46,15 @@ export function loadSettings(variables: NodeJS.ProcessEnv = process.env): Settin
 
 /** Makes `derive` run once for each snapshot, so that nobody has to keep a copy that goes stale. */
 export const perSnapshot = <T>(derive: (snapshot: Snapshot) => T) => perObject(derive);
+
+/** Each service's skills, by its id. An entry of `services` hides a hand-written skill of that id. */
+export const skillsByService = perSnapshot(({ skills, services }) => {
+  const byService = new Map<string, SkillConfig[]>();
+  for (const skill of skills.values()) {
+    const { id } = skill.service;
+    if (services.has(id) && !skill.isImported) continue;
+    if (!byService.has(id)) byService.set(id, []);
+    byService.get(id)?.push(skill);
+  }
+  return byService;
+});

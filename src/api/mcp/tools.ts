@@ -1,11 +1,10 @@
 import type { CallToolResult, ListToolsResult, Tool } from '@modelcontextprotocol/server';
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { maySee, visibleSkills } from '../../calls/call.js';
+import { maySee } from '../../calls/call.js';
 import { Calls } from '../../calls/calls.js';
 import { contentKey, nextAnswerKey } from '../../calls/retry-key.js';
 import type { SkillConfig } from '../../catalog/file/skill-schema.js';
-import { perSnapshot } from '../../catalog/snapshot.js';
 import { coversSkill } from '../../identity/identity.js';
 import { GatewayError } from '../../platform/errors.js';
 import type { JsonObject } from '../../platform/json/json.js';
@@ -17,15 +16,11 @@ import { commandOf, Deliveries, type McpCommand, type ResultWriter } from './del
 import { checkMirrored, isStateless } from './envelope.js';
 import { McpError, mcpErrorCode } from './errors.js';
 import { listingOf, olderToolOf, takesAnswers, toolNameOf } from './listing.js';
+import { nameOnMcp, scopeOf } from './scope.js';
 import { errorResult, toolResult } from './tool-result.js';
 
 // Many clients read only the first page, so it holds any ordinary catalog.
 const PAGE = { tools: 500, size: 2 * 2 ** 20 };
-
-const toolsByName = perSnapshot(({ skills }) => {
-  const tools = [...skills.values()].filter((skill) => capabilitiesOf(skill).kind === 'tool');
-  return new Map(tools.map((skill) => [toolNameOf(skill), skill]));
-});
 
 function partOf(skill: SkillConfig, input: JsonObject): Part {
   const takesFields = capabilitiesOf(skill).requiredFields !== undefined;
@@ -71,7 +66,8 @@ export class Tools {
 
   /** A cursor names the page's first tool, so it holds on any replica, and across a reload. */
   list(request: FastifyRequest, cursor?: string): ListToolsResult {
-    const skills = visibleSkills(request.caller, 'tool');
+    const scope = scopeOf(request);
+    const skills = scope.visibleTo(request.caller, 'tool');
     const first = cursor && Buffer.from(cursor, 'base64url').toString();
     const start = cursor ? skills.findIndex((skill) => toolNameOf(skill) === first) : 0;
     if (start === -1) {
@@ -84,7 +80,8 @@ export class Tools {
         return { tools, nextCursor: Buffer.from(toolNameOf(skill)).toString('base64url') };
       }
       const listing = listingOf(skill);
-      tools.push(isStateless(request) ? listing.tool : olderToolOf(listing));
+      const tool = isStateless(request) ? listing.tool : olderToolOf(listing);
+      tools.push(scope.service ? { ...tool, name: scope.nameOf(skill) } : tool);
       size += listing.size;
     }
     return { tools };
@@ -93,7 +90,7 @@ export class Tools {
   async call(reply: FastifyReply, name: string, input: JsonObject): Promise<object> {
     const { request } = reply;
     const { caller } = request;
-    const skill = toolsByName(caller.snapshot).get(name);
+    const skill = scopeOf(request).toolNamed(name);
     if (skill && !coversSkill(caller.identity, skill.id)) {
       // This records the attempt and rejects, outside the `try`, so that the request gets a 403.
       await this.calls.start(caller, { ...commandOf(request, [], null), skillId: skill.id });
@@ -128,7 +125,7 @@ export class Tools {
   ): Promise<object | undefined> {
     const { request } = reply;
     const { identity } = request.caller;
-    const keys = [contentKey(identity, name, input)];
+    const keys = [contentKey(identity, nameOnMcp(request, name), input)];
     if (typeof input.taskId === 'string') keys.push(nextAnswerKey(identity, input.taskId));
     for (const key of keys) {
       const command = commandOf(request, [{ kind: 'data', data: input }], key);

@@ -148,6 +148,8 @@ export interface SkillConfig
   lockedSchema?: JsonObject;
   /** It comes from the lock, not from `skills`. */
   isImported?: true;
+  /** An imported tool's name at its service's own MCP endpoint. */
+  unprefixedName?: string;
 }
 
 /** A skill that is written by hand is the only one of its service. */
