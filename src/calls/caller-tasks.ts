@@ -72,12 +72,6 @@ export class CallerTasks {
     throw temporarilyUnavailable('the task keeps changing');
   }
 
-  /** Cancels the caller's running call with this tag, if there is exactly one. */
-  async cancelTagged(caller: Caller, tag: string): Promise<void> {
-    const call = await this.store.findTagged(caller, tag);
-    if (call) await this.runner.cancel(call);
-  }
-
   async subscribe(caller: Caller, id: string): Promise<LiveTask> {
     const task = await this.get(caller, id);
     if (task.state !== 'working') return LiveTask.ofFinished(task, caller.memory);

@@ -118,10 +118,10 @@ export class Runner {
     return this.running[id]?.live;
   }
 
-  /** Cancels a call on any replica, for a caller that does not wait for its task. */
+  /** Cancels a call on any replica. Resolves once it has ended, by the cancel or by its answer. */
   async cancel(key: CallKey): Promise<void> {
-    if (this.running[key.id]) this.cancelHere(key.id);
-    else await this.watcher.askToCancel(key);
+    this.cancelHere(key.id);
+    await (this.liveTask(key.id)?.finished() ?? this.watcher.askToCancel(key));
   }
 
   /**

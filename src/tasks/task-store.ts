@@ -14,7 +14,20 @@ export interface WaitingTask {
   callId: string;
 }
 
-type TaggedCall = Task['call'] & { account: string; retryKey: string | null };
+/** A call whose reply is owed to, or was written to, the request with this tag. */
+export interface TaggedCall {
+  id: string;
+  at: number;
+  tag: string;
+  retryKey: string | null;
+  /** Null while it runs. */
+  endedMsAgo: number | null;
+  /** Whether it was an answer, and ended with a further question. */
+  asksAgain: boolean;
+}
+
+// Tags have no index, so a cancel looks no further back than this among its owner's tasks.
+const TASKS_SEARCHED_FOR_TAG = 1000;
 
 /** Finds and cancels a caller's stored tasks. Every query names the owner. */
 @Injectable()
@@ -98,18 +111,23 @@ export class TaskStore {
     return task ?? null;
   }
 
-  /** The owner's running call with this tag. If several have it, none is certain to be meant. */
-  async findTagged(reader: Reader, tag: string): Promise<TaggedCall | undefined> {
-    const [row, another] = await this.table.query<{
-      id: string;
-      at: Date;
-      retryKey: string | null;
-    }>(
+  /** The owner's running calls whose tags start so, and the last one that has ended. */
+  findTagged(reader: Reader, prefixes: string[]): Promise<TaggedCall[]> {
+    const isTagged = sql`tag ^@ ANY (${prefixes}::text[])`;
+    const isOwned = ownedBy(reader.identity);
+    // One statement reads both tables, so that it cannot miss a call that ends meanwhile.
+    return this.table.query<TaggedCall>(
       reader,
-      sql`SELECT id, at, retry_key AS "retryKey" FROM running_calls
-          WHERE ${ownedBy(reader.identity)} AND tag = ${tag} LIMIT 2`,
+      sql`(SELECT id, epoch_ms(at) AS at, tag, retry_key AS "retryKey",
+                  NULL::float8 AS "endedMsAgo", false AS "asksAgain"
+           FROM running_calls WHERE ${isOwned} AND ${isTagged} LIMIT 2)
+          UNION ALL
+          (SELECT coalesce(call_id, id), epoch_ms(coalesce(call_at, created_at)), tag, retry_key,
+                  epoch_ms(now()) - epoch_ms(updated_at),
+                  state = 'input-required' AND call_id IS NOT NULL
+           FROM (SELECT * FROM tasks WHERE ${isOwned}
+                 ORDER BY updated_at DESC LIMIT ${TASKS_SEARCHED_FOR_TAG}) latest
+           WHERE ${isTagged} ORDER BY updated_at DESC LIMIT 1)`,
     );
-    if (!row || another) return undefined;
-    return { ...row, at: row.at.getTime(), account: reader.identity.account };
   }
 }

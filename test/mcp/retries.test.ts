@@ -235,11 +235,68 @@ describeOnPostgres('retries and refusals', (postgres) => {
       const retry = second.call('order', book);
       await marks(caller, 0);
       await first.close();
-      // A whole call through the same replica gives it the time to notice.
-      await one.rpc(caller, 'tasks/get', { id: randomUUID() });
       go();
       await retry;
       expect(await rowsOf('retry_keys', caller)).toEqual([]);
+    });
+
+    test('keeps its reply though the database failed as its caller hung up', async () => {
+      const caller = await newCaller('one');
+      await database.query(`
+        CREATE SEQUENCE tries;
+        ALTER TABLE retry_keys ADD CONSTRAINT fails_once CHECK (nextval('tries') > 1) NOT VALID`);
+      const { call, giveUpOn } = await clientOf(STATELESS, caller);
+      const go = await giveUpOn('order', book);
+      await eventually(async () => (await database.query('TABLE tries')).rows[0].is_called);
+      go();
+      await marks(caller, 1);
+      expect(textOf(await call('order', book))).toMatch(/^Order /);
+    });
+
+    describe('whose cancel comes after its reply', () => {
+      const post = (gateway, caller, message) =>
+        gateway.post(caller, { jsonrpc: '2.0', ...message }, { path: '/mcp' });
+      const call = async (caller, id, name, input) =>
+        (await post(one, caller, { id, method: 'tools/call', params: { name, arguments: input } }))
+          .result;
+
+      /** An end in the future is recent however long this process pauses. */
+      async function cancel(caller, requestId, endedAgo, reason) {
+        await database.query(
+          'UPDATE tasks SET updated_at = now() - $2::interval WHERE account = $1',
+          [caller.account, endedAgo],
+        );
+        const params = { requestId, reason };
+        await post(other, caller, { method: 'notifications/cancelled', params });
+      }
+
+      test.each([
+        ['order', '-1 h', 'Request timed out', 1],
+        ['long', '-1 h', undefined, 1],
+        ['order', '5 s', 'Request timed out', 0],
+        ['order', '-1 h', 'AbortError: This operation was aborted', 0],
+      ])('to %s, ended %s ago, with the reason %s, keeps %i', async (name, ago, reason, kept) => {
+        const caller = await newCaller('one');
+        const result = await answered(call(caller, 1, name, book));
+        await cancel(caller, 1, ago, reason);
+        const refusal = expect.stringMatching(/^Rate limit exceeded/);
+        expect(textOf(await call(caller, 2, name, book))).toEqual(kept ? textOf(result) : refusal);
+        await cancel(caller, 1, ago, reason);
+        expect(textOf(await call(caller, 3, name, book))).toEqual(refusal);
+      });
+
+      test('has its question shown once more, even if the client cancels every request', async () => {
+        const caller = await newCaller('open');
+        const first = await answered(call(caller, 1, 'tidy', { text: 'Tidy up' }));
+        const yes = { text: 'yes', taskId: first._meta['ostiary/taskId'] };
+        await cancel(caller, 1, '1 h', 'AbortError');
+        await answered(call(caller, 2, 'tidy', yes));
+        await cancel(caller, 2, '1 h', 'AbortError');
+        expect(textOf(await call(caller, 3, 'tidy', yes))).toBe(QUESTIONS[1]);
+        await cancel(caller, 3, '1 h', 'AbortError');
+        expect(textOf(await answered(call(caller, 4, 'tidy', yes)))).toBe('Deleted');
+        expect(await rowsOf('calls', caller)).toHaveLength(3);
+      });
     });
 
     test('answers no unseen question, in other words or much later', async () => {
@@ -300,16 +357,79 @@ describeOnPostgres('retries and refusals', (postgres) => {
     });
   });
 
-  test('the ledger holds back a retry that comes before its cancel, and then joins it', async () => {
-    const ledger = ledgerOn(await postgres.open());
-    await ledger.store.onModuleInit();
-    const [now, retryKey] = [Date.now(), randomUUID()];
-    const ask = (tag) =>
-      ledger.admit({ retryKey, tag, waitsForCancel: true }, now + (tag === 'first' ? 0 : 70));
-    const { key } = await ask('first');
-    expect((await ask('second')).repeated).toEqual({ verdict: 'twin_running', ageMs: 70 });
-    await ledger.store.markUndelivered(key, { retryKey, tag: 'first' });
-    expect(await ask('second')).toMatchObject({ verdict: 'retry', id: key.id });
+  describe('the ledger', () => {
+    let ledger, pool;
+    beforeAll(async () => {
+      const opened = await postgres.open();
+      [ledger, pool] = [ledgerOn(opened), opened.adminPool];
+      await ledger.store.onModuleInit();
+    });
+    const now = Date.now();
+
+    test('holds back a retry that comes before its cancel, and then joins it', async () => {
+      const retryKey = randomUUID();
+      const ask = (tag, at) => ledger.admit({ retryKey, tag, waitsForCancel: true }, at);
+      const { key } = await ask('first', now);
+      const { repeated } = await ask('second', now + 70);
+      expect(repeated).toEqual({ verdict: 'twin_running', ageMs: 70 });
+      await ledger.store.markUndelivered(key, { retryKey, tag: 'first' });
+      expect(await ask('second', now + 70)).toMatchObject({ verdict: 'retry', id: key.id });
+    });
+
+    test('holds back an answer to a question that was asked a moment ago', async () => {
+      const [account, retryKey] = [randomUUID(), randomUUID()];
+      const asks = (key, at) => ledger.settle(key, 'completed', at, { state: 'input-required' });
+      const { key: first } = await ledger.admit({ account }, now);
+      await asks(first, now);
+      const content = { contextId: 'context', body: '{}' };
+      const turn = { account, retryKey, taskId: first.id, content, waitsForCancel: true };
+      const { key } = await ledger.admit({ ...turn, follows: first.id, tag: 'yes' }, now);
+      await asks(key, now + 100);
+      const answerAt = (at) => ledger.admit({ ...turn, follows: key.id, tag: 'again' }, at);
+      expect((await answerAt(now + 150)).verdict).toBe('twin_running');
+      expect((await answerAt(now + 1100)).verdict).toBe('admitted');
+    });
+
+    test.each([
+      'end cancel retry close',
+      'cancel end retry close',
+      'cancel retry end close',
+      'cancel retry close end',
+      'cancel close end retry',
+      'end cancel close retry',
+    ])('offers a reply once, and again only if the retry gives up too: %s', async (order) => {
+      const [account, retryKey] = [randomUUID(), randomUUID()];
+      const ask = (tag) => ledger.admit({ account, retryKey, tag }, now);
+      const { key } = await ask('first');
+      const giveUp = (tag) => ledger.store.markUndelivered(key, { retryKey, tag });
+      const steps = {
+        end: () => ledger.settle(key, 'completed', now),
+        cancel: () => giveUp('first'),
+        close: () => giveUp('first'),
+        retry: async () => expect((await ask('retry')).id).toBe(key.id),
+      };
+      for (const step of order.split(' ')) await steps[step]();
+      expect((await ask('third')).verdict).toBe('admitted');
+      await giveUp('retry');
+      expect((await ask('fourth')).id).toBe(key.id);
+    });
+
+    test('knows a retry while a step forward of the clock is in doubt', async () => {
+      const later = now + 100 * 86_400_000;
+      const message = { account: randomUUID(), retryKey: randomUUID() };
+      const toolCall = { account: randomUUID(), retryKey: randomUUID(), tag: 'tag' };
+      for (const fields of [message, toolCall]) {
+        const { key } = await ledger.admit(fields, now);
+        await ledger.settle(key, 'completed', now);
+        if (fields === toolCall) await ledger.store.markUndelivered(key, toolCall);
+      }
+      await pool.query('INSERT INTO trusted_clock (trusted_at) VALUES ($1)', [new Date(now)]);
+      expect((await ledger.admit(message, later)).verdict).toBe('retry');
+      expect((await ledger.admit(toolCall, later)).verdict).toBe('retry');
+      await pool.query('UPDATE trusted_clock SET trusted_at = $1', [new Date(later - 5000)]);
+      expect((await ledger.admit(message, later)).verdict).toBe('admitted');
+      await pool.query('DELETE FROM trusted_clock');
+    });
   });
 
   test('an A2A answer that is sent again is shown the next question', async () => {

@@ -5,3 +5,6 @@ ALTER TABLE running_calls
 
 CREATE INDEX running_calls_by_retry_key ON running_calls (account, retry_key)
 WHERE retry_key IS NOT NULL;
+
+-- When the call ends, both move to its task, as a cancel or a hang-up may come after that.
+ALTER TABLE tasks ADD tag text COLLATE "C", ADD retry_key uuid;

@@ -9,18 +9,21 @@ import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { hash, randomUUID } from 'node:crypto';
 import type { Delivery } from '../../calls/call.js';
-import { CallerTasks } from '../../calls/caller-tasks.js';
 import { runningCallOf } from '../../calls/follower.js';
 import type { LiveTask } from '../../calls/live-task.js';
 import { Runner } from '../../calls/runner.js';
 import { Retries } from '../../calls/steps/retries.js';
+import type { CallKey } from '../../metering/ledger/records.js';
 import { isJsonObject, stringifyJson } from '../../platform/json/json.js';
+import { TaskStore, type TaggedCall } from '../../tasks/task-store.js';
 import { ErrorTranslator } from '../errors.js';
 
 const SESSION_HEADER = 'mcp-session-id';
+// A cancel that arrives this soon after its call ended was probably sent before the reply came.
+const CROSSING_MS = 1000;
 
-/** A digest that identifies one caller's request, so that its cancel can find it. */
-export function tagOf(
+/** The start of a request's tag: a digest of all that its cancel will know of it. */
+export function tagPrefix(
   { caller, headers }: FastifyRequest,
   requestId: unknown,
   isLongWork: boolean,
@@ -36,10 +39,20 @@ export function giveSessionId(reply: FastifyReply): void {
   reply.header('access-control-expose-headers', exposed.flat().join(', '));
 }
 
+/**
+ * Whether the sender of a cancel may have discarded the reply of a call that has ended. Some clients
+ * cancel requests that were answered: when a timer fires long after, or with a bare abort as they
+ * clean up. Those do not count, except for a question, which is harmless to show twice.
+ */
+function mayHaveMissed({ endedMsAgo, asksAgain }: TaggedCall, reason: unknown): boolean {
+  const isBareAbort = typeof reason === 'string' && reason.startsWith('AbortError');
+  return asksAgain || (endedMsAgo! < CROSSING_MS && !isBareAbort);
+}
+
 @Injectable()
 export class Cancels {
   constructor(
-    private readonly tasks: CallerTasks,
+    private readonly tasks: TaskStore,
     private readonly runner: Runner,
     private readonly retries: Retries,
     private readonly translator: ErrorTranslator,
@@ -54,10 +67,11 @@ export class Cancels {
   ): void {
     const hungUp = (): void => {
       if (raw.writableFinished) return;
-      if (!stops || live.hasEnded) return this.keepReply(request, live, delivery);
-      this.stop(request, live, delivery).catch((error: unknown) =>
-        this.translator.translate(error, request.id),
-      );
+      const call = runningCallOf(request.caller, live.working);
+      this.giveUp(call, delivery, stops && !live.hasEnded)
+        // Callers often hang up during an outage. The database is back once the call is saved.
+        .catch(() => live.finished().then(() => this.retries.markUndelivered(call, delivery)))
+        .catch((error: unknown) => this.translator.translate(error, request.id));
     };
     if (raw.destroyed) hungUp();
     else raw.once('close', hungUp);
@@ -70,16 +84,24 @@ export class Cancels {
       .catch((error: unknown) => this.translator.translate(error, id));
   }
 
-  private async stop(request: FastifyRequest, live: LiveTask, delivery: Delivery): Promise<void> {
-    await this.runner.cancel(runningCallOf(request.caller, live.working));
-    // The skill's answer may have beaten the cancel.
-    if ((await live.finished()).state !== 'canceled') this.keepReply(request, live, delivery);
-  }
-
-  /** Acts on `notifications/cancelled`. One that names no running call is ignored. */
+  /** Acts on `notifications/cancelled`. One that fits two running calls is ignored. */
   async onNotification(request: FastifyRequest, params: unknown): Promise<void> {
     if (!isJsonObject(params) || params.requestId === undefined) return;
-    await this.retries.markTagged(request.caller, tagOf(request, params.requestId, false));
-    await this.tasks.cancelTagged(request.caller, tagOf(request, params.requestId, true));
+    const { caller } = request;
+    const longWork = tagPrefix(request, params.requestId, true);
+    const prefixes = [longWork, tagPrefix(request, params.requestId, false)];
+    const calls = await this.tasks.findTagged(caller, prefixes);
+    const running = calls.filter(({ endedMsAgo }) => endedMsAgo === null);
+    if (running.length > 1) return;
+    const call = running[0] ?? calls.find((ended) => mayHaveMissed(ended, params.reason));
+    if (!call) return;
+    const key = { id: call.id, at: call.at, account: caller.identity.account };
+    await this.giveUp(key, call, running.length > 0 && call.tag.startsWith(longWork));
+  }
+
+  private async giveUp(call: CallKey, delivery: Delivery, stops: boolean): Promise<void> {
+    if (stops) await this.runner.cancel(call);
+    // The skill's answer may have beaten the cancel. If it did not, the ledger keeps no reply.
+    await this.retries.markUndelivered(call, delivery);
   }
 }

@@ -10,7 +10,7 @@ import { rpcBodyOf } from '../../platform/http/request-body.js';
 import type { Task } from '../../tasks/task.js';
 import { BAD_REQUEST } from '../../wire/mcp/requests.js';
 import type { Part } from '../../wire/parts.js';
-import { Cancels, tagOf } from './cancels.js';
+import { Cancels, tagPrefix } from './cancels.js';
 import { isStateless } from './envelope.js';
 import { McpError } from './errors.js';
 import { progressTokenOf, sendProgress } from './progress.js';
@@ -28,7 +28,9 @@ export function commandOf(
   isLongWork = false,
 ): McpCommand {
   const messageId = randomUUID();
-  const tag = isStateless(request) ? messageId : tagOf(request, rpcBodyOf(request).id, isLongWork);
+  // A client may use a request id again, so the tag ends with something of this request's own.
+  const prefix = isStateless(request) ? '' : tagPrefix(request, rpcBodyOf(request).id, isLongWork);
+  const tag = prefix + messageId.slice(-12);
   return {
     protocol: 'mcp',
     message: { messageId, parts },

@@ -22,6 +22,7 @@ import { preflightHeaders } from '../../platform/http/cors.js';
 import { rpcBodyOf } from '../../platform/http/request-body.js';
 import { Public } from '../../platform/http/routes.js';
 import { PlatformModule } from '../../platform/platform.module.js';
+import { TasksModule } from '../../tasks/tasks.module.js';
 import { ApiModule } from '../api.module.js';
 import { CeilingGuard, PlanGuard } from '../guards.js';
 import { Cancels } from './cancels.js';
@@ -83,7 +84,15 @@ export class McpController {
 }
 
 @Module({
-  imports: [PlatformModule, CatalogModule, IdentityModule, MeteringModule, CallsModule, ApiModule],
+  imports: [
+    PlatformModule,
+    CatalogModule,
+    IdentityModule,
+    MeteringModule,
+    TasksModule,
+    CallsModule,
+    ApiModule,
+  ],
   controllers: [McpController],
   providers: [Cancels, Deliveries, McpMethods, Tools],
 })

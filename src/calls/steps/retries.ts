@@ -40,7 +40,7 @@ export class Retries {
    * waits for the cancel. The wait is shorter for a young call, which has seldom timed out.
    */
   decide<Answer extends { repeated?: Repeated }>(
-    keys: RetryKeys,
+    keys: RetryKeys & { follows?: string },
     ask: () => Promise<Answer>,
   ): Promise<Answer> {
     const { tag, retryKey } = keys;
@@ -56,7 +56,8 @@ export class Retries {
         keys.waitsForCancel = performance.now() < giveUpAt;
         answer = await ask();
       }
-      if (!answer.repeated) this.repeatedOnPurpose.set(retryKey, true);
+      // Every answer waits, because it must not be applied to a question that its caller missed.
+      if (!answer.repeated && !keys.follows) this.repeatedOnPurpose.set(retryKey, true);
       return answer;
     });
   }
@@ -110,12 +111,6 @@ export class Retries {
     await this.ledgerStore
       .markUndelivered(call, { tag, retryKey })
       .finally(() => connection.release());
-  }
-
-  /** Keeps the reply of the caller's running call with this tag, if there is exactly one. */
-  async markTagged(caller: Caller, tag: string): Promise<void> {
-    const call = await this.tasks.findTagged(caller, tag);
-    if (call) await this.markUndelivered(call, { tag, retryKey: call.retryKey });
   }
 
   private async liveTaskOf(

@@ -26,7 +26,7 @@ export interface RetryKeys {
   aliasKey?: string;
   /** Identifies this request, if its retry key is a hash of its content and not an idempotency key. */
   tag?: string;
-  /** With a tag: whether to answer `twin_running` while an identical call runs. */
+  /** With a tag: whether to answer `twin_running` while an identical call may yet be canceled. */
   waitsForCancel?: boolean;
 }
 

@@ -3,6 +3,9 @@
 --   retry_keys when it is admitted, and any number of retries may find that row.
 -- - One with a tag has only its content for a key, and a caller may mean to repeat that. Its call
 --   gets a row only if its reply is not delivered, and the retry that finds the row deletes it.
+--
+-- A reply is owed to one request at a time. That request's tag is in running_calls while the call
+-- runs, and then in the call's task. Only that request can mark the reply as undelivered, and once.
 
 -- The earlier call that an attempt repeats.
 CREATE TYPE versioned.repeated AS (
@@ -38,7 +41,7 @@ $$;
 
 -- A quick test of whether find_repeated could find anything: one row, true or null.
 CREATE FUNCTION versioned.may_repeat(
-  of_account text, of_key uuid, alias_key uuid, of_tag text, waits_for_cancel boolean
+  of_account text, of_key uuid, alias_key uuid, of_tag text, waits_for_cancel boolean, follows uuid
 ) RETURNS TABLE (may_repeat boolean) LANGUAGE sql STABLE AS $$
   SELECT CASE
     WHEN of_key IS NULL THEN NULL
@@ -47,6 +50,7 @@ CREATE FUNCTION versioned.may_repeat(
       (SELECT true FROM retry_keys WHERE account = of_account AND key = of_key),
       (SELECT true FROM retry_keys
        WHERE alias_key IS NOT NULL AND account = of_account AND key = alias_key))
+    WHEN follows IS NOT NULL THEN true
     ELSE coalesce(
       (SELECT true FROM retry_keys WHERE account = of_account
          AND key BETWEEN versioned.undelivered_key(of_key, '00000000')
@@ -73,7 +77,7 @@ END $$;
 -- Hands an undelivered reply to the attempt. A reply is offered for ten minutes after
 -- its call ends. The question that an answer `follows` is offered at any age, as it must be seen.
 CREATE FUNCTION versioned.claim_undelivered(
-  a versioned.attempt, oldest timestamptz, unreached_outcomes text[], clock timestamptz,
+  a versioned.attempt, oldest timestamptz, unreached_outcomes text[], trusted timestamptz,
   OUT repeated versioned.repeated
 ) LANGUAGE plpgsql AS $$
 DECLARE
@@ -94,27 +98,60 @@ BEGIN
     FROM versioned.find_call(mark.call_at, mark.call_id) c
     WHERE NOT c.is_erased AND c.outcome <> ALL (unreached_outcomes) AND c.outcome <> 'canceled'
       AND c.ends_at > oldest
-      AND (c.ends_at > clock - INTERVAL '10 minutes' OR mark.call_id = a.follows);
+      AND (c.ends_at > trusted - INTERVAL '10 minutes' OR mark.call_id = a.follows);
     CONTINUE WHEN NOT FOUND;
     UPDATE running_calls SET tag = a.tag, retry_key = a.retry_key
     WHERE account = a.account AND scatter = uuid_hash(mark.call_id) AND id = mark.call_id;
+    IF NOT FOUND THEN
+      -- The retry key stays null, so that a late cancel cannot have the reply offered without end.
+      UPDATE tasks SET tag = a.tag
+      WHERE id = coalesce(repeated.task_id, mark.call_id) AND account = a.account
+        AND coalesce(call_id, id) = mark.call_id;
+    END IF;
     RETURN;
   END LOOP;
+END $$;
 
-  IF a.waits_for_cancel THEN
-    SELECT 'twin_running', NULL, NULL, NULL, NULL, epoch_ms(clock) - epoch_ms(max(at)) INTO repeated
-    FROM running_calls WHERE account = a.account AND retry_key = a.retry_key HAVING count(*) > 0;
+-- An identical call whose cancel may be on its way. That is one which is running or, for an answer,
+-- the answer before it, if the question between them is so new that its caller may have missed it.
+CREATE FUNCTION versioned.find_twin(
+  a versioned.attempt, clock timestamptz, OUT repeated versioned.repeated
+) LANGUAGE plpgsql AS $$
+DECLARE
+  admitted_at timestamptz;
+BEGIN
+  SELECT max(at) INTO admitted_at
+  FROM running_calls WHERE account = a.account AND retry_key = a.retry_key;
+  IF admitted_at IS NULL AND a.follows IS NOT NULL THEN
+    SELECT call_at INTO admitted_at FROM tasks
+    WHERE id = a.task_id AND account = a.account
+      AND (retry_key = a.retry_key AND updated_at > clock - INTERVAL '1 second') IS TRUE;
+  END IF;
+  IF admitted_at IS NOT NULL THEN
+    repeated.verdict := 'twin_running';
+    repeated.twin_age_ms := epoch_ms(clock) - epoch_ms(admitted_at);
   END IF;
 END $$;
 
+-- Keys expire by the time that the purge trusts, so a sudden step forward of the clock cannot make
+-- a retry run again. The minute is the tolerance of platform/trusted-clock.ts.
 CREATE FUNCTION versioned.find_repeated(
-  a versioned.attempt, task_retention interval, unreached_outcomes text[], clock timestamptz
-) RETURNS versioned.repeated LANGUAGE plpgsql AS $$
+  a versioned.attempt, task_retention interval, unreached_outcomes text[], clock timestamptz,
+  OUT repeated versioned.repeated
+) LANGUAGE plpgsql AS $$
+DECLARE
+  trusted timestamptz := coalesce(
+    (SELECT trusted_at FROM trusted_clock WHERE id AND trusted_at < clock - INTERVAL '1 minute'),
+    clock);
 BEGIN
   IF a.tag IS NULL THEN
-    RETURN versioned.find_by_key(a, clock - task_retention, unreached_outcomes);
+    repeated := versioned.find_by_key(a, trusted - task_retention, unreached_outcomes);
+    RETURN;
   END IF;
-  RETURN versioned.claim_undelivered(a, clock - task_retention, unreached_outcomes, clock);
+  repeated := versioned.claim_undelivered(a, trusted - task_retention, unreached_outcomes, trusted);
+  IF repeated.verdict IS NULL AND a.waits_for_cancel THEN
+    repeated := versioned.find_twin(a, clock);
+  END IF;
 END $$;
 
 -- find_repeated outside a batch, for a request that cannot become a call of its own.
@@ -140,16 +177,25 @@ CREATE FUNCTION versioned.mark_undelivered(
 ) RETURNS void LANGUAGE plpgsql
 SET lock_timeout = '2s' SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 AS $$
+DECLARE
+  c record;
 BEGIN
-  -- `settle` finds this row by ctid, which an UPDATE changes, so take the account's lock first.
+  -- `settle` finds rows by ctid, which an UPDATE changes, so take the account's lock first.
   PERFORM pg_advisory_xact_lock(account_lock_key(of_account));
-  UPDATE running_calls SET retry_key = NULL
-  WHERE account = of_account AND scatter = uuid_hash(of_call) AND id = of_call
-    AND (tag = of_tag AND retry_key IS NOT NULL) IS TRUE;
-  INSERT INTO retry_keys (key, call_id, call_at, deadline, account, subject)
-  SELECT versioned.undelivered_key(of_key, right(of_call::text, 8)), of_call, admitted_at,
-         c.ends_at, c.account, c.subject
-  FROM versioned.find_call(admitted_at, of_call) c
-  WHERE (FOUND OR c.outcome <> 'running') AND NOT c.is_erased
-  ON CONFLICT DO NOTHING;
+  SELECT * INTO c FROM versioned.find_call(admitted_at, of_call);
+  IF c.outcome = 'running' THEN
+    UPDATE running_calls SET retry_key = NULL
+    WHERE account = of_account AND scatter = uuid_hash(of_call) AND id = of_call
+      AND (tag = of_tag AND retry_key IS NOT NULL) IS TRUE;
+  ELSE
+    UPDATE tasks SET tag = NULL, retry_key = NULL
+    WHERE id = coalesce(c.task_id, of_call) AND account = of_account
+      AND coalesce(call_id, id) = of_call AND tag = of_tag;
+  END IF;
+  IF FOUND AND NOT c.is_erased AND c.outcome <> 'canceled' THEN
+    INSERT INTO retry_keys (key, call_id, call_at, deadline, account, subject)
+    VALUES (versioned.undelivered_key(of_key, right(of_call::text, 8)), of_call, admitted_at,
+            c.ends_at, c.account, c.subject)
+    ON CONFLICT DO NOTHING;
+  END IF;
 END $$;

@@ -131,7 +131,7 @@ RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
   UPDATE tasks t
   SET state = 'working', reason = NULL, sealed = false, body = a.body, updated_at = stamp,
-      call_id = a.id, call_at = stamp
+      call_id = a.id, call_at = stamp, tag = NULL, retry_key = NULL
   WHERE t.id = a.task_id AND t.account = a.account
     -- IS TRUE keeps the planner to the primary key.
     AND (t.subject = a.subject AND t.updated_at > oldest) IS TRUE

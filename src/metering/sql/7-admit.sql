@@ -36,7 +36,7 @@ RETURNS TABLE (
            ordinality, CASE WHEN tag IS NULL THEN retry_key END,
            body IS NOT NULL, task_id IS NOT NULL, may_repeat)::versioned.candidate)
   FROM unnest(attempts) WITH ORDINALITY,
-       versioned.may_repeat(account, retry_key, alias_key, tag, waits_for_cancel)
+       versioned.may_repeat(account, retry_key, alias_key, tag, waits_for_cancel, follows)
   WHERE account <> ALL (busy)
   GROUP BY account, pool, limits
 $$;

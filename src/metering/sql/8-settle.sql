@@ -97,17 +97,19 @@ END $$;
 
 -- Stores a call's result in a task that exists already, because it is long work or a later turn.
 CREATE FUNCTION versioned.replace_task(
-  s versioned.settlement, new_body text, of_task uuid, ended_at timestamptz, charge bigint
+  s versioned.settlement, new_body text, of_task uuid, ended_at timestamptz, charge bigint,
+  new_tag text, new_retry_key uuid
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   INSERT INTO tasks (id, created_at, updated_at, sealed, account, subject, skill, state,
-                     context_id, reason, body, cost)
+                     context_id, reason, body, cost, tag, retry_key)
   SELECT of_task, s.at, ended_at, true, account, subject, skill, s.state,
-         s.context_id, s.reason, new_body, charge
+         s.context_id, s.reason, new_body, charge, new_tag, new_retry_key
   FROM versioned.find_call(s.at, s.id)
   ON CONFLICT (id, account) DO UPDATE SET
     updated_at = excluded.updated_at, sealed = true, state = excluded.state,
-    reason = excluded.reason, body = excluded.body, cost = versioned.plus(tasks.cost, excluded.cost);
+    reason = excluded.reason, body = excluded.body, cost = versioned.plus(tasks.cost, excluded.cost),
+    tag = excluded.tag, retry_key = excluded.retry_key;
 END $$;
 
 -- Ends a batch of calls. The first final state wins: only the settlements that ended their call
@@ -133,7 +135,9 @@ BEGIN
           billable = s.is_billable, unreached = s.is_unreached,
           quantities = s.quantities
       FROM unnest(settlements) WITH ORDINALITY s, versioned.find_call(s.at, s.id) found_call,
-           LATERAL (SELECT ctid AS location, day, hold, has_task FROM running_calls
+           LATERAL (SELECT ctid AS location, day, hold, has_task, retry_key,
+                           CASE WHEN retry_key IS NOT NULL THEN tag END AS tag
+                    FROM running_calls
                     WHERE account = s.account AND scatter = uuid_hash(s.id) AND id = s.id
                     LIMIT 1) running
       WHERE c.ctid = found_call.location AND c.tableoid = found_call.relation
@@ -141,7 +145,7 @@ BEGIN
         AND s.kind = 'ending' AND s.account <> ALL (busy)
       RETURNING s.ordinality::integer AS slot, s.is_billable, s.is_unreached, s.state, s.reason,
                 s.context_id, found_call.is_erased, running.location, running.day,
-                running.has_task,
+                running.has_task, running.tag, running.retry_key,
                 c.id, coalesce(c.task_id, c.id) AS task_id, c.at, c.number, c.account, c.subject,
                 c.skill, c.pool, c.plan, c.outcome, c.cost, c.duration_ms,
                 c.at + versioned.ms(c.duration_ms) AS ended_at
@@ -163,14 +167,14 @@ BEGIN
       FROM ended
     ), stored AS (
       INSERT INTO tasks (id, created_at, updated_at, sealed, account, subject, skill, state,
-                         context_id, reason, body, cost)
+                         context_id, reason, body, cost, tag, retry_key)
       SELECT task_id, at, ended_at, true, account, subject, skill, state, context_id, reason,
-             bodies[slot], cost
+             bodies[slot], cost, tag, retry_key
       FROM ended WHERE context_id IS NOT NULL AND NOT is_erased AND NOT has_task
     )
     SELECT slot, is_billable, is_unreached, state, reason, context_id IS NULL AS is_from_outside,
            has_task AND NOT is_erased AS replaces_task,
-           task_id, at, number, account, subject, pool, day, cost, ended_at
+           task_id, at, number, account, subject, pool, day, cost, ended_at, tag, retry_key
     FROM ended
   LOOP
     IF r.is_from_outside THEN
@@ -180,7 +184,7 @@ BEGIN
       WHERE id = r.task_id;
     ELSIF r.replaces_task THEN
       PERFORM versioned.replace_task(
-        settlements[r.slot], bodies[r.slot], r.task_id, r.ended_at, r.cost);
+        settlements[r.slot], bodies[r.slot], r.task_id, r.ended_at, r.cost, r.tag, r.retry_key);
     END IF;
     IF NOT r.is_billable THEN
       PERFORM versioned.uncount_call(r.account, r.pool, r.day);
