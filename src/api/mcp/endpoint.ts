@@ -10,6 +10,7 @@ import { checkEnvelope, isStateless } from './envelope.js';
 import { McpError } from './errors.js';
 import { serverInfo, type Method } from './methods.js';
 import { endStream } from './progress.js';
+import { scopeOf } from './scope.js';
 
 // Results differ by caller, and a reload or a change of plan may outdate them at any time.
 const NO_CACHING = { ttlMs: 0, cacheScope: 'private' };
@@ -38,6 +39,8 @@ export async function answerMessage(reply: FastifyReply, method?: Method): Promi
     if (!endStream(reply, response)) sendJson(reply, status, response);
   };
   try {
+    // This refuses an unknown service, whatever the method.
+    scopeOf(request);
     checkEnvelope(request, message, method?.nameParam);
     const isNotification = name?.startsWith('notifications/');
     if (name === undefined || id === null) {

@@ -45,7 +45,7 @@ class McpCeilingGuard extends CeilingGuard {
   }
 }
 
-@Controller('mcp')
+@Controller(['mcp', 'mcp/:service'])
 @UseFilters(McpErrorFilter)
 export class McpController {
   constructor(private readonly methods: McpMethods) {}
