@@ -118,6 +118,7 @@ export class Calls {
     const { skill, task } = target;
     const { id: skillId, background } = skill.config;
     const attempt = attemptFor(caller, target, command, verdict);
+    // Throws if too many of this account's recent calls have failed to reach the skill.
     this.unreached.check(attempt);
 
     // A working task is stored whenever its caller may learn its id before the call ends.
@@ -149,6 +150,7 @@ export class Calls {
       return { live, isRetry: false, rateHeaders: headers };
     }
 
+    // Refusals have thrown by now. This is a retry, or an answer to a task that has since changed.
     const { repeated } = decision;
     trace.end({ outcome: repeated || isRepeatedAnswer ? 'retry' : 'error' });
     if (!repeated && !isRepeatedAnswer) throw overtaken();
@@ -156,6 +158,7 @@ export class Calls {
       repeated?.verdict === 'retry'
         ? await this.join(caller, command, attempt, workingTask(draft, repeated.skill, repeated))
         : await this.joinEarlyTurn(caller, command, decision.taskId);
+    // With nothing to join, the earlier call never reached its skill, so the request starts afresh.
     return live ? { live, isRetry: true, rateHeaders: headers } : this.start(caller, command);
   }
 

@@ -100,8 +100,10 @@ export function abandon(skill: Skill, { identity, entitlement }: Caller, task: T
 /** Forwards admitted calls and always settles them, whatever becomes of the caller's socket. */
 @Injectable()
 export class Runner {
+  /** The calls that are running or being saved. A shutdown waits for them. */
   count = 0;
-  // Keyed by call id. A Map's outgrown tables would keep finished calls alive until a full GC.
+  // Keyed by call id. It is not a Map, because the old hash tables that a Map leaves behind when it
+  // resizes would keep finished calls in memory until a full garbage collection.
   private readonly running = Object.create(null) as Record<string, Running>;
   private isShuttingDown = false;
 
@@ -256,7 +258,7 @@ export class Runner {
     // earlier try whose answer was lost.
     const end = (await this.watcher.ended([key])).get(key.id);
     if (!end) throw temporarilyUnavailable('the call is no longer in the ledger');
-    // Another replica's cancel is free, so the task gets none of the output.
+    // A replica that took this one for dead cancels without charging, so the caller gets no output.
     const unanswered = end.outcome === 'canceled' ? live.working : live.current();
     await this.follower.storeLate(key, unanswered);
     const stored = await this.follower.taskAfter(call.caller, unanswered, end);

@@ -34,7 +34,10 @@ type Target = Subscription & { mostRows: number };
 
 const logFields = ({ webhook, feed }: Subscription) => ({ webhook: webhook.name, type: feed });
 
-/** Sends one subscription's events, one at a time and in order. */
+/**
+ * Sends a subscription's events, one at a time. A subscription is one webhook and one type of event.
+ * Events go in order, except that later ones pass an event that the receiver keeps rejecting.
+ */
 @Injectable()
 export class WebhookSender {
   private readonly store: DeliveryStore;
@@ -63,6 +66,7 @@ export class WebhookSender {
     }
   }
 
+  /** Groups the next unsent rows into events, and stores those so that a retry has the same id. */
   private async open(target: Target, unsent: Unsent): Promise<Delivery[]> {
     const { id, webhook, feed, mostRows } = target;
     const { after, missed } = unsent;
@@ -139,6 +143,7 @@ export class WebhookSender {
     const setsAside =
       mayBeEventsFault(failure, delivery) && failures + 1 >= FAILURES_BEFORE_SETTING_ASIDE;
     await this.store.fail(delivery, message, retryDelayMs(delivery, failure), setsAside);
+    // It is dropped only once it is a week old and the receiver has accepted a later event.
     if (setsAside && isOvertaken && (await this.clock.now()) - createdAt > OWED_MS) {
       return this.giveUp(target, delivery, 'refused', message);
     }

@@ -34,6 +34,7 @@ interface RunnableSkill {
   config: SkillConfig;
   upstream: Upstream;
   operation: Operation;
+  /** Where a reply reports the quantities, such as tokens, that the skill's price depends on. */
   places: Place[];
   replyBytes: number;
 }
@@ -140,6 +141,7 @@ export class UpstreamRun implements SkillRun {
     this.exchange.end();
   }
 
+  /** Runs once, when the exchange ends. The call succeeded if `answer` is set, whatever `why` is. */
   private finish(why: SkillFailure): void {
     const { slots, connections } = this.skill.upstream;
     slots.free(this.request.account.id);
@@ -165,7 +167,7 @@ export class UpstreamRun implements SkillRun {
     return { outcome: this.wasCutShortBy(failure) ? 'cut_short' : 'failed', reason, detail, cause };
   }
 
-  /** Whether a limit of the gateway's stopped a working service, whose output the caller has. */
+  /** Whether the size limit or the timeout stopped a reply that the caller was already receiving. */
   private wasCutShortBy(failure: SkillFailure): boolean {
     if (this.lastShownAt === undefined) return false;
     if (failure instanceof ReplyTooLarge) return true;

@@ -1,3 +1,9 @@
+// There are two kinds of retry, and metering/sql/4-retries.sql has the rules for both.
+// - An A2A message has an idempotency key, so sending it again is always a retry.
+// - An MCP call has none. Its retry key is a hash of its content, and its `tag` identifies the one
+//   request. An identical call is a retry only if the first call's reply was marked undelivered,
+//   and that retry removes the mark. A "twin" is an identical call that is still running.
+
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -95,13 +101,13 @@ export class Retries {
         return (await startAgain()).finished();
       });
     } catch (error) {
-      // Recognising the retry used up the kept reply, so it must be kept again for the next one.
+      // Recognising this retry removed the undelivered mark, which the next retry will need.
       await this.markUndelivered(key, keys).catch(() => {});
       throw error;
     }
   }
 
-  /** Keeps a call's reply for the next identical request, on any replica. */
+  /** Marks a reply as undelivered, so that the next identical request gets it, on any replica. */
   async markUndelivered(call: CallKey, keys: Partial<Delivery>): Promise<void> {
     const { tag, retryKey } = keys;
     if (!tag || !retryKey) return;

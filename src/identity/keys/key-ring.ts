@@ -1,8 +1,9 @@
 // This replica's copy of the API keys and the revoked tokens.
-// - No credential is looked up in the database. Requests share one read of "what has changed?", and
-//   such reads are spaced, so any number of made-up keys costs the same.
-// - A key is called unknown only after a read that began after it was shown: a new one works at once.
-// - A credential is accepted only on a copy less than a second old. An older one is read again
+// - No credential is looked up in the database. The copy is updated by reading what has changed.
+//   Requests share these reads, which are rate limited, so made-up keys cannot flood the database.
+// - If a request's key is not in the copy, the copy is updated before the key is refused. So a key
+//   that was just created works at once, on every replica.
+// - A credential is accepted only if the copy is less than a second old. An older copy is updated
 //   first, and if that fails so does the request.
 
 import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';

@@ -59,8 +59,9 @@ export class Ledger {
   private readonly shared: BatchQueue;
   /** The queue for accounts whose advisory lock, or one of whose rows, is locked by someone else. */
   private readonly contended: BatchQueue;
+  /** The queue for large rows, which has its own connections so that it delays no small row. */
   private readonly large: BatchQueue;
-  /** Accounts with a locked row. A batch cannot skip that, and would stall until it timed out. */
+  /** Accounts with a locked row. They stay out of shared batches, which would wait for that row. */
   private readonly keptApart = new Set<string>();
   private stepLoggedAt = -Infinity;
 
@@ -94,8 +95,8 @@ export class Ledger {
   }
 
   /**
-   * For a call that has ended: seals its unsealed task with this content, or stores the missing
-   * task of an abandoned call. Content that was erased stays so.
+   * Stores the content of a call that was ended without it, such as by another replica. It does
+   * nothing if the task already has its final content (it is "sealed"), or has been erased.
    */
   async storeContent(key: CallKey, content: StoredContent): Promise<void> {
     await this.tell({ ...key, kind: 'late_content', content });

@@ -1,11 +1,19 @@
--- Deciding attempts. Calling a PL/pgSQL function costs microseconds, so the steps that every attempt
--- takes are either written out in `admit`, or in LANGUAGE sql, which the planner inlines.
+-- Admits or refuses each attempt in a batch. An attempt is a call that has not been decided yet.
+-- - A meter counts one account's calls in one pool (1-meters.sql).
+-- - A gauge is any other limit, such as a budget or a limit on concurrency, and its level is how
+--   much of it is used (3-gauges.sql).
+-- - `busy` lists the accounts whose locks are held elsewhere. Their attempts get no answer, and
+--   ledger/ledger.ts sends them again.
+-- - `versioned` stands for this version's own schema (platform/database/functions.ts).
+--
+-- Calling a PL/pgSQL function costs microseconds, so the steps that every attempt takes are either
+-- written out in `admit`, or in LANGUAGE sql, which the planner inlines.
 
 -- The answer to an attempt. Times are milliseconds since 1970.
 CREATE TYPE versioned.answer AS (
   slot integer,   -- the attempt's index in the batch, from 1
   verdict text,   -- see Decision in ledger/records.ts
-  repeated json,  -- for a retry, a `repeated`
+  repeated json,  -- for a retry, the earlier call, as a versioned.repeated
   clock float8,
   stamp float8,   -- the time of the call, if it was admitted
   uses float8[],  -- each limit's [used, oldest] before this batch

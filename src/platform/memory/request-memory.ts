@@ -1,9 +1,11 @@
 // Bounds the memory of each request, from its arrival to the last byte of its reply.
+// - A value's weight is an estimate of the bytes that it takes once parsed: see `weigh`.
 // - Content takes permits from the semaphores in MEMORY, in the order in which they are listed.
 // - There is no deadlock, because a request that must wait for one semaphore first gives back its
 //   permit from any later one. The exception is `unread`, which waits only on a client to read.
 // - Only new requests, which have cost their caller nothing yet, are refused. Admitted work waits.
-// - Callers release nothing. A permit ends with the method that took it, or else with the request.
+// - Code that uses this class never releases a permit. The method that took the permit releases it,
+//   or else the end of the request does.
 
 import type { Writable } from 'node:stream';
 import { temporarilyUnavailable } from '../errors.js';
@@ -39,6 +41,7 @@ export const overloaded = () => temporarilyUnavailable('the gateway is overloade
 export class RequestMemory {
   /** The JSON of large values, kept so that saving and sending them need not encode them again. */
   readonly encodings: Encodings = new Map();
+  /** A reference count: the open response, each `keepAlive`, and each request waiting on this. */
   private users = 1;
   private readonly request: Permit;
   private readonly permits = new Map<FairSemaphore, Permit>();
@@ -124,7 +127,10 @@ export class RequestMemory {
     });
   }
 
-  /** Stops counting received content. What is kept of it joins the request, or else this throws. */
+  /**
+   * Releases the `received` and `parsed` permits. Content that is still needed, of `keptWeight`, is
+   * counted under `requests` instead. Throws if it does not fit there.
+   */
   dropContent(keptWeight = 0): void {
     if (keptWeight > 0) this.throwIfEnded();
     this.growRequest(this.request.amount + keptWeight);

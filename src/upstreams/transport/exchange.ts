@@ -36,7 +36,7 @@ export function pathOf(url: URL): string {
   return url.pathname + url.search;
 }
 
-/** undici keeps a string or a Buffer until the reply is complete, but not what it has iterated. */
+/** Lets a large body be freed once it is sent. undici would keep a Buffer until the reply ends. */
 function* handOver(chunks: Buffer[]): Generator<Buffer> {
   yield* chunks.splice(0);
 }
@@ -66,13 +66,15 @@ interface ExchangeOptions {
 }
 
 /**
- * A series of requests to an upstream, one at a time, under one timeout. Each gets the
- * destination's headers and credentials. Its path must come from the destination's `url` or `fill`.
+ * A series of requests to a service, one at a time, under one timeout. The request that carries the
+ * caller's message is the "delivery", and a call that never sent it is free. Every request gets the
+ * destination's headers and credentials. Its path must come from `destination.url` or
+ * `destination.fill()`, because placeholders are not filled in here.
  */
 export class Exchange {
-  /** Set once it has ended, for whatever cause. */
+  /** Why the exchange ended. It is set after a success too, to FINISHED. */
   ending?: SkillFailure;
-  /** How long the open request may outlive the exchange. */
+  /** How long a request stays open after the end, so that A2A can learn which task to cancel. */
   lingerMs = 0;
   private step?: Step;
   private delivery?: { wasSent: boolean; reply?: Reply };
