@@ -88,4 +88,6 @@ export interface Call {
   reportsPieces: boolean;
   /** Whether its task is stored while it is working. */
   isStored: boolean;
+  /** Whether the caller named no context, so that no earlier task can be in this one's. */
+  beginsContext: boolean;
 }

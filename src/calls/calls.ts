@@ -141,6 +141,7 @@ export class Calls {
       wantsProgress,
       reportsPieces: !showsWorkingTask,
       isStored,
+      beginsContext: command.contextId === undefined,
     };
     const decision = await this.admission.admit(call, verdict);
     const headers = rateHeaders(decision.uses, caller.entitlement.terms.planUntil);

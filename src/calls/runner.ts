@@ -8,6 +8,8 @@ import { isDatabaseDown } from '../platform/database/errors.js';
 import { temporarilyUnavailable } from '../platform/errors.js';
 import { weigh } from '../platform/json/json.js';
 import { messagesOf } from '../tasks/a2a-view.js';
+import { AgentContext } from '../tasks/agent-context.js';
+import { TaskTable } from '../tasks/task-table.js';
 import {
   costWith,
   questionOf,
@@ -113,6 +115,7 @@ export class Runner {
     private readonly follower: Follower,
     private readonly unreached: UnreachedCalls,
     private readonly report: CallReport,
+    private readonly table: TaskTable,
   ) {}
 
   /** The call's task, if this replica is running the call. */
@@ -149,9 +152,15 @@ export class Runner {
     const startedAt = performance.now();
     this.count++;
     try {
-      const { result, ending } = await this.forward(call, key, skill, live);
+      const { service } = skill.config;
+      const context =
+        service.protocol === 'a2a'
+          ? new AgentContext(this.table, caller, live.working, service, call)
+          : undefined;
+      const { result, ending } = await this.forward(call, key, skill, live, context);
       const skillMs = performance.now() - startedAt;
-      const answered = taskWith(live, result, ending);
+      const ended = taskWith(live, result, ending);
+      const answered = context?.keptIn(ended) ?? ended;
       const weight = weigh(answered.turns);
       if (ending.isUnreached) this.unreached.add(attempt, weight);
       else this.unreached.reached(attempt);
@@ -180,7 +189,7 @@ export class Runner {
     }
   }
 
-  private async forward(call: Call, key: CallKey, skill: Skill, live: LiveTask) {
+  private async forward(call: Call, key: CallKey, skill: Skill, live: LiveTask, agentContext?: AgentContext) {
     const { attempt, caller, trace } = call;
     const { working } = live;
     const { id: taskId, contextId, turns } = working;
@@ -188,6 +197,7 @@ export class Runner {
     const request: SkillRequest = {
       taskId,
       contextId,
+      agentContext,
       account: { id: attempt.account, plan: attempt.plan },
       subject: attempt.subject,
       client: attempt.client,

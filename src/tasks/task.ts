@@ -37,6 +37,8 @@ export interface Question {
 
 /** What the caller sent in one call, and what came back. */
 export interface Turn {
+  /** Only in a first turn. See AgentContext. No view may read it. */
+  agentContext?: [key: string, id: string];
   message: Message;
   /** When a later turn's message came, on the gateway's clock. */
   at?: number;

@@ -8,6 +8,6 @@ import { TaskTable } from './task-table.js';
 @Module({
   imports: [PlatformModule, CatalogModule],
   providers: [TaskLists, TaskStore, TaskTable],
-  exports: [TaskLists, TaskStore],
+  exports: [TaskLists, TaskStore, TaskTable],
 })
 export class TasksModule {}

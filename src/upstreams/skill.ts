@@ -2,6 +2,7 @@ import type { SkillConfig } from '../catalog/file/skill-schema.js';
 import type { Bill } from '../contract/costs.js';
 import type { FinalOutcome } from '../contract/outcomes.js';
 import type { Encodings, JsonObject } from '../platform/json/json.js';
+import type { AgentContext } from '../tasks/agent-context.js';
 import type { Question } from '../tasks/task.js';
 import type { A2aMessage } from '../wire/a2a/shapes.js';
 import type { Artifact, Message, Part } from '../wire/parts.js';
@@ -27,6 +28,8 @@ export interface OnBehalf {
 
 export interface SkillRequest extends OnBehalf {
   contextId: string;
+  /** Present if the service is an A2A agent. */
+  agentContext?: Pick<AgentContext, 'recall' | 'remember'>;
   message: Message;
   /** In a later turn: the earlier messages, and the question that this one answers. */
   history?: A2aMessage[];

@@ -33,11 +33,16 @@ const MISSED_POLLS_TO_FAIL = 3;
 export const WAIT_FOR_TASK_ID_MS = 300;
 const SHORTEST_HIDDEN_ID = 8;
 const CONTENT_TYPE_NOT_SUPPORTED = -32005;
+const INTERNAL_ERROR = -32603;
+const TASK_NOT_FOUND = -32001;
+// The word is also used of a model's prompt, and of a Go program's timeouts.
+const ABOUT_CONTEXT = /context(?![ _]?(length|window|limit|deadline|cancel))/i;
 
 interface Turn {
   task: AgentTask;
   /** Present if the skill's cost depends on its reply. */
   usage?: TurnUsage;
+  context: SkillRequest['agentContext'];
 }
 
 /** Derives an id that no other owner can produce, whatever ids they choose. */
@@ -46,7 +51,7 @@ function derivedId({ account, subject }: SkillRequest, ...ids: string[]): string
   return uuid({ random: hash.digest() });
 }
 
-function messageFor(request: SkillRequest, version: A2aVersion): unknown {
+function messageFor(request: SkillRequest, version: A2aVersion, contextId?: string): unknown {
   const { messageId, parts } = request.message;
   // The caller's skillId names a skill of the gateway, and could choose another one of the agent's.
   const { skillId, ...metadata } = request.message.metadata ?? {};
@@ -58,13 +63,22 @@ function messageFor(request: SkillRequest, version: A2aVersion): unknown {
     // A caller may use a messageId again for other content, which the agent must not take for a retry.
     messageId: derivedId(request, messageId, request.taskId, ...turn),
     taskId: handle?.taskId,
-    contextId: handle?.contextId ?? derivedId(request, request.contextId),
+    contextId: handle?.contextId ?? contextId,
     parts,
     metadata,
   });
 }
 
-/** An agent's refusal reaches the caller, and may quote the agent's id for the task. */
+/** Whether the agent refused a message, unread, for its context. A2A has no code for that. */
+function isAboutContext(error: unknown, contextId: string): boolean {
+  if (error instanceof RpcError && error.code === TASK_NOT_FOUND) return true;
+  const isRefusal = error instanceof RpcError && error.code !== INTERNAL_ERROR;
+  const words = error instanceof SkillRejection ? error.reason : isRefusal && error.cause;
+  if (!words) return false;
+  return ABOUT_CONTEXT.test(words) || (contextId.length >= SHORTEST_HIDDEN_ID && words.includes(contextId));
+}
+
+/** An agent's refusal reaches the caller, and may quote the agent's id for the task or context. */
 function withOurId(error: unknown, agentsId: string | undefined, ours: string): unknown {
   if (!(error instanceof SkillRejection) || !agentsId) return error;
   // A short id, such as a counter, could be any other word of the refusal.
@@ -95,13 +109,14 @@ export class A2aAdapter implements Adapter, Operation {
       onPreview,
     );
     const usage = meter && new TurnUsage(meter, task, handleOf(request.question)?.figures);
-    const turn = { task, usage };
+    const turn = { task, usage, context: request.agentContext };
     let isLeftWaiting = false;
     // Asking for progress must not cost the answer, so polls take over from a stream that is cut off.
     const canPoll = (): boolean => streams && !onPiece && task.isUnderWay;
     try {
-      const message = messageFor(request, agent.version);
-      await this.start(exchange, agent, turn, message, streams).catch((error: unknown) => {
+      const send = (contextId?: string) =>
+        this.start(exchange, agent, turn, messageFor(request, agent.version, contextId), streams);
+      await this.inContext(exchange, request, task, send).catch((error: unknown) => {
         const isAgentsWord = error instanceof RpcError || error instanceof SkillRejection;
         if (isAgentsWord || !canPoll()) throw error;
       });
@@ -116,7 +131,7 @@ export class A2aAdapter implements Adapter, Operation {
       if (isUnanswered && !(error instanceof SkillRejection)) {
         this.cards.delete(cardKey(exchange));
       }
-      throw withOurId(error, task.id, request.taskId);
+      throw withOurId(withOurId(error, task.id, request.taskId), task.contextId, request.contextId);
     } finally {
       // An answer that was never sent leaves the agent's task waiting, like ours.
       if (task.id !== undefined && !task.isFinal && !isLeftWaiting && exchange.wasDelivered) {
@@ -152,11 +167,27 @@ export class A2aAdapter implements Adapter, Operation {
     return agent;
   }
 
+  /** Sends in the agent's context for the caller's, or in a new one if the agent has forgotten it. */
+  private async inContext(
+    exchange: Exchange,
+    request: SkillRequest,
+    task: AgentTask,
+    send: (contextId?: string) => Promise<void>,
+  ): Promise<void> {
+    const { agentContext, question } = request;
+    if (question || !agentContext) return send();
+    const id = await exchange.waitFor(() => agentContext.recall(derivedId(request, request.contextId)));
+    await send(id).catch((error: unknown) => {
+      if (id === undefined || task.id !== undefined || !isAboutContext(error, id)) throw error;
+      return send();
+    });
+  }
+
   /** Sends the message, and follows the stream if it asks for one. */
   private async start(
     exchange: Exchange,
     agent: Agent,
-    { task, usage }: Turn,
+    { task, usage, context }: Turn,
     message: unknown,
     streams: boolean,
   ): Promise<void> {
@@ -167,6 +198,7 @@ export class A2aAdapter implements Adapter, Operation {
       const wrapped = result.task ?? result.message ?? result.statusUpdate ?? result.artifactUpdate;
       const update = readShape(agent.version.event, result);
       task.apply(update);
+      context?.remember(task.contextId);
       usage?.read(update, wrapped ?? result);
       // A later turn's stream may open with the task as it was before the answer.
       mayBeOldQuestion = isLaterTurn && !task.isFinal && (update.isWhole || !update.state);

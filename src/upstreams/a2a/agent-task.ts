@@ -91,7 +91,7 @@ const WAITING_STATES = ['input-required', 'auth-required'];
 /** What is known of the task that an agent runs, in one of its turns. */
 export class AgentTask {
   id?: string;
-  private contextId?: string;
+  contextId?: string;
   private state = 'unheard';
   /** Its last message, which need not have come with its last state. */
   private said: Part[] = [];
@@ -141,7 +141,7 @@ export class AgentTask {
   apply(update: AgentUpdate): void {
     const { taskId, contextId, state, said, artifacts = [], append, isWhole } = update;
     this.id ??= boundedId("agent's task id", taskId);
-    this.contextId ??= boundedId("agent's context id", contextId);
+    this.contextId ??= boundedId("agent's context id", contextId || undefined);
     for (const { artifactId } of artifacts) boundedId('artifact id', artifactId);
     this.state = state ?? this.state;
     if (said?.length) this.hear(said, isWhole);

@@ -7,7 +7,7 @@ import { listOf, optional, type Message, type Part } from '../parts.js';
 export interface A2aMessage extends Message {
   kind: 'message';
   role: 'user' | 'agent';
-  contextId: string;
+  contextId?: string;
   taskId?: string;
 }
 
@@ -101,12 +101,15 @@ export function agentUpdates(versionsPart: z.ZodType<Part>) {
   const message = z.object({ role: text, parts });
   const artifact = z.object({ artifactId: text, name: text, parts });
   const status = z.object({ state, message: optional(message) });
+  const change = z.object({ taskId: z.string(), contextId: text });
   const isAgents = ({ role }: { role?: string }) => role === 'agent' || role === 'ROLE_AGENT';
   // Some agents repeat the caller's message in a task's first status.
   const saidIn = ({ message }: z.output<typeof status>) =>
     message?.role === 'user' || message?.role === 'ROLE_USER' ? undefined : message?.parts;
   return {
-    message: message.transform(({ parts }): AgentUpdate => ({ state: 'completed', said: parts })),
+    message: message.extend({ contextId: text }).transform(({ contextId, parts }): AgentUpdate => {
+      return { contextId, state: 'completed', said: parts };
+    }),
     task: z
       .object({
         id: z.string(),
@@ -119,11 +122,11 @@ export function agentUpdates(versionsPart: z.ZodType<Part>) {
         const said = saidIn(status) ?? history.findLast(isAgents)?.parts;
         return { taskId: id, contextId, isWhole: true, state: status.state, said, artifacts };
       }),
-    statusUpdate: z.object({ taskId: z.string(), status }).transform(({ taskId, status }) => {
-      return { taskId, state: status.state, said: saidIn(status) };
+    statusUpdate: change.extend({ status }).transform(({ status, ...ids }) => {
+      return { ...ids, state: status.state, said: saidIn(status) };
     }),
-    artifactUpdate: z
-      .object({ taskId: z.string(), artifact, append: optional(z.boolean()) })
-      .transform(({ taskId, artifact, append }) => ({ taskId, artifacts: [artifact], append })),
+    artifactUpdate: change
+      .extend({ artifact, append: optional(z.boolean()) })
+      .transform(({ artifact, ...rest }) => ({ ...rest, artifacts: [artifact] })),
   };
 }

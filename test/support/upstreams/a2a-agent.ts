@@ -157,10 +157,10 @@ async function goOn(task, parts, waiting) {
 }
 
 /** An agent on the official SDK of A2A `version` ('0.3' or '1.0'), which records what it gets. */
-export async function startAgent(version, { port, streaming = true } = {}) {
+export async function startAgent(version, { port, streaming = true, isStrict = false } = {}) {
   const sdk = SDKS[version];
   const app = express();
-  const agent = { ...(await listen(app, port)), messages: [], canceled: [], requests: [] };
+  const agent = { ...(await listen(app, port)), messages: [], canceled: [], refused: [], requests: [] };
   const running = new Map();
 
   const executor = {
@@ -196,6 +196,14 @@ export async function startAgent(version, { port, streaming = true } = {}) {
     agent.requests.push(request);
     next();
   });
+  // The SDKs accept any context. A strict agent accepts only those that it has begun.
+  const refuseUnknownContext = ({ body: { id, params } }, response, next) => {
+    const sent = params.message?.contextId;
+    if (!sent || agent.messages.some(({ contextId }) => contextId === sent)) return next();
+    agent.refused.push(sent);
+    response.json({ jsonrpc: '2.0', id, error: { code: -32602, message: 'Unknown contextId' } });
+  };
+  if (isStrict) app.use('/rpc', express.json(), refuseUnknownContext);
   const userBuilder = sdk.UserBuilder.noAuthentication;
   app.use('/rpc', sdk.jsonRpcHandler({ requestHandler, userBuilder }));
   app.use(
