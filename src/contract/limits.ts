@@ -111,8 +111,20 @@ const WINDOW_NAMES = new Map<string, Window>([
 const PER_MEMBER = /(?: per | ?\/ ?)member$/i;
 const CONCURRENT = /^(unlimited|-?[\d.,]+) ?concurrent(?: calls?)?$/i;
 const IN_WINDOW = /^(unlimited|-?[\d.,]+) ?([^\s\d/]*?)(?: ?\/ ?| per )([a-z]+)$/i;
+const ABBREVIATED = /^[\d.,]+ ?(k|m|mm|mn|g|b|bn|thousand|million|billion)\b/i;
+const CALLS_BY_OTHER_NAME = /^[\d.,]+ ?(r|reqs?|requests?|messages?|tasks?)\b/i;
 
 export class LimitError extends Error {}
+
+/** Explains a limit that could be taken for a budget in a unit such as "k" or "requests". */
+function checkSpelling(text: string, got: string): void {
+  if (ABBREVIATED.test(text)) {
+    throw new LimitError(`expected the whole number in digits, such as 10000 for 10k; ${got}`);
+  }
+  if (CALLS_BY_OTHER_NAME.test(text)) {
+    throw new LimitError(`expected a number of calls with no word, such as 15/minute; ${got}`);
+  }
+}
 
 function parseCount(written: string, got: string): number {
   if (/^unlimited$/i.test(written)) return Infinity;
@@ -154,6 +166,7 @@ function parseLimit(written: string): Limit[] {
   const name = period.toLowerCase();
   const window = WINDOW_NAMES.get(name) ?? WINDOW_NAMES.get(name.replace(/s$/, ''));
   if (amount === undefined || window === undefined) {
+    if (ABBREVIATED.test(text)) checkSpelling(text, got);
     if (/[a-z] ?,/i.test(text))
       throw new LimitError(`expected one limit; a list needs its [ ]; ${got}`);
     const calls = `a whole number per ${WINDOWS.join(', ')}, such as 15/minute, or unlimited`;
@@ -164,6 +177,7 @@ function parseLimit(written: string): Limit[] {
     return [{ scope, unit: 'calls', window, amount: parseCount(amount, got) }];
   }
   if (isRolling(window)) {
+    checkSpelling(text, got);
     throw new LimitError(`expected a budget per day or month, not per ${window}; ${got}`);
   }
   return [{ scope, unit: 'cost', window, amount: parseBudget(amount, got), unitName }];
@@ -207,6 +221,7 @@ export function limitsFor(pool: string, unitName: string, limits: Limits): Limit
     }
     if (limit.unitName === undefined) return limit;
     if (isSameUnit(limit.unitName, unitName)) return { ...limit, unitName };
+    checkSpelling(formatLimit(limit), got);
     const where = 'which `unit` names in the configuration';
     throw new LimitError(`expected a budget in ${unitName}, ${where}; ${got}`);
   });

@@ -33,6 +33,7 @@ test('defaults are as documented', () => {
 test.each([
   ['a byte-order mark', `\ufeff${CLEAN}`],
   ['Windows line ends', CLEAN.replaceAll('\n', '\r\n')],
+  ['carriage returns as line ends', `# Settings\n${CLEAN}`.replaceAll('\n', '\r')],
   ['trailing spaces', CLEAN.replaceAll('\n', '  \n')],
   ['spaces inside quotes', CLEAN.replace('5s', '" 5 s "').replace(/(http.*)/, '" $1 "')],
   [
@@ -97,8 +98,7 @@ test.each([
   [CLEAN.replace('    timeout', '\ttimeout'), /Line 10.*Tabs/],
   [CLEAN.replace('  pro:', '\u00a0\u00a0pro:'), /<U\+00A0>/],
   [`${CLEAN}retention: { tasks: 6M }\n`, /retention\.tasks: 6M could mean .* write 6m .* 180d/],
-  [CLEAN.replaceAll('\n', '\r'), /Line 1 ends in a carriage return/],
-  [`# Settings\n${CLEAN}`.replaceAll('\n', '\r'), /Line 1 ends in a carriage return/],
+  [`${CLEAN}name: Again\n`.replaceAll('\n', '\r'), /Line 11, column 1: Map keys must be unique$/],
   [CLEAN.replace('timeout: ', 'timeout:\u00a0'), /Line 10 has a no-break space/],
   [CLEAN.replace('default: ', 'default:\u00a0'), /Line 6 has a no-break space/],
   [`\`\`\`yaml\n${CLEAN}\`\`\`\n`, /Line 1 is a Markdown code fence/],

@@ -4,11 +4,10 @@ import { invalidSettings, validate, type SettingProblem } from '../../platform/v
 import { dataFolderProblems } from './data-folder-guard.js';
 import { fileSchema, type FileSettings } from './file-schema.js';
 import { Variables } from './variables.js';
-import { parseYaml, toPlain } from './yaml-tree.js';
+import { parseYaml, toPlain, withLineFeeds } from './yaml-tree.js';
 
 // Common mistakes in saving, pasting and typing, which would otherwise give misleading errors.
 const SAVING_SLIPS: [RegExp, string][] = [
-  [/\r[^\r\n]/, 'ends in a carriage return (CR) alone. Save the file with LF or CRLF line ends.'],
   [/^[^#\n]*:[\u00a0\u202f]/m, 'has a no-break space after a colon. Type an ordinary space there.'],
   [/^[ \t-]*[\u00a0\u202f]/m, 'is indented with a no-break space. Type ordinary spaces there.'],
   [/^(```|~~~)/m, 'is a Markdown code fence. Delete the lines that open and close it.'],
@@ -30,7 +29,8 @@ const TYPING_SLIPS: [RegExp, string][] = [
   ],
 ];
 
-function slipsIn(text: string, slips = [...SAVING_SLIPS, ...TYPING_SLIPS]): string[] {
+function slipsIn(saved: string, slips = [...SAVING_SLIPS, ...TYPING_SLIPS]): string[] {
+  const text = withLineFeeds(saved);
   return slips.flatMap(([pattern, advice]) => {
     const at = text.search(pattern);
     return at === -1 ? [] : [`Line ${text.slice(0, at).split('\n').length} ${advice}`];

@@ -101,11 +101,14 @@ function isSameKey(one: unknown, other: unknown): boolean {
   return isScalar(one) && isScalar(other) && one.source === other.source && one.source !== '<<';
 }
 
+/** A carriage return alone ends a line in YAML, but the parser would read on past it. */
+export const withLineFeeds = (text: string): string => text.replace(/\r+\n|\r/g, '\n');
+
 /** Throws a UserError. No message quotes a line, which may hold a secret. */
 export function parseYaml(text: string, path: string): YamlTree {
   const lineCounter = new LineCounter();
   const options = { lineCounter, prettyErrors: false, merge: true, uniqueKeys: isSameKey };
-  const document = parseDocument(text, options);
+  const document = parseDocument(withLineFeeds(text), options);
   const { problems, warnings } = findSlips(document);
   // YAML reads 1,000,000 as duplicate keys. Report the commas, which are the real cause.
   const error = document.errors.find(({ code }) => code !== 'DUPLICATE_KEY' || !problems.length);

@@ -8,6 +8,7 @@ import { statSync } from 'node:fs';
 import { fileURLToPath, pathToFileURL } from 'node:url';
 import type { z } from 'zod';
 import { readText, savingSlipsIn } from '../../catalog/file/read-file.js';
+import { withLineFeeds } from '../../catalog/file/yaml-tree.js';
 import { isUrl } from '../../catalog/file/service-schema.js';
 import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
 import { UserError } from '../../platform/errors.js';
@@ -97,7 +98,7 @@ class Reader {
         : { text: this.readFile(fileURLToPath(url)), at: url };
       text = file.text;
       this.bytesLeft -= Buffer.byteLength(text);
-      const content = parseText(text);
+      const content = parseText(withLineFeeds(text));
       if (url === this.root) requireOpenApi(content);
       this.references.add(content, (reference) => {
         if (!reference.startsWith('#'))
