@@ -189,7 +189,13 @@ export class Runner {
     }
   }
 
-  private async forward(call: Call, key: CallKey, skill: Skill, live: LiveTask, agentContext?: AgentContext) {
+  private async forward(
+    call: Call,
+    key: CallKey,
+    skill: Skill,
+    live: LiveTask,
+    agentContext?: AgentContext,
+  ) {
     const { attempt, caller, trace } = call;
     const { working } = live;
     const { id: taskId, contextId, turns } = working;

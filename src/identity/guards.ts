@@ -9,7 +9,7 @@ import { CallerTokens } from './tokens/caller-tokens.js';
 import type { Grant } from './identity.js';
 import { IssuerError } from './issuers/issuer-client.js';
 import { gotExpected, AuthRefusal, type RefusalReason } from './refusal.js';
-import { gatewayResource, mcpResource } from './resources.js';
+import { A2A_PATH, MCP_PATH, resourceAt, USAGE_PATH } from './resources.js';
 
 type Middleware = (request: object, response: object, next: (error: Error) => void) => void;
 
@@ -76,6 +76,8 @@ export function unauthorized(
 @Injectable()
 export class BearerGuard implements CanActivate {
   protected readonly door: 'a2a' | 'mcp' = 'a2a';
+  /** The endpoints whose tokens it accepts. The first is its own. */
+  protected readonly paths: [string, ...string[]] = [A2A_PATH];
 
   constructor(
     private readonly tokens: CallerTokens,
@@ -103,10 +105,11 @@ export class BearerGuard implements CanActivate {
 
   private admit(request: FastifyRequest, grant: Grant): true {
     const { plans } = this.catalog.current;
-    if (grant.mcpOnly && this.door !== 'mcp') {
-      const { url } = mcpResource(this.catalog.current);
-      const expected = 'one that auth.audience lists, as that opens /mcp only';
-      this.turnAway(new AuthRefusal('wrong audience', gotExpected(url, expected)));
+    const { opens } = grant;
+    if (opens && !this.paths.some((path) => opens.includes(path))) {
+      const got = this.catalog.current.publicUrl + opens[0];
+      const expected = `one that auth.audience lists, as that opens ${opens[0]} only`;
+      this.turnAway(new AuthRefusal('wrong audience', gotExpected(got, expected)));
     }
     const { account, subject, client, credential, skills } = grant.principal;
     const claimedPlan = grant.plans.find((plan) => plans.has(plan)) ?? null;
@@ -122,7 +125,7 @@ export class BearerGuard implements CanActivate {
     if (!(error instanceof AuthRefusal)) throw error;
     this.log.refused(this.door, error);
     const { auth } = this.catalog.current;
-    const resource = (this.door === 'mcp' ? mcpResource : gatewayResource)(this.catalog.current);
+    const resource = resourceAt(this.catalog.current, this.paths[0]);
     throw unauthorized(error, {
       realm: 'ostiary',
       resource_metadata: auth && resource.metadataUrl,
@@ -135,4 +138,10 @@ export class BearerGuard implements CanActivate {
 @Injectable()
 export class McpBearerGuard extends BearerGuard {
   protected override readonly door = 'mcp';
+  protected override readonly paths: [string] = [MCP_PATH];
+}
+
+@Injectable()
+export class UsageBearerGuard extends BearerGuard {
+  protected override readonly paths: [string, string] = [USAGE_PATH, A2A_PATH];
 }

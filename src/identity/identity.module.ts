@@ -4,7 +4,7 @@ import { PlatformModule } from '../platform/platform.module.js';
 import { ApiKeys } from './keys/api-keys.js';
 import { AuthLog } from './auth-log.js';
 import { CallerTokens } from './tokens/caller-tokens.js';
-import { BearerGuard, McpBearerGuard } from './guards.js';
+import { BearerGuard, McpBearerGuard, UsageBearerGuard } from './guards.js';
 import { KeyRing } from './keys/key-ring.js';
 import { KeyUses } from './keys/key-uses.js';
 import { OperatorGuard } from './operators/operator-guard.js';
@@ -18,6 +18,7 @@ const shared = [
   KeyRing,
   BearerGuard,
   McpBearerGuard,
+  UsageBearerGuard,
   OperatorGuard,
   OperatorSessions,
 ];

@@ -39,8 +39,8 @@ export interface Grant {
   plans: string[];
   /** The time, in milliseconds, from which the token has to be checked again. */
   until: number;
-  /** Its only accepted audience is the MCP endpoint. */
-  mcpOnly: boolean;
+  /** The paths of the endpoints that its audience opens. Absent if it has no audience. */
+  opens?: string[];
   /** The key set that verified it. If the issuer withdraws a key, the token is checked again. */
   keys?: { isWithdrawn: boolean };
 }

@@ -3,7 +3,7 @@ import type { FastifyRequest } from 'fastify';
 import { Catalog } from '../catalog/catalog.js';
 import type { JsonObject } from '../platform/json/json.js';
 import { Public } from '../platform/http/routes.js';
-import { gatewayResource, mcpResource, METADATA_PATH, type Resource } from './resources.js';
+import { ENDPOINT_PATHS, METADATA_PATH, resourceAt, type Resource } from './resources.js';
 
 /** Tells clients where to get a token (RFC 9728). */
 @Controller(METADATA_PATH)
@@ -13,23 +13,19 @@ export class ResourceMetadataController {
   @Public()
   @Get()
   gateway(): JsonObject {
-    return this.describe(gatewayResource(this.catalog.current));
+    return this.describe(resourceAt(this.catalog.current, ''));
   }
 
-  @Public()
-  @Get('mcp')
-  mcp(): JsonObject {
-    return this.describe(mcpResource(this.catalog.current));
-  }
-
-  /** The address that a client derives from a URL with a path: the well-known part comes first. */
+  /** A client derives the path from the whole URL. A challenge leaves out `publicUrl`'s part. */
   @Public()
   @Get('*')
   byPath(@Req() request: FastifyRequest): JsonObject {
     const path = request.url.slice(METADATA_PATH.length).replace(/\/?(\?.*)?$/, '');
-    const resource = [gatewayResource, mcpResource]
-      .map((resourceOf) => resourceOf(this.catalog.current))
-      .find(({ url }) => url === new URL(url).origin + path);
+    const { current } = this.catalog;
+    const resources = ['', ...ENDPOINT_PATHS].map((each) => resourceAt(current, each));
+    const resource =
+      resources.find(({ url }) => url === new URL(url).origin + path) ??
+      resources.find(({ url }) => url === current.publicUrl + path);
     if (!resource) throw new NotFoundException('This gateway has no such resource.');
     return this.describe(resource);
   }

@@ -1,6 +1,11 @@
 import type { Snapshot } from '../catalog/snapshot.js';
 
 export const METADATA_PATH = '/.well-known/oauth-protected-resource';
+export const A2A_PATH = '/api/v1/a2a';
+export const USAGE_PATH = '/api/v1/usage';
+export const MCP_PATH = '/mcp';
+/** Each is a resource of its own, because clients compare a resource with the URL they called. */
+export const ENDPOINT_PATHS = [A2A_PATH, USAGE_PATH, MCP_PATH];
 
 /** A protected resource in the sense of RFC 9728. */
 export interface Resource {
@@ -8,12 +13,7 @@ export interface Resource {
   metadataUrl: string;
 }
 
-type Site = Pick<Snapshot, 'publicUrl'>;
-
-export function gatewayResource({ publicUrl }: Site): Resource {
-  return { url: publicUrl, metadataUrl: publicUrl + METADATA_PATH };
-}
-
-export function mcpResource({ publicUrl }: Site): Resource {
-  return { url: `${publicUrl}/mcp`, metadataUrl: `${publicUrl}${METADATA_PATH}/mcp` };
+/** The endpoint at this path, or the whole gateway if the path is empty. */
+export function resourceAt({ publicUrl }: Pick<Snapshot, 'publicUrl'>, path: string): Resource {
+  return { url: publicUrl + path, metadataUrl: publicUrl + METADATA_PATH + path };
 }

@@ -48,13 +48,25 @@ test('a 401 leads to the issuer', async () => {
   expect([status, error.code]).toEqual([401, -32004]);
   const [, url] = /resource_metadata="([^"]+)"/.exec(headers.get('www-authenticate'));
   expect(await (await fetch(url)).json()).toEqual({
-    resource: gateway.url,
+    resource: `${gateway.url}/api/v1/a2a`,
     resource_name: 'Reference desk',
     authorization_servers: [issuer.url],
     bearer_methods_supported: ['header'],
     scopes_supported: ['agents'],
   });
   expect((await gateway.get(`${METADATA}/mcp`)).body.resource).toBe(`${gateway.url}/mcp`);
+});
+
+test("an endpoint's challenge names its own URL, and a token for that opens it", async () => {
+  const usage = `${gateway.url}/api/v1/usage`;
+  const ask = (aud) => fetch(usage, { headers: { authorization: `Bearer ${tokenWith({ aud })}` } });
+  const refused = await ask(`${gateway.url}/mcp`);
+  const [, url] = /resource_metadata="([^"]+)"/.exec(refused.headers.get('www-authenticate'));
+  expect((await (await fetch(url)).json()).resource).toBe(usage);
+  const a2a = `${gateway.url}/api/v1/a2a`;
+  expect([(await ask(usage)).status, (await ask(a2a)).status]).toEqual([200, 200]);
+  expect((await send(tokenWith({ aud: a2a }))).status).toBe(200);
+  expect((await send(tokenWith({ aud: usage }))).status).toBe(401);
 });
 
 test('a subject owns its task under any token, and a colleague does not', async () => {
@@ -118,9 +130,17 @@ test('with a path in publicUrl, metadata is also where RFC 9728 puts it', async 
     skills: { search: { url: skill.url } },
   });
   await gateway.serve();
-  const paths = ['/team/agents', '/team/agents/mcp', '', '/mcp', '/team'];
+  const paths = [
+    '/team/agents',
+    '/team/agents/mcp',
+    '/team/agents/api/v1/a2a',
+    '',
+    '/mcp',
+    '/api/v1/a2a',
+    '/team',
+  ];
   const replies = await Promise.all(paths.map((path) => gateway.get(METADATA + path)));
-  const resources = [publicUrl, `${publicUrl}/mcp`];
+  const resources = [publicUrl, `${publicUrl}/mcp`, `${publicUrl}/api/v1/a2a`];
   expect(replies.map(({ body }) => body.resource ?? body.status)).toEqual([
     ...resources,
     ...resources,

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { MockIssuer } from '../support/issuer.js';
+import { answer } from '../support/mock-skill.js';
 import { inParallel } from '../support/servers.js';
 import { openDoors, PUBLIC_URL, useMovableClock } from './doors.js';
 
@@ -25,6 +26,16 @@ test('requests with one token share one lookup, and no keys are fetched', async 
     expect(reply).toMatchObject({ subject: 'user-17', client: 'app', claimedPlan: 'pro' });
   }
   expect(issuer.requests).toEqual({ introspection: 1, discovery: 0, keys: 0, token: 0, other: 0 });
+});
+
+test('an endpoint that takes the secret only in the form is asked that way from then on', async () => {
+  issuer.override = (request, response) => {
+    if (request.headers.authorization) return answer(response, { error: 'invalid_client' }, 401);
+    answer(response, issuer.opaque.values().next().value);
+  };
+  expect(await doors.outcome(issuer.opaqueToken())).toBe('admitted');
+  expect(await doors.outcome(issuer.opaqueToken())).toBe('admitted');
+  expect(issuer.requests.introspection).toBe(3);
 });
 
 test('a revoked token stops working within 60 s', async () => {

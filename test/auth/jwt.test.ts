@@ -207,7 +207,7 @@ describe('the Authorization header', () => {
     const fields = { access_token: issuer.token() };
     const request = { headers: {}, query: fields, body: fields };
     const challengeAt = async (door) => (await doors.knockWith(request, door)).challenge;
-    expect(await challengeAt('a2a')).toBe(`Bearer realm="ostiary", ${metadata}"`);
+    expect(await challengeAt('a2a')).toBe(`Bearer realm="ostiary", ${metadata}/api/v1/a2a"`);
     expect(await challengeAt('mcp')).toBe(`Bearer realm="ostiary", ${metadata}/mcp"`);
   });
 

@@ -29,7 +29,14 @@ test.each([
 test.each([
   [{ limits: '50 EUR/month' }, /default: expected a budget in USD, .*got "50 EUR\/month"/],
   [{ limits: '50 USD/month', unit: undefined }, /in credits, which `unit` names/],
-  ...['10k/month', '1M/day', '1.5k/minute', '10k USD/month', '2 million calls/day', '1k concurrent'].map((limits) => [{ limits }, /whole number in digits, such as 10000 for 10k/]),
+  ...[
+    '10k/month',
+    '1M/day',
+    '1.5k/minute',
+    '10k USD/month',
+    '2 million calls/day',
+    '1k concurrent',
+  ].map((limits) => [{ limits }, /whole number in digits, such as 10000 for 10k/]),
   ...['10 requests/minute', '500 req/day'].map((limits) => [{ limits }, /calls with no word/]),
   [{ limits: '1 USD/minute' }, /per day or month, not per minute/],
   [{ limits: '0.0000001 USD/day' }, /at most six decimals/],

@@ -110,6 +110,17 @@ describeOnPostgres("operators' sign-in over HTTP, on two replicas", (database) =
     expect(await arriving.finish(callback, first.adminUrl)).toBe('done');
   });
 
+  test('a client that is registered for Basic only signs in', async () => {
+    // oidc-provider itself takes a secret either way.
+    provider.intercept = ({ url, headers }, response) =>
+      url === '/token' &&
+      !headers.authorization &&
+      response
+        .writeHead(401, { 'content-type': 'application/json' })
+        .end('{"error":"invalid_client"}');
+    expect(await statuses(await signedIn('ada'))).toEqual([200, 200]);
+  });
+
   test('beginning stores nothing and asks nothing, and wrong codes are rationed', async () => {
     const stranger = new Visitor();
     const headers = { 'x-forwarded-for': 'a stranger' };

@@ -8,11 +8,10 @@ import { perSnapshot, type Snapshot } from '../../catalog/snapshot.js';
 import { stringifyJson } from '../../platform/json/json.js';
 import { perObject } from '../../platform/memo.js';
 import { VERSION } from '../../platform/version.js';
+import { A2A_PATH } from '../../identity/resources.js';
 import { Public } from '../../platform/http/routes.js';
 import { capabilitiesOf } from '../../upstreams/protocols.js';
 import type { A2aVersion } from '../../wire/a2a/shapes.js';
-
-export const A2A_PATH = '/api/v1/a2a';
 
 const INPUT_SCHEMAS = 'urn:ostiary:input-schemas';
 const [TEXT, DATA, ANY_FILE] = ['text/plain', 'application/json', '*/*'];

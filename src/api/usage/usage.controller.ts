@@ -2,7 +2,8 @@ import { Controller, Get, Injectable, Module, Options, Req, Res, UseGuards } fro
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { planRequired } from '../../calls/refusals.js';
 import { Catalog, CatalogModule } from '../../catalog/catalog.js';
-import { BearerGuard } from '../../identity/guards.js';
+import { UsageBearerGuard } from '../../identity/guards.js';
+import { USAGE_PATH } from '../../identity/resources.js';
 import { IdentityModule } from '../../identity/identity.module.js';
 import { CallerUsage } from '../../metering/limits/caller-usage.js';
 import { Entitlements } from '../../metering/policy/entitlements.js';
@@ -24,7 +25,7 @@ class UsageCeilingGuard extends CeilingGuard {
 }
 
 /** Tells a caller its limits, and how much of each it has used. */
-@Controller('api/v1/usage')
+@Controller(USAGE_PATH)
 class UsageController {
   constructor(
     private readonly catalog: Catalog,
@@ -40,7 +41,7 @@ class UsageController {
 
   @Public()
   @Get()
-  @UseGuards(BearerGuard, UsageCeilingGuard)
+  @UseGuards(UsageBearerGuard, UsageCeilingGuard)
   async read(@Req() { identity }: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     const snapshot = this.catalog.current;
     const entitlement = this.entitlements.of(snapshot, identity);

@@ -26,6 +26,16 @@ export function urlForLog(url: string): string {
   return origin + pathname;
 }
 
+export function jsonOf(
+  url: string,
+  { status, text }: { status: number; text: string },
+): JsonObject {
+  if (status !== 200) throw new IssuerReplyError(`${urlForLog(url)} answered HTTP ${status}`);
+  const reply = parseJsonObject(text);
+  if (!reply) throw new IssuerReplyError(`${urlForLog(url)} did not answer with a JSON object`);
+  return reply;
+}
+
 /** Makes requests to one issuer, and reports their failures as IssuerError. */
 export class IssuerClient {
   private readonly client: BoundedClient;
@@ -39,11 +49,7 @@ export class IssuerClient {
   }
 
   async json(url: string, options: SmallRequest): Promise<JsonObject> {
-    const { status, text } = await this.fetch(url, options);
-    if (status !== 200) throw new IssuerReplyError(`${urlForLog(url)} answered HTTP ${status}`);
-    const reply = parseJsonObject(text);
-    if (!reply) throw new IssuerReplyError(`${urlForLog(url)} did not answer with a JSON object`);
-    return reply;
+    return jsonOf(url, await this.fetch(url, options));
   }
 
   fetch(url: string, options: SmallRequest) {

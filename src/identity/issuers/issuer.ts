@@ -1,6 +1,6 @@
 import { errors, jwtVerify, type CryptoKey, type JWTVerifyOptions } from 'jose';
 import type { AuthConfig } from '../../catalog/file/auth-schema.js';
-import { basicCredentials } from '../../platform/http/client.js';
+import { ClientSecret } from '../../platform/http/client-secret.js';
 import { parseJsonObject, type JsonObject } from '../../platform/json/json.js';
 import type { AuthLog } from '../auth-log.js';
 import {
@@ -13,7 +13,7 @@ import {
   plansIn,
 } from '../tokens/claims.js';
 import type { Grant, TokenSource } from '../identity.js';
-import { issuerDeadline, IssuerClient, IssuerError, urlForLog } from './issuer-client.js';
+import { issuerDeadline, IssuerClient, IssuerError, jsonOf, urlForLog } from './issuer-client.js';
 import { IssuerKeys } from './issuer-keys.js';
 import { LookupRations } from './lookup-rations.js';
 import { asRefusal, gotExpected, AuthRefusal, show, untimely } from '../refusal.js';
@@ -127,6 +127,7 @@ interface Surroundings {
 /** Checks the tokens of one OAuth issuer: a JWT by its signature, any other by introspection. */
 export class Issuer {
   private readonly client: IssuerClient;
+  private secret?: ClientSecret;
   private readonly keys: IssuerKeys;
   private readonly rations = new LookupRations();
 
@@ -173,15 +174,12 @@ export class Issuer {
 
   private async introspect(token: string, endpoint: Endpoint, signal: AbortSignal): Promise<Grant> {
     const until = Date.now() + REMEMBER_ACTIVE_MS;
-    const claims = await this.client.json(endpoint.url, {
-      signal,
-      method: 'POST',
-      headers: {
-        authorization: basicCredentials(endpoint),
-        'content-type': 'application/x-www-form-urlencoded',
-      },
-      body: new URLSearchParams({ token, token_type_hint: 'access_token' }).toString(),
-    });
+    const form = new URLSearchParams({ token, token_type_hint: 'access_token' });
+    this.secret ??= new ClientSecret(endpoint);
+    const reply = await this.secret.post(form, (request) =>
+      this.client.fetch(endpoint.url, { ...request, signal }),
+    );
+    const claims = jsonOf(endpoint.url, reply);
     if (typeof claims.active !== 'boolean') {
       throw new IssuerError(`${urlForLog(endpoint.url)} did not say whether the token is active`);
     }
@@ -195,10 +193,10 @@ export class Issuer {
     if (expiry <= Date.now()) throw untimely('exp', claims.exp);
     checkKind(claims);
     const { publicUrl, otherNames } = this.surroundings;
-    const mcpOnly = checkAudience(claims, this.auth, publicUrl) === 'mcp';
+    const opens = checkAudience(claims, this.auth, publicUrl);
     const principal = identify(claims, this.auth, otherNames);
     checkScopes(claims, this.auth);
     const until = Math.min(latest, expiry);
-    return { principal, plans: plansIn(claims, this.auth), until, mcpOnly };
+    return { principal, plans: plansIn(claims, this.auth), until, opens };
   }
 }

@@ -40,7 +40,6 @@ export class ApiKeys {
       principal: { account, subject, client: null, credential: id, skills },
       plans: plan === null ? [] : [plan],
       until: until?.getTime() ?? Infinity,
-      mcpOnly: false,
     };
   }
 

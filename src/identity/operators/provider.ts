@@ -8,6 +8,8 @@ import { hash, randomBytes } from 'node:crypto';
 import type * as OpenId from 'openid-client';
 import type { OperatorsConfig } from '../../catalog/file/auth-schema.js';
 import { SIGN_IN_PATHS } from '../../contract/console/sign-in.js';
+import { ClientSecret } from '../../platform/http/client-secret.js';
+import type { SmallRequest } from '../../platform/http/client.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import { claimWords, CLOCK_SKEW_SECONDS } from '../tokens/claims.js';
 import { IssuerClient, issuerDeadline, IssuerError, urlForLog } from '../issuers/issuer-client.js';
@@ -46,6 +48,7 @@ function explain(thrown: unknown): Error {
 export class IdentityProvider {
   private readonly client: IssuerClient;
   private readonly rations = new LookupRations();
+  private secret?: ClientSecret;
   private remembered?: { connection: Promise<Discovered>; until: number };
 
   constructor(readonly config: OperatorsConfig) {
@@ -139,14 +142,11 @@ export class IdentityProvider {
       signal: issuerDeadline(),
     });
     const server: OpenId.ServerMetadata = metadata;
-    // The secret goes in the body if it may, as providers disagree on how Basic escapes it.
-    const authenticate = server.token_endpoint_auth_methods_supported?.includes(
-      'client_secret_post',
-    )
-      ? openId.ClientSecretPost(clientSecret)
-      : openId.ClientSecretBasic(clientSecret);
+    // The form is tried first if it may work, as providers disagree on how Basic escapes a secret.
+    const takesForm = server.token_endpoint_auth_methods_supported?.includes('client_secret_post');
+    this.secret ??= new ClientSecret({ clientId, clientSecret }, !takesForm);
     const tolerance = { [openId.clockTolerance]: CLOCK_SKEW_SECONDS };
-    const configuration = new openId.Configuration(server, clientId, tolerance, authenticate);
+    const configuration = new openId.Configuration(server, clientId, tolerance, () => {});
     configuration[openId.customFetch] = this.fetch;
     if (new URL(issuer).protocol === 'http:') openId.allowInsecureRequests(configuration);
     // This makes openid-client check the ID token's signature too.
@@ -154,12 +154,11 @@ export class IdentityProvider {
     return { openId, configuration };
   }
 
-  private readonly fetch: OpenId.CustomFetch = async (url, { method, headers, body }) => {
-    const reply = await this.client.fetch(url, {
-      method: method as 'GET' | 'POST',
-      headers,
-      body: (body as URLSearchParams | undefined)?.toString(),
-    });
+  /** Adds the client's secret to the only form that is ever sent, the token request. */
+  private readonly fetch: OpenId.CustomFetch = async (url, { headers, body }) => {
+    const send = (request: SmallRequest) => this.client.fetch(url, request);
+    const isForm = body instanceof URLSearchParams;
+    const reply = await (isForm ? this.secret!.post(body, send) : send({ headers }));
     const { status, text, type = '' } = reply;
     if (status >= 500) throw new IssuerError(`${urlForLog(url)} answered HTTP ${status}`);
     return new Response(text || null, { status, headers: { 'content-type': type } });

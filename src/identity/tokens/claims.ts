@@ -4,7 +4,7 @@ import { isSameIssuer, type AuthConfig } from '../../catalog/file/auth-schema.js
 import { ExactNumber, isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { MAX_ID_BYTES, storedBytes, type Principal } from '../identity.js';
 import { gotExpected, AuthRefusal, show } from '../refusal.js';
-import { mcpResource } from '../resources.js';
+import { ENDPOINT_PATHS } from '../resources.js';
 
 const SPACE_SEPARATED = ['scope', 'scp'];
 
@@ -71,28 +71,26 @@ function wrongAudience(got: unknown, auth: AuthConfig): AuthRefusal {
 const withoutRootSlash = (audience: string): string =>
   audience.replace(/^(https?:\/\/[^/?#]+)\/$/i, '$1');
 
-/** Which endpoints a list of audiences opens, if any. */
-function doorsOf(audiences: string[], accepted: string[], publicUrl: string) {
+/** The paths of the endpoints that a list of audiences opens. */
+function pathsOf(audiences: string[], accepted: string[], publicUrl: string) {
   const named = audiences.map(withoutRootSlash);
-  if (accepted.some((audience) => named.includes(withoutRootSlash(audience)))) return 'all';
-  return named.includes(mcpResource({ publicUrl }).url) ? 'mcp' : undefined;
+  if (accepted.some((audience) => named.includes(withoutRootSlash(audience))))
+    return ENDPOINT_PATHS;
+  return ENDPOINT_PATHS.filter((path) => named.includes(publicUrl + path));
 }
 
-/** Which endpoints the token's audience opens. */
-export function checkAudience(
-  claims: JsonObject,
-  auth: AuthConfig,
-  publicUrl: string,
-): 'all' | 'mcp' {
-  const doors = doorsOf(claimWords(claims, auth.audienceClaim), auth.audience, publicUrl);
-  if (!doors) throw wrongAudience(readClaim(claims, auth.audienceClaim), auth);
-  if (auth.audienceClaim === 'aud') return doors;
+/** The paths of the endpoints that the token's audience opens. */
+export function checkAudience(claims: JsonObject, auth: AuthConfig, publicUrl: string): string[] {
+  const paths = pathsOf(claimWords(claims, auth.audienceClaim), auth.audience, publicUrl);
+  if (paths.length === 0) throw wrongAudience(readClaim(claims, auth.audienceClaim), auth);
+  if (auth.audienceClaim === 'aud') return paths;
 
   // Cognito names the client in one claim, and in `aud` the API that the client asked for, if any.
   const bound = claimWords(claims, 'aud');
-  if (!bound.some((audience) => audience.includes('://'))) return doors;
-  const boundDoors = doorsOf(bound, [publicUrl, ...auth.audience], publicUrl);
-  if (boundDoors) return doors === 'all' ? boundDoors : doors;
+  if (!bound.some((audience) => audience.includes('://'))) return paths;
+  const boundPaths = pathsOf(bound, [publicUrl, ...auth.audience], publicUrl);
+  const common = paths.filter((path) => boundPaths.includes(path));
+  if (common.length > 0) return common;
   const expected = `${show(publicUrl)} in aud, or one that audience lists`;
   throw new AuthRefusal('wrong audience', gotExpected(claims.aud, expected));
 }

@@ -82,7 +82,7 @@ export function localVerifier(secret: string): Verifier {
     async verify(token) {
       const claims = await verifyCallerToken(secret, token);
       const plans = plansIn(claims, { planClaim: 'plan' });
-      return { principal: identifyLocal(claims), plans, until: claims.exp * 1000, mcpOnly: false };
+      return { principal: identifyLocal(claims), plans, until: claims.exp * 1000 };
     },
   };
 }

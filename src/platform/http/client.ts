@@ -61,7 +61,7 @@ export class BoundedClient {
         dispatcher: this.dispatcher,
       });
       const type = headers['content-type']?.toString();
-      return { status: statusCode, type, text: await body.text() };
+      return { status: statusCode, headers, type, text: await body.text() };
     } catch (error) {
       if (signal.aborted) throw new NoReplyError(`no answer within ${timeoutMs} ms`);
       const { code, name, message } = error as NodeJS.ErrnoException;
@@ -72,9 +72,4 @@ export class BoundedClient {
   close(): Promise<void> {
     return this.dispatcher.destroy();
   }
-}
-
-/** An OAuth client's Authorization header. Each half is escaped first (RFC 6749, 2.3.1). */
-export function basicCredentials(client: { clientId: string; clientSecret: string }): string {
-  return `Basic ${btoa([client.clientId, client.clientSecret].map(encodeURIComponent).join(':'))}`;
 }

@@ -75,7 +75,10 @@ function isAboutContext(error: unknown, contextId: string): boolean {
   const isRefusal = error instanceof RpcError && error.code !== INTERNAL_ERROR;
   const words = error instanceof SkillRejection ? error.reason : isRefusal && error.cause;
   if (!words) return false;
-  return ABOUT_CONTEXT.test(words) || (contextId.length >= SHORTEST_HIDDEN_ID && words.includes(contextId));
+  return (
+    ABOUT_CONTEXT.test(words) ||
+    (contextId.length >= SHORTEST_HIDDEN_ID && words.includes(contextId))
+  );
 }
 
 /** An agent's refusal reaches the caller, and may quote the agent's id for the task or context. */
@@ -176,7 +179,9 @@ export class A2aAdapter implements Adapter, Operation {
   ): Promise<void> {
     const { agentContext, question } = request;
     if (question || !agentContext) return send();
-    const id = await exchange.waitFor(() => agentContext.recall(derivedId(request, request.contextId)));
+    const id = await exchange.waitFor(() =>
+      agentContext.recall(derivedId(request, request.contextId)),
+    );
     await send(id).catch((error: unknown) => {
       if (id === undefined || task.id !== undefined || !isAboutContext(error, id)) throw error;
       return send();

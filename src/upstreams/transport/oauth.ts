@@ -5,22 +5,29 @@
 
 import { z } from 'zod';
 import type { OAuthConfig } from '../../catalog/file/skill-schema.js';
-import { basicCredentials, BoundedClient, type NoReplyError } from '../../platform/http/client.js';
+import { ClientSecret } from '../../platform/http/client-secret.js';
+import { BoundedClient, type NoReplyError } from '../../platform/http/client.js';
 import { parseJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { SkillFailure } from '../failure.js';
 import type { CredentialProvider, Credentials } from './credentials.js';
+import { Reply, secondsToWait } from './reply.js';
 
 // After a failure, no token is requested for this long, so that calls do not flood the issuer.
 const PAUSE_MS = 1000;
+// An issuer's Retry-After makes the pause longer, up to this.
+const MOST_PAUSE_MS = 900_000;
 // The lifetime assumed for a token that comes without `expires_in`.
 const UNSTATED_LIFETIME_S = 300;
 /** How long before expiry a token is renewed, and retired: a share of its lifetime, with a cap. */
 const RENEW = { share: 0.5, mostMs: 60_000 };
 const RETIRE = { share: 0.1, mostMs: 5000 };
 const STANDARD_ERROR = /^(invalid_(request|client|grant|scope|target)|unauthorized_client)$/;
+// Some issuers leave the type out, or spell it BearerToken.
+const BEARER_TYPE = /^(bearer|$)/i;
 
 const tokenReply = z.object({
   access_token: z.string().regex(/^[\x21-\x7e]+$/),
+  token_type: z.string().catch(''),
   expires_in: z.coerce.number().positive().catch(UNSTATED_LIFETIME_S),
 });
 
@@ -30,21 +37,18 @@ interface Token {
   retireAt: number;
 }
 
-interface Answer {
-  status: number;
-  body: JsonObject;
-}
-
 export class ServiceTokens implements CredentialProvider {
   private token?: Token;
   private fetching?: Promise<Credentials>;
   private failed?: { failure: SkillFailure; until: number };
+  private askedToWaitMs = 0;
   private doubtedUntil = 0;
-  /** Servers must take the secret in a Basic header, but some take it only in the form. */
-  private usesBasic = true;
+  private readonly secret: ClientSecret;
   private readonly client = new BoundedClient({ timeoutMs: 5000, maxReplyBytes: 2 ** 16 });
 
-  constructor(private readonly config: OAuthConfig) {}
+  constructor(private readonly config: OAuthConfig) {
+    this.secret = new ClientSecret(config);
+  }
 
   async credentialsFor(): Promise<Credentials> {
     const { token } = this;
@@ -74,7 +78,8 @@ export class ServiceTokens implements CredentialProvider {
     if (this.failed && performance.now() < this.failed.until) throw this.failed.failure;
     this.fetching ??= this.fetch()
       .catch((failure: SkillFailure) => {
-        this.failed = { failure, until: performance.now() + PAUSE_MS };
+        const pauseMs = Math.min(Math.max(this.askedToWaitMs, PAUSE_MS), MOST_PAUSE_MS);
+        this.failed = { failure, until: performance.now() + pauseMs };
         throw failure;
       })
       .finally(() => (this.fetching = undefined));
@@ -83,16 +88,18 @@ export class ServiceTokens implements CredentialProvider {
 
   private async fetch(): Promise<Credentials> {
     const askedAt = performance.now();
-    let answer = await this.ask(this.usesBasic);
-    if ([400, 401, 403].includes(answer.status)) {
-      const other = await this.ask(!this.usesBasic);
-      if (other.status === 200) this.usesBasic = !this.usesBasic;
-      // Prefer the success, or else the error that is more specific than invalid_client.
-      if (other.status === 200 || answer.body.error === 'invalid_client') answer = other;
-    }
-    if (answer.status !== 200) throw this.refusal(answer);
-    const reply = tokenReply.safeParse(answer.body).data;
+    this.askedToWaitMs = 0;
+    const { status, headers, text } = await this.ask();
+    const body = parseJsonObject(text) ?? {};
+    this.askedToWaitMs = 1000 * (secondsToWait(new Reply(status, headers)) ?? 0);
+    if (status !== 200) throw this.refusal(status, body);
+    const reply = tokenReply.safeParse(body).data;
     if (!reply) throw new SkillFailure('no OAuth token: the reply has no access_token');
+    if (!BEARER_TYPE.test(reply.token_type)) {
+      throw new SkillFailure('no OAuth token: its token_type is not Bearer').withCause(
+        reply.token_type,
+      );
+    }
 
     const lifeMs = reply.expires_in * 1000;
     const timeTo = ({ share, mostMs }: typeof RENEW): number =>
@@ -102,30 +109,21 @@ export class ServiceTokens implements CredentialProvider {
     return credentials;
   }
 
-  private async ask(usesBasic: boolean): Promise<Answer> {
-    const { tokenUrl, clientId, clientSecret, scope, audience, resource } = this.config;
+  private ask() {
+    const { tokenUrl, scope, audience, resource } = this.config;
     const form = new URLSearchParams({ grant_type: 'client_credentials' });
     if (scope) form.set('scope', scope.join(' '));
     if (audience) form.set('audience', audience);
     if (resource) form.set('resource', resource);
-    const headers: Record<string, string> = { 'content-type': 'application/x-www-form-urlencoded' };
-    if (usesBasic) {
-      headers.authorization = basicCredentials(this.config);
-    } else {
-      form.set('client_id', clientId);
-      form.set('client_secret', clientSecret);
-    }
-
     // Tokens are fetched seldom, and a connection kept between them may have been closed.
-    const { status, text } = await this.client
-      .send(tokenUrl, { method: 'POST', headers, body: form.toString(), reset: true })
+    return this.secret
+      .post(form, (request) => this.client.send(tokenUrl, { ...request, reset: true }))
       .catch(({ summary }: NoReplyError) => {
         throw new SkillFailure(`no OAuth token: ${summary}`);
       });
-    return { status, body: parseJsonObject(text) ?? {} };
   }
 
-  private refusal({ status, body: { error, error_description: words } }: Answer): SkillFailure {
+  private refusal(status: number, { error, error_description: words }: JsonObject): SkillFailure {
     const code = typeof error === 'string' && STANDARD_ERROR.test(error) ? ` ${error}` : '';
     const failure = new SkillFailure(`no OAuth token: HTTP ${status}${code}`);
     if (typeof words !== 'string') return failure;

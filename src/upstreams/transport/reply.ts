@@ -126,7 +126,7 @@ export function boundedId(what: string, id: string | undefined): string | undefi
 }
 
 /** The whole seconds that a Retry-After header asks for, as a number of them or as a date. */
-function secondsToWait(reply: Reply): number | undefined {
+export function secondsToWait(reply: Reply): number | undefined {
   const header = reply.header('retry-after')?.trim() ?? '';
   // The date is by the service's clock.
   const now = Date.parse(reply.header('date') ?? '') || Date.now();

@@ -97,11 +97,16 @@ describe('with a scripted issuer', () => {
       issuer.asked++;
       if (issuer.state === 'hanging') return;
       if (issuer.state === 'down') return response.socket.resetAndDestroy();
+      if (issuer.state === 'busy') return response.writeHead(429, { 'retry-after': '30' }).end();
       if (issuer.state === 'confused') return answer(response, '<html>');
       if (issuer.state === 'form only' && request.headers.authorization) {
         return answer(response, { error: 'invalid_client' }, 400);
       }
-      answer(response, { access_token: `the-token-${++issuer.issued}`, expires_in: '600' });
+      answer(response, {
+        access_token: `the-token-${++issuer.issued}`,
+        expires_in: '600',
+        token_type: issuer.type,
+      });
     });
     const oauth = { tokenUrl: forThisTest(server).url, ...GATEWAY };
     return { issuer, ...(await skillWith(oauth, 'http', settings)) };
@@ -130,6 +135,28 @@ describe('with a scripted issuer', () => {
     issuer.state = 'up';
     stopClock(2);
     expect((await call(skill)).outcome).toBe('completed');
+  });
+
+  test('an issuer is left alone for as long as its Retry-After asks', async () => {
+    const { issuer, skill } = await start();
+    issuer.state = 'busy';
+    stopClock();
+    await call(skill);
+    issuer.state = 'up';
+    stopClock(29);
+    expect([(await call(skill)).outcome, issuer.asked]).toEqual(['unavailable', 1]);
+    stopClock(2);
+    expect((await call(skill)).outcome).toBe('completed');
+  });
+
+  test.each([
+    ['bearer', 1],
+    ['DPoP', 0],
+  ])('a token of the type %s is sent %i times', async (type, times) => {
+    const { issuer, service, skill } = await start();
+    issuer.type = type;
+    await call(skill);
+    expect(service.requests).toHaveLength(times);
   });
 
   test('the way of sending the secret that worked is kept', async () => {

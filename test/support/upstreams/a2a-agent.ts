@@ -160,7 +160,13 @@ async function goOn(task, parts, waiting) {
 export async function startAgent(version, { port, streaming = true, isStrict = false } = {}) {
   const sdk = SDKS[version];
   const app = express();
-  const agent = { ...(await listen(app, port)), messages: [], canceled: [], refused: [], requests: [] };
+  const agent = {
+    ...(await listen(app, port)),
+    messages: [],
+    canceled: [],
+    refused: [],
+    requests: [],
+  };
   const running = new Map();
 
   const executor = {
