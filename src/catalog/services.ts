@@ -181,6 +181,7 @@ export class Service {
       url: service.url,
       service,
       isImported: true,
+      isSchemaImported: !overrides.some(([, keys]) => keys.inputSchema),
       ...(service.protocol === 'mcp' && { tool: name, lockedSchema: definition.inputSchema }),
     };
     for (const [, keys] of overrides) {

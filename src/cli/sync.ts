@@ -15,6 +15,7 @@ import { allSkills } from '../catalog/skills.js';
 import { countOf, revealed } from '../contract/wording.js';
 import { configPathIn } from '../platform/environment.js';
 import { UserError } from '../platform/errors.js';
+import { listSizeNote } from './list-size.js';
 import { reportOn, sharedFilesNote } from './sync-report.js';
 import { print, StatusLine } from './terminal.js';
 
@@ -100,7 +101,7 @@ async function sync(name: string | undefined, { check = false }): Promise<void> 
   const failures = results.flatMap(({ failure }) => failure ?? []);
   try {
     if (failures.length > 0) throw new UserError(failures.join('\n'));
-    allSkills(file, after);
+    reports.push(await listSizeNote(allSkills(file, after).values()));
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     if (check) print(...reports);

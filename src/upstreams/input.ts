@@ -5,6 +5,9 @@ import { LRUCache } from 'lru-cache';
 import { createContext, Script } from 'node:vm';
 import { ranQuickly } from '../catalog/json-schema/check-cost.js';
 import { compileInputSchema, stepsOf } from '../catalog/json-schema/input-schema.js';
+import { lenientSchema } from '../catalog/json-schema/lenient-schema.js';
+import { distinct } from '../catalog/json-schema/portable-schema.js';
+import { meantErrors } from '../catalog/json-schema/union-errors.js';
 import { temporarilyUnavailable, type GatewayError } from '../platform/errors.js';
 import { ExactNumber, stringifyJson, weigh, type JsonObject } from '../platform/json/json.js';
 import { invalidInput, soleData } from './adapter.js';
@@ -68,16 +71,26 @@ function withinTime(account: string, check: () => void): void {
   }
 }
 
-function schemaViolation({ instancePath, params, message }: ErrorObject): GatewayError {
-  const path = stepsOf(instancePath);
-  const { missingProperty, additionalProperty, unevaluatedProperty, allowedValues } =
-    params as JsonObject;
-  const field = (...rest: string[]): string => ['data', ...path, ...rest].join('.');
+/** `errors` are about one value. There are several if it could have matched several branches. */
+function schemaViolation(errors: ErrorObject[]): GatewayError {
+  const { instancePath, params, message } = errors[0]!;
+  const field = (...rest: string[]): string =>
+    ['data', ...stepsOf(instancePath), ...rest].join('.');
+  const { missingProperty, additionalProperty, unevaluatedProperty } = params as JsonObject;
   const extra = additionalProperty ?? unevaluatedProperty;
   if (typeof missingProperty === 'string') return invalidInput(field(missingProperty), 'required');
   if (typeof extra === 'string') return invalidInput(field(extra), 'unknown field');
-  const choices = allowedValues ? ` ${JSON.stringify(allowedValues)}` : '';
-  return invalidInput(field(), `${message}${choices}`);
+  const expected = (...keywords: string[]): unknown[] => {
+    const failed = errors.filter(({ keyword }) => keywords.includes(keyword));
+    return distinct(
+      failed.flatMap(({ keyword, schema }) => (keyword === 'const' ? [schema] : schema)),
+    );
+  };
+  const [choices, types] = [expected('enum', 'const'), expected('type')];
+  if (errors[0]!.keyword === 'type') return invalidInput(field(), `must be ${types.join(' or ')}`);
+  if (choices.length === 0) return invalidInput(field(), `${message}`);
+  const allowed = JSON.stringify(choices);
+  return invalidInput(field(), `must be equal to one of the allowed values ${allowed}`);
 }
 
 function hasExactNumber(value: unknown): boolean {
@@ -85,8 +98,8 @@ function hasExactNumber(value: unknown): boolean {
   return value instanceof ExactNumber || Object.values(value).some(hasExactNumber);
 }
 
-export function inputChecker(schema: JsonObject): Skill['checkInput'] {
-  const validate = compileInputSchema(schema);
+export function inputChecker(schema: JsonObject, isImported = false): Skill['checkInput'] {
+  const validate = compileInputSchema(isImported ? lenientSchema(schema, 'checking') : schema);
   return (parts, account) => {
     const data = soleData(parts);
     if (!data) {
@@ -96,7 +109,14 @@ export function inputChecker(schema: JsonObject): Skill['checkInput'] {
     const rounded: unknown = hasExactNumber(data) ? JSON.parse(stringifyJson(data)) : data;
     const check = (): void => void validate.call(data, rounded);
     if (!ranQuickly(check, weigh(data))) withinTime(account, check);
-    const [error] = validate.errors ?? [];
-    if (error) throw schemaViolation(error);
+    let { errors } = validate;
+    if (!errors) return;
+    // The errors hold the caller's data, which the shared validator must not keep.
+    validate.errors = null;
+    const all = errors;
+    if (all.length > 1) {
+      withinTime(account, () => (errors = meantErrors(validate.schema as JsonObject, all)));
+    }
+    throw schemaViolation(errors);
   };
 }

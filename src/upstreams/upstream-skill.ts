@@ -57,8 +57,9 @@ export class UpstreamSkill implements Skill {
 
   checkInput(sent: Part[], account: string): void {
     const parts = this.operation.withoutFiles?.(sent) ?? sent;
-    const { inputSchema } = this.config;
-    if (inputSchema) (this.checkSchema ??= inputChecker(inputSchema))(parts, account);
+    const { inputSchema, isSchemaImported } = this.config;
+    if (inputSchema)
+      (this.checkSchema ??= inputChecker(inputSchema, isSchemaImported))(parts, account);
     this.operation.checkInput?.(parts);
   }
 

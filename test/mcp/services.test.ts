@@ -28,12 +28,24 @@ const ODD_TOOLS = [
   { outputSchema: holding({ pattern: '(?i)a' }), value: 'A' },
   { outputSchema: holding({}, { $schema: 'http://json-schema.org/draft-04/schema#' }) },
   { outputSchema: { anyOf: [holding({})] } },
+  {
+    outputSchema: holding({ prefixItems: [{ type: 'string' }], items: { type: 'number' } }),
+    value: ['a', 1],
+  },
   { annotations: { readOnlyHint: 'yes', title: 7 } },
 ].map((tool, n) => ({ name: `t${n}`, value: 19.99, ...tool }));
 const MANY_TOOLS = Array.from({ length: 1200 }, (_, n) => ({
   name: `t${n}`,
   inputSchema: holding({ pattern: `^${n}$` }),
 }));
+const NAMED_TOOLS = [
+  { name: 'open', inputSchema: holding({ type: 'string', format: 'uuid' }) },
+  { name: 'guarded', inputSchema: holding({}) },
+  {
+    name: 'filter',
+    inputSchema: { properties: { 'ids[]': { type: 'array' }, $top: { type: 'integer' } } },
+  },
+];
 
 let gateway, config, everything, direct, scripted, synced;
 
@@ -58,7 +70,11 @@ beforeAll(async () => {
       };
       answer(response, { id, result: results[method] ?? { structuredContent: params.arguments } });
     };
-  scripted = await startSkill({ odd: listing(ODD_TOOLS), many: listing(MANY_TOOLS) });
+  scripted = await startSkill({
+    odd: listing(ODD_TOOLS),
+    named: listing(NAMED_TOOLS),
+    many: listing(MANY_TOOLS),
+  });
 
   const node = process.execPath;
   config = {
@@ -79,6 +95,11 @@ beforeAll(async () => {
         include: ['act'],
       },
       odd: { mcp: `${scripted.url}/odd`, include: ['*'] },
+      named: {
+        mcp: `${scripted.url}/named`,
+        include: ['*'],
+        skills: { guarded: { inputSchema: NAMED_TOOLS[0].inputSchema } },
+      },
       many: { mcp: `${scripted.url}/many`, include: ['*'], pool: 'many' },
     },
     skills: { by_hand: { url, protocol: 'mcp', tool: 'simulate-research-query' } },
@@ -155,34 +176,47 @@ describe.each(Object.entries(MCP_CLIENTS))('the official MCP client %s', (name, 
   test('lists and calls tools with odd schemas', async () => {
     for (const { name: tool, value } of ODD_TOOLS) {
       const { inputSchema } = listed.tools.find((each) => each.name === `odd_${tool}`);
-      const input = { value: inputSchema.properties?.value.type === 'array' ? [] : value };
+      const input = { value: inputSchema.properties.value?.type === 'array' ? [] : value };
       const result = await client.callTool({ name: `odd_${tool}`, arguments: input });
       const isWrapped = tool === 't9' && !name.includes('2026');
       expect(result.structuredContent).toEqual(isWrapped ? { result: input } : input);
     }
     expect(
       listed.tools.filter((each) => /^odd_/.test(each.name) && each.outputSchema),
-    ).toHaveLength(7);
+    ).toHaveLength(8);
   });
 
-  test('pages through 1,200 tools', async () => {
+  test('may give an argument by its listed name or its own, and is answered in the same terms', async () => {
+    const { inputSchema } = listed.tools.find((tool) => tool.name === 'named_filter');
+    expect(Object.keys(inputSchema.properties)).toEqual(['ids', 'top']);
+    const call = (input) => client.callTool({ name: 'named_filter', arguments: input });
+    const refusal = async (input) => (await call(input)).content[0].text;
+    expect((await call({ ids: [1], $top: 2 })).structuredContent).toEqual({
+      'ids[]': [1],
+      $top: 2,
+    });
+    expect(await refusal({ top: 'x' })).toContain('data.top: must be integer');
+    expect(await refusal({ $top: 'x' })).toContain('data.$top: must be integer');
+    expect(await refusal({ top: 1, $top: 2 })).toContain('give only one');
+  });
+
+  test('gets 1,200 tools on one page', async () => {
     const wide = await connect(gateway, withToken(await newCaller('wide')));
-    const names = [];
-    let cursor;
-    do {
-      const page = await wide.listTools(cursor && { cursor });
-      names.push(...page.tools.map((tool) => tool.name));
-      cursor = page.nextCursor;
-    } while (cursor);
-    expect(names.sort()).toEqual(MANY_TOOLS.map((tool) => `many_${tool.name}`).sort());
+    const { tools, nextCursor } = await wide.listTools();
+    expect([tools.length, nextCursor]).toEqual([MANY_TOOLS.length, undefined]);
     await expect(wide.listTools({ cursor: 'stale' })).rejects.toMatchObject({ code: -32602 });
     await wide.close();
   });
 });
 
-test('a page has 500 tools at most', async () => {
-  const { result } = await gateway.rpc(await newCaller('wide'), 'tools/list', {}, { path: '/mcp' });
-  expect([result.tools.length, typeof result.nextCursor]).toEqual([500, 'string']);
+test("the service's schema is read leniently, and the operator's override strictly", async () => {
+  const send = async (tool) => gateway.send(await usual, tool, dataParts({ value: 'abc' }));
+  expect((await send('named_open')).result.status.state).toBe('completed');
+  expect((await send('named_guarded')).error.message).toContain('must match format "uuid"');
+});
+
+test('sync says how large the list of tools is', () => {
+  expect(synced.stdout).toMatch(/MCP's list has 1,2\d\d tools, about [\d,]+ tokens\.\nWarning: /);
 });
 
 describe('the official A2A client', () => {

@@ -401,3 +401,23 @@ describe('the endpoint', () => {
     expect(await post(await newCaller('pro'), body)).toMatchObject({ status: 202, raw: '' });
   });
 });
+
+test.each([
+  ['2024-11-05', ['resource', 'text']],
+  ['2025-03-26', ['audio', 'text']],
+  ['2025-06-18', ['audio', 'resource_link']],
+])('a client of %s that sends no version header gets blocks of %j', async (revision, types) => {
+  const caller = await newCaller('pro');
+  const clientInfo = { name: 'tests', version: '1' };
+  const hello = { protocolVersion: revision, capabilities: {}, clientInfo };
+  const opened = await gateway.rpc(caller, 'initialize', hello, { path: '/mcp' });
+  const headers = { 'mcp-session-id': opened.headers.get('mcp-session-id') };
+  const content = [
+    { type: 'audio', data: 'AAAA', mimeType: 'audio/wav' },
+    { type: 'resource_link', uri: 'file:///a', name: 'a' },
+  ];
+  const call = { name: 'mirror', arguments: { text: JSON.stringify({ content }) } };
+  const { result } = await gateway.rpc(caller, 'tools/call', call, { path: '/mcp', headers });
+  expect(result.content.map(({ type }) => type)).toEqual(types);
+  expect(JSON.stringify(result.content)).toMatch(/AAAA.*file:\/\/\/a/);
+});

@@ -94,9 +94,9 @@ describe.each([{}, { $schema: 'http://json-schema.org/draft-07/schema#' }])(
 
 const holding = (value, rest) => ({ type: 'object', properties: { value }, ...rest });
 
-function accepts(schema, json) {
+function accepts(schema, json, isImported = false) {
   try {
-    inputChecker(schema)(data(parseJson(`{"value":${json}}`)), 'acme');
+    inputChecker(schema, isImported)(data(parseJson(`{"value":${json}}`)), 'acme');
     return true;
   } catch (error) {
     if (error.kind !== 'invalidParams') throw error;
@@ -152,6 +152,91 @@ describe('a real schema', () => {
     [holding({}, { $schema: 'http://json-schema.org/draft-04/schema#' }), /draft-04.*not supp/],
   ])('%j is found to be broken', (schema, problem) => {
     expect(schemaProblem(schema) ?? patternProblem(schema)).toMatch(problem);
+  });
+});
+
+const closed = (properties, rest?) => ({
+  type: 'object',
+  properties,
+  additionalProperties: false,
+  ...rest,
+});
+const [string, integer] = [{ type: 'string' }, { type: 'integer' }];
+
+describe('an imported schema', () => {
+  const $defs = { named: closed({ a: string }), uuid: { type: 'string', format: 'uuid' } };
+
+  test.each([
+    [{ type: 'string', format: 'time' }, ['"09:00:00"'], ['9']],
+    [{ type: 'string', format: 'int-or-string' }, ['8080'], ['true']],
+    [{ type: 'string', enum: [256] }, ['256', '"256"'], ['"1"']],
+    [{ type: 'integer', enum: ['1'] }, ['1', '"1"'], ['2']],
+    [{ type: 'boolean', const: 'true' }, ['true'], ['false']],
+    [{ type: 'array', items: string, enum: ['a'] }, ['["a"]'], ['"a"']],
+    [{ type: ['string', 'null'], enum: ['a'] }, ['null'], ['"b"']],
+    [{ type: 'string', pattern: '/^[a-z]+$/i' }, ['"Ab"'], ['1']],
+    [{ oneOf: [{ type: 'number' }, integer] }, ['1'], ['"a"']],
+    [
+      { allOf: [{ $ref: '#/$defs/named' }, closed({ b: integer })] },
+      ['{"a":"a","b":1}'],
+      ['{"c":1}', '{"b":"b"}'],
+    ],
+    [
+      closed({ a: string }, { anyOf: [closed({ b: integer }), closed({ c: integer })] }),
+      ['{"a":"a","b":1}'],
+      ['{"b":1,"c":1}'],
+    ],
+    [closed({}, { required: ['a.b'] }), ['{"a.b":1}'], ['{"a.b":1,"a_b":1}']],
+  ])('%j takes %j, which one written by hand refuses', (value, good, bad) => {
+    const schema = holding(value, { $defs });
+    expect([...good, ...bad].filter((json) => accepts(schema, json, true))).toEqual(good);
+    expect(good.filter((json) => accepts(schema, json))).toEqual([]);
+  });
+
+  test.each([{ format: 'uuid' }, { $ref: '#/$defs/uuid' }])('is no stricter for not: %j', (not) => {
+    expect(accepts(holding({ not }, { $defs }), '"a"', true)).toBe(true);
+  });
+
+  test('may have a subtype that extends the union which lists it', () => {
+    const pet = { $ref: '#/$defs/pet' };
+    const cat = { allOf: [pet, { properties: { lives: integer } }] };
+    const schema = holding(pet, { $defs: { pet: { required: ['name'], oneOf: [cat] } } });
+    const inputs = ['{"name":"a","lives":9}', '{"lives":9}', '{"name":"a","lives":"x"}'];
+    expect(inputs.map((json) => accepts(schema, json, true))).toEqual([true, false, false]);
+  });
+});
+
+describe('an error in a union', () => {
+  const kind = (name, properties) =>
+    closed({ ...properties, kind: { const: name } }, { required: Object.keys(properties) });
+  const item = { $ref: '#/$defs/item' };
+  const $defs = {
+    item: {
+      oneOf: [
+        kind('group', { items: { type: 'array', items: item } }),
+        kind('text', { size: string }),
+        { $ref: '#/$defs/image' },
+      ],
+    },
+    image: kind('image', { size: integer, url: string }),
+  };
+  const check = inputChecker(
+    holding({ anyOf: [string, { type: 'array', items: item }] }, { $defs }),
+  );
+
+  test.each([
+    [7, 'value: must be string or array'],
+    [[{ kind: 'image', size: 1 }], 'value.0.url: required'],
+    [[{ kind: 'image', size: 'big', url: 'a' }], 'value.0.size: must be integer'],
+    [[{ kind: 'text', size: 'big', url: 'a' }], 'value.0.url: unknown field'],
+    [[{ size: 1, url: 2 }], 'value.0.url: must be string'],
+    [[{ kind: 'film', size: 1, url: 'a' }], 'value.0.kind: must be equal to one of'],
+    [
+      [{ kind: 'group', items: [{ kind: 'text', size: 1 }] }],
+      'value.0.items.0.size: must be string',
+    ],
+  ])('of %j names the field of the branch that was meant', (value, message) => {
+    expect(() => check(data({ value }), message)).toThrow(message);
   });
 });
 

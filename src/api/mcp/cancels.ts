@@ -33,9 +33,9 @@ export function tagPrefix(
   return hash('sha256', stringifyJson(named)).slice(0, 24);
 }
 
-export function giveSessionId(reply: FastifyReply): void {
+export function giveSessionId(reply: FastifyReply, revision: string): void {
   const exposed = [reply.getHeader('access-control-expose-headers') ?? [], 'Mcp-Session-Id'];
-  reply.header(SESSION_HEADER, randomUUID());
+  reply.header(SESSION_HEADER, `${randomUUID()}_${revision}`);
   reply.header('access-control-expose-headers', exposed.flat().join(', '));
 }
 

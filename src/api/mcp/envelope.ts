@@ -23,6 +23,17 @@ const headerOf = ({ headers }: FastifyRequest, name: string) => headers[name] as
 export const isStateless = (request: FastifyRequest): boolean =>
   headerOf(request, 'mcp-protocol-version') === STATELESS_REVISION;
 
+/**
+ * Clients before 2025-06-18 send no version header, so the session id ends in the revision that was
+ * agreed. The specification says to assume 2025-03-26 when nothing tells.
+ */
+export function revisionOf(request: FastifyRequest): string {
+  const sent = headerOf(request, 'mcp-protocol-version');
+  if (sent !== undefined) return sent;
+  const agreed = headerOf(request, 'mcp-session-id')?.split('_')[1] ?? '';
+  return SUPPORTED_PROTOCOL_VERSIONS.includes(agreed) ? agreed : '2025-03-26';
+}
+
 /** Checks a header that repeats a value of `source`. Only the stateless revision requires it. */
 export function checkMirrored(request: FastifyRequest, mirror: HeaderArgument, source: unknown) {
   const sent = headerOf(request, mirror.header);

@@ -2,14 +2,23 @@
 // one schema that they cannot read, so each is put in a form that all of them take.
 
 import type { Tool } from '@modelcontextprotocol/server';
-import { schemaProblem } from '../../catalog/json-schema/input-schema.js';
+import { rewrittenIfValid, schemaProblem } from '../../catalog/json-schema/input-schema.js';
+import { lenientSchema } from '../../catalog/json-schema/lenient-schema.js';
+import {
+  topNamesOf,
+  withExplicitTypes,
+  withFlatTop,
+  withPlainTuples,
+} from '../../catalog/json-schema/listed-schema.js';
+import { withMovableParts } from '../../catalog/json-schema/references.js';
 import { mapSchema, portableSchema } from '../../catalog/json-schema/portable-schema.js';
 import type { SkillConfig } from '../../catalog/file/skill-schema.js';
 import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
-import { asList } from '../../platform/json/loose-json.js';
+import { asList, asObject } from '../../platform/json/loose-json.js';
 import { perObject } from '../../platform/memo.js';
 import { capabilitiesOf } from '../../upstreams/protocols.js';
 import { HEADER_NAME, headerArguments, type HeaderArgument } from '../../wire/mcp/requests.js';
+import { listedNamesOf, type ListedNames } from './argument-names.js';
 
 const TEXT_INPUT = {
   type: 'object',
@@ -64,10 +73,25 @@ function withPlainTop(schema: JsonObject): JsonObject {
   };
 }
 
+/** The schema in a form that models' APIs take. Calls are still checked against the original. */
+function listedInput(skill: SkillConfig): { schema: JsonObject; names: ListedNames } {
+  const written = skill.inputSchema ?? plainInput(skill);
+  const meant = skill.isSchemaImported ? lenientSchema(written, 'listing') : written;
+  const movable = withMovableParts(portableSchema(meant));
+  const names = listedNamesOf(topNamesOf(movable));
+  const flat = withExplicitTypes(withFlatTop(withPlainTuples(movable), names));
+  const untyped = Object.keys(asObject(flat.properties)).map((name) => [name, {}] as const);
+  const schema = rewrittenIfValid(flat) ?? {
+    type: 'object',
+    properties: Object.fromEntries(untyped),
+  };
+  return { schema: withValidHeaders(schema), names };
+}
+
 /** Keeps `x-mcp-header` only where the specification allows it. */
-function listedInput(skill: SkillConfig): JsonObject {
+function withValidHeaders(schema: JsonObject): JsonObject {
   const taken = new Set<string>();
-  const schema = mapSchema(portableSchema(skill.inputSchema ?? plainInput(skill)), (each, path) => {
+  return mapSchema(schema, (each, path) => {
     const name = each['x-mcp-header'];
     if (name === undefined) return;
     const isProperty = path.length > 0 && path.every((key, at) => at % 2 || key === 'properties');
@@ -78,7 +102,6 @@ function listedInput(skill: SkillConfig): JsonObject {
       delete each['x-mcp-header'];
     }
   });
-  return { ...withPlainTop(schema), type: 'object' };
 }
 
 /** Clients compile all outputSchemas in one validator, so any that might fail is left out. */
@@ -99,7 +122,8 @@ function listedOutput({ outputSchema }: SkillConfig): JsonObject | undefined {
     // Clients divide doubles, and would refuse a result of 19.99 for a `multipleOf` of 0.01.
     if (!Number.isInteger(each.multipleOf)) delete each.multipleOf;
   });
-  return needsIds || (hasInnerId && hasReference) ? undefined : withPlainTop(schema);
+  if (needsIds || (hasInnerId && hasReference)) return undefined;
+  return rewrittenIfValid(withPlainTop(withPlainTuples(schema)));
 }
 
 function listedAnnotations({ annotations }: SkillConfig): Tool['annotations'] {
@@ -110,24 +134,26 @@ function listedAnnotations({ annotations }: SkillConfig): Tool['annotations'] {
 
 interface Listing {
   tool: Tool;
-  /** The length of its JSON. */
+  /** The bytes of its JSON. */
   size: number;
   headerArguments: HeaderArgument[];
+  names: ListedNames;
 }
 
 export const toolNameOf = ({ mcpName, id }: SkillConfig): string => mcpName ?? id;
 
 export const listingOf = perObject((skill: SkillConfig): Listing => {
+  const { schema, names } = listedInput(skill);
   const tool: Tool = {
     name: toolNameOf(skill),
     title: skill.title,
     description: skill.description,
-    inputSchema: listedInput(skill) as Tool['inputSchema'],
+    inputSchema: schema as Tool['inputSchema'],
     outputSchema: listedOutput(skill),
     annotations: listedAnnotations(skill),
   };
-  const size = stringifyJson(tool).length;
-  return { tool, size, headerArguments: headerArguments(tool.inputSchema) };
+  const size = Buffer.byteLength(stringifyJson(tool));
+  return { tool, size, names, headerArguments: headerArguments(tool.inputSchema) };
 });
 
 /** Before the stateless revision, an outputSchema must be an object. Others go under `result`. */

@@ -54,10 +54,11 @@ export class McpMethods {
       params: schemas.InitializeRequestParams,
       onlyIn: 'handshake',
       answer: (reply, { protocolVersion: asked }) => {
-        giveSessionId(reply);
         const isSupported = SUPPORTED_PROTOCOL_VERSIONS.includes(asked);
+        const protocolVersion = isSupported ? asked : LATEST_PROTOCOL_VERSION;
+        giveSessionId(reply, protocolVersion);
         return {
-          protocolVersion: isSupported ? asked : LATEST_PROTOCOL_VERSION,
+          protocolVersion,
           serverInfo: serverInfo(reply.request),
           ...serverFeatures(reply.request),
         };

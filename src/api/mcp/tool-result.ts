@@ -4,7 +4,14 @@ import { formatAmount } from '../../contract/amounts.js';
 import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { questionOf, type Task } from '../../tasks/task.js';
 import { capabilitiesOf } from '../../upstreams/protocols.js';
-import { contentOf, resultAsWritten, resultOfParts, textBlock } from '../../wire/mcp/tools.js';
+import { STATELESS_REVISION } from '../../wire/mcp/requests.js';
+import {
+  blockForRevision,
+  contentOf,
+  resultAsWritten,
+  resultOfParts,
+  textBlock,
+} from '../../wire/mcp/tools.js';
 import { REPLY_HEADERS, type Part } from '../../wire/parts.js';
 import { listingOf, takesAnswers } from './listing.js';
 
@@ -44,6 +51,16 @@ function questionResult(
 
 /** A retry has no `skill` if a reload has removed it. */
 export function toolResult(
+  task: Task,
+  skill: SkillConfig | undefined,
+  revision: string,
+): CallToolResult {
+  const result = resultOfTask(task, skill, revision === STATELESS_REVISION);
+  result.content = result.content.map((block) => blockForRevision(block, revision));
+  return result;
+}
+
+function resultOfTask(
   task: Task,
   skill: SkillConfig | undefined,
   isStateless: boolean,

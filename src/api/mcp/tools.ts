@@ -12,15 +12,16 @@ import { capabilitiesOf } from '../../upstreams/protocols.js';
 import { INVALID_PARAMS } from '../../wire/json-rpc.js';
 import type { Part } from '../../wire/parts.js';
 import { errorData, errorMessage, ErrorTranslator, setErrorHeaders } from '../errors.js';
+import { asListed, asOwn, inCallersTerms } from './argument-names.js';
 import { commandOf, Deliveries, type McpCommand, type ResultWriter } from './delivery.js';
-import { checkMirrored, isStateless } from './envelope.js';
+import { checkMirrored, isStateless, revisionOf } from './envelope.js';
 import { McpError, mcpErrorCode } from './errors.js';
 import { listingOf, olderToolOf, takesAnswers, toolNameOf } from './listing.js';
 import { nameOnMcp, scopeOf } from './scope.js';
 import { errorResult, toolResult } from './tool-result.js';
 
 // Many clients read only the first page, so it holds any ordinary catalog.
-const PAGE = { tools: 500, size: 2 * 2 ** 20 };
+const PAGE_BYTES = 8 * 2 ** 20;
 
 function partOf(skill: SkillConfig, input: JsonObject): Part {
   const takesFields = capabilitiesOf(skill).requiredFields !== undefined;
@@ -40,19 +41,20 @@ function taskIdOf(skill: SkillConfig, { taskId }: JsonObject): string | undefine
 /** Throws if the tool cannot take these arguments. */
 function commandFor(request: FastifyRequest, skill: SkillConfig, input: JsonObject): McpCommand {
   const { identity } = request.caller;
-  const parts = [partOf(skill, input)];
+  const { names } = listingOf(skill);
+  const parts = [partOf(skill, asOwn(input, names))];
   const taskId = taskIdOf(skill, input);
   let retryKey: string | null = null;
   if (taskId) retryKey = nextAnswerKey(identity, taskId);
   else if (skill.annotations?.readOnlyHint !== true) {
-    retryKey = contentKey(identity, toolNameOf(skill), input);
+    retryKey = contentKey(identity, toolNameOf(skill), asListed(input, names));
   }
   return { ...commandOf(request, parts, retryKey, skill.background), skillId: skill.id, taskId };
 }
 
 function toolResultFor(request: FastifyRequest): ResultWriter {
   const { skills } = request.caller.snapshot;
-  return (task) => toolResult(task, skills.get(task.skillId), isStateless(request));
+  return (task) => toolResult(task, skills.get(task.skillId), revisionOf(request));
 }
 
 /** The skills, as MCP tools. */
@@ -76,13 +78,13 @@ export class Tools {
     const tools: Tool[] = [];
     let size = 0;
     for (const skill of skills.slice(start)) {
-      if (tools.length === PAGE.tools || size >= PAGE.size) {
+      const listing = listingOf(skill);
+      size += listing.size;
+      if (size > PAGE_BYTES && tools.length > 0) {
         return { tools, nextCursor: Buffer.from(toolNameOf(skill)).toString('base64url') };
       }
-      const listing = listingOf(skill);
       const tool = isStateless(request) ? listing.tool : olderToolOf(listing);
       tools.push(scope.service ? { ...tool, name: scope.nameOf(skill) } : tool);
-      size += listing.size;
     }
     return { tools };
   }
@@ -96,7 +98,8 @@ export class Tools {
       await this.calls.start(caller, { ...commandOf(request, [], null), skillId: skill.id });
     }
     if (skill?.inputSchema && maySee(caller, skill)) {
-      for (const mirror of listingOf(skill).headerArguments) checkMirrored(request, mirror, input);
+      const { headerArguments, names } = listingOf(skill);
+      for (const mirror of headerArguments) checkMirrored(request, mirror, asListed(input, names));
     }
     try {
       let command: McpCommand;
@@ -113,7 +116,11 @@ export class Tools {
       return await this.deliveries.run(reply, command, toolResultFor(request));
     } catch (thrown) {
       if (thrown instanceof McpError) throw thrown;
-      return this.refuse(reply, this.translator.translate(thrown, request.id));
+      const error = this.translator.translate(thrown, request.id);
+      return this.refuse(
+        reply,
+        skill ? inCallersTerms(error, input, listingOf(skill).names) : error,
+      );
     }
   }
 

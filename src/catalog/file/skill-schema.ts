@@ -150,6 +150,8 @@ export interface SkillConfig
   isImported?: true;
   /** An imported tool's name at its service's own MCP endpoint. */
   unprefixedName?: string;
+  /** Its inputSchema is the service's own, which is read leniently, and not the operator's. */
+  isSchemaImported?: boolean;
 }
 
 /** A skill that is written by hand is the only one of its service. */

@@ -36,7 +36,7 @@ export function stepsOf(pointer: string): string[] {
 }
 
 /** The value at a JSON Pointer. */
-function valueAt(root: unknown, pointer = ''): unknown {
+export function valueAt(root: unknown, pointer = ''): unknown {
   const child = (parent: unknown, step: string) => (parent as JsonObject | undefined)?.[step];
   return stepsOf(pointer).reduce(child, root);
 }
@@ -122,6 +122,8 @@ function validatorFor(schema: JsonObject): Ajv2020 | Ajv2019 {
     passContext: true,
     validateSchema: false,
     inlineRefs: false,
+    // Errors then hold their schema and value, which tell a union's branches apart.
+    verbose: true,
     code: { regExp: countedRegExp, optimize: false },
   });
   formats.default(ajv);
@@ -202,6 +204,12 @@ export function schemaProblem(schema: JsonObject): string | undefined {
   } catch (error) {
     return (error as Error).message;
   }
+}
+
+/** Moving or copying subschemas can break a schema that names them by `$id` or by an anchor. */
+export function rewrittenIfValid(rewritten: JsonObject): JsonObject | undefined {
+  const hasNames = /"\$(id|anchor|dynamicAnchor)":/.test(stringifyJson(rewritten));
+  return hasNames && schemaProblem(rewritten) ? undefined : rewritten;
 }
 
 /** Names a pattern that the gateway cannot check, so that the schema's author can fix it. */

@@ -1,7 +1,12 @@
 // Real JSON Schemas mix in OpenAPI's keywords, older drafts' and other languages' patterns.
 // These are rewritten once, for the gateway's validator and for MCP clients' alike.
 
-import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
+import {
+  ExactNumber,
+  isJsonObject,
+  stringifyJson,
+  type JsonObject,
+} from '../../platform/json/json.js';
 
 const DRAFTS =
   /^https?:\/\/json-schema\.org\/(draft-0[67]|draft\/2019-09|draft\/2020-12)\/schema#?$/;
@@ -18,6 +23,18 @@ export function draftOf({ $schema }: JsonObject): '2020-12' | 'older' | undefine
   if (NO_PARTICULAR_DRAFT.test($schema)) return '2020-12';
   if (!DRAFTS.test($schema)) return undefined;
   return $schema.includes('2020-12') ? '2020-12' : 'older';
+}
+
+/** The JSON Schema type of a value. Integers count as `number`. */
+export function typeOfValue(value: unknown): string {
+  if (value === null) return 'null';
+  if (value instanceof ExactNumber) return 'number';
+  return Array.isArray(value) ? 'array' : typeof value;
+}
+
+/** The values without repeats, compared by their JSON. */
+export function distinct<Value>(values: Value[]): Value[] {
+  return [...new Map(values.map((value) => [stringifyJson(value), value])).values()];
 }
 
 function mapValues(object: JsonObject, change: (value: unknown, key: string) => unknown) {
@@ -153,6 +170,9 @@ export function portableSchema(original: JsonObject): JsonObject {
     rewriteBound(schema, 'exclusiveMinimum', 'minimum');
     rewriteBound(schema, 'exclusiveMaximum', 'maximum');
     gatherRequired(schema);
+    for (const keyword of ['enum', 'required']) {
+      if (Array.isArray(schema[keyword])) schema[keyword] = distinct<unknown>(schema[keyword]);
+    }
     if (isCurrent) rewriteTuple(schema);
     for (const keyword in schema) if (schema[keyword] === undefined) delete schema[keyword];
     return isNullable ? orNull(schema) : schema;

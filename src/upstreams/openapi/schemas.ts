@@ -1,6 +1,7 @@
 // Turns the schemas of an operation's arguments into one self-contained JSON Schema 2020-12.
 
 import { schemaProblem } from '../../catalog/json-schema/input-schema.js';
+import { allowFields } from '../../catalog/json-schema/lenient-schema.js';
 import { mapSchema, portableSchema } from '../../catalog/json-schema/portable-schema.js';
 import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import { asEntries, asList } from '../../platform/json/loose-json.js';
@@ -113,7 +114,7 @@ class Conversion {
         const lead = typeof schema.description === 'string' ? `${schema.description}\n` : '';
         return { ...FILE, description: lead + FILE.description };
       }
-      if (schema.properties || schema.required) {
+      if (schema.properties || schema.required || schema.allOf) {
         // A member of allOf may require what another declares.
         const whole = originalAt(path.at(-2) === 'allOf' ? path.slice(0, -2) : path);
         omit(schema, readOnlyNames(this.document, whole));
@@ -175,6 +176,8 @@ function omit(schema: JsonObject, names: string[]): void {
   if (names.length === 0) return;
   const { properties, required } = schema;
   if (isJsonObject(properties)) for (const name of names) delete properties[name];
+  // A caller may send back an object that it has read, and services ignore the read-only fields.
+  allowFields(schema, names);
   if (Array.isArray(required)) {
     schema.required = asList(required).filter((name) => !names.includes(name as string));
   }

@@ -76,6 +76,23 @@ export function partsOfResult(content: JsonObject[], structured: unknown): Part[
 
 export const textBlock = (text: string): ContentBlock => ({ type: 'text', text });
 
+/** A client throws on a kind of block that is newer than its revision, so it gets an older kind. */
+export function blockForRevision(block: ContentBlock, revision: string): ContentBlock {
+  if (block.type === 'resource_link' && revision < '2025-06-18') {
+    const { type, annotations, _meta, icons, ...link } = block;
+    return { type: 'text', text: stringifyJson(link), annotations };
+  }
+  if (block.type === 'audio' && revision < '2025-03-26') {
+    const { mimeType, data: blob, annotations } = block;
+    return {
+      type: 'resource',
+      resource: { uri: 'attachment:///audio', mimeType, blob },
+      annotations,
+    };
+  }
+  return block;
+}
+
 const isBlock = (part: Part): boolean => part.metadata?.[MCP_BLOCK] === true;
 
 /** Clients refuse a whole result for one malformed block, so that is sent as plain text. */

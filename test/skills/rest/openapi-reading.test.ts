@@ -51,6 +51,10 @@ describe('a schema', () => {
       { allOf: [{ properties: {} }, { required: ['a'] }] },
     ],
     [
+      { properties: { id: { readOnly: true } }, additionalProperties: false },
+      { properties: {}, additionalProperties: false, patternProperties: { '^id$': {} } },
+    ],
+    [
       { type: 'Integer', minimum: '1', exclusiveMinimum: 'true', maximum: 'none', multipleOf: 0 },
       { type: 'integer', exclusiveMinimum: 1 },
     ],
