@@ -9,6 +9,7 @@ export * from '../../src/contract/limits';
 export * from '../../src/contract/outcomes';
 export * from '../../src/contract/overrides';
 export * from '../../src/contract/console/pages';
+export * from '../../src/contract/patterns';
 export * from '../../src/contract/periods';
 export * from '../../src/contract/tasks/phrase';
 export * from '../../src/contract/secrets';

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { Catalog } from '../catalog/catalog.js';
 import { requireNames } from '../catalog/file/names.js';
 import { isoOrNull, PERIOD_MS } from '../contract/periods.js';
+import { isPattern } from '../contract/patterns.js';
 import { invalidField, ProblemError } from '../contract/problem.js';
 import type {
   KeyView,
@@ -19,7 +20,7 @@ import { KeyStore, keyStatus, type StoredKey } from '../identity/keys/key-store.
 import { ChangeStore, type NewChange } from '../metering/policy/change-store.js';
 import { Database } from '../platform/database/database.js';
 import { decodeCursor, timeAndId, toPage } from './cursor.js';
-import { warningsAbout } from './key-warnings.js';
+import { skillIdsFor, warningsAbout } from './key-warnings.js';
 
 const DEFAULT_OVERLAP_MS = PERIOD_MS.day;
 
@@ -181,10 +182,11 @@ export class KeyEditor {
       }
     }
     requireNames(file, terms);
-    const unknown = terms.skills.find((skill) => !file.skills.has(skill));
+    const unknown = terms.skills.find((entry) => skillIdsFor(entry, file).length === 0);
     if (unknown !== undefined) {
       const advice = '"ostiary skills" lists them';
-      throw invalidField('skills', `there is no skill ${JSON.stringify(unknown)}; ${advice}`);
+      const problem = isPattern(unknown) ? 'no skill matches' : 'there is no skill';
+      throw invalidField('skills', `${problem} ${JSON.stringify(unknown)}; ${advice}`);
     }
   }
 

@@ -1,5 +1,6 @@
 import type { Snapshot } from '../catalog/snapshot.js';
 import { TOTAL } from '../contract/limits.js';
+import { isPattern, matcherOf } from '../contract/patterns.js';
 import { ProblemError } from '../contract/problem.js';
 import type { KeyView } from '../contract/schemas/index.js';
 import { AccountStore, OverrideStore } from '../metering/policy/policy-tables.js';
@@ -7,6 +8,12 @@ import { termsInForce, type Terms } from '../metering/policy/policy.js';
 import type { Database } from '../platform/database/database.js';
 
 const MOST_SKILLS_NAMED = 5;
+
+/** The configured skills that one entry of a key's `skills` covers. */
+export function skillIdsFor(entry: string, { skills }: Snapshot): string[] {
+  if (isPattern(entry)) return [...skills.keys()].filter(matcherOf(entry));
+  return skills.has(entry) ? [entry] : [];
+}
 
 /** Why every call to the skill would be refused on these terms, if it would. */
 function obstacleTo(id: string, file: Snapshot, terms: Terms): string | undefined {
@@ -22,7 +29,12 @@ function obstacleTo(id: string, file: Snapshot, terms: Terms): string | undefine
 }
 
 function warningAboutSkills(key: KeyView, file: Snapshot, terms: Terms): string | undefined {
-  const ids = key.skills ?? [...file.skills.keys()];
+  const covered = (key.skills ?? ['*']).flatMap((entry) => {
+    const matching = skillIdsFor(entry, file);
+    // An entry that covers nothing stays, so that the warning names it.
+    return key.skills && matching.length === 0 ? entry : matching;
+  });
+  const ids = [...new Set(covered)];
   const blocked = ids.flatMap((id) => {
     const obstacle = obstacleTo(id, file, terms);
     return obstacle ? `${id} (${obstacle})` : [];

@@ -2,8 +2,10 @@
 
 import { dirname, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { matcherOf } from '../contract/patterns.js';
 import type { JsonObject } from '../platform/json/json.js';
 import type { SettingProblem } from '../platform/validation.js';
+import { withMarks } from './annotations.js';
 import type { Definition } from './lock/definitions.js';
 import { inOrder, shortDigest, type LockedService } from './lock/lock-file.js';
 import type { ConfigFile } from './file/read-file.js';
@@ -27,9 +29,7 @@ export interface PlacedSkill {
 
 /** `*` matches any text. */
 export function matches(pattern: string, name: string): boolean {
-  if (!pattern.includes('*')) return pattern === name.normalize();
-  const pieces = pattern.split('*').map((piece) => piece.replace(/[\\^$.+?()[\]{}|]/g, '\\$&'));
-  return new RegExp(`^${pieces.join('.*')}$`, 's').test(name.normalize());
+  return matcherOf(pattern)(name.normalize());
 }
 
 const asSet = (patterns: string[]): string[] => [...new Set(patterns)].sort(inOrder);
@@ -157,6 +157,19 @@ export class Service {
     });
   }
 
+  /** The definition's annotations, as the service's keys and then those under `skills` change them. */
+  annotationsOf({ name, annotations }: Pick<Definition, 'name' | 'annotations'>) {
+    const layers = [this.entry, ...this.overridesOf(name).map(([, keys]) => keys)];
+    return layers.reduce(withMarks, annotations);
+  }
+
+  /** Patterns apply in the file's order, and then the exact name. */
+  private overridesOf(name: string) {
+    return [...this.entry.skills]
+      .filter(([pattern]) => matches(pattern, name))
+      .sort(([one], [other]) => Number(other.includes('*')) - Number(one.includes('*')));
+  }
+
   private hasUrl(name: string): boolean {
     return [...this.entry.skills].some(([pattern, { url }]) => url && matches(pattern, name));
   }
@@ -168,15 +181,13 @@ export class Service {
   ): PlacedSkill {
     const { openapi, mcp, command, env, shared, url, maxInFlight, ...rest } = this.entry;
     const { include, exclude, prefix, skills, ...defaults } = rest;
-    // Patterns apply in the file's order, and then the exact name.
-    const overrides = [...skills]
-      .filter(([pattern]) => matches(pattern, name))
-      .sort(([one], [other]) => Number(other.includes('*')) - Number(one.includes('*')));
+    const overrides = this.overridesOf(name);
 
     let skill: SkillConfig = {
       ...defaults,
       ...definition,
       tags: defaults.tags.length > 0 ? defaults.tags : (definition.tags ?? []),
+      annotations: this.annotationsOf({ name, ...definition }),
       id,
       url: service.url,
       service,

@@ -151,13 +151,14 @@ export function reportOn(
   idOf: (name: string) => string,
   before: LockedService | undefined,
   after: LockedService,
+  annotationsOf = (definition: Definition) => definition.annotations,
 ): string[] {
   const earlier = new Map(before?.definitions.map((each) => [each.name, each]));
   const [added, changed]: [string[][], string[][]] = [[], []];
   for (const definition of after.definitions) {
     const [id, old] = [idOf(definition.name), earlier.get(definition.name)];
     earlier.delete(definition.name);
-    if (!old) added.push(introduction(id, definition));
+    if (!old) added.push(introduction(id, { ...definition, annotations: annotationsOf(definition) }));
     else if (!isDeepStrictEqual(old, definition)) {
       changed.push([`~ ${id}`, ...indented(definitionChanges(old, definition))]);
     }

@@ -9,6 +9,7 @@
 //   takes effect at once. It is emptied when `auth` changes.
 // - Made-up tokens cause only a bounded number of requests to an issuer.
 
+import type { NameSet } from '../contract/patterns.js';
 import type { Me } from '../contract/schemas/index.js';
 import { toStored } from '../platform/database/stored-text.js';
 import type { Owner } from '../tasks/task.js';
@@ -19,7 +20,7 @@ export interface Principal extends Owner {
   /** The key's id, or the token's `jti`. */
   credential: string | null;
   /** The only skills that it may use, if it is a key that names some. */
-  skills?: ReadonlySet<string>;
+  skills?: NameSet;
 }
 
 /** Whether the credential covers the skill. The plan is checked separately. */

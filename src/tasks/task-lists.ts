@@ -11,6 +11,10 @@ const TASKS_PER_STATEMENT = 2000;
 // `totalSize` counts no further, so that listing costs the same however many tasks an owner has.
 const MAX_COUNTED_TASKS = 10_000;
 
+/** Translates a name, or a pattern with `*`, for SQL's LIKE. */
+const asLikePattern = (pattern: string): string =>
+  pattern.replace(/[\\%_]/g, '\\$&').replaceAll('*', '%');
+
 export interface TaskQuery {
   contextId?: string;
   /** An empty list matches nothing. */
@@ -81,7 +85,7 @@ export class TaskLists {
       this.table.retained(),
       equal({ context_id: contextId }),
       states && sql`state = ANY (${states}::text[])`,
-      skills && sql`skill = ANY (${[...skills]}::text[])`,
+      skills && sql`skill LIKE ANY (${skills.entries.map(asLikePattern)}::text[])`,
       after && sql`(updated_at, id) < (${time(after.updatedAt)}, ${after.id}::uuid)`,
       sql`${client} IS NOT DISTINCT FROM ${storedOrNull(reader.identity.client)}`,
     );

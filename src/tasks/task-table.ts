@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { Catalog } from '../catalog/catalog.js';
+import type { NameSet } from '../contract/patterns.js';
 import { Database } from '../platform/database/database.js';
 import { isDatabaseDown } from '../platform/database/errors.js';
 import { equal, sql, time, type Sql } from '../platform/database/sql.js';
@@ -10,7 +11,7 @@ import { taskFromRow, type Owner, type Task, type TaskColumns } from './task.js'
 
 /** Who reads tasks, and the request whose memory counts them. */
 export interface Reader {
-  identity: Owner & { client: string | null; skills?: ReadonlySet<string> };
+  identity: Owner & { client: string | null; skills?: NameSet };
   memory: RequestMemory;
 }
 

@@ -55,6 +55,30 @@ test('a skill has its service as defaults, then patterns, then its own keys', ()
   expect(search.service).toBe(fetch.service);
 });
 
+test('readOnly and destructive replace annotations, layer by layer', () => {
+  const definitions = [
+    tool('drop', { annotations: { destructiveHint: true, title: 'Drop' } }),
+    tool('look'),
+    tool('purge'),
+    tool('send', { annotations: { readOnlyHint: true } }),
+  ];
+  const entry = {
+    ...MCP,
+    readOnly: true,
+    skills: { 'p*': { destructive: true }, send: { readOnly: false } },
+  };
+  const own = { url: MCP.mcp, destructive: false };
+  const skills = synced(entry, { definitions }, { skills: { own, plain: { url: MCP.mcp } } });
+  expect(Object.fromEntries([...skills].map(([id, skill]) => [id, skill.annotations]))).toEqual({
+    own: { destructiveHint: false },
+    plain: undefined,
+    docs_drop: { readOnlyHint: true, destructiveHint: false, title: 'Drop' },
+    docs_look: { readOnlyHint: true },
+    docs_purge: { readOnlyHint: false, destructiveHint: true },
+    docs_send: { readOnlyHint: false },
+  });
+});
+
 test("a skill's own oauth replaces its service's", () => {
   const oauth = { tokenUrl: 'https://id.test/token', clientId: 'gateway', clientSecret: 'secret' };
   const search = { oauth: { ...oauth, scope: 'wide' } };

@@ -86,11 +86,14 @@ describeIfInstalled(CHROMIUM, 'keys in the console', () => {
     await submitWith('ecko');
     await tab.sees('There is no skill "ecko"');
     await skills.press('Backspace');
-    await submitWith('echo');
-    await tab.sees('Only echo', tab.page.getByRole('dialog'));
+    await submitWith('ek*');
+    await tab.sees('No skill matches "ek*"');
+    await skills.press('Backspace');
+    await submitWith('ech*');
+    await tab.sees('Only ech*', tab.page.getByRole('dialog'));
     await tab.sees('it can call nothing: echo (not in the plan free)');
     expect((await desk.read(`/keys?account=typed-${way}`)).items).toMatchObject([
-      { skills: ['echo'] },
+      { skills: ['ech*'] },
     ]);
   });
 

@@ -251,6 +251,20 @@ describeOnPostgres('API keys on two replicas', (postgres) => {
     }
   });
 
+  test("a key's patterns cover the skills that match, for calls, reads and lists", async () => {
+    const narrow = await make({ skills: ['e*o', 'str*'] });
+    const wide = await make({ account: narrow.account });
+    const [hidden, own] = [await one.send(wide, 'ask'), await one.send(narrow, 'echo')];
+    const statusOfRead = async ({ result: { id } }) =>
+      (await one.rpc(narrow, 'tasks/get', { id })).status;
+    expect((await one.send(narrow, 'ask')).status).toBe(403);
+    expect([await statusOfRead(hidden), await statusOfRead(own)]).toEqual([403, 200]);
+    const { tasks } = (await one.rpc(narrow, 'ListTasks', {}, V1)).result;
+    expect(tasks.map((task) => task.id)).toEqual([own.result.id]);
+    const { tools } = (await one.rpc(narrow, 'tools/list', {}, MCP)).result;
+    expect(tools.map(({ name }) => name)).toEqual(['echo', 'strict']);
+  });
+
   test("a revoked key's open subscription gets no more of its task", async () => {
     const leaked = await make();
     const owner = await make({ account: leaked.account });
@@ -300,6 +314,7 @@ describeOnPostgres('API keys on two replicas', (postgres) => {
   test('making or rotating a key warns of what it cannot call', async () => {
     const warningsOf = async (terms) => (await make(terms)).warnings;
     expect(await warningsOf({})).toBeUndefined();
+    expect(await warningsOf({ skills: ['*e*'] })).toEqual([expect.stringMatching(/call dear /)]);
     expect(await warningsOf({ skills: ['echo', 'dear'] })).toEqual([
       'it cannot call dear (not in the plan pro).',
     ]);
@@ -328,6 +343,8 @@ describeOnPostgres('API keys on two replicas', (postgres) => {
     [{ subject: newKey() }, /^subject: expected an id; got an API key/],
     [{ plan: 'gold' }, /^plan: there is no plan "gold"/],
     [{ skills: ['echo', 'ecko'] }, /^skills: there is no skill "ecko"/],
+    [{ skills: ['ec*', 'ek*'] }, /^skills: no skill matches "ek\*"/],
+    [{ skills: Array(101).fill('*') }, /^skills: expected at most 100 patterns/],
     [{ skills: [] }, /^skills: expected at least one/],
     [{ role: 'admin', skills: ['echo'] }, /^skills: expected none with a role/],
     [{ role: 'admin', plan: 'pro' }, /^plan: expected none with a role/],

@@ -3,6 +3,7 @@
 
 import { TagsInput } from '@mantine/core';
 import { useEffect, useRef } from 'react';
+import { isPattern, matcherOf } from '../contract';
 
 /**
  * Props for an input whose text cannot be taken while there is a `problem`. The message shows
@@ -16,6 +17,7 @@ export function useRefusal(problem: string | false | undefined) {
 
 interface ChoicesInputProps {
   label: string;
+  description: string;
   /** What one choice is called, such as "skill". */
   noun: string;
   /** What it means to choose none. */
@@ -25,10 +27,11 @@ interface ChoicesInputProps {
   onChange: (value: string[]) => void;
 }
 
-/** Several of `choices`. Typed text is added on Enter, a comma or blur, just as if it were picked. */
+/** Several of `choices`, or patterns for them. Typed text is added on Enter, a comma or blur. */
 export function ChoicesInput({ noun, whenEmpty, choices, value, ...input }: ChoicesInputProps) {
-  const unknown = value.find((text) => !choices.includes(text));
-  const refusal = useRefusal(unknown && `There is no ${noun} ${JSON.stringify(unknown)}.`);
+  const unknown = value.find((text) => !choices.some(matcherOf(text)));
+  const problem = unknown && isPattern(unknown) ? `No ${noun} matches` : `There is no ${noun}`;
+  const refusal = useRefusal(unknown && `${problem} ${JSON.stringify(unknown)}.`);
   return (
     <TagsInput
       {...input}

@@ -65,6 +65,7 @@ export function CreateDialog({ account, onClose }: DialogProps & { account: stri
       />
       <ChoicesInput
         label="Skills"
+        description="Pick skills, or type a pattern such as gh_issues_*."
         noun="skill"
         whenEmpty="Every skill of its plan"
         choices={gateway.skills.map(({ id }) => id)}

@@ -3,7 +3,7 @@
 
 import { useSyncExternalStore } from 'react';
 import { api } from '../api/client';
-import type { GatewayInfo, NewKey, RotatedKey } from '../contract';
+import { NameSet, type GatewayInfo, type NewKey, type RotatedKey } from '../contract';
 
 export interface UnsavedKey {
   made: NewKey | RotatedKey;
@@ -41,8 +41,9 @@ async function skillToTry(made: NewKey, { skills, defaultPlan, defaultSkill }: G
   ]);
   const plan = account?.planSource === 'assigned' ? account.plan : (made.plan ?? defaultPlan);
   const pools = plans.find(({ name }) => name === plan)?.pools.map(({ pool }) => pool) ?? [];
+  const covered = new NameSet(made.skills ?? ['*']);
   const usable = skills
-    .filter(({ id, pool }) => pools.includes(pool) && (made.skills?.includes(id) ?? true))
+    .filter(({ id, pool }) => pools.includes(pool) && covered.has(id))
     .sort((one, other) => Number(other.id === defaultSkill) - Number(one.id === defaultSkill));
   for (const { id } of usable.slice(0, MOST_SKILLS_TRIED)) {
     const { inputSchema, protocol } = await api.call('getSkill', { params: { id } });

@@ -4,6 +4,7 @@ import { TOTAL } from '../../contract/limits.js';
 import { complainTo, oneOrMore } from '../../contract/schemas/common.js';
 import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { HEADER_NAME } from '../../wire/mcp/requests.js';
+import { withMarks } from '../annotations.js';
 import type { Definition } from '../lock/definitions.js';
 import { patternProblem, schemaProblem } from '../json-schema/input-schema.js';
 import { placeholderProblem } from './placeholders.js';
@@ -81,6 +82,12 @@ export const skillSchema = section({
     .default([])
     .describe("The reply's headers to pass on to the caller."),
   background: flag.default(false).describe('Lets callers poll, stream and cancel long work.'),
+  readOnly: flag
+    .optional()
+    .describe("Whether it changes nothing. Replaces the MCP tool's `readOnlyHint`."),
+  destructive: flag
+    .optional()
+    .describe("Whether it may delete or overwrite. Replaces the MCP tool's `destructiveHint`."),
   inputSchema: inputSchema.optional().describe('A JSON Schema that the data part must match.'),
   mcpName: name.optional().describe('Its name as an MCP tool. Default: its id.'),
   method: text
@@ -158,5 +165,6 @@ export interface SkillConfig
 export function handWrittenSkill(id: string, keys: SkillKeys): SkillConfig {
   const { protocol, maxInFlight, ...own } = keys;
   const { url, timeout, headers, oauth } = own;
-  return { id, ...own, service: { id, url, protocol, maxInFlight, timeout, headers, oauth } };
+  const service = { id, url, protocol, maxInFlight, timeout, headers, oauth };
+  return { id, ...own, annotations: withMarks(undefined, own), service };
 }

@@ -89,6 +89,7 @@ const create = routeCommand({
   examples: [
     'ostiary keys create --account acme --plan pro --name ci',
     'ostiary keys create --account acme --skills search,answer --ttl 90d',
+    'ostiary keys create --account acme --skills "gh_issues_*"',
     'ostiary keys create --account sign-up-service --role admin',
   ],
   route: 'createKey',
@@ -108,7 +109,7 @@ const create = routeCommand({
       .choices(ROLES)
       .conflicts(['plan', 'skills']),
     name: ['--name <name>', 'what it is for'],
-    skills: ['--skills <ids>', 'the only skills that it may use, separated by commas'],
+    skills: ['--skills <ids>', 'the only skills that it may use: ids or patterns, separated by commas'],
     until: ['--ttl <duration>', 'how long it works (default: no end)', endAfter],
   },
   show: (made) => printNewKey(made),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isPattern } from '../patterns.js';
 import { adviceOnDuration, isStorable, parseDuration } from '../times.js';
 import { ROLES } from './about.js';
 import {
@@ -58,6 +59,9 @@ export type Revocation = z.infer<typeof revocation>;
 export const keyParams = z.strictObject({ id: idOrKey });
 export const keysQuery = z.strictObject({ account: id.optional(), ...paging });
 
+// Every list and search tries each of a key's patterns on each skill.
+const MOST_PATTERNS = 100;
+
 export const keyBody = z
   .strictObject({
     account: id.describe("Who holds the plan and the quota, or with `role` the operator's name."),
@@ -66,8 +70,8 @@ export const keyBody = z
     role: omissible(z.enum(ROLES)).describe('Makes a key for the admin listener only.'),
     name: omissible(name).describe('What it is for.'),
     skills: omissible(
-      z.array(name).min(1, 'expected at least one; leave it out to allow every skill'),
-    ).describe('The only skills that it may use.'),
+      z.array(name).min(1, 'expected at least one; leave it out to allow every skill').refine((entries) => entries.filter(isPattern).length <= MOST_PATTERNS, `expected at most ${MOST_PATTERNS} patterns`),
+    ).describe('The only skills that it may use: ids, or patterns in which `*` matches any text.'),
     until: omissible(endTime),
     reason: omissible(reason),
   })

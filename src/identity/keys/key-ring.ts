@@ -8,6 +8,7 @@
 
 import { Injectable, type OnApplicationShutdown, type OnModuleInit } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { NameSet } from '../../contract/patterns.js';
 import { PERIOD_MS } from '../../contract/periods.js';
 import { Database } from '../../platform/database/database.js';
 import { RevisionFollower } from '../../platform/database/revision-follower.js';
@@ -31,11 +32,11 @@ export interface HeldKey extends Pick<
   StoredKey,
   'id' | 'hash' | 'account' | 'subject' | 'plan' | 'role' | 'until' | 'revokedAt'
 > {
-  skills: ReadonlySet<string> | undefined;
+  skills: NameSet | undefined;
 }
 
 function held({ id, hash, account, subject, plan, role, until, revokedAt, skills }: StoredKey) {
-  const scope = skills.length > 0 ? new Set(skills) : undefined;
+  const scope = skills.length > 0 ? new NameSet(skills) : undefined;
   return { id, hash, account, subject, plan, role, until, revokedAt, skills: scope };
 }
 
