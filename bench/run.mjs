@@ -13,6 +13,7 @@ import { budgets, protocols, scale } from './parts/shapes.mjs';
 import { sizes } from './parts/sizes.mjs';
 import { soak } from './parts/soak.mjs';
 import { streams } from './parts/streams.mjs';
+import { toolSearch } from './parts/tool-search.mjs';
 import { upgrade } from './parts/upgrade.mjs';
 import { query } from './support/postgres.mjs';
 import { succeeds } from './support/processes.mjs';
@@ -32,6 +33,7 @@ const PARTS = {
   backlog,
   search,
   import: importing,
+  'tool-search': toolSearch,
   upgrade,
   scale,
   soak,
@@ -47,6 +49,7 @@ program
   .option('--seconds <n>', 'length of each measurement', Number, 3)
   .option('--minutes <n>', 'length of the soak', Number, 5)
   .option('--scale <n>', 'multiplies the sizes of content and of seeded data', Number, 1)
+  .option('--toole <folder>', "for tool-search, a clone of MetaTool's repository", '')
   .option('--profile <folder>', 'where each gateway writes a CPU profile', '')
   .parse();
 

@@ -10,12 +10,12 @@ import { median, progress, whole, withSpread } from '../support/report.mjs';
 import { peakMegabytes } from '../support/usage.mjs';
 import { REQUESTS } from '../support/wrk.mjs';
 
-// It unpacks to 400 MB, so it is no dependency: only this part fetches it, and takes one file.
+// It unpacks to 400 MB, so it is no dependency: only the parts that need it fetch it, for one file.
 const PACKAGE = '@octokit/openapi@24.0.0';
 const FILE = 'package/generated/api.github.com.json';
 const ISSUE = { owner: 'acme', repo: 'desk', body: { title: 'When is Easter?', labels: ['date'] } };
 
-function fetchDescription() {
+export function fetchDescription() {
   progress(`fetching ${PACKAGE}`);
   const cwd = tempFolder();
   const archive = execFileSync('npm', ['pack', '--silent', PACKAGE], { cwd, encoding: 'utf8' });

@@ -158,7 +158,8 @@ export function reportOn(
   for (const definition of after.definitions) {
     const [id, old] = [idOf(definition.name), earlier.get(definition.name)];
     earlier.delete(definition.name);
-    if (!old) added.push(introduction(id, { ...definition, annotations: annotationsOf(definition) }));
+    if (!old)
+      added.push(introduction(id, { ...definition, annotations: annotationsOf(definition) }));
     else if (!isDeepStrictEqual(old, definition)) {
       changed.push([`~ ${id}`, ...indented(definitionChanges(old, definition))]);
     }

@@ -58,7 +58,13 @@ function changesOf(service: Service, before: LockedService | undefined, after: L
   // An id gains or loses its digest when another name that gives the same id comes or goes.
   const renamed = [...old].filter(([name, id]) => ids.get(name) !== id);
   return [
-    ...reportOn(service.id, (name) => ids.get(name)!, before, after, (each) => service.annotationsOf(each)),
+    ...reportOn(
+      service.id,
+      (name) => ids.get(name)!,
+      before,
+      after,
+      (each) => service.annotationsOf(each),
+    ),
     ...renamed.map(([name, id]) => `  ~ ${id} has the new id ${ids.get(name)}`),
   ];
 }

@@ -150,6 +150,18 @@ describeOnPostgres('retries and refusals', (postgres) => {
       expect(textOf(await there.call('order', book))).toMatch(/^Rate limit exceeded/);
     });
 
+    test('retries through call_tool the call that it gave up on', async () => {
+      const { caller, here } = await setUp('one');
+      const go = await here.giveUpOn('order', book);
+      await marks(caller, 1);
+      go();
+      const params = { name: 'call_tool', arguments: { name: 'order', arguments: book } };
+      const { result } = await other.rpc(caller, 'tools/call', params, {
+        path: '/mcp?tools=search',
+      });
+      expect(textOf(result)).toBe(`Order ${skill.callsBy(caller)[0].body.taskId}`);
+    });
+
     test('keeps its claim to the result when it gives up on the retry too', async () => {
       const { caller, here, there } = await setUp('one');
       const go = await here.giveUpOn('order', book);

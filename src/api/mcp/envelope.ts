@@ -17,6 +17,7 @@ import {
   type HeaderArgument,
 } from '../../wire/mcp/requests.js';
 import { McpError } from './errors.js';
+import { asksForSearch } from './scope.js';
 
 const headerOf = ({ headers }: FastifyRequest, name: string) => headers[name] as string | undefined;
 
@@ -37,7 +38,10 @@ export function revisionOf(request: FastifyRequest): string {
 /** Checks a header that repeats a value of `source`. Only the stateless revision requires it. */
 export function checkMirrored(request: FastifyRequest, mirror: HeaderArgument, source: unknown) {
   const sent = headerOf(request, mirror.header);
-  if ((sent === undefined && !isStateless(request)) || agrees(mirror, source, sent)) return;
+  // With a search, a client has not seen the schema that says which arguments go in headers.
+  const isUnknown = asksForSearch(request) && mirror.header.startsWith('mcp-param-');
+  const isOptional = isUnknown || !isStateless(request);
+  if ((sent === undefined && isOptional) || agrees(mirror, source, sent)) return;
   const message = `The header ${mirror.header} does not agree with the arguments`;
   throw new McpError(HEADER_MISMATCH, message, 400);
 }

@@ -41,7 +41,8 @@ class McpCeilingGuard extends CeilingGuard {
   @Inject() private readonly methods!: McpMethods;
 
   protected isExempt(request: FastifyRequest): boolean {
-    return this.methods.find(rpcBodyOf(request).method)?.isMetered ?? false;
+    const isMetered = this.methods.find(rpcBodyOf(request).method)?.isMetered ?? false;
+    return typeof isMetered === 'function' ? isMetered(request) : isMetered;
   }
 }
 

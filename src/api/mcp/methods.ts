@@ -12,6 +12,8 @@ import { GatewayError } from '../../platform/errors.js';
 import { VERSION } from '../../platform/version.js';
 import { STATELESS_REVISION } from '../../wire/mcp/requests.js';
 import { Cancels, giveSessionId } from './cancels.js';
+import { asksForSearch } from './scope.js';
+import { callInSearch, isSearchCall, type CallTool } from './search/search-tools.js';
 import { Tools } from './tools.js';
 
 export interface Method<Params = unknown> {
@@ -22,7 +24,7 @@ export interface Method<Params = unknown> {
   /** The parameter that the stateless revision repeats in the Mcp-Name header. */
   nameParam?: string;
   /** It runs a skill, so quotas limit it and `limits.unmeteredPerSecond` does not. */
-  isMetered?: true;
+  isMetered?: true | ((request: FastifyRequest) => boolean);
   /** The stateless revision requires its result to say how it may be cached. */
   isCacheable?: true;
   /** Returns the result, or throws an McpError. */
@@ -81,8 +83,14 @@ export class McpMethods {
     'tools/call': method({
       params: schemas.CallToolRequestParams,
       nameParam: 'name',
-      isMetered: true,
-      answer: (reply, { name, arguments: input = {} }) => this.tools.call(reply, name, input),
+      isMetered: (request) => !isSearchCall(request),
+      answer: (reply, { name, arguments: input = {} }) => {
+        const call: CallTool = (tool, itsInput) => this.tools.call(reply, tool, itsInput);
+        const { request } = reply;
+        return asksForSearch(request)
+          ? callInSearch(request, name, input, call)
+          : call(name, input);
+      },
     }),
     'subscriptions/listen': {
       answer: () => {

@@ -15,7 +15,8 @@ type Kind = Capabilities['kind'];
 /** One endpoint in one snapshot. It is shared by all requests, so it can be the key of a cache. */
 export class Scope {
   private readonly names = new Map<SkillConfig, string>();
-  private readonly tools = new Map<string, SkillConfig>();
+  /** The tools, by their names at this endpoint. */
+  readonly tools = new Map<string, SkillConfig>();
 
   constructor(
     /** The skills of every kind, including those that a given caller may not use. */
@@ -75,11 +76,13 @@ export function findScope(snapshot: Snapshot, serviceId: string | undefined, isS
   return isSearch ? endpoint?.search : endpoint?.plain;
 }
 
+export const asksForSearch = ({ query }: FastifyRequest): boolean =>
+  (query as { tools?: unknown }).tools === 'search';
+
 /** The scope of the request's endpoint. Throws if its URL names no service. */
-export function scopeOf({ caller, params, query }: FastifyRequest): Scope {
-  const { service } = params as { service?: string };
-  const { tools } = query as { tools?: unknown };
-  const scope = findScope(caller.snapshot, service, tools === 'search');
+export function scopeOf(request: FastifyRequest): Scope {
+  const { service } = request.params as { service?: string };
+  const scope = findScope(request.caller.snapshot, service, asksForSearch(request));
   if (scope) return scope;
   throw new McpError(INVALID_PARAMS, `Unknown service: ${JSON.stringify(service)}`, 404);
 }

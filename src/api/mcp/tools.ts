@@ -18,6 +18,7 @@ import { checkMirrored, isStateless, revisionOf } from './envelope.js';
 import { McpError, mcpErrorCode } from './errors.js';
 import { listingOf, olderToolOf, takesAnswers, toolNameOf } from './listing.js';
 import { nameOnMcp, scopeOf } from './scope.js';
+import { SEARCH_TOOLS } from './search/search-tools.js';
 import { errorResult, toolResult } from './tool-result.js';
 
 // Many clients read only the first page, so it holds any ordinary catalog.
@@ -69,6 +70,7 @@ export class Tools {
   /** A cursor names the page's first tool, so it holds on any replica, and across a reload. */
   list(request: FastifyRequest, cursor?: string): ListToolsResult {
     const scope = scopeOf(request);
+    if (scope.isSearch) return { tools: SEARCH_TOOLS };
     const skills = scope.visibleTo(request.caller, 'tool');
     const first = cursor && Buffer.from(cursor, 'base64url').toString();
     const start = cursor ? skills.findIndex((skill) => toolNameOf(skill) === first) : 0;

@@ -109,7 +109,10 @@ const create = routeCommand({
       .choices(ROLES)
       .conflicts(['plan', 'skills']),
     name: ['--name <name>', 'what it is for'],
-    skills: ['--skills <ids>', 'the only skills that it may use: ids or patterns, separated by commas'],
+    skills: [
+      '--skills <ids>',
+      'the only skills that it may use: ids or patterns, separated by commas',
+    ],
     until: ['--ttl <duration>', 'how long it works (default: no end)', endAfter],
   },
   show: (made) => printNewKey(made),

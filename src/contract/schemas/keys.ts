@@ -70,7 +70,13 @@ export const keyBody = z
     role: omissible(z.enum(ROLES)).describe('Makes a key for the admin listener only.'),
     name: omissible(name).describe('What it is for.'),
     skills: omissible(
-      z.array(name).min(1, 'expected at least one; leave it out to allow every skill').refine((entries) => entries.filter(isPattern).length <= MOST_PATTERNS, `expected at most ${MOST_PATTERNS} patterns`),
+      z
+        .array(name)
+        .min(1, 'expected at least one; leave it out to allow every skill')
+        .refine(
+          (entries) => entries.filter(isPattern).length <= MOST_PATTERNS,
+          `expected at most ${MOST_PATTERNS} patterns`,
+        ),
     ).describe('The only skills that it may use: ids, or patterns in which `*` matches any text.'),
     until: omissible(endTime),
     reason: omissible(reason),
