@@ -10,7 +10,7 @@ test('show says why an account gets 429s', async () => {
   const caller = await newCaller('pro');
   expect(await statuses(caller, 3)).toEqual([200, 200, 429]);
   const { stdout } = await run('accounts', 'show', caller.account);
-  expect(stdout).toMatch(/^Plan +pro, from the token of its last call$/m);
+  expect(stdout).toMatch(/^Plan +pro, from the key or token of its last call$/m);
   expect(stdout).toMatch(
     /^Limited now \(429\).* 2 of 2\/hour in the pool default\..* in (1h|5\dm)/m,
   );

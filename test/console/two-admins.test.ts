@@ -217,7 +217,7 @@ describeIfInstalled(CHROMIUM, 'the console', () =>
       await tab.field('Calls per hour').fill('4');
       await tab.sees('22.2% of 18 attempts', figure('Would be refused'));
       expect(await figure('Accounts worse off').innerText()).toMatch(/\n2\s+of 3; 0 better off/);
-      await tab.sees('0% of 18 attempts', figure("Under today's limits"));
+      await tab.sees('0% of 18 attempts', figure("Refused under today's limits"));
       await tab.sees('Now on big', tab.region('Accounts most affected'));
     });
 

@@ -33,7 +33,7 @@ function coarserTimeline({ timeline, bucketMs }: ReplayResult) {
 }
 
 const SERIES = [
-  { name: 'refusedToday', label: "Under today's limits", color: 'gray.5' },
+  { name: 'refusedToday', label: "Refused under today's limits", color: 'gray.5' },
   { name: 'refusedNow', label: 'Would be refused', color: 'orange.6' },
 ];
 
@@ -93,7 +93,7 @@ export function ReplayReport({ result }: { result: ReplayResult }) {
           />
         )}
         <Figure
-          label="Under today's limits"
+          label="Refused under today's limits"
           value={formatCount(refusedToday)}
           note={shareOf(refusedToday)}
         />
