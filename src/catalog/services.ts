@@ -100,9 +100,11 @@ export class Service {
     return this.file.variables.hide(text, ['services', this.id]);
   }
 
-  offers(name: string): boolean {
-    const isIn = (patterns: string[]): boolean => patterns.some((each) => matches(each, name));
-    return isIn(this.entry.include) && !isIn(this.entry.exclude);
+  /** Excluding a name also excludes the operations that were numbered for repeating it. */
+  offers(name: string, repeatedName = name): boolean {
+    const { include, exclude } = this.entry;
+    const excludes = (pattern: string) => matches(pattern, name) || matches(pattern, repeatedName);
+    return include.some((pattern) => matches(pattern, name)) && !exclude.some(excludes);
   }
 
   /** A problem for each of `patterns` that none of `names` matches. */

@@ -156,6 +156,16 @@ test('names that give the same id get a digest, unless the name is that id', () 
   ]);
 });
 
+test('excluding a name excludes the operations that repeat it, and no other', () => {
+  const definitions = ['drop', 'drop_2', 'drop_3'].map((name) => operation(name));
+  const repeatedNames = new Map([['drop_3', 'drop']]);
+  const skills = synced(
+    { ...OPENAPI, url: MCP.mcp, exclude: 'drop' },
+    { definitions, repeatedNames },
+  );
+  expect([...skills.keys()]).toEqual(['docs_drop_2']);
+});
+
 describe('an operation with a server of its own', () => {
   const upload = operation('upload', { request: { method: 'POST', path: '/f', needsUrl: true } });
   const found = { url: 'http://127.0.0.1:9003/v2', definitions: [operation('list'), upload] };

@@ -30,4 +30,6 @@ export interface Description {
   url?: string;
   definitions: Definition[];
   leftOut: LeftOut[];
+  /** OpenAPI only: for each operation that was numbered, the name that it repeats. */
+  repeatedNames?: Map<string, string>;
 }

@@ -30,7 +30,9 @@ export function pin(service: Service, found: Description, before?: LockedService
   const { include, exclude } = service.entry;
   const names = [...found.definitions, ...found.leftOut].map(({ name }) => name).sort(inOrder);
   const offered = <Item extends { name: string }>(items: Item[]): Item[] =>
-    items.filter(({ name }) => service.offers(name)).sort((a, b) => inOrder(a.name, b.name));
+    items
+      .filter(({ name }) => service.offers(name, found.repeatedNames?.get(name)))
+      .sort((a, b) => inOrder(a.name, b.name));
   const definitions = offered(found.definitions.filter((each) => !service.lacksUrl(each)));
   const withoutUrl = found.definitions.filter((each) => service.lacksUrl(each));
   const reason = `${OWN_SERVER}; give it that server's url under skills`;

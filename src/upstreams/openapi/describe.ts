@@ -93,7 +93,8 @@ class Importer {
   }
 
   describe(): Description {
-    const description: Description = { definitions: [], leftOut: [] };
+    const repeatedNames = new Map<string, string>();
+    const description: Description = { definitions: [], leftOut: [], repeatedNames };
     const attempt = (name: string, work: () => void): void => {
       try {
         work();
@@ -115,6 +116,7 @@ class Importer {
         name = `${nameOf(route)}_${number}`;
       }
       taken.add(name);
+      if (name !== nameOf(route)) repeatedNames.set(name, nameOf(route));
       attempt(name, () => {
         description.definitions.push({ name, ...proseOf(route), ...this.callOf(route) });
       });

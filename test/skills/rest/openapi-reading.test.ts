@@ -110,7 +110,7 @@ describe('a schema', () => {
 
 test('each unusable operation is left out with its reason, and the rest stay', async () => {
   const post = (operationId, operation) => ({ post: { operationId, ...operation } });
-  const { definitions, leftOut } = await described({
+  const { definitions, leftOut, repeatedNames } = await described({
     openapi: '3.0.3',
     servers: [{ url: '/v1' }],
     components: { schemas: { Loop: ref('Loop') } },
@@ -138,6 +138,7 @@ test('each unusable operation is left out with its reason, and the rest stay', a
     ['elsewhere', '/e', true],
     ['inner_2', '/h', undefined],
   ]);
+  expect([...repeatedNames]).toEqual([['inner_2', 'inner']]);
   expect(leftOut.map(({ name, reason }) => `${name}: ${reason}`)).toEqual(
     [
       /^trace_good_by_id: TRACE would show/,

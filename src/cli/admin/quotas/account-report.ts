@@ -65,7 +65,8 @@ export function planPhrase(account: AccountView): string {
     const fallback = assigned.until === null ? '' : `; then ${planAfterEnd(account) ?? 'no plan'}`;
     return `${plan}, assigned by an admin ${untilPhrase(assigned.until)}${fallback}`;
   }
-  const origin = planSource === 'default' ? 'the default plan' : 'from the key or token of its last call';
+  const origin =
+    planSource === 'default' ? 'the default plan' : 'from the key or token of its last call';
   const inForce = plan === null ? 'none' : `${plan}, ${origin}`;
   if (!assigned) return inForce;
   const lapse =
