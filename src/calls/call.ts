@@ -63,6 +63,8 @@ export interface Delivery {
   tag: string;
   /** The same for identical requests. Null if the reply may go stale, and so is never kept. */
   retryKey: string | null;
+  /** For an answer, whose `retryKey` all answers share: the key of these very words. */
+  aliasKey?: string;
 }
 
 /** The skill, and perhaps the task, that a message is for. */

@@ -79,7 +79,7 @@ export function retryKeysOf(
   answered?: Task,
 ): RetryKeys {
   const { delivery, skillId, message } = command;
-  if (delivery) return { ...delivery };
+  if (delivery) return { ...delivery, taskId: answered?.id };
   if (answered) return { retryKey: answerKey(identity, answered.id, message) };
 
   const { defaultSkill } = snapshot;

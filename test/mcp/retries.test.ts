@@ -1,9 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { cpSync } from 'node:fs';
 import pg from 'pg';
+import { Agent, request } from 'undici';
 import { errorMessage } from '../../src/api/errors.js';
 import { fileSchema } from '../../src/catalog/file/file-schema.js';
 import { GatewayError } from '../../src/platform/errors.js';
+import { STATELESS_META, STATELESS_REVISION } from '../../src/wire/mcp/requests.js';
 import { MCP_CLIENTS, withToken } from '../support/clients.js';
 import { describeOnPostgres } from '../support/databases.js';
 import { Gateway, newCaller, newOperator, textParts } from '../support/gateway.js';
@@ -263,6 +265,41 @@ describeOnPostgres('retries and refusals', (postgres) => {
       go();
       await marks(caller, 1);
       expect(textOf(await call('order', book))).toMatch(/^Order /);
+    });
+
+    test.each([
+      ['yes', QUESTIONS[1]],
+      ['no', 'Deleted'],
+    ])('that says %s after a question and a closed connection gets %s', async (text, expected) => {
+      async function sayYesAndClose({ token }, taskId) {
+        const params = { name: 'tidy', arguments: { text: 'yes', taskId }, _meta: STATELESS_META };
+        const dispatcher = new Agent();
+        const { body } = await request(`${one.url}/mcp`, {
+          method: 'POST',
+          dispatcher,
+          headers: {
+            authorization: `Bearer ${token}`,
+            'content-type': 'application/json',
+            'mcp-protocol-version': STATELESS_REVISION,
+            'mcp-method': 'tools/call',
+            'mcp-name': 'tidy',
+          },
+          body: JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'tools/call', params }),
+        });
+        await body.dump();
+        await dispatcher.destroy();
+      }
+      // The close counts only for a second, so this starts again if a process pauses.
+      const { call, taskId } = await eventually(async () => {
+        const caller = await newCaller('open');
+        const { call } = await clientOf(STATELESS, caller, other);
+        const taskId = (await answered(call('tidy', { text: 'Tidy up' })))._meta['ostiary/taskId'];
+        await answered(sayYesAndClose(caller, taskId));
+        const isMarked = async () => (await rowsOf('retry_keys', caller)).length > 0;
+        return (await eventually(isMarked, 2000).catch(() => false)) && { call, taskId };
+      });
+      const reply = call('tidy', { text, taskId });
+      expect(textOf(await (text === 'yes' ? reply : answered(reply)))).toBe(expected);
     });
 
     describe('whose cancel comes after its reply', () => {

@@ -8,6 +8,7 @@
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { hash, randomUUID } from 'node:crypto';
+import type { Socket } from 'node:net';
 import type { Delivery } from '../../calls/call.js';
 import { runningCallOf } from '../../calls/follower.js';
 import type { LiveTask } from '../../calls/live-task.js';
@@ -16,7 +17,9 @@ import { Retries } from '../../calls/steps/retries.js';
 import type { CallKey } from '../../metering/ledger/records.js';
 import { isJsonObject, stringifyJson } from '../../platform/json/json.js';
 import { TaskStore, type TaggedCall } from '../../tasks/task-store.js';
+import type { Task } from '../../tasks/task.js';
 import { ErrorTranslator } from '../errors.js';
+import { isStateless } from './envelope.js';
 
 const SESSION_HEADER = 'mcp-session-id';
 // A cancel that arrives this soon after its call ended was probably sent before the reply came.
@@ -51,6 +54,8 @@ function mayHaveMissed({ endedMsAgo, asksAgain }: TaggedCall, reason: unknown): 
 
 @Injectable()
 export class Cancels {
+  private readonly unwatchers = new WeakMap<Socket, () => void>();
+
   constructor(
     private readonly tasks: TaskStore,
     private readonly runner: Runner,
@@ -75,6 +80,28 @@ export class Cancels {
     };
     if (raw.destroyed) hungUp();
     else raw.once('close', hungUp);
+  }
+
+  /**
+   * A stateless client that gives up just as the reply is written shows it only by closing a
+   * connection that it meant to keep. So does one that is simply done with the connection, so this
+   * guards against nothing but the same answer being repeated to a further question.
+   */
+  watchQuestion({ raw, request }: FastifyReply, task: Task, { tag, aliasKey }: Delivery): void {
+    if (!aliasKey || !isStateless(request) || !raw.shouldKeepAlive) return;
+    const { id, socket } = request;
+    const call = runningCallOf(request.caller, task);
+    const closed = (): void => {
+      this.retries
+        .markUndelivered(call, { tag, retryKey: aliasKey })
+        .catch((error: unknown) => this.translator.translate(error, id));
+    };
+    const unwatch = (): void => void socket.off('close', closed);
+    // A client that has used the connection again has read the earlier question.
+    this.unwatchers.get(socket)?.();
+    this.unwatchers.set(socket, unwatch);
+    socket.once('close', closed);
+    setTimeout(unwatch, CROSSING_MS).unref();
   }
 
   /** Lets the next identical call have this one's result. */

@@ -76,6 +76,8 @@ export class Deliveries {
       this.cancels.keepReply(request, live, delivery);
       throw error;
     }
+    if (task.state === 'input-required' && !isRetry)
+      this.cancels.watchQuestion(reply, task, delivery);
     return resultOf(task);
   }
 }

@@ -50,7 +50,9 @@ function commandFor(request: FastifyRequest, skill: SkillConfig, input: JsonObje
   else if (skill.annotations?.readOnlyHint !== true) {
     retryKey = contentKey(identity, toolNameOf(skill), asListed(input, names));
   }
-  return { ...commandOf(request, parts, retryKey, skill.background), skillId: skill.id, taskId };
+  const command = commandOf(request, parts, retryKey, skill.background);
+  if (taskId) command.delivery.aliasKey = contentKey(identity, toolNameOf(skill), input);
+  return { ...command, skillId: skill.id, taskId };
 }
 
 function toolResultFor(request: FastifyRequest): ResultWriter {

@@ -46,7 +46,7 @@ export class Retries {
    * waits for the cancel. The wait is shorter for a young call, which has seldom timed out.
    */
   decide<Answer extends { repeated?: Repeated }>(
-    keys: RetryKeys & { follows?: string },
+    keys: RetryKeys,
     ask: () => Promise<Answer>,
   ): Promise<Answer> {
     const { tag, retryKey } = keys;
@@ -63,7 +63,7 @@ export class Retries {
         answer = await ask();
       }
       // Every answer waits, because it must not be applied to a question that its caller missed.
-      if (!answer.repeated && !keys.follows) this.repeatedOnPurpose.set(retryKey, true);
+      if (!answer.repeated && !keys.taskId) this.repeatedOnPurpose.set(retryKey, true);
       return answer;
     });
   }

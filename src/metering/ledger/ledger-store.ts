@@ -186,12 +186,13 @@ export class LedgerStore implements OnModuleInit {
     keys: RetryKeys,
     taskRetentionMs: number,
   ): Promise<Repeated | undefined> {
-    const { retryKey, tag, waitsForCancel = false } = keys;
+    const { retryKey, tag, waitsForCancel = false, taskId } = keys;
     const values = [
       toStored(account),
       retryKey,
       tag,
       String(waitsForCancel),
+      taskId,
       String(taskRetentionMs),
       UNREACHED,
     ];

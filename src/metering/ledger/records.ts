@@ -22,12 +22,14 @@ export interface StoredContent<Body = string | Pieces> {
 export interface RetryKeys {
   /** Null if the request is never a retry. */
   retryKey: string | null;
-  /** The key of the same message with its default skill named, or with that name left out. */
+  /** A second key to look for, such as that of the same message with its default skill named. */
   aliasKey?: string;
   /** Identifies this request, if its retry key is a hash of its content and not an idempotency key. */
   tag?: string;
   /** With a tag: whether to answer `twin_running` while an identical call may yet be canceled. */
   waitsForCancel?: boolean;
+  /** The task that the request answers. A first turn has none, and its id becomes its task's. */
+  taskId?: string;
 }
 
 /** The earlier call that a request repeats. */
@@ -37,8 +39,6 @@ export type Repeated =
 
 export interface Attempt extends Claim, RetryKeys {
   id: string;
-  /** The task of which this call is a turn. A first turn has its task's id. */
-  taskId?: string;
   /** For a later turn: the task's latest call when it was read. Without it, only a retry passes. */
   follows?: string;
   client: string | null;

@@ -84,10 +84,12 @@ DECLARE
   mark retry_keys;
 BEGIN
   LOOP
-    SELECT * INTO mark FROM retry_keys
-    WHERE account = a.account AND key BETWEEN versioned.undelivered_key(a.retry_key, '00000000')
-                                          AND versioned.undelivered_key(a.retry_key, 'ffffffff')
-    ORDER BY key LIMIT 1;
+    SELECT k.* INTO mark FROM unnest(ARRAY[a.retry_key, a.alias_key]) wanted, LATERAL (
+      SELECT * FROM retry_keys
+      WHERE account = a.account AND key BETWEEN versioned.undelivered_key(wanted, '00000000')
+                                            AND versioned.undelivered_key(wanted, 'ffffffff')
+      ORDER BY key LIMIT 1) k
+    LIMIT 1;
     EXIT WHEN NOT FOUND;
     -- A batch holds this lock already. A lone look-up takes it only when it has found something.
     PERFORM pg_advisory_xact_lock(account_lock_key(a.account));
@@ -122,7 +124,7 @@ DECLARE
 BEGIN
   SELECT max(at) INTO admitted_at
   FROM running_calls WHERE account = a.account AND retry_key = a.retry_key;
-  IF admitted_at IS NULL AND a.follows IS NOT NULL THEN
+  IF admitted_at IS NULL AND a.task_id IS NOT NULL THEN
     SELECT call_at INTO admitted_at FROM tasks
     WHERE id = a.task_id AND account = a.account
       AND (retry_key = a.retry_key AND updated_at > clock - INTERVAL '1 second') IS TRUE;
@@ -156,16 +158,16 @@ END $$;
 
 -- find_repeated outside a batch, for a request that cannot become a call of its own.
 CREATE FUNCTION versioned.recognise_retry(
-  account text, retry_key uuid, tag text, waits_for_cancel boolean, task_retention_ms float8,
-  unreached_outcomes text[]
+  account text, retry_key uuid, tag text, waits_for_cancel boolean, task_id uuid,
+  task_retention_ms float8, unreached_outcomes text[]
 ) RETURNS json LANGUAGE plpgsql
 SET lock_timeout = '2s' SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 AS $$
 DECLARE
   a versioned.attempt;
 BEGIN
-  SELECT account, retry_key, tag, waits_for_cancel
-  INTO a.account, a.retry_key, a.tag, a.waits_for_cancel;
+  SELECT account, retry_key, tag, waits_for_cancel, task_id
+  INTO a.account, a.retry_key, a.tag, a.waits_for_cancel, a.task_id;
   RETURN to_json(versioned.find_repeated(
     a, versioned.ms(task_retention_ms), unreached_outcomes, clock_timestamp()));
 END $$;
