@@ -31,6 +31,6 @@ const exported = [Calls, CallerTasks, CallWatcher, Follower, Retries, Runner, Wa
     Resolver,
     UnreachedCalls,
   ],
-  exports: [...exported, UpstreamsModule],
+  exports: [Ceiling, ...exported, UpstreamsModule],
 })
 export class CallsModule {}

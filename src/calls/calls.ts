@@ -71,7 +71,7 @@ export class Calls {
   async start(caller: Caller, command: RunCommand): Promise<Started> {
     const target =
       command.taskId === undefined
-        ? this.resolver.skillNamed(caller, command.skillId)
+        ? this.resolver.skillNamed(caller, command)
         : await this.resolver.taskNamed(caller, command, command.taskId);
     if ('error' in target) return this.joinOrThrow(caller, command, target.error, target.task);
 

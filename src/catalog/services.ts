@@ -2,7 +2,7 @@
 
 import { dirname, resolve } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
-import { matcherOf } from '../contract/patterns.js';
+import { matches, matchesAny } from '../contract/patterns.js';
 import type { JsonObject } from '../platform/json/json.js';
 import type { SettingProblem } from '../platform/validation.js';
 import { withMarks } from './annotations.js';
@@ -27,10 +27,9 @@ export interface PlacedSkill {
   pathOf(key: string): string[];
 }
 
-/** `*` matches any text. */
-export function matches(pattern: string, name: string): boolean {
-  return matcherOf(pattern)(name.normalize());
-}
+/** A skill's name in its service, and what the lock says of it. */
+type Imported = Pick<Definition, 'name'> &
+  Partial<Definition & Pick<SkillConfig, 'prompts' | 'resources' | 'billRejections'>>;
 
 const asSet = (patterns: string[]): string[] => [...new Set(patterns)].sort(inOrder);
 
@@ -55,6 +54,11 @@ export class Service {
     return { source, include: asSet(this.entry.include), exclude: asSet(this.entry.exclude) };
   }
 
+  /** The entry's `prompts` or `resources` as the lock records them, if it has any. */
+  patterns(key: 'prompts' | 'resources'): string[] | undefined {
+    return this.entry[key].length > 0 ? asSet(this.entry[key]) : undefined;
+  }
+
   /** Why the lock's record cannot be used, if it cannot. */
   misfit(locked: LockedService | undefined): string | undefined {
     if (!locked) return 'is not in the lock';
@@ -65,6 +69,11 @@ export class Service {
     }
     for (const key of ['include', 'exclude'] as const) {
       if (!isDeepStrictEqual(locked[key], terms[key])) {
+        return `its ${key} changed since the last sync`;
+      }
+    }
+    for (const key of ['prompts', 'resources'] as const) {
+      if (!isDeepStrictEqual(locked[key]?.include, this.patterns(key))) {
         return `its ${key} changed since the last sync`;
       }
     }
@@ -80,7 +89,9 @@ export class Service {
     const odd = locked.definitions.find(
       ({ name, request }) => !this.offers(name) || isRest !== (request !== undefined),
     );
-    return odd && `${odd.name} in the lock does not belong to it`;
+    const stray =
+      odd ?? locked.prompts?.definitions.find(({ name }) => !matchesAny(entry.prompts, name));
+    return stray && `${stray.name} in the lock does not belong to it`;
   }
 
   /** `base` is from the lock. With neither that nor `url`, the URL is the OpenAPI document's own. */
@@ -103,13 +114,13 @@ export class Service {
   /** Excluding a name also excludes the operations that were numbered for repeating it. */
   offers(name: string, repeatedName = name): boolean {
     const { include, exclude } = this.entry;
-    const excludes = (pattern: string) => matches(pattern, name) || matches(pattern, repeatedName);
-    return include.some((pattern) => matches(pattern, name)) && !exclude.some(excludes);
+    const isExcluded = matchesAny(exclude, name) || matchesAny(exclude, repeatedName);
+    return matchesAny(include, name) && !isExcluded;
   }
 
   /** A problem for each of `patterns` that none of `names` matches. */
   unmatched(
-    key: 'include' | 'exclude' | 'skills',
+    key: 'include' | 'exclude' | 'prompts' | 'skills',
     patterns: string[],
     names: string[],
   ): SettingProblem[] {
@@ -130,11 +141,12 @@ export class Service {
     return request?.needsUrl === true && !this.hasUrl(name);
   }
 
+  get prefix(): string {
+    return this.entry.prefix ?? `${this.id}_`;
+  }
+
   /** The skills' ids, by name. An id that is too long, or that another name gives too, ends in a digest. */
-  skillIds(
-    definitions: Definition[],
-    prefix = this.entry.prefix ?? `${this.id}_`,
-  ): Map<string, string> {
+  skillIds(definitions: Imported[], prefix = this.prefix): Map<string, string> {
     const plain = (text: string): string => text.replace(/[^A-Za-z0-9_-]/gu, '_');
     const counts = new Map<string, number>();
     for (const { name } of definitions) counts.set(plain(name), (counts.get(plain(name)) ?? 0) + 1);
@@ -148,8 +160,28 @@ export class Service {
     return new Map(definitions.map(({ name }) => [name, idOf(name)]));
   }
 
-  skills({ base, definitions }: LockedService): PlacedSkill[] {
-    const [service, ids] = [this.config(base), this.skillIds(definitions)];
+  /** A skill for each definition, one for all of the prompts, and one for all of the resources. */
+  imported({ definitions, prompts, resources }: LockedService): Imported[] {
+    const all: Imported[] = [...definitions];
+    const annotations = { readOnlyHint: true };
+    if (prompts) {
+      const description = `Gets a prompt of ${this.id}.`;
+      const offer = { ...prompts, prefix: this.prefix };
+      all.push({ name: 'prompts', description, annotations, prompts: offer });
+    }
+    if (resources) {
+      const description = `Reads a resource of ${this.id}.`;
+      // A read is rejected only if its resource is missing, and that is free.
+      all.push({ name: 'resources', description, annotations, resources, billRejections: false });
+    }
+    return all;
+  }
+
+  skills(locked: LockedService): PlacedSkill[] {
+    const { base, instructions, completes } = locked;
+    const service = { ...this.config(base), instructions, completes };
+    const definitions = this.imported(locked);
+    const ids = this.skillIds(definitions);
     // An MCP server's names stay exact, because its instructions and its apps use them.
     const unprefixed = service.protocol === 'mcp' ? undefined : this.skillIds(definitions, '');
     return definitions.map((each) => {
@@ -178,11 +210,11 @@ export class Service {
 
   private skillOf(
     id: string,
-    { name, ...definition }: Definition,
+    { name, ...definition }: Imported,
     service: ServiceConfig,
   ): PlacedSkill {
     const { openapi, mcp, command, env, shared, url, maxInFlight, ...rest } = this.entry;
-    const { include, exclude, prefix, skills, ...defaults } = rest;
+    const { include, exclude, prompts, resources, prefix, skills, ...defaults } = rest;
     const overrides = this.overridesOf(name);
 
     let skill: SkillConfig = {
@@ -195,7 +227,8 @@ export class Service {
       service,
       isImported: true,
       isSchemaImported: !overrides.some(([, keys]) => keys.inputSchema),
-      ...(service.protocol === 'mcp' && { tool: name, lockedSchema: definition.inputSchema }),
+      ...(service.protocol === 'mcp' &&
+        definition.inputSchema && { tool: name, lockedSchema: definition.inputSchema }),
     };
     for (const [, keys] of overrides) {
       skill = { ...skill, ...keys, headers: { ...skill.headers, ...keys.headers } };

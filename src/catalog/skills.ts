@@ -20,8 +20,9 @@ function handWritten({ settings }: ConfigFile): PlacedSkill[] {
 function problemsAmong(skills: PlacedSkill[], pools: string[]): SettingProblem[] {
   const problems: SettingProblem[] = [];
   const [labelsById, toolNames] = [new Map<string, string>(), new Set<string>()];
+  const promptOwners = new Map<string, string>();
   for (const placed of skills) {
-    const { id, pool, mcpName = id } = placed.skill;
+    const { id, pool, prompts, mcpName = id } = placed.skill;
     const complain = (key: string, message: string) =>
       problems.push({ path: placed.pathOf(key), message });
     if (!pools.includes(pool))
@@ -31,6 +32,11 @@ function problemsAmong(skills: PlacedSkill[], pools: string[]): SettingProblem[]
       complain('prefix', `${both} both have the id ${id}. Change the prefix, or exclude one`);
     } else if (toolNames.has(mcpName)) {
       complain('mcpName', `expected a name of its own; "${mcpName}" is taken`);
+    }
+    for (const name of prompts?.definitions.map((each) => prompts.prefix + each.name) ?? []) {
+      const other = promptOwners.get(name);
+      if (other) complain('prefix', `${other} and ${placed.label} both have the prompt ${name}`);
+      promptOwners.set(name, placed.label);
     }
     labelsById.set(id, placed.label);
     toolNames.add(mcpName);
@@ -63,7 +69,7 @@ export function allSkills(file: ConfigFile, lock: Lock | undefined): Map<string,
       isComplete = false;
       continue;
     }
-    const names = [...locked.definitions, ...locked.leftOut].map(({ name }) => name);
+    const names = [...service.imported(locked), ...locked.leftOut].map(({ name }) => name);
     problems.push(...service.unmatched('skills', [...service.entry.skills.keys()], names));
     placed.push(...service.skills(locked));
   }

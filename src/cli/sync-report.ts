@@ -98,7 +98,7 @@ function requestOf({ request }: Definition, other: Definition): JsonObject | und
 }
 
 function definitionChanges(before: Definition, after: Definition): string[] {
-  const keys = ['title', 'description', 'tags', 'annotations'] as const;
+  const keys = ['title', 'description', 'tags', 'annotations', 'icons', '_meta'] as const;
   const lines = [
     ...keys.flatMap((key) => valueChanges(key, before[key], after[key])),
     ...valueChanges('request', requestOf(before, after), requestOf(after, before)),
@@ -132,8 +132,42 @@ function introduction(id: string, definition: Definition): string[] {
 
 function settingChanges(before: LockedService, after: LockedService): string[] {
   const source = before.source === after.source ? [] : ['~ its source in the configuration'];
-  const keys = ['include', 'exclude', 'base'] as const;
-  return [...source, ...keys.flatMap((key) => valueChanges(key, before[key], after[key]))];
+  const keys = ['include', 'exclude', 'base', 'completes'] as const;
+  const offers = ['prompts', 'resources'] as const;
+  return [
+    ...source,
+    ...keys.flatMap((key) => valueChanges(key, before[key], after[key])),
+    ...offers.flatMap((key) => valueChanges(key, before[key]?.include, after[key]?.include)),
+  ];
+}
+
+/** Prompts and templates by name, under the labels that the report gives them. */
+function beyondTools(locked: LockedService | undefined): Map<string, JsonObject> {
+  const prompts = locked?.prompts?.definitions ?? [];
+  const templates = locked?.resources?.templates ?? [];
+  return new Map<string, JsonObject>([
+    ...prompts.map((each) => [`prompt ${each.name}`, each] as const),
+    ...templates.map((each) => [`template ${each.uriTemplate}`, each] as const),
+  ]);
+}
+
+function changesBeyondTools(before: LockedService | undefined, after: LockedService): string[] {
+  const [was, now] = [beyondTools(before), beyondTools(after)];
+  const lines = [...new Set([...was.keys(), ...now.keys()])].flatMap((label) => {
+    const [old, fresh] = [was.get(label), now.get(label)];
+    if (!fresh) return [`- ${label}`];
+    if (old) return valueChanges(label, old, fresh);
+    const { description } = fresh;
+    return [
+      `+ ${label}`,
+      ...indented(typeof description === 'string' ? [briefly(description)] : []),
+    ];
+  });
+  const { instructions } = after;
+  if (before || !instructions) {
+    return [...valueChanges('instructions', before?.instructions, instructions), ...lines];
+  }
+  return ['+ instructions', ...indented([briefly(instructions)]), ...lines];
 }
 
 export function sharedFilesNote(entry: ServiceEntry): string[] {
@@ -171,9 +205,16 @@ export function reportOn(
     .filter(([, items]) => items.length > 0)
     .map(([what, items]) => `${formatCount(items.length)} ${what}`);
   if (isDeepStrictEqual(before, after)) counts.unshift('unchanged');
-  const heading = `${service}: ${[countOf(after.definitions.length, 'skill'), ...counts].join(', ')}`;
+  const sizes = [countOf(after.definitions.length, 'skill')];
+  if (after.prompts) sizes.push(countOf(after.prompts.definitions.length, 'prompt'));
+  if (after.resources) sizes.push(countOf(after.resources.templates.length, 'resource template'));
+  const heading = `${service}: ${[...sizes, ...counts].join(', ')}`;
   const settings = before ? settingChanges(before, after) : [];
-  const lines = [...settings, ...[added, removed, changed, leftOut].flat(2)];
+  const lines = [
+    ...settings,
+    ...[added, removed, changed, leftOut].flat(2),
+    ...changesBeyondTools(before, after),
+  ];
   const headingAgain = lines.length > SCREEN_LINES ? [heading] : [];
   return [heading, ...lines.map((line) => `  ${line}`), ...headingAgain].map(revealed);
 }

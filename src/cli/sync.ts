@@ -10,22 +10,26 @@ import {
 import { pin } from '../catalog/lock/pinning.js';
 import { readConfigFile } from '../catalog/file/read-file.js';
 import { servicesOf, type Service } from '../catalog/services.js';
-import type { ServiceConfig } from '../catalog/file/skill-schema.js';
 import { allSkills } from '../catalog/skills.js';
 import { countOf, revealed } from '../contract/wording.js';
 import { configPathIn } from '../platform/environment.js';
 import { UserError } from '../platform/errors.js';
 import { listSizeNote } from './list-size.js';
+import { notesOn } from './sync-notes.js';
 import { reportOn, sharedFilesNote } from './sync-report.js';
 import { print, StatusLine } from './terminal.js';
 
-async function describe(service: ServiceConfig): Promise<Description> {
-  if (service.openapi) {
+async function describe(service: Service): Promise<Description> {
+  const { openapi, prompts, resources } = service.entry;
+  if (openapi) {
     const { describeOpenApi } = await import('../upstreams/openapi/describe.js');
-    return describeOpenApi(service);
+    return describeOpenApi(service.config());
   }
   const { describeMcp } = await import('../upstreams/mcp/describe.js');
-  return describeMcp(service);
+  return describeMcp(service.config(), {
+    prompts: prompts.length > 0,
+    resources: resources.length > 0,
+  });
 }
 
 /**
@@ -34,7 +38,8 @@ async function describe(service: ServiceConfig): Promise<Description> {
  */
 export async function readService(service: Service, before?: LockedService) {
   try {
-    return { record: pin(service, await describe(service.config()), before) };
+    const found = await describe(service);
+    return { found, record: pin(service, found, before) };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     const message = service.hide(error.message);
@@ -88,11 +93,12 @@ async function sync(name: string | undefined, { check = false }): Promise<void> 
 
   const after = new Map(before);
   const reports: string[][] = [];
-  for (const { service, record } of results) {
+  for (const { service, found, record } of results) {
     if (!record) continue;
     after.set(service.id, record);
     reports.push([
       ...changesOf(service, before.get(service.id), record),
+      ...notesOn(service, found, record),
       ...sharedFilesNote(service.entry),
     ]);
   }

@@ -19,6 +19,13 @@ export function matcherOf(pattern: string): (name: string) => boolean {
   };
 }
 
+/** For patterns from the configuration, which are in Unicode's normal form. */
+export const matches = (pattern: string, name: string): boolean =>
+  matcherOf(pattern)(name.normalize());
+
+export const matchesAny = (patterns: readonly string[], name: string): boolean =>
+  patterns.some((pattern) => matches(pattern, name));
+
 /** The names that a list of exact names and patterns covers. */
 export class NameSet {
   private readonly exact: ReadonlySet<string>;

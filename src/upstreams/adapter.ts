@@ -6,11 +6,13 @@ import { parseJsonObject, type JsonObject } from '../platform/json/json.js';
 import { partList, type Artifact, type Part } from '../wire/parts.js';
 import type { Progress } from '../wire/progress.js';
 import type { Exchange, HttpRequest } from './transport/exchange.js';
-import type { Answer, PieceListener, SkillRequest } from './skill.js';
+import type { Answer, LookUp, OnBehalf, PieceListener, SkillRequest } from './skill.js';
 
 /** Speaks one protocol to one upstream, and keeps what its operations share. */
 export interface Adapter {
   operation(skill: SkillConfig): Operation;
+  /** Makes a caller's requests that are not a call. Throws a SkillFailure. */
+  lookUp?<Found>(exchange: Exchange, caller: OnBehalf, lookUp: LookUp<Found>): Promise<Found>;
   /** Ends its sessions and processes. */
   close?(): void;
 }

@@ -4,6 +4,7 @@
 import { FIELD } from '../catalog/file/placeholders.js';
 import type { ServiceConfig, SkillConfig } from '../catalog/file/skill-schema.js';
 import { perObject } from '../platform/memo.js';
+import { isAppOnly } from '../wire/mcp/apps.js';
 import { A2aAdapter } from './a2a/adapter.js';
 import type { Adapter } from './adapter.js';
 import { httpOperation } from './http/operation.js';
@@ -13,8 +14,10 @@ import { fileTypesOf } from './rest/files.js';
 import { restOperation } from './rest/operation.js';
 
 export interface Capabilities {
-  /** How callers reach it. A `tool` is both an MCP tool and an A2A skill. */
-  kind: 'tool';
+  /** What it is to an MCP caller: one tool, or all of a service's resources or prompts. */
+  kind: 'tool' | 'resources' | 'prompts';
+  /** A2A does not offer it. It is not a tool, or it is a tool that only its app calls. */
+  isMcpOnly?: boolean;
   /** The media types of the files that it accepts. */
   fileTypes: string[];
   /** It may reply with a question, and take the answer in the same task. */
@@ -32,6 +35,13 @@ interface Protocol {
 
 const conversing = (): Capabilities => ({ kind: 'tool', fileTypes: ['*/*'], canAsk: true });
 
+function mcpCapabilities(skill: SkillConfig): Capabilities {
+  const common = { fileTypes: [], answersInMcp: true as const };
+  if (skill.resources) return { ...common, kind: 'resources', isMcpOnly: true };
+  if (skill.prompts) return { ...common, kind: 'prompts', isMcpOnly: true };
+  return { ...common, kind: 'tool', isMcpOnly: isAppOnly(skill) };
+}
+
 export const PROTOCOLS: Record<ServiceConfig['protocol'], Protocol> = {
   http: { adapter: () => ({ operation: httpOperation }), capabilities: conversing },
   a2a: { adapter: () => new A2aAdapter(), capabilities: conversing },
@@ -45,7 +55,7 @@ export const PROTOCOLS: Record<ServiceConfig['protocol'], Protocol> = {
   },
   mcp: {
     adapter: (service, folders) => new McpAdapter(service, folders),
-    capabilities: () => ({ kind: 'tool', fileTypes: [], answersInMcp: true }),
+    capabilities: mcpCapabilities,
   },
 };
 

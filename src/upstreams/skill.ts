@@ -75,6 +75,12 @@ export interface SkillRun {
   bill(outcome: FinalOutcome): Bill;
 }
 
+/** Sends one request to a service, and resolves to its result. */
+export type Requester = (method: string, params: JsonObject) => Promise<JsonObject>;
+
+/** Requests that change nothing and are not a call, such as those for a list. */
+export type LookUp<Found> = (request: Requester) => Promise<Found>;
+
 export interface Skill {
   readonly config: SkillConfig;
   /** The number of calls running on its upstream. */
@@ -84,5 +90,7 @@ export interface Skill {
   checkInput(parts: Part[], account: string): void;
   /** Tells the service, in the background, that the question with this state is abandoned. */
   abandon(caller: OnBehalf, state: JsonObject): void;
+  /** Asks the skill's service, outside any call. Rejects with a SkillFailure. */
+  lookUp<Found>(caller: OnBehalf, memory: ReplyMemory, lookUp: LookUp<Found>): Promise<Found>;
   run(request: SkillRequest, onPiece?: PieceListener): SkillRun;
 }

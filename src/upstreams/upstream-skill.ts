@@ -4,11 +4,13 @@ import type { JsonObject } from '../platform/json/json.js';
 import type { Part } from '../wire/parts.js';
 import type { Operation } from './adapter.js';
 import { placesOf, type Place } from './billing/quantities.js';
-import { asFailure, shortened } from './failure.js';
+import { asFailure, shortened, SkillFailure } from './failure.js';
 import { inputChecker } from './input.js';
 import type {
+  LookUp,
   OnBehalf,
   PieceListener,
+  ReplyMemory,
   Skill,
   SkillRequest,
   SkillResult,
@@ -21,9 +23,11 @@ import type { Upstream } from './upstream.js';
 
 const MAX_PROBE_LENGTH = 1000;
 const ABANDON_TIMEOUT_MS = 5000;
+// A list waits for every service, so one that hangs must not hold it up for long.
+const LOOK_UP_TIMEOUT_MS = 10_000;
 const BUSY = 'The skill is busy. Try again shortly.';
 
-function notStarted(reason: string, detail: string): SkillRun {
+function notStarted({ reason, message: detail }: SkillFailure): SkillRun {
   const result = Promise.resolve<SkillResult>({ outcome: 'unavailable', reason, detail });
   return { result, stop() {}, bill: () => ({ billable: false }) };
 }
@@ -69,10 +73,37 @@ export class UpstreamSkill implements Skill {
     try {
       destination = this.destinationFor(request);
     } catch (error) {
-      const { reason, message } = asFailure(error);
-      return notStarted(reason, message);
+      return notStarted(asFailure(error));
     }
-    return this.turnAway(request) ?? new UpstreamRun(this, destination, request, onPiece);
+    const refusal = this.turnAway(request);
+    return refusal ? notStarted(refusal) : new UpstreamRun(this, destination, request, onPiece);
+  }
+
+  async lookUp<Found>(
+    caller: OnBehalf,
+    memory: ReplyMemory,
+    lookUp: LookUp<Found>,
+  ): Promise<Found> {
+    const { adapter, connections, slots, isClosed } = this.upstream;
+    if (isClosed && this.reopen) return this.reopen().lookUp(caller, memory, lookUp);
+    if (!adapter.lookUp) throw new SkillFailure('the protocol has no look-ups');
+    const destination = this.destinationFor(caller);
+    const refusal = this.turnAway(caller);
+    if (refusal) throw refusal;
+    const timeoutMs = Math.min(this.config.timeout, LOOK_UP_TIMEOUT_MS);
+    const exchange = new Exchange(connections, {
+      destination,
+      timeoutMs,
+      replyBytes: this.replyBytes,
+      memory,
+    });
+    slots.take(caller.account.id);
+    try {
+      return await adapter.lookUp(exchange, caller, lookUp);
+    } finally {
+      exchange.end();
+      slots.free(caller.account.id);
+    }
   }
 
   abandon(caller: OnBehalf, state: JsonObject): void {
@@ -109,14 +140,19 @@ export class UpstreamSkill implements Skill {
     return shortened(found, MAX_PROBE_LENGTH);
   }
 
-  /** Returns an `unavailable` run if no slot is free or the circuit breaker is open. */
-  private turnAway({ account }: OnBehalf): SkillRun | undefined {
+  /** Returns the failure if no slot is free or the circuit breaker is open. */
+  private turnAway({ account }: OnBehalf): SkillFailure | undefined {
     const { slots, connections } = this.upstream;
     if (!slots.hasRoomFor(account.id)) {
       const limit = `maxInFlight (${slots.size})`;
       const isFull = slots.taken === slots.size;
-      return notStarted(BUSY, `${isFull ? limit : `the account's share of ${limit}`} is reached`);
+      return new SkillFailure(
+        `${isFull ? limit : `the account's share of ${limit}`} is reached`,
+        BUSY,
+      );
     }
-    return connections.circuit.admit() ? undefined : notStarted(UNREACHABLE, 'the circuit is open');
+    return connections.circuit.admit()
+      ? undefined
+      : new SkillFailure('the circuit is open', UNREACHABLE);
   }
 }

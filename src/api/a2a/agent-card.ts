@@ -28,7 +28,9 @@ function inputModesOfAny(skills: SkillConfig[]): string[] {
 
 const inputModesOfAll = perSnapshot(({ skills }) => inputModesOfAny([...skills.values()]));
 
-const isPublic = (skill: SkillConfig): boolean => skill.public ?? !skill.isImported;
+const isOffered = (skill: SkillConfig): boolean => !capabilitiesOf(skill).isMcpOnly;
+const isPublic = (skill: SkillConfig): boolean =>
+  isOffered(skill) && (skill.public ?? !skill.isImported);
 
 export const offersStreaming = perSnapshot(({ skills }) => {
   return [...skills.values()].some((skill) => skill.background);
@@ -124,7 +126,7 @@ function shareOf(skills: SkillConfig[]) {
 type Share = ReturnType<typeof shareOf>;
 
 const pools = perSnapshot(({ skills }) => {
-  const all = [...skills.values()];
+  const all = [...skills.values()].filter(isOffered);
   const names = [...new Set(all.map(({ pool }) => pool))];
   return names.map((name) => all.filter(({ pool }) => pool === name));
 });
@@ -133,7 +135,7 @@ const shareOfSkill = perObject((skill: SkillConfig) => shareOf([skill]));
 
 /** A caller who sees whole pools gets one cached buffer for each pool, not one for each skill. */
 function sharesFor(caller: Caller): Share[] {
-  const visible = new Set(visibleSkills(caller, 'tool'));
+  const visible = new Set(visibleSkills(caller, 'tool').filter(isOffered));
   const whole = pools(caller.snapshot).filter((pool) => pool.every((skill) => visible.has(skill)));
   const isAllInPools = whole.flat().length === visible.size;
   return isAllInPools ? whole.map(shareOfPool) : [...visible].map(shareOfSkill);

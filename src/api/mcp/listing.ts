@@ -151,6 +151,8 @@ export const listingOf = perObject((skill: SkillConfig): Listing => {
     inputSchema: schema as Tool['inputSchema'],
     outputSchema: listedOutput(skill),
     annotations: listedAnnotations(skill),
+    icons: skill.icons as Tool['icons'],
+    _meta: skill._meta,
   };
   const size = Buffer.byteLength(stringifyJson(tool));
   return { tool, size, names, headerArguments: headerArguments(tool.inputSchema) };

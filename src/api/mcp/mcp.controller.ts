@@ -23,9 +23,15 @@ import { rpcBodyOf } from '../../platform/http/request-body.js';
 import { Public } from '../../platform/http/routes.js';
 import { PlatformModule } from '../../platform/platform.module.js';
 import { TasksModule } from '../../tasks/tasks.module.js';
+import { UpstreamsModule } from '../../upstreams/upstreams.js';
 import { ApiModule } from '../api.module.js';
 import { CeilingGuard, PlanGuard } from '../guards.js';
 import { Cancels } from './cancels.js';
+import { Completions } from './contents/completions.js';
+import { ContentCalls } from './contents/content-calls.js';
+import { LookUps } from './contents/look-ups.js';
+import { Prompts } from './contents/prompts.js';
+import { Resources } from './contents/resources.js';
 import { Deliveries } from './delivery.js';
 import { answerMessage } from './endpoint.js';
 import { McpErrorFilter } from './errors.js';
@@ -92,9 +98,20 @@ export class McpController {
     MeteringModule,
     TasksModule,
     CallsModule,
+    UpstreamsModule,
     ApiModule,
   ],
   controllers: [McpController],
-  providers: [Cancels, Deliveries, McpMethods, Tools],
+  providers: [
+    Completions,
+    ContentCalls,
+    LookUps,
+    Prompts,
+    Resources,
+    Cancels,
+    Deliveries,
+    McpMethods,
+    Tools,
+  ],
 })
 export class McpModule {}

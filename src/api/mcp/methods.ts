@@ -10,8 +10,14 @@ import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { GatewayError } from '../../platform/errors.js';
 import { VERSION } from '../../platform/version.js';
+import { INVALID_PARAMS } from '../../wire/json-rpc.js';
 import { STATELESS_REVISION } from '../../wire/mcp/requests.js';
 import { Cancels, giveSessionId } from './cancels.js';
+import { Completions } from './contents/completions.js';
+import { contentCapabilities, instructionsFor } from './contents/features.js';
+import { Prompts } from './contents/prompts.js';
+import { Resources } from './contents/resources.js';
+import { McpError } from './errors.js';
 import { asksForSearch } from './scope.js';
 import { callInSearch, isSearchCall, type CallTool } from './search/search-tools.js';
 import { Tools } from './tools.js';
@@ -34,20 +40,34 @@ export interface Method<Params = unknown> {
 /** Infers the type of `answer`'s params from their schema. */
 const method = <Params>(entry: Method<Params>): Method => entry;
 
+/** A list that always comes whole, so that no cursor is valid. */
+const onePage = (list: (request: FastifyRequest) => object): Method =>
+  method({
+    params: schemas.PaginatedRequestParams,
+    isCacheable: true,
+    answer: ({ request }, { cursor }) => {
+      if (cursor) throw new McpError(INVALID_PARAMS, 'Invalid cursor: this list has one page');
+      return list(request);
+    },
+  });
+
 export const serverInfo = ({ caller }: FastifyRequest) => ({
   name: caller.snapshot.name,
   version: VERSION,
 });
 
-const serverFeatures = ({ caller }: FastifyRequest) => ({
-  capabilities: { tools: {} },
-  instructions: caller.snapshot.description || undefined,
+const serverFeatures = (request: FastifyRequest) => ({
+  capabilities: { tools: {}, ...contentCapabilities(request) },
+  instructions: instructionsFor(request),
 });
 
 @Injectable()
 export class McpMethods {
   constructor(
     private readonly tools: Tools,
+    private readonly resources: Resources,
+    private readonly prompts: Prompts,
+    private readonly completions: Completions,
     private readonly cancels: Cancels,
   ) {}
 
@@ -91,6 +111,26 @@ export class McpMethods {
           ? callInSearch(request, name, input, call)
           : call(name, input);
       },
+    }),
+    'resources/list': onePage((request) => this.resources.list(request)),
+    'resources/templates/list': onePage((request) => this.resources.listTemplates(request)),
+    'resources/read': method({
+      params: schemas.ReadResourceRequestParams,
+      nameParam: 'uri',
+      isMetered: true,
+      isCacheable: true,
+      answer: (reply, { uri }) => this.resources.read(reply, uri),
+    }),
+    'prompts/list': onePage((request) => this.prompts.list(request)),
+    'prompts/get': method({
+      params: schemas.GetPromptRequestParams,
+      nameParam: 'name',
+      isMetered: true,
+      answer: (reply, { name, arguments: input }) => this.prompts.get(reply, name, input),
+    }),
+    'completion/complete': method({
+      params: schemas.CompleteRequestParams,
+      answer: ({ request }, params) => this.completions.complete(request, params),
     }),
     'subscriptions/listen': {
       answer: () => {

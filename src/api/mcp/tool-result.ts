@@ -12,6 +12,7 @@ import {
   resultOfParts,
   textBlock,
 } from '../../wire/mcp/tools.js';
+import { passedMeta, resultFieldsOf } from '../../wire/mcp/result-fields.js';
 import { REPLY_HEADERS, type Part } from '../../wire/parts.js';
 import { listingOf, takesAnswers } from './listing.js';
 
@@ -49,6 +50,19 @@ function questionResult(
   return skill?.outputSchema ? { isError: true, content } : { content };
 }
 
+/** A result's `_meta`: the server's own, and what the gateway says of the task. */
+export function metaOf(task: Task, parts: Part[]): JsonObject {
+  const headers = parts[0]?.metadata?.[REPLY_HEADERS];
+  // Any skill can write a part's metadata, so the gateway's keys are taken out again.
+  const _meta: JsonObject = {
+    ...passedMeta(resultFieldsOf(parts)._meta),
+    'ostiary/taskId': task.id,
+  };
+  if (headers) _meta[REPLY_HEADERS] = headers;
+  if (task.cost !== undefined) _meta['ostiary/cost'] = formatAmount(task.cost);
+  return _meta;
+}
+
 /** A retry has no `skill` if a reload has removed it. */
 export function toolResult(
   task: Task,
@@ -69,10 +83,7 @@ function resultOfTask(
   const { artifacts = [] } = task.turns.at(-1) ?? {};
   const asked = task.state === 'input-required' ? questionOf(task) : undefined;
   const parts = [...artifacts, ...(asked ? [asked] : [])].flatMap((said) => said.parts);
-  const headers = parts[0]?.metadata?.[REPLY_HEADERS];
-  const _meta: JsonObject = { 'ostiary/taskId': task.id };
-  if (headers) _meta[REPLY_HEADERS] = headers;
-  if (task.cost !== undefined) _meta['ostiary/cost'] = formatAmount(task.cost);
+  const _meta = metaOf(task, parts);
   if (task.state === 'completed') {
     const result =
       skill && capabilitiesOf(skill).answersInMcp ? resultAsWritten(parts) : resultOfParts(parts);

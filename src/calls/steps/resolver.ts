@@ -4,6 +4,7 @@ import { Ceiling } from '../../metering/limits/ceiling.js';
 import { GatewayError } from '../../platform/errors.js';
 import { TaskStore } from '../../tasks/task-store.js';
 import type { Task } from '../../tasks/task.js';
+import { capabilitiesOf } from '../../upstreams/protocols.js';
 import { Upstreams } from '../../upstreams/upstreams.js';
 import type { Caller, RunCommand, Target } from '../call.js';
 import { notCovered } from '../refusals.js';
@@ -25,14 +26,18 @@ export class Resolver {
     private readonly ceiling: Ceiling,
   ) {}
 
-  skillNamed({ snapshot }: Caller, skillId = snapshot.defaultSkill): Target | Unresolved {
+  skillNamed(
+    { snapshot }: Caller,
+    command: Pick<RunCommand, 'protocol' | 'skillId'>,
+  ): Target | Unresolved {
+    const { protocol, skillId = snapshot.defaultSkill } = command;
     if (skillId === undefined) {
       const detail = 'message.metadata.skillId is required, as there is no default skill';
       return { error: new GatewayError('invalidParams', detail) };
     }
     const skills = this.upstreams.skillsOf(snapshot);
     const skill = skills.get(skillId) ?? skills.get(normalName(skillId));
-    if (skill) return { skill };
+    if (skill && (protocol === 'mcp' || !capabilitiesOf(skill.config).isMcpOnly)) return { skill };
     return { error: new GatewayError('skillNotFound', JSON.stringify(skillId.slice(0, 128))) };
   }
 
@@ -53,11 +58,11 @@ export class Resolver {
     const task = await this.tasks.findConversation(caller, taskId, count);
     if (task && (task.state === 'input-required' || hasAnswer(caller, task, command))) {
       checkAddress(task, command);
-      return { ...this.skillNamed(caller, task.skillId), task };
+      return { ...this.skillNamed(caller, { ...command, skillId: task.skillId }), task };
     }
     if (command.ignoresStaleTaskId && task?.state !== 'working') {
       caller.memory.dropContent();
-      return this.skillNamed(caller, command.skillId);
+      return this.skillNamed(caller, command);
     }
 
     await count();

@@ -69,8 +69,12 @@ const shape = section({
   shared: flag.optional().describe('Runs one process of `command` for all callers.'),
   include: patterns
     .default([])
-    .describe("Required. The tool names or `operationId`s to offer; `'*'` matches any text."),
+    .describe("The tool names or `operationId`s to offer; `'*'` matches any text."),
   exclude: patterns.default([]).describe('The names or patterns to leave out.'),
+  prompts: patterns.default([]).describe("The names of an MCP server's prompts to offer."),
+  resources: patterns
+    .default([])
+    .describe("The URIs of an MCP server's resources and templates to offer."),
   prefix: z
     .string()
     .trim()
@@ -92,8 +96,14 @@ function checkEntry(entry: ServiceEntry, context: z.RefinementCtx): void {
     const got = sources.join(' and ') || 'none';
     complain([], `expected one of openapi, mcp and command; got ${got}`);
   }
-  if (entry.include.length === 0) {
-    complain(['include'], "is required; expected the names to offer, or ['*'] for all of them");
+  const beyondTools = (['prompts', 'resources'] as const).filter((key) => entry[key].length > 0);
+  if (entry.include.length === 0 && (entry.openapi || beyondTools.length === 0)) {
+    const unless = entry.openapi ? '' : ', or else prompts or resources';
+    const expected = `expected the names to offer, or ['*'] for all of them${unless}`;
+    complain(['include'], `is required; ${expected}`);
+  }
+  for (const key of entry.openapi ? beyondTools : []) {
+    complain([key], 'goes with mcp or command only');
   }
   const urls = [
     { path: ['url'], place: entry.url },

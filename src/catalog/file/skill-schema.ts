@@ -5,7 +5,7 @@ import { complainTo, oneOrMore } from '../../contract/schemas/common.js';
 import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { HEADER_NAME } from '../../wire/mcp/requests.js';
 import { withMarks } from '../annotations.js';
-import type { Definition } from '../lock/definitions.js';
+import type { Definition, PromptOffer, ResourceOffer } from '../lock/definitions.js';
 import { patternProblem, schemaProblem } from '../json-schema/input-schema.js';
 import { placeholderProblem } from './placeholders.js';
 import { count, duration, flag, httpUrl, name, section, text, words } from './values.js';
@@ -142,6 +142,10 @@ export interface ServiceConfig extends Pick<
   shared?: boolean;
   /** Where `command` runs. */
   folder?: string;
+  /** An MCP server's own instructions, from the lock. */
+  instructions?: string;
+  /** Whether an MCP server completes the arguments of its prompts and templates. */
+  completes?: true;
 }
 
 /** Durations are in milliseconds, and header names in lower case. */
@@ -153,6 +157,10 @@ export interface SkillConfig
   service: ServiceConfig;
   /** An imported tool's own inputSchema, which its calls go by, whatever the server lists now. */
   lockedSchema?: JsonObject;
+  /** Set on the skill that gets its service's prompts. `prefix` goes before their names on `/mcp`. */
+  prompts?: PromptOffer & { prefix: string };
+  /** Set on the skill that reads its service's resources. */
+  resources?: ResourceOffer;
   /** It comes from the lock, not from `skills`. */
   isImported?: true;
   /** An imported tool's name at its service's own MCP endpoint. */

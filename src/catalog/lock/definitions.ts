@@ -14,8 +14,27 @@ export interface Definition {
   inputSchema: JsonObject;
   outputSchema?: JsonObject;
   annotations?: JsonObject;
+  /** MCP only. */
+  icons?: JsonObject[];
+  _meta?: JsonObject;
   /** OpenAPI only. */
   request?: RestRequest;
+}
+
+/** An MCP prompt or resource template, with every field that its server lists. */
+export type Prompt = JsonObject & { name: string };
+export type Template = JsonObject & { uriTemplate: string };
+
+/** The prompts that a service's `prompts` patterns include. */
+export interface PromptOffer {
+  include: string[];
+  definitions: Prompt[];
+}
+
+/** A service's `resources` patterns, and the templates that they include. */
+export interface ResourceOffer {
+  include: string[];
+  templates: Template[];
 }
 
 /** An operation or tool that cannot work through the gateway. */
@@ -24,7 +43,7 @@ interface LeftOut {
   reason: string;
 }
 
-/** What was read from a service's OpenAPI document or list of tools. */
+/** What was read from a service's OpenAPI document, or from an MCP server. */
 export interface Description {
   /** OpenAPI only: the default base URL, from the document. */
   url?: string;
@@ -32,4 +51,11 @@ export interface Description {
   leftOut: LeftOut[];
   /** OpenAPI only: for each operation that was numbered, the name that it repeats. */
   repeatedNames?: Map<string, string>;
+  instructions?: string;
+  prompts?: Prompt[];
+  templates?: Template[];
+  /** The URIs that the server lists now. They are reported, and never pinned. */
+  resourceUris?: string[];
+  /** Whether the server completes arguments. */
+  completes?: boolean;
 }

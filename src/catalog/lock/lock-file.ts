@@ -31,6 +31,8 @@ const definition = z.strictObject({
   description: z.string().optional(),
   tags: z.array(z.string()).optional(),
   annotations: jsonObject.optional(),
+  icons: z.array(jsonObject).optional(),
+  _meta: jsonObject.optional(),
   request: restRequestSchema.optional(),
   inputSchema: jsonObject.refine(({ type }) => type === 'object', 'expected type: object'),
   outputSchema: jsonObject.optional(),
@@ -46,6 +48,21 @@ export const lockedService = z.strictObject({
   base: z.string().optional(),
   leftOut: z.array(z.strictObject({ name: z.string(), reason: z.string() })),
   definitions: z.array(definition),
+  instructions: z.string().optional(),
+  prompts: z
+    .strictObject({
+      include: z.array(z.string()),
+      definitions: z.array(z.looseObject({ name: z.string() })),
+    })
+    .optional(),
+  resources: z
+    .strictObject({
+      include: z.array(z.string()),
+      templates: z.array(z.looseObject({ uriTemplate: z.string() })),
+    })
+    .optional(),
+  /** Whether the server completes the arguments of these prompts and templates. */
+  completes: z.literal(true).optional(),
 });
 
 export type LockedService = z.output<typeof lockedService>;

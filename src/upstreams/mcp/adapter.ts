@@ -1,7 +1,8 @@
 import type { ServiceConfig, SkillConfig } from '../../catalog/file/skill-schema.js';
 import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { INVALID_PARAMS } from '../../wire/json-rpc.js';
-import { mirroredHeaders } from '../../wire/mcp/requests.js';
+import { mirroredHeaders, nameHeader } from '../../wire/mcp/requests.js';
+import { withResultFields } from '../../wire/mcp/result-fields.js';
 import { NEEDS_TASKS, partsOfResult, toolAnswer, type ToolAnswer } from '../../wire/mcp/tools.js';
 import type { Artifact, Part } from '../../wire/parts.js';
 import {
@@ -15,13 +16,15 @@ import {
 import type { Exchange } from '../transport/exchange.js';
 import { HiddenRejection, SkillFailure, SkillRejection } from '../failure.js';
 import type { CallerFolders } from './caller-folders.js';
+import { contentMethodOf, type ContentMethod } from './contents.js';
 import { HttpSessions } from './http-sessions.js';
+import { lookUpIn } from './look-ups.js';
 import { completeRequest } from './rounds.js';
 import { OutOfDate, type Session, type Sessions } from './session.js';
 import { StdioSessions } from './stdio-sessions.js';
 import { toolError } from './tool-errors.js';
 import { readShape, rejectionFor } from '../transport/reply.js';
-import type { SkillRequest } from '../skill.js';
+import type { LookUp, OnBehalf, SkillRequest } from '../skill.js';
 
 export function sessionsOf(service: ServiceConfig, folders?: CallerFolders): Sessions {
   return service.command ? new StdioSessions(service, folders) : new HttpSessions();
@@ -57,13 +60,20 @@ function argumentsFor(schema: JsonObject, parts: Part[]): JsonObject {
   return { [name]: textOf(parts) };
 }
 
-/** One message on its way to a tool. */
-class ToolCall {
+/** Whose session a request uses. */
+function ownerOf({ destination }: Exchange, { account, subject }: OnBehalf): string {
+  return JSON.stringify([account.id, subject, destination.callerKey]);
+}
+
+/** One message on its way to a tool, a resource or a prompt. */
+class ServerCall {
   /** The revision, session and headers of the last attempt. */
   private lastAttempt?: string;
-  /** Once the tool has answered, nothing makes the call start again. */
+  /** Once the server has answered, nothing makes the call start again. */
   private hasRun = false;
   private readonly name: string;
+  /** Absent for a tool. */
+  private readonly content?: ContentMethod;
 
   constructor(
     private readonly exchange: Exchange,
@@ -71,6 +81,7 @@ class ToolCall {
     private readonly input: Part[],
   ) {
     this.name = skill.tool ?? '';
+    this.content = contentMethodOf(skill);
   }
 
   async run(sessions: Sessions, owner: string, refusal?: OutOfDate): Promise<Part[]> {
@@ -88,20 +99,23 @@ class ToolCall {
   }
 
   private async runIn(session: Session, refusal?: OutOfDate): Promise<Part[]> {
-    const { exchange, name, skill } = this;
-    const schema = skill.lockedSchema ?? (await findTool(exchange, session, name));
-    const params = { name, arguments: argumentsFor(schema, this.input) };
-    const mirrored = mirroredHeaders(params, schema);
+    const { exchange, name, skill, content } = this;
+    const { method, params, mirrored } = content
+      ? this.contentRequest(content)
+      : this.toolRequest(skill.lockedSchema ?? (await findTool(exchange, session, name)));
     const attempt = JSON.stringify([session.revision, session.id !== undefined, mirrored]);
     // The tool may have run before the refusal, so send again only if the request would differ.
     if (refusal?.wasUnread === false && attempt === this.lastAttempt) throw refusal;
     this.lastAttempt = attempt;
     try {
       const onResult = () => (this.hasRun = true);
-      const request = { method: 'tools/call', params, mirrored, onResult };
+      const request = { method, params, mirrored, onResult };
       const result = await completeRequest(exchange, session, request);
-      return this.partsOf(readShape(toolAnswer, result), session);
+      const parts =
+        content?.partsOf(result) ?? this.partsOf(readShape(toolAnswer, result), session);
+      return withResultFields(parts, result);
     } catch (error) {
+      if (content) throw content.failureOf(error, skill);
       const failure = rejectionFor(error, [INVALID_PARAMS]);
       if (!(failure instanceof SkillRejection || failure instanceof HiddenRejection)) throw failure;
       this.hasRun = true;
@@ -110,6 +124,16 @@ class ToolCall {
       await findTool(exchange, session, name);
       throw failure;
     }
+  }
+
+  private toolRequest(schema: JsonObject) {
+    const params = { name: this.name, arguments: argumentsFor(schema, this.input) };
+    return { method: 'tools/call', params, mirrored: mirroredHeaders(params, schema) };
+  }
+
+  private contentRequest({ method }: ContentMethod) {
+    const params = fieldsOf(this.input);
+    return { method, params, mirrored: nameHeader(params) };
   }
 
   private partsOf(answer: ToolAnswer, { isStateless }: Session): Part[] {
@@ -123,7 +147,7 @@ class ToolCall {
   }
 }
 
-/** An MCP server. Each of its tools is an operation. */
+/** An MCP server. Each tool is an operation, and so are reading resources and getting prompts. */
 export class McpAdapter implements Adapter {
   private readonly sessions: Sessions;
 
@@ -140,6 +164,10 @@ export class McpAdapter implements Adapter {
     };
   }
 
+  lookUp<Found>(exchange: Exchange, caller: OnBehalf, lookUp: LookUp<Found>): Promise<Found> {
+    return lookUpIn(this.sessions, exchange, ownerOf(exchange, caller), lookUp);
+  }
+
   close(): void {
     this.sessions.clear();
   }
@@ -149,12 +177,8 @@ export class McpAdapter implements Adapter {
     skill: SkillConfig,
     request: SkillRequest,
   ): Promise<Artifact[]> {
-    const owner = JSON.stringify([
-      request.account.id,
-      request.subject,
-      exchange.destination.callerKey,
-    ]);
-    const call = new ToolCall(exchange, skill, request.message.parts);
+    const owner = ownerOf(exchange, request);
+    const call = new ServerCall(exchange, skill, request.message.parts);
     return [{ parts: await call.run(this.sessions, owner) }];
   }
 

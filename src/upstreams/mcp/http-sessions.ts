@@ -87,7 +87,8 @@ class HttpSession extends Session {
     this.isInDoubt = reply.status === 403 || reply.status >= 500;
     if (this.isInDoubt && !wasInDoubt) return this.discover(exchange);
     try {
-      if (offersStateless(result())) this.revision = STATELESS_REVISION;
+      this.about = result();
+      if (offersStateless(this.about)) this.revision = STATELESS_REVISION;
     } catch {
       // Older servers refuse this request in many ways. If one is broken, the handshake says so.
     }
@@ -97,7 +98,8 @@ class HttpSession extends Session {
   async shakeHands(exchange: Exchange): Promise<void> {
     const { reply, result } = await this.send(exchange, 'initialize', HANDSHAKE_PARAMS);
     this.id = sessionIdOf(reply);
-    this.revision = readShape(handshake, result()).protocolVersion;
+    this.about = result();
+    this.revision = readShape(handshake, this.about).protocolVersion;
     await exchange.send(this.post(exchange.destination, { method: 'notifications/initialized' }));
   }
 

@@ -1,18 +1,16 @@
 // The client side of MCP, whatever carries it. The official client rounds long numbers, and has no
 // limit on the size of a reply.
 
-import { weigh, type JsonObject } from '../../platform/json/json.js';
+import type { JsonObject } from '../../platform/json/json.js';
 import { METHOD_NOT_FOUND } from '../../wire/json-rpc.js';
-import { STATELESS_META, STATELESS_REVISION } from '../../wire/mcp/requests.js';
-import { toolList, type ListedTool } from '../../wire/mcp/tools.js';
+import { nameHeader, STATELESS_META, STATELESS_REVISION } from '../../wire/mcp/requests.js';
+import { listedTool, type ListedTool } from '../../wire/mcp/tools.js';
 import type { Exchange } from '../transport/exchange.js';
 import { SkillFailure } from '../failure.js';
-import { boundedId, readShape, RpcError } from '../transport/reply.js';
+import type { Requester } from '../skill.js';
+import { itemsOf } from './lists.js';
 
 export const IDLE_SESSION_MS = 300_000;
-// A server's list of tools is held in memory, and its cursors may never end.
-const MAX_PAGES = 200;
-const MAX_LIST_MIB = 64;
 
 /** The server turned a request away, and may have restarted or changed. */
 export class OutOfDate extends SkillFailure {
@@ -30,6 +28,8 @@ export abstract class Session {
   /** Only an HTTP server that keeps state gives one. */
   id?: string;
   revision?: string;
+  /** What the server said of itself when the session began. */
+  about: JsonObject = {};
   /** The schemas of the tools that have been looked up, as they were listed in this session. */
   readonly schemas = new Map<string, JsonObject>();
 
@@ -50,39 +50,20 @@ export abstract class Session {
 
   /** The server's tools, page by page, each name once. */
   async *tools(exchange: Exchange): AsyncGenerator<ListedTool> {
-    const [names, cursors] = [new Set<string>(), new Set<string | undefined>()];
-    let cursor: string | undefined;
-    let bytes = 0;
-    // The list ends with no cursor, or with one that leads in a circle.
-    while (!cursors.has(cursor)) {
-      if (cursors.add(cursor).size > MAX_PAGES) {
-        throw new SkillFailure(`the list of tools has over ${MAX_PAGES} pages`);
-      }
-      const page = await this.page(exchange, cursor);
-      bytes += weigh(page.tools);
-      if (bytes > MAX_LIST_MIB * 2 ** 20) {
-        throw new SkillFailure(`the list of tools takes over ${MAX_LIST_MIB} MiB`);
-      }
-      for (const tool of page.tools) {
-        if (!names.has(tool.name)) yield tool;
-        names.add(tool.name);
-      }
-      cursor = boundedId('cursor', page.nextCursor);
+    const names = new Set<string>();
+    for await (const item of itemsOf(this.requester(exchange), 'tools')) {
+      const tool = listedTool.parse(item);
+      if (!names.has(tool.name)) yield tool;
+      names.add(tool.name);
     }
+  }
+
+  requester(exchange: Exchange): Requester {
+    return (method, params) => this.request(exchange, method, params, nameHeader(params));
   }
 
   protected withMeta(params: JsonObject): JsonObject {
     return this.isStateless ? { ...params, _meta: STATELESS_META } : params;
-  }
-
-  private async page(exchange: Exchange, cursor: string | undefined) {
-    try {
-      return readShape(toolList, await this.request(exchange, 'tools/list', { cursor }));
-    } catch (error) {
-      // An empty cursor is a cursor, but some servers mean the end by it, and refuse to get it back.
-      if (cursor === '' && error instanceof RpcError) return { tools: [], nextCursor: undefined };
-      throw error;
-    }
   }
 }
 

@@ -156,11 +156,14 @@ class StdioSession extends Session {
   private async discover(exchange: Exchange): Promise<boolean> {
     const params = { _meta: STATELESS_META };
     const { result } = await this.channel.request(exchange, 'server/discover', params);
-    return offersStateless(result);
+    const isOffered = offersStateless(result);
+    if (isOffered) this.about = result as JsonObject;
+    return isOffered;
   }
 
   private finishHandshake(response: JsonObject): void {
-    this.revision = readShape(handshake, resultOf(response)).protocolVersion;
+    this.about = resultOf(response);
+    this.revision = readShape(handshake, this.about).protocolVersion;
     this.channel.notify({ method: 'notifications/initialized' });
   }
 

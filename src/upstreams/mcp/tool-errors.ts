@@ -77,8 +77,11 @@ export function showsInsides(words: string): boolean {
   return INSIDES.some((pattern) => pattern.test(words));
 }
 
-export function toolError(words: string, { toolErrors }: SkillConfig): SkillFailure {
-  const detail = 'the tool answered with isError';
+export function toolError(
+  words: string,
+  { toolErrors }: SkillConfig,
+  detail = 'the tool answered with isError',
+): SkillFailure {
   const rejection = new SkillRejection(detail, words);
   // The reason is cut to a length, and what is cut off needs no check.
   const isHidden = toolErrors ? toolErrors === 'fault' : showsInsides(rejection.reason);

@@ -9,6 +9,7 @@ import {
 } from '../../platform/json/json.js';
 import { VERSION } from '../../platform/version.js';
 import { listOf } from '../parts.js';
+import { APPS_CAPABILITY } from './apps.js';
 
 /** From this revision on there is no handshake, and each request says who sends it. */
 export const STATELESS_REVISION = '2026-07-28';
@@ -18,11 +19,11 @@ const CLIENT = { name: 'ostiary', version: VERSION };
 export const STATELESS_META = {
   'io.modelcontextprotocol/protocolVersion': STATELESS_REVISION,
   'io.modelcontextprotocol/clientInfo': CLIENT,
-  'io.modelcontextprotocol/clientCapabilities': {},
+  'io.modelcontextprotocol/clientCapabilities': APPS_CAPABILITY,
 };
 export const HANDSHAKE_PARAMS = {
   protocolVersion: '2025-11-25',
-  capabilities: {},
+  capabilities: APPS_CAPABILITY,
   clientInfo: CLIENT,
 };
 
@@ -35,7 +36,7 @@ export function offersStateless(result: unknown): boolean {
 }
 
 /** Requests that carry a caller's message. Once one is sent, the service may have done work. */
-export const DELIVERY_METHODS = new Set(['tools/call']);
+export const DELIVERY_METHODS = new Set(['tools/call', 'resources/read', 'prompts/get']);
 
 export const BAD_REQUEST = -32000;
 export const HEADER_MISMATCH = -32020;
@@ -95,12 +96,18 @@ export function agrees(argument: HeaderArgument, input: unknown, header?: string
   return encoded === Buffer.from(asText(value)).toString('base64');
 }
 
+/** The header in which the stateless revision repeats the name or URI that a request is for. */
+export function nameHeader({ name, uri }: JsonObject): Record<string, string> {
+  const value = name ?? uri;
+  return typeof value === 'string' ? { 'mcp-name': headerValue(value) } : {};
+}
+
 /** The stateless revision repeats parts of a tool call in headers, for proxies to route by. */
 export function mirroredHeaders(
   call: { name: string; arguments: JsonObject },
   schema: JsonObject,
 ): Record<string, string> {
-  const headers: Record<string, string> = { 'mcp-name': headerValue(call.name) };
+  const headers = nameHeader(call);
   for (const argument of headerArguments(schema)) {
     const value = valueOf(argument, call.arguments);
     if (value !== undefined) headers[argument.header] = headerValue(asText(value));

@@ -24,7 +24,7 @@ export const NEEDS_TASKS = "requires MCP's tasks, which the gateway does not use
 /** A field that is left out if it is odd, so that one tool cannot spoil a list. */
 const lenient = <T extends z.ZodType>(schema: T) => schema.optional().catch(undefined);
 
-const listedTool = z
+export const listedTool = z
   .object({
     name: z.string().catch(''),
     title: lenient(z.string()),
@@ -32,6 +32,8 @@ const listedTool = z
     inputSchema: lenient(jsonObject),
     outputSchema: lenient(jsonObject),
     annotations: lenient(jsonObject),
+    icons: lenient(listOf(jsonObject)),
+    _meta: lenient(jsonObject),
     execution: lenient(jsonObject),
   })
   .catch({ name: '' })
@@ -42,8 +44,6 @@ const listedTool = z
 
 export type ListedTool = z.output<typeof listedTool>;
 
-export const toolList = z.object({ tools: listOf(listedTool), nextCursor: optional(z.string()) });
-
 export const toolAnswer = z.object({
   content: optional(listOf(jsonObject)),
   structuredContent: z.unknown().optional(),
@@ -53,7 +53,7 @@ export const toolAnswer = z.object({
 export type ToolAnswer = z.output<typeof toolAnswer>;
 
 /** A block that is neither text nor a file is passed on as data, as the server wrote it. */
-function partOf(block: JsonObject): Part {
+export function partOf(block: JsonObject): Part {
   const { type, text, ...fields } = block;
   if (type !== 'text' || typeof text !== 'string') {
     const { file, frame } = fileOfBlock(block) ?? {};
@@ -64,6 +64,11 @@ function partOf(block: JsonObject): Part {
   return { kind: 'text', text, ...(hasFields && { metadata: { [MCP_FIELDS]: fields } }) };
 }
 
+/** Stands for a result with no content, as an answer needs at least one part. */
+export const EMPTY_RESULT: Part = { kind: 'text', text: '', metadata: { [MCP_BLOCK]: false } };
+
+export const hasBlock = (part: Part): boolean => part.metadata?.[MCP_BLOCK] !== false;
+
 /** Reads a tool's result as parts. */
 export function partsOfResult(content: JsonObject[], structured: unknown): Part[] {
   const parts = content.map(partOf);
@@ -71,7 +76,7 @@ export function partsOfResult(content: JsonObject[], structured: unknown): Part[
   else if (structured !== undefined) {
     parts.push({ ...dataPart(structured), metadata: { [MCP_VALUE]: true } });
   }
-  return parts.length > 0 ? parts : [{ kind: 'text', text: '', metadata: { [MCP_BLOCK]: false } }];
+  return parts.length > 0 ? parts : [EMPTY_RESULT];
 }
 
 export const textBlock = (text: string): ContentBlock => ({ type: 'text', text });
@@ -96,7 +101,7 @@ export function blockForRevision(block: ContentBlock, revision: string): Content
 const isBlock = (part: Part): boolean => part.metadata?.[MCP_BLOCK] === true;
 
 /** Clients refuse a whole result for one malformed block, so that is sent as plain text. */
-function blockOf(part: Part): ContentBlock {
+export function blockOf(part: Part): ContentBlock {
   if (part.kind === 'data') {
     const { data } = part;
     return isBlock(part) && isSpecType.ContentBlock(data) ? data : textBlock(stringifyJson(data));
@@ -128,9 +133,7 @@ export function contentOf(parts: Part[]): ContentBlock[] {
 /** The result that an MCP tool wrote, from the parts that it was read as. */
 export function resultAsWritten(parts: Part[]): CallToolResult {
   const structured = parts.find((part) => part.kind === 'data' && !isBlock(part));
-  const blocks = parts.filter(
-    (part) => part !== structured && part.metadata?.[MCP_BLOCK] !== false,
-  );
+  const blocks = parts.filter((part) => part !== structured && hasBlock(part));
   const content = blocks.map(blockOf);
   if (structured?.kind !== 'data') return { content };
   const { data, metadata } = structured;

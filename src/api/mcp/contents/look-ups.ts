@@ -1,0 +1,84 @@
+// Asks servers for what is not a call: live lists, completions and the pages of apps. No quota
+// limits these, so they count against `limits.unmeteredPerSecond`, and few may be open at once.
+
+import { isSpecType, type Resource } from '@modelcontextprotocol/server';
+import { Injectable } from '@nestjs/common';
+import { randomUUID } from 'node:crypto';
+import type { Caller } from '../../../calls/call.js';
+import type { SkillConfig } from '../../../catalog/file/skill-schema.js';
+import { weigh } from '../../../platform/json/json.js';
+import { FairSemaphore } from '../../../platform/memory/semaphore.js';
+import { Log } from '../../../platform/telemetry/log.js';
+import { asFailure } from '../../../upstreams/failure.js';
+import { isUnknownMethod, itemsOf } from '../../../upstreams/mcp/lists.js';
+import type { LookUp } from '../../../upstreams/skill.js';
+import { Upstreams } from '../../../upstreams/upstreams.js';
+import { serviceFailed } from './content-calls.js';
+
+/** Requests that wait on look-ups. An account's others queue behind these. */
+const OPEN_REQUESTS = new FairSemaphore({ perAccount: 8, total: 256 });
+/** A service's list is cut off here. */
+const MAX_LIST_BYTES = 4 * 2 ** 20;
+
+/** Some resources of one service, and a skill through which the caller may use them. */
+export interface ResourceSource {
+  skill: SkillConfig;
+  offers(uri: string): boolean;
+}
+
+function listOf(source: ResourceSource): LookUp<Resource[]> {
+  return async (request) => {
+    const resources: Resource[] = [];
+    let bytes = 0;
+    try {
+      for await (const item of itemsOf(request, 'resources')) {
+        // Clients refuse a whole list for one malformed item.
+        if (!isSpecType.Resource(item) || !source.offers(item.uri)) continue;
+        bytes += weigh(item);
+        if (bytes > MAX_LIST_BYTES) break;
+        resources.push(item);
+      }
+    } catch (error) {
+      if (!isUnknownMethod(error)) throw error;
+    }
+    return resources;
+  };
+}
+
+@Injectable()
+export class LookUps {
+  constructor(
+    private readonly upstreams: Upstreams,
+    private readonly log: Log,
+  ) {}
+
+  /** Throws an McpError if the skill's service fails. */
+  ask<Found>(caller: Caller, skill: SkillConfig, lookUp: LookUp<Found>): Promise<Found> {
+    return caller.memory.withPermit(OPEN_REQUESTS, () => this.send(caller, skill, lookUp));
+  }
+
+  /** Each source's live list, or the reason that it has none. */
+  list(caller: Caller, sources: ResourceSource[]): Promise<PromiseSettledResult<Resource[]>[]> {
+    return caller.memory.withPermit(OPEN_REQUESTS, () =>
+      Promise.allSettled(sources.map((source) => this.send(caller, source.skill, listOf(source)))),
+    );
+  }
+
+  private async send<Found>(caller: Caller, { id, service }: SkillConfig, lookUp: LookUp<Found>) {
+    const { identity, entitlement, snapshot, memory, requestId } = caller;
+    const onBehalf = {
+      // A look-up has no task, but the service's headers may name one.
+      taskId: randomUUID(),
+      account: { id: identity.account, plan: entitlement.plan },
+      subject: identity.subject,
+      client: identity.client,
+    };
+    try {
+      return await this.upstreams.skillsOf(snapshot).get(id)!.lookUp(onBehalf, memory, lookUp);
+    } catch (error) {
+      const { message: detail, reason } = asFailure(error);
+      this.log.warn({ requestId, service: service.id, detail }, 'a look-up failed');
+      throw serviceFailed(reason);
+    }
+  }
+}
