@@ -60,6 +60,12 @@ test('a union at the top becomes one object, and its choice is said in words', (
   });
 });
 
+test('a condition at the top leaves the declared arguments as they are', () => {
+  const properties = { mode: string, size: integer };
+  const condition = { if: { required: ['mode'] }, then: { properties: { size: { maximum: 9 } } } };
+  expect(listed({ properties, allOf: [condition] })).toEqual({ type: 'object', properties });
+});
+
 test('a tuple of draft-07 is listed in terms that every draft reads', () => {
   const pair = { type: 'array', items: [string, integer], additionalItems: false };
   const $schema = 'http://json-schema.org/draft-07/schema#';

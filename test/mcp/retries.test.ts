@@ -57,6 +57,7 @@ describeOnPostgres('retries and refusals', (postgres) => {
       skills: {
         order,
         echo,
+        renamed: { ...order, inputSchema: { type: 'object', properties: { 'ids[]': {} } } },
         gone: order,
         changed: order,
         long: { ...order, background: true },
@@ -130,6 +131,17 @@ describeOnPostgres('retries and refusals', (postgres) => {
   }
 
   const book = { text: 'a book' };
+
+  test("a retry may use an argument's other name", async () => {
+    const caller = await newCaller('one');
+    const client = await clientOf('1.x', caller);
+    const go = await client.giveUpOn('renamed', { ids: [1] });
+    await marks(caller, 1);
+    go();
+    await idle(caller);
+    expect(textOf(await client.call('renamed', { 'ids[]': [1] }))).toMatch(/^Order /);
+    expect(skill.callsBy(caller)).toHaveLength(1);
+  });
 
   describe.each(Object.keys(MCP_CLIENTS))('the official MCP client %s', (version) => {
     async function setUp(plan = 'open') {

@@ -78,7 +78,11 @@ beforeAll(async () => {
 
   const node = process.execPath;
   config = {
-    plans: { pro: { default: 'unlimited' }, wide: { many: 'unlimited' } },
+    plans: {
+      pro: { default: 'unlimited' },
+      wide: { many: 'unlimited' },
+      huge: { huge: 'unlimited' },
+    },
     services: {
       http: { mcp: url, ...OFFERED },
       stdio: { command: [node, EVERYTHING], env: { GREETING: 'pax' }, ...OFFERED },
@@ -99,6 +103,12 @@ beforeAll(async () => {
         mcp: `${scripted.url}/named`,
         include: ['*'],
         skills: { guarded: { inputSchema: NAMED_TOOLS[0].inputSchema } },
+      },
+      huge: {
+        mcp: `${scripted.url}/named`,
+        include: ['*'],
+        pool: 'huge',
+        skills: { '*': { description: 'é'.repeat(1_500_000) } },
       },
       many: { mcp: `${scripted.url}/many`, include: ['*'], pool: 'many' },
     },
@@ -213,6 +223,17 @@ test("the service's schema is read leniently, and the operator's override strict
   const send = async (tool) => gateway.send(await usual, tool, dataParts({ value: 'abc' }));
   expect((await send('named_open')).result.status.state).toBe('completed');
   expect((await send('named_guarded')).error.message).toContain('must match format "uuid"');
+});
+
+test('a list of over 8 MiB has a second page', async () => {
+  const caller = await newCaller('huge');
+  const page = async (cursor?) =>
+    (await gateway.rpc(caller, 'tools/list', { cursor }, { path: '/mcp' })).result;
+  const first = await page();
+  const second = await page(first.nextCursor);
+  const names = [first, second].map(({ tools }) => tools.map(({ name }) => name));
+  expect(names).toEqual([['huge_filter', 'huge_guarded'], ['huge_open']]);
+  expect(second.nextCursor).toBeUndefined();
 });
 
 test('sync says how large the list of tools is', () => {

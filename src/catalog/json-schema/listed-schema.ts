@@ -94,6 +94,13 @@ function eitherOf(branches: Field[]): Field {
   return { schemas: Object.keys(either).length > 0 ? [either] : [], isRequired };
 }
 
+/** A union with an empty branch allows any value, so it is kept only if nothing else describes the field. */
+function withoutMereHints(schemas: JsonObject[]): JsonObject[] {
+  const isEmpty = (branch: unknown): boolean => stringifyJson(branch) === '{}';
+  const binding = schemas.filter(({ anyOf, type }) => type || !asList(anyOf).some(isEmpty));
+  return binding.length > 0 ? binding : schemas;
+}
+
 /** Says in words which arguments a union's branches require, as the flat schema cannot. */
 function choiceNotes(root: JsonObject, names: string[], nameOf: (name: string) => string) {
   const requiredBy = (branch: JsonObject): string[] =>
@@ -122,7 +129,10 @@ export function withFlatTop(schema: JsonObject, renamed: Map<string, string>): J
   const required: string[] = [];
   for (const name of names) {
     const { schemas, isRequired } = fieldOf(schema, schema, name, []);
-    properties.push([nameOf(name), schemas ? combined('allOf', schemas) : { not: {} }]);
+    properties.push([
+      nameOf(name),
+      schemas ? combined('allOf', withoutMereHints(schemas)) : { not: {} },
+    ]);
     if (isRequired) required.push(nameOf(name));
   }
   const flat: JsonObject = {
@@ -132,7 +142,8 @@ export function withFlatTop(schema: JsonObject, renamed: Map<string, string>): J
   };
   if (required.length > 0) flat.required = required;
   const notes = choiceNotes(schema, names, nameOf);
-  if (notes.length > 0) flat.description = [schema.description ?? [], notes].flat().join('\n');
+  const lead = typeof schema.description === 'string' ? [schema.description] : [];
+  if (notes.length > 0) flat.description = [...lead, ...notes].join('\n');
 
   const dropped = REFUSED_AT_THE_TOP.filter((keyword) => keyword in schema);
   if (dropped.length > 0 || renamed.size > 0) dropped.push('unevaluatedProperties');
