@@ -18,6 +18,8 @@ const TOOLS = [
   },
   { name: 'purgeDrafts', description: 'Clears out old drafts.', annotations: READS },
   { name: 'call_tool', description: 'Rings the workshop.' },
+  { name: 'redrawInvoices', _meta: { ui: { visibility: ['app'] } } },
+  { name: 'stock', inputSchema: { type: 'object', properties: { $top: { type: 'integer' } } } },
   // Each fits the query "invoices" better than any tool that the plan `pro` has.
   ...Array.from({ length: 60 }, (_, n) => ({ name: `invoices${'_'.repeat(n)}` })),
 ].map((tool) => ({ inputSchema: { type: 'object' }, ...tool }));
@@ -25,7 +27,11 @@ const TOOLS = [
 const ROUTES = {
   server({ body: { id, method, params } }, response) {
     const results = {
-      'server/discover': { supportedVersions: ['2026-07-28'] },
+      'server/discover': {
+        supportedVersions: ['2026-07-28'],
+        capabilities: { tools: {}, prompts: {} },
+      },
+      'prompts/list': { prompts: [{ name: 'chaseInvoices' }] },
       'tools/list': { tools: TOOLS },
     };
     const echo = { structuredContent: { tool: params.name, input: params.arguments } };
@@ -51,6 +57,7 @@ beforeAll(async () => {
       shop: {
         mcp: `${skill.url}/server`,
         include: ['*'],
+        prompts: ['*'],
         skills: {
           'invoices*': { pool: 'archive' },
           createInvoice: { cost: 1.5 },
@@ -120,6 +127,7 @@ test('a search finds only what the plan and the key allow, however many others m
   const query = 'invoices';
   expect(await namesFound(pro, { query })).toEqual(['shop_listInvoices', 'shop_createInvoice']);
   expect(await namesFound(pro, { query: 'shop_invoices' })).not.toContain('shop_invoices');
+  expect(await namesFound(pro, { query: 'prompts redraw' })).toEqual([]);
   expect(await namesFound(audit, { query, limit: null })).toHaveLength(5);
   expect(await namesFound(audit, { query, limit: 1000 })).toHaveLength(50);
   expect((await namesFound(audit, { query: 'shop_invoices__' }))[0]).toBe('shop_invoices__');
@@ -136,8 +144,17 @@ test("a service's endpoint searches and calls its own tools, by their own names"
   expect(await namesFound(caller, { query: 'almanac workshop' }, path)).toEqual(['call_tool']);
   const { result } = await use(caller, 'call_tool', { name: 'call_tool' }, path);
   expect(result.structuredContent).toEqual({ tool: 'call_tool', input: {} });
-  const direct = await use(caller, 'listInvoices', {}, path);
-  expect(direct.result.structuredContent.tool).toBe('listInvoices');
+  const direct = await use(caller, 'redrawInvoices', {}, path);
+  expect(direct.result.structuredContent.tool).toBe('redrawInvoices');
+});
+
+test('an argument is found under its listed name, and reaches the service under its own', async () => {
+  const caller = await newCaller('pro');
+  const found = await use(caller, 'find_tools', { query: 'stock' });
+  const [{ name, inputSchema }] = found.result.structuredContent.tools;
+  expect(Object.keys(inputSchema.properties)).toEqual(['top']);
+  const { result } = await use(caller, 'call_tool', { name, arguments: { top: 3 } });
+  expect(result.structuredContent.input).toEqual({ $top: 3 });
 });
 
 test('a question is answered through the tool that carried the call', async () => {
@@ -156,6 +173,8 @@ test.each([
   ['read_with_tool', { name: 'shop_purgeDrafts' }, /not marked read-only/],
   ['call_tool', { name: 'shop_refund' }, /no tool "shop_refund". Use find_tools/],
   ['call_tool', { name: 'find_tools' }, /no tool "find_tools"/],
+  ['call_tool', { name: 'shop_prompts' }, /no tool "shop_prompts"/],
+  ['call_tool', { name: 'shop_redrawInvoices' }, /only for its app/],
   ['call_tool', {}, /^name: .*Use find_tools/],
   ['call_tool', { name: 'almanac', text: 'hi' }, /inside arguments/],
   ['call_tool', { name: 'almanac', arguments: '{}' }, /^arguments: expected a JSON object/],

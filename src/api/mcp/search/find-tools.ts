@@ -4,6 +4,7 @@ import type { SkillConfig } from '../../../catalog/file/skill-schema.js';
 import { formatAmount } from '../../../contract/amounts.js';
 import { stringifyJson } from '../../../platform/json/json.js';
 import { takeTurn } from '../../../platform/memory/thread-turns.js';
+import { isAppOnly } from '../../../wire/mcp/apps.js';
 import { textBlock } from '../../../wire/mcp/tools.js';
 import { listingOf } from '../listing.js';
 import type { Scope } from '../scope.js';
@@ -40,7 +41,7 @@ export async function findTools(
   const index = await indexes.get(scope)!;
   await takeTurn(caller.identity.account);
 
-  const isAllowed = (skill: SkillConfig): boolean => maySee(caller, skill);
+  const isAllowed = (skill: SkillConfig): boolean => maySee(caller, skill) && !isAppOnly(skill);
   const named = scope.toolNamed(query.trim());
   const exact = named && isAllowed(named) ? [named] : [];
   const best = [...new Set([...exact, ...index.search(query, isAllowed)])].slice(0, limit);

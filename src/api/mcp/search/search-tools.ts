@@ -7,6 +7,7 @@ import { rpcBodyOf } from '../../../platform/http/request-body.js';
 import { isJsonObject, type JsonObject } from '../../../platform/json/json.js';
 import { asObject } from '../../../platform/json/loose-json.js';
 import { INVALID_PARAMS } from '../../../wire/json-rpc.js';
+import { isAppOnly } from '../../../wire/mcp/apps.js';
 import { McpError } from '../errors.js';
 import { asksForSearch, scopeOf } from '../scope.js';
 import { errorResult } from '../tool-result.js';
@@ -129,6 +130,10 @@ async function callWrapped(
   if (error) return refusalOf(error);
   const skill = scopeOf(request).toolNamed(data.name);
   const shown = JSON.stringify(data.name.slice(0, 128));
+  // A host keeps such a tool from its model by name, which it cannot do inside a wrapped call.
+  if (skill && isAppOnly(skill)) {
+    return errorResult(`${shown} is only for its app to call. Use ${FIND} to find another tool.`);
+  }
   if (skill && wrapper === READ && skill.annotations?.readOnlyHint !== true) {
     return errorResult(`${shown} is not marked read-only, so it was not run. Use ${CALL} for it.`);
   }
