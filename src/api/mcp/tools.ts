@@ -8,6 +8,7 @@ import type { SkillConfig } from '../../catalog/file/skill-schema.js';
 import { coversSkill } from '../../identity/identity.js';
 import { GatewayError } from '../../platform/errors.js';
 import type { JsonObject } from '../../platform/json/json.js';
+import { takeTurn } from '../../platform/memory/thread-turns.js';
 import { capabilitiesOf } from '../../upstreams/protocols.js';
 import { INVALID_PARAMS } from '../../wire/json-rpc.js';
 import type { Part } from '../../wire/parts.js';
@@ -23,6 +24,8 @@ import { errorResult, toolResult } from './tool-result.js';
 
 // Many clients read only the first page, so it holds any ordinary catalog.
 const PAGE_BYTES = 8 * 2 ** 20;
+// The first list of a large import takes seconds to build, so it pauses for other accounts' calls.
+const LISTING_TURN_MS = 10;
 
 function partOf(skill: SkillConfig, input: JsonObject): Part {
   const takesFields = capabilitiesOf(skill).requiredFields !== undefined;
@@ -70,7 +73,7 @@ export class Tools {
   ) {}
 
   /** A cursor names the page's first tool, so it holds on any replica, and across a reload. */
-  list(request: FastifyRequest, cursor?: string): ListToolsResult {
+  async list(request: FastifyRequest, cursor?: string): Promise<ListToolsResult> {
     const scope = scopeOf(request);
     if (scope.isSearch) return { tools: SEARCH_TOOLS };
     const skills = scope.visibleTo(request.caller, 'tool');
@@ -81,7 +84,12 @@ export class Tools {
     }
     const tools: Tool[] = [];
     let size = 0;
+    let turnStartedAt = performance.now();
     for (const skill of skills.slice(start)) {
+      if (performance.now() - turnStartedAt > LISTING_TURN_MS) {
+        await takeTurn(request.caller.identity.account);
+        turnStartedAt = performance.now();
+      }
       const listing = listingOf(skill);
       size += listing.size;
       if (size > PAGE_BYTES && tools.length > 0) {
