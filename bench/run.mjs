@@ -5,6 +5,7 @@ import { backlog } from './parts/backlog.mjs';
 import { commands } from './parts/commands.mjs';
 import { events } from './parts/events.mjs';
 import { importing } from './parts/import.mjs';
+import { listeners } from './parts/listeners.mjs';
 import { replies } from './parts/replies.mjs';
 import { rivals } from './parts/rivals.mjs';
 import { search } from './parts/search.mjs';
@@ -30,6 +31,7 @@ const PARTS = {
   sizes,
   commands,
   streams,
+  listeners,
   backlog,
   search,
   import: importing,

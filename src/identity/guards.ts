@@ -3,13 +3,16 @@ import type { FastifyRequest } from 'fastify';
 import passport from 'passport';
 import { Strategy } from 'passport-http-bearer';
 import { Catalog } from '../catalog/catalog.js';
+import { MAX_NAME_LENGTH } from '../catalog/file/values.js';
+import { perSnapshot, skillsByService } from '../catalog/snapshot.js';
+import { NameSet } from '../contract/patterns.js';
 import { GatewayError, temporarilyUnavailable } from '../platform/errors.js';
 import { AuthLog } from './auth-log.js';
 import { CallerTokens } from './tokens/caller-tokens.js';
-import type { Grant } from './identity.js';
+import type { Grant, Identity } from './identity.js';
 import { IssuerError } from './issuers/issuer-client.js';
-import { gotExpected, AuthRefusal, type RefusalReason } from './refusal.js';
-import { A2A_PATH, MCP_PATH, resourceAt, USAGE_PATH } from './resources.js';
+import { gotExpected, AuthRefusal, show, type RefusalReason } from './refusal.js';
+import { A2A_PATH, MCP_PATH, resourceAt, servicePath, USAGE_PATH } from './resources.js';
 
 type Middleware = (request: object, response: object, next: (error: Error) => void) => void;
 
@@ -36,6 +39,12 @@ export function bearerToken({ headers }: FastifyRequest): Promise<string> {
     // It would also take a token from the query or the body, so it gets only the header.
     middleware({ headers: { authorization } }, {}, reject);
   });
+}
+
+/** What follows the scheme in the Authorization header, unchecked. */
+export function tokenIn({ headers: { authorization = '' } }: FastifyRequest): string | undefined {
+  const scheme = BEARER.exec(authorization);
+  return scheme ? authorization.slice(scheme[0].length) : undefined;
 }
 
 /**
@@ -72,6 +81,16 @@ export function unauthorized(
   });
 }
 
+/** The service that the URL names, if the request is to `/mcp/<service>`. */
+export const serviceOf = ({ params }: FastifyRequest) => (params as { service?: string }).service;
+
+const skillIdsByService = perSnapshot((snapshot) => {
+  const services = [...skillsByService(snapshot)];
+  return new Map(
+    services.map(([id, skills]) => [id, new NameSet(skills.map((skill) => skill.id))]),
+  );
+});
+
 /** Lets in callers with a good token, and sets `request.identity`. */
 @Injectable()
 export class BearerGuard implements CanActivate {
@@ -93,31 +112,43 @@ export class BearerGuard implements CanActivate {
       .then((token) => this.tokens.check(token, senderOf(request)))
       .then(
         (grant) => this.admit(request, grant),
-        (error: unknown) => this.turnAway(error),
+        (error: unknown) => this.turnAway(request, error),
       );
   }
 
   /** The grant of a request whose token is cached, without checking the token again. */
-  knownGrant({ headers: { authorization = '' } }: FastifyRequest): Grant | undefined {
-    const scheme = BEARER.exec(authorization);
-    return scheme ? this.tokens.known(authorization.slice(scheme[0].length)) : undefined;
+  knownGrant(request: FastifyRequest): Grant | undefined {
+    const token = tokenIn(request);
+    return token === undefined ? undefined : this.tokens.known(token);
+  }
+
+  /** Who a grant's caller is here, or at this service's endpoint. Undefined if it does not open that. */
+  identityAt({ opens, principal, plans }: Grant, service?: string): Identity | undefined {
+    const { current } = this.catalog;
+    const { account, subject, client, credential } = principal;
+    let { skills } = principal;
+    if (opens && !this.paths.some((path) => opens.includes(path))) {
+      if (service === undefined || !opens.includes(servicePath(service))) return undefined;
+      // As with a key that names its skills, this keeps other services' tasks and retries from it.
+      skills = skillIdsByService(current).get(service) ?? new NameSet([]);
+    }
+    const claimedPlan = plans.find((plan) => current.plans.has(plan)) ?? null;
+    return { account, subject, client, credential, skills, claimedPlan };
   }
 
   private admit(request: FastifyRequest, grant: Grant): true {
-    const { plans } = this.catalog.current;
-    const { opens } = grant;
-    if (opens && !this.paths.some((path) => opens.includes(path))) {
-      const got = this.catalog.current.publicUrl + opens[0];
-      const expected = `one that auth.audience lists, as that opens ${opens[0]} only`;
-      this.turnAway(new AuthRefusal('wrong audience', gotExpected(got, expected)));
+    const identity = this.identityAt(grant, serviceOf(request));
+    if (!identity) {
+      const [path] = grant.opens ?? [];
+      const expected = `one that auth.audience lists, as that opens ${show(path)} only`;
+      const evidence = gotExpected(this.catalog.current.publicUrl + path, expected);
+      this.turnAway(request, new AuthRefusal('wrong audience', evidence));
     }
-    const { account, subject, client, credential, skills } = grant.principal;
-    const claimedPlan = grant.plans.find((plan) => plans.has(plan)) ?? null;
-    request.identity = { account, subject, client, credential, skills, claimedPlan };
+    request.identity = identity;
     return true;
   }
 
-  private turnAway(error: unknown): never {
+  private turnAway(request: FastifyRequest, error: unknown): never {
     if (error instanceof IssuerError) {
       this.log.undecided(this.door, error);
       throw temporarilyUnavailable('the token cannot be checked with its issuer just now');
@@ -125,7 +156,11 @@ export class BearerGuard implements CanActivate {
     if (!(error instanceof AuthRefusal)) throw error;
     this.log.refused(this.door, error);
     const { auth } = this.catalog.current;
-    const resource = resourceAt(this.catalog.current, this.paths[0]);
+    const service = serviceOf(request);
+    // No service has a longer name, and a proxy takes a very long header for a failed replica.
+    const isName = service !== undefined && service.length <= MAX_NAME_LENGTH;
+    const path = isName ? servicePath(service) : this.paths[0];
+    const resource = resourceAt(this.catalog.current, path);
     throw unauthorized(error, {
       realm: 'ostiary',
       resource_metadata: auth && resource.metadataUrl,
@@ -134,7 +169,7 @@ export class BearerGuard implements CanActivate {
   }
 }
 
-/** The same for /mcp, whose clients ask for a token with that URL as its audience. */
+/** The same for the MCP endpoints, whose clients ask for a token with the endpoint's URL as its audience. */
 @Injectable()
 export class McpBearerGuard extends BearerGuard {
   protected override readonly door = 'mcp';

@@ -19,7 +19,7 @@ export interface Principal extends Owner {
   client: string | null;
   /** The key's id, or the token's `jti`. */
   credential: string | null;
-  /** The only skills that it may use, if it is a key that names some. */
+  /** The only skills that it may use, if it is a key that names some or a token for one service. */
   skills?: NameSet;
 }
 

@@ -3,7 +3,13 @@ import type { FastifyRequest } from 'fastify';
 import { Catalog } from '../catalog/catalog.js';
 import type { JsonObject } from '../platform/json/json.js';
 import { Public } from '../platform/http/routes.js';
-import { ENDPOINT_PATHS, METADATA_PATH, resourceAt, type Resource } from './resources.js';
+import {
+  ENDPOINT_PATHS,
+  METADATA_PATH,
+  resourceAt,
+  SERVICE_PATH,
+  type Resource,
+} from './resources.js';
 
 /** Tells clients where to get a token (RFC 9728). */
 @Controller(METADATA_PATH)
@@ -22,7 +28,10 @@ export class ResourceMetadataController {
   byPath(@Req() request: FastifyRequest): JsonObject {
     const path = request.url.slice(METADATA_PATH.length).replace(/\/?(\?.*)?$/, '');
     const { current } = this.catalog;
-    const resources = ['', ...ENDPOINT_PATHS].map((each) => resourceAt(current, each));
+    // Any service's name gets an answer, so that nobody learns here which services exist.
+    const resources = ['', ...ENDPOINT_PATHS, ...(SERVICE_PATH.exec(path) ?? [])].map((each) =>
+      resourceAt(current, each),
+    );
     const resource =
       resources.find(({ url }) => url === new URL(url).origin + path) ??
       resources.find(({ url }) => url === current.publicUrl + path);

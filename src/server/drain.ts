@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { ChangeNotices } from '../api/mcp/notices/change-notices.js';
 import type { Follower } from '../calls/follower.js';
 import type { Runner } from '../calls/runner.js';
 import type { WaitingTasks } from '../calls/waiting-tasks.js';
@@ -19,11 +20,12 @@ interface Work {
   follower: Follower;
   waitingTasks: WaitingTasks;
   ledger: Ledger;
+  notices: ChangeNotices;
 }
 
 /** Lets running calls finish for up to `graceMs`, then fails those that are left. */
 export async function drain(work: Work, graceMs: number): Promise<void> {
-  const { listeners, runner, follower, waitingTasks, ledger } = work;
+  const { listeners, runner, follower, waitingTasks, ledger, notices } = work;
   // The ledger may be admitting a call whose caller has hung up.
   const isBusy = (): boolean => listeners.openRequests + runner.count > 0 || ledger.isBusy;
   const fallsIdleBy = async (deadline: number): Promise<boolean> => {
@@ -38,6 +40,7 @@ export async function drain(work: Work, graceMs: number): Promise<void> {
   const graceEnds = Date.now() + graceMs;
 
   listeners.isDraining = true;
+  notices.close();
   await fallsIdleBy(Math.min(graceEnds, Date.now() + LAME_DUCK_MS));
   await listeners.stopAccepting();
   // A task may wait hours for its caller's answer, so the drain does not wait for its subscribers.

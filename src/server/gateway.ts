@@ -8,6 +8,7 @@ import { NestFactory } from '@nestjs/core';
 import { FastifyAdapter, type NestFastifyApplication } from '@nestjs/platform-fastify';
 import type { FastifyReply } from 'fastify';
 import { randomBytes } from 'node:crypto';
+import { ChangeNotices } from '../api/mcp/notices/change-notices.js';
 import { Follower } from '../calls/follower.js';
 import { Runner } from '../calls/runner.js';
 import { WaitingTasks } from '../calls/waiting-tasks.js';
@@ -111,7 +112,8 @@ export async function startGateway(variables: NodeJS.ProcessEnv): Promise<Gatewa
     reload: () => void reloader.reload('signal'),
     drain() {
       const [runner, follower, ledger] = [app.get(Runner), app.get(Follower), app.get(Ledger)];
-      const work = { listeners, runner, follower, ledger, waitingTasks: app.get(WaitingTasks) };
+      const [waitingTasks, notices] = [app.get(WaitingTasks), app.get(ChangeNotices)];
+      const work = { listeners, runner, follower, ledger, waitingTasks, notices };
       return drain(work, catalog.current.shutdownGrace);
     },
     close: () => closeApp(app),

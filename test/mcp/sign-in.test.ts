@@ -24,13 +24,15 @@ beforeAll(async () => {
 });
 afterAll(() => Promise.all([gateway.destroy(), skill.close(), server.close()]));
 
-test.each(Object.entries(MCP_CLIENTS))(
-  'the client %s, knowing only the URL, finds the issuer and gets a token for /mcp alone',
-  async (name, connect) => {
+test.each(
+  Object.keys(MCP_CLIENTS).flatMap((name) => ['/mcp', '/mcp/echo'].map((path) => [name, path])),
+)(
+  'the client %s, knowing only the URL, finds the issuer and gets a token for %s alone',
+  async (name, path) => {
     const Credentials = name === '1.x' ? Credentials1 : Credentials2;
     const { client_id: clientId, client_secret: clientSecret } = AGENT;
     const authProvider = new Credentials({ clientId, clientSecret });
-    const client = await connect(gateway, { authProvider });
+    const client = await MCP_CLIENTS[name](gateway, { authProvider }, path);
     const { content } = await client.callTool({ name: 'echo', arguments: { text: 'hello' } });
     await client.close();
     expect(content).toEqual([{ type: 'text', text: 'hello' }]);
@@ -38,6 +40,8 @@ test.each(Object.entries(MCP_CLIENTS))(
 
     const token = (await authProvider.tokens()).access_token;
     expect((await gateway.send({ token }, 'echo')).status).toBe(401);
+    const { status } = await gateway.rpc({ token }, 'ping', {}, { path: '/mcp' });
+    expect(status).toBe(path === '/mcp' ? 200 : 401);
   },
 );
 

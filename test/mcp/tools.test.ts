@@ -288,7 +288,7 @@ describe('the endpoint', () => {
       const start = { method: 'initialize', params: { ...hello, protocolVersion: '2025-06-18' } };
       const { result } = await post(await newCaller('pro'), { ...ping, ...start });
       const official = createMcpHandler(() => {
-        const options = { capabilities: { tools: {} }, instructions: result.instructions };
+        const options = { capabilities: result.capabilities, instructions: result.instructions };
         const server = new Server(result.serverInfo, options);
         server.setRequestHandler('tools/list', () => ({ tools: [] }));
         server.setRequestHandler('tools/call', () => ({ content: [] }));
@@ -366,7 +366,7 @@ describe('the endpoint', () => {
     expect((await gateway.get('/mcp')).status).toBe(401);
   });
 
-  test('offers no session and no stream of its own', async () => {
+  test('offers no session, and no stream to a request that does not accept one', async () => {
     const { token } = await newCaller('pro');
     for (const method of ['GET', 'DELETE']) {
       const headers = { authorization: `Bearer ${token}` };
@@ -390,7 +390,7 @@ describe('the endpoint', () => {
   test.each([
     ['a batch', [ping], 400, -32600],
     ['broken JSON', '{"jsonrpc"', 400, -32700],
-    ['a subscription', { ...ping, method: 'subscriptions/listen' }, 404, -32601],
+    ['a subscription before 2026-07-28', { ...ping, method: 'subscriptions/listen' }, 200, -32601],
   ])('refuses %s', async (_name, body, status, code) => {
     const reply = await post(await newCaller('pro'), body);
     expect([reply.status, reply.error.code]).toEqual([status, code]);

@@ -5,6 +5,7 @@ import { MCP_CLIENTS, withToken } from '../support/clients.js';
 import { describeOnPostgres } from '../support/databases.js';
 import { messageTo, newCaller, newOperator, textParts } from '../support/gateway.js';
 import { describeIfInstalled } from '../support/installed.js';
+import { listenTo } from '../support/listener.js';
 import { queryOnce } from '../support/postgres.js';
 import { eventually, inParallel, listen } from '../support/servers.js';
 import { Deployment, NGINX } from './compose.js';
@@ -26,8 +27,9 @@ describeIfInstalled(NGINX, 'docker-compose.yml', () => {
     afterAll(() => deployment.destroy());
 
     test('both replicas take calls, and admit one quota between them', async () => {
-      const caller = await newCaller('pro');
-      const replies = await inParallel(40, () => search(caller));
+      // Each token stays with one replica, so the account has many.
+      const { account } = await newCaller('pro');
+      const replies = await inParallel(40, async () => search(await newCaller('pro', { account })));
       const completed = replies.filter(({ result }) => result?.status.state === 'completed');
 
       expect(completed).toHaveLength(15);
@@ -43,6 +45,32 @@ describeIfInstalled(NGINX, 'docker-compose.yml', () => {
       const call = { name: 'saints_of_the_day', arguments: { text: '2027-10-04' } };
       const { content } = await client.callTool(call).finally(() => client.close());
       expect(content[0].text).toContain('Francis');
+    });
+
+    test('a caller stays on one replica, whichever endpoint it calls', async () => {
+      const caller = await newCaller('enterprise');
+      const call = { name: 'document_search', arguments: { text: 'Easter' } };
+      const before = await Promise.all(replicas.map(callsOn));
+      for (let round = 0; round < 3; round++) {
+        await search(caller);
+        for (const path of ['/mcp', '/mcp/document_search']) {
+          await front.rpc(caller, 'tools/call', call, { path });
+        }
+      }
+      const after = await Promise.all(replicas.map(callsOn));
+      expect(after.map((calls, n) => calls - before[n]).sort()).toEqual([0, 9]);
+    });
+
+    test('change notices arrive through it, in both revisions', async () => {
+      const [caller, url] = [await newCaller('pro'), `${front.url}/mcp/document_search`];
+      const subscription = { notifications: { toolsListChanged: true } };
+      const listeners = [await listenTo(url, caller), await listenTo(url, caller, subscription)];
+      const path = `/accounts/${caller.account}`;
+      await replicas[0].admin(await newOperator('admin'), 'PATCH', path, { suspended: true });
+      for (const listener of listeners) {
+        expect(await eventually(() => listener.changes()[0])).toBe('tools');
+        listener.close();
+      }
     });
 
     test('the admin listener is out of reach', async () => {

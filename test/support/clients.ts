@@ -32,21 +32,20 @@ export function a2a1Client(gateway, caller) {
 
 const INFO = { name: 'tests', version: '1.0.0' };
 
-async function connect(client, Transport, gateway, options) {
-  await client.connect(new Transport(new URL(`${gateway.url}/mcp`), options));
-  return client;
+function connector(Client, Transport, fixed = {}) {
+  return async (gateway, transportOptions, path = '/mcp', clientOptions = {}) => {
+    const client = new Client(INFO, { ...fixed, ...clientOptions });
+    await client.connect(new Transport(new URL(gateway.url + path), transportOptions));
+    return client;
+  };
 }
 
-/** Each takes the gateway and the transport's options. */
 export const MCP_CLIENTS = {
-  '1.x': (...args) => connect(new Mcp1(INFO), Http1, ...args),
-  '2.x on 2025-11-25': (...args) => connect(new Mcp2(INFO), Http2, ...args),
-  '2.x on 2026-07-28': (...args) =>
-    connect(
-      new Mcp2(INFO, { versionNegotiation: { mode: { pin: '2026-07-28' } } }),
-      Http2,
-      ...args,
-    ),
+  '1.x': connector(Mcp1, Http1),
+  '2.x on 2025-11-25': connector(Mcp2, Http2),
+  '2.x on 2026-07-28': connector(Mcp2, Http2, {
+    versionNegotiation: { mode: { pin: '2026-07-28' } },
+  }),
 };
 
 export const withToken = (caller) => ({ fetch: fetchAs(caller) });

@@ -27,12 +27,13 @@ const CROSSING_MS = 1000;
 
 /** The start of a request's tag: a digest of all that its cancel will know of it. */
 export function tagPrefix(
-  { caller, headers }: FastifyRequest,
+  { caller, headers, params }: FastifyRequest,
   requestId: unknown,
   isLongWork: boolean,
 ): string {
   const { account, subject, client } = caller.identity;
-  const named = [account, subject, client, headers[SESSION_HEADER], requestId, isLongWork];
+  // `params` has the endpoint's service, so a token for one service cancels no other's call.
+  const named = [account, subject, client, params, headers[SESSION_HEADER], requestId, isLongWork];
   return hash('sha256', stringifyJson(named)).slice(0, 24);
 }
 

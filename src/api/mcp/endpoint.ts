@@ -53,6 +53,7 @@ export async function answerMessage(reply: FastifyReply, method?: Method): Promi
     }
     checkParams(name, method, params);
     const result = (await method.answer(reply, params)) as Result;
+    if (method.staysOpen) return;
     respond(200, { result: stateless ? statelessResult(request, method, result) : result });
   } catch (error) {
     if (!(error instanceof McpError)) throw error;

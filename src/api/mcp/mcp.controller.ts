@@ -14,11 +14,12 @@ import {
 } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { CallsModule } from '../../calls/calls.module.js';
-import { CatalogModule } from '../../catalog/catalog.js';
+import { Catalog, CatalogModule } from '../../catalog/catalog.js';
 import { McpBearerGuard } from '../../identity/guards.js';
 import { IdentityModule } from '../../identity/identity.module.js';
 import { MeteringModule } from '../../metering/metering.module.js';
 import { preflightHeaders } from '../../platform/http/cors.js';
+import { sendProblem } from '../../platform/http/reply.js';
 import { rpcBodyOf } from '../../platform/http/request-body.js';
 import { Public } from '../../platform/http/routes.js';
 import { PlatformModule } from '../../platform/platform.module.js';
@@ -34,13 +35,26 @@ import { Prompts } from './contents/prompts.js';
 import { Resources } from './contents/resources.js';
 import { Deliveries } from './delivery.js';
 import { answerMessage } from './endpoint.js';
+import { isStateless } from './envelope.js';
 import { McpErrorFilter } from './errors.js';
 import { McpMethods } from './methods.js';
+import { ChangeNotices } from './notices/change-notices.js';
+import { addressOf, findScope } from './scope.js';
 import { Tools } from './tools.js';
 
 const METHODS = 'POST, GET, DELETE, OPTIONS';
-const HEADERS = ['Mcp-Protocol-Version', 'Mcp-Method', 'Mcp-Name', 'Mcp-Session-Id'];
+const HEADERS = [
+  'Last-Event-ID',
+  'Mcp-Protocol-Version',
+  'Mcp-Method',
+  'Mcp-Name',
+  'Mcp-Session-Id',
+];
 const PARAM_HEADER = /^mcp-param-[\w!#$%&'*+.^`|~-]+$/i;
+
+function refuseMethod(reply: FastifyReply): void {
+  void reply.code(405).header('allow', 'POST, OPTIONS').send();
+}
 
 @Injectable()
 class McpCeilingGuard extends CeilingGuard {
@@ -55,7 +69,11 @@ class McpCeilingGuard extends CeilingGuard {
 @Controller(['mcp', 'mcp/:service'])
 @UseFilters(McpErrorFilter)
 export class McpController {
-  constructor(private readonly methods: McpMethods) {}
+  constructor(
+    private readonly methods: McpMethods,
+    private readonly notices: ChangeNotices,
+    private readonly catalog: Catalog,
+  ) {}
 
   @Public()
   @Options()
@@ -74,19 +92,25 @@ export class McpController {
     return answerMessage(reply, this.methods.find(rpcBodyOf(request).method));
   }
 
-  /** Guarded, so that a client which tries this first still learns where to get a token. */
+  /** The stream of change notices, in the revisions that have a handshake. */
   @Public()
   @Get()
   @UseGuards(McpBearerGuard)
-  openStream(@Res() reply: FastifyReply): void {
-    void reply.code(405).header('allow', 'POST, OPTIONS').send();
+  openStream(@Req() request: FastifyRequest, @Res() reply: FastifyReply): void {
+    if (!findScope(this.catalog.current, addressOf(request))) {
+      return sendProblem(reply, 404, 'There is no such service.');
+    }
+    const takesEvents = /text\/event-stream/i.test(request.headers.accept ?? '');
+    const wantsStream = takesEvents && request.method === 'GET' && !isStateless(request);
+    // Clients open this stream unasked. Only a 405 makes them go on without it, and without an error.
+    if (!wantsStream || !this.notices.openStream(reply)) refuseMethod(reply);
   }
 
   @Public()
   @Delete()
   @UseGuards(McpBearerGuard)
   endSession(@Res() reply: FastifyReply): void {
-    this.openStream(reply);
+    refuseMethod(reply);
   }
 }
 
@@ -109,6 +133,7 @@ export class McpController {
     Prompts,
     Resources,
     Cancels,
+    ChangeNotices,
     Deliveries,
     McpMethods,
     Tools,

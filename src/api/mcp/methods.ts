@@ -8,7 +8,6 @@ import {
 } from '@modelcontextprotocol/server';
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
-import { GatewayError } from '../../platform/errors.js';
 import { VERSION } from '../../platform/version.js';
 import { INVALID_PARAMS } from '../../wire/json-rpc.js';
 import { STATELESS_REVISION } from '../../wire/mcp/requests.js';
@@ -18,6 +17,7 @@ import { contentCapabilities, instructionsFor } from './contents/features.js';
 import { Prompts } from './contents/prompts.js';
 import { Resources } from './contents/resources.js';
 import { McpError } from './errors.js';
+import { ChangeNotices } from './notices/change-notices.js';
 import { asksForSearch } from './scope.js';
 import { callInSearch, isSearchCall, type CallTool } from './search/search-tools.js';
 import { Tools } from './tools.js';
@@ -33,8 +33,10 @@ export interface Method<Params = unknown> {
   isMetered?: true | ((request: FastifyRequest) => boolean);
   /** The stateless revision requires its result to say how it may be cached. */
   isCacheable?: true;
+  /** Its `answer` opens a stream, and sends the result when that ends. */
+  staysOpen?: true;
   /** Returns the result, or throws an McpError. */
-  answer(reply: FastifyReply, params: Params): object | Promise<object | void>;
+  answer(reply: FastifyReply, params: Params): object | void | Promise<object | void>;
 }
 
 /** Infers the type of `answer`'s params from their schema. */
@@ -56,8 +58,10 @@ export const serverInfo = ({ caller }: FastifyRequest) => ({
   version: VERSION,
 });
 
+const OF_LIST = { listChanged: true };
+
 const serverFeatures = (request: FastifyRequest) => ({
-  capabilities: { tools: {}, ...contentCapabilities(request) },
+  capabilities: { tools: OF_LIST, ...contentCapabilities(request, OF_LIST) },
   instructions: instructionsFor(request),
 });
 
@@ -69,6 +73,7 @@ export class McpMethods {
     private readonly prompts: Prompts,
     private readonly completions: Completions,
     private readonly cancels: Cancels,
+    private readonly notices: ChangeNotices,
   ) {}
 
   private readonly table: Record<string, Method> = {
@@ -132,11 +137,13 @@ export class McpMethods {
       params: schemas.CompleteRequestParams,
       answer: ({ request }, params) => this.completions.complete(request, params),
     }),
-    'subscriptions/listen': {
-      answer: () => {
-        throw new GatewayError('methodNotFound', 'this server sends no notifications');
-      },
-    },
+    'subscriptions/listen': method({
+      params: schemas.SubscriptionsListenRequestParams,
+      onlyIn: 'stateless',
+      staysOpen: true,
+      answer: (reply, { notifications }) =>
+        this.notices.subscribe(reply, notifications, serverInfo(reply.request)),
+    }),
     'notifications/cancelled': {
       answer: ({ request }, params) => this.cancels.onNotification(request, params),
     },

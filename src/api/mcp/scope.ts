@@ -5,6 +5,7 @@ import type { FastifyRequest } from 'fastify';
 import { maySee, type Caller } from '../../calls/call.js';
 import type { ServiceConfig, SkillConfig } from '../../catalog/file/skill-schema.js';
 import { perSnapshot, skillsByService, type Snapshot } from '../../catalog/snapshot.js';
+import { serviceOf } from '../../identity/guards.js';
 import { capabilitiesOf, type Capabilities } from '../../upstreams/protocols.js';
 import { INVALID_PARAMS } from '../../wire/json-rpc.js';
 import { McpError } from './errors.js';
@@ -70,9 +71,19 @@ const endpointsOf = perSnapshot((snapshot) => {
   return endpoints;
 });
 
+/** What a URL says of its endpoint. */
+export interface Address {
+  service: string | undefined;
+  isSearch: boolean;
+}
+
+export function addressOf(request: FastifyRequest): Address {
+  return { service: serviceOf(request), isSearch: asksForSearch(request) };
+}
+
 /** Undefined if the snapshot has no such service. */
-export function findScope(snapshot: Snapshot, serviceId: string | undefined, isSearch: boolean) {
-  const endpoint = endpointsOf(snapshot).get(serviceId);
+export function findScope(snapshot: Snapshot, { service, isSearch }: Address): Scope | undefined {
+  const endpoint = endpointsOf(snapshot).get(service);
   return isSearch ? endpoint?.search : endpoint?.plain;
 }
 
@@ -81,10 +92,10 @@ export const asksForSearch = ({ query }: FastifyRequest): boolean =>
 
 /** The scope of the request's endpoint. Throws if its URL names no service. */
 export function scopeOf(request: FastifyRequest): Scope {
-  const { service } = request.params as { service?: string };
-  const scope = findScope(request.caller.snapshot, service, asksForSearch(request));
+  const address = addressOf(request);
+  const scope = findScope(request.caller.snapshot, address);
   if (scope) return scope;
-  throw new McpError(INVALID_PARAMS, `Unknown service: ${JSON.stringify(service)}`, 404);
+  throw new McpError(INVALID_PARAMS, `Unknown service: ${JSON.stringify(address.service)}`, 404);
 }
 
 /** The name on `/mcp` of the tool that a request names, even if a reload has removed that tool. */

@@ -8,9 +8,11 @@ import { isJsonObject } from '../../platform/json/json.js';
 
 export const text = z.string().trim().min(1, 'expected some text');
 
+export const MAX_NAME_LENGTH = 128;
+
 export const name = text
   .normalize('NFC')
-  .max(128, 'expected a name of at most 128 characters')
+  .max(MAX_NAME_LENGTH, `expected a name of at most ${MAX_NAME_LENGTH} characters`)
   .regex(/^\P{C}*$/u, 'expected a name without control or invisible characters');
 
 export const flag = z.stringbool({ error: 'expected true or false' });

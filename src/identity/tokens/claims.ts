@@ -4,7 +4,7 @@ import { isSameIssuer, type AuthConfig } from '../../catalog/file/auth-schema.js
 import { ExactNumber, isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { MAX_ID_BYTES, storedBytes, type Principal } from '../identity.js';
 import { gotExpected, AuthRefusal, show } from '../refusal.js';
-import { ENDPOINT_PATHS } from '../resources.js';
+import { ENDPOINT_PATHS, opensPath, SERVICE_PATH } from '../resources.js';
 
 const SPACE_SEPARATED = ['scope', 'scp'];
 
@@ -76,7 +76,8 @@ function pathsOf(audiences: string[], accepted: string[], publicUrl: string) {
   const named = audiences.map(withoutRootSlash);
   if (accepted.some((audience) => named.includes(withoutRootSlash(audience))))
     return ENDPOINT_PATHS;
-  return ENDPOINT_PATHS.filter((path) => named.includes(publicUrl + path));
+  const servicePaths = named.flatMap((audience) => SERVICE_PATH.exec(audience) ?? []);
+  return [...ENDPOINT_PATHS, ...servicePaths].filter((path) => named.includes(publicUrl + path));
 }
 
 /** The paths of the endpoints that the token's audience opens. */
@@ -89,7 +90,9 @@ export function checkAudience(claims: JsonObject, auth: AuthConfig, publicUrl: s
   const bound = claimWords(claims, 'aud');
   if (!bound.some((audience) => audience.includes('://'))) return paths;
   const boundPaths = pathsOf(bound, [publicUrl, ...auth.audience], publicUrl);
-  const common = paths.filter((path) => boundPaths.includes(path));
+  const common = [...new Set([...paths, ...boundPaths])].filter(
+    (path) => opensPath(paths, path) && opensPath(boundPaths, path),
+  );
   if (common.length > 0) return common;
   const expected = `${show(publicUrl)} in aud, or one that audience lists`;
   throw new AuthRefusal('wrong audience', gotExpected(claims.aud, expected));

@@ -71,6 +71,12 @@ export function claimHead(request: IncomingMessage): number {
   return weights.get(request) ?? weighHead(request);
 }
 
+/** Counts a claimed head again, because its reply goes on after its account has let go of it. */
+export function returnHead({ socket }: IncomingMessage): void {
+  const connection = watched.get(socket);
+  if (connection) count(socket, connection);
+}
+
 export function forgetHeads(socket: Socket): void {
   largeHeads.delete(socket);
 }

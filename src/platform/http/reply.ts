@@ -5,6 +5,7 @@ import { jsonPieces } from '../json/json-pieces.js';
 import { stringifyJson, weigh, type Encodings } from '../json/json.js';
 import { Pieces } from '../json/pieces.js';
 import { SMALL_BYTES, type RequestMemory } from '../memory/request-memory.js';
+import { returnHead } from './large-heads.js';
 import { largeReplies } from './stalled-readers.js';
 
 declare module 'fastify' {
@@ -15,7 +16,8 @@ declare module 'fastify' {
 }
 
 const JSON_TYPE = 'application/json; charset=utf-8';
-const KEEP_ALIVE_MS = 10_000;
+export const KEEP_ALIVE = ': keep-alive\n\n';
+export const KEEP_ALIVE_MS = 10_000;
 // A socket reports progress only when a write completes, so large replies are written in slices.
 const SLICE_BYTES = 128 * 1024;
 
@@ -89,7 +91,31 @@ export function hangUpSignal({ raw }: FastifyReply): AbortSignal {
 }
 
 const [EVENT_START, EVENT_END] = [Buffer.from('data: '), Buffer.from('\n\n')];
-const eventOf = (data: unknown): string => `data: ${stringifyJson(data)}\n\n`;
+export const eventOf = (data: unknown): string => `data: ${stringifyJson(data)}\n\n`;
+
+function openStream(reply: FastifyReply): ServerResponse {
+  const response = reply.hijack().raw;
+  response.writeHead(200, {
+    ...(reply.getHeaders() as OutgoingHttpHeaders),
+    'content-type': 'text/event-stream',
+    'cache-control': 'no-cache, no-transform',
+    // Asks nginx to pass each event on as it comes.
+    'x-accel-buffering': 'no',
+  });
+  response.flushHeaders();
+  return response;
+}
+
+/** Opens an event stream that may last for days, and lets go of the request and its memory. */
+export function openIdleStream(reply: FastifyReply): ServerResponse {
+  const { raw, memory, claimBody } = reply.request;
+  memory?.releaseEarly();
+  returnHead(raw);
+  // BodyReader's listeners refer to the request, and so to its parsed body and its snapshot.
+  raw.removeAllListeners('data').removeAllListeners('end');
+  if (claimBody) reply.raw.off('close', claimBody);
+  return openStream(reply);
+}
 
 /** A reply in server-sent events. */
 export class EventStream {
@@ -100,18 +126,10 @@ export class EventStream {
 
   constructor(private readonly reply: FastifyReply) {
     this.hungUp = hangUpSignal(reply);
-    this.response = reply.hijack().raw;
-    this.response.writeHead(200, {
-      ...(reply.getHeaders() as OutgoingHttpHeaders),
-      'content-type': 'text/event-stream',
-      'cache-control': 'no-cache, no-transform',
-      // Asks nginx to pass each event on as it comes.
-      'x-accel-buffering': 'no',
-    });
-    this.response.flushHeaders();
+    this.response = openStream(reply);
     this.keepAlive = setInterval(() => {
       if (this.isMidEvent || this.response.writableNeedDrain) return;
-      this.response.write(': keep-alive\n\n');
+      this.response.write(KEEP_ALIVE);
     }, KEEP_ALIVE_MS);
   }
 

@@ -60,6 +60,13 @@ export class RequestMemory {
     else response.once('close', this.release);
   }
 
+  /** Ends the permits of a request whose response stays open, and holds no content. */
+  releaseEarly(): void {
+    if (this.response.destroyed) return;
+    this.response.off('close', this.release);
+    this.release();
+  }
+
   /** Keeps the permits during the work, even if the client hangs up. Throws if they have ended. */
   keepAlive<Result>(work: () => Promise<Result>): Promise<Result> {
     this.throwIfEnded();

@@ -7,7 +7,7 @@ import { bringersOf } from './resources.js';
  * What an endpoint offers besides tools. Clients ask only once, so this does not depend on the
  * caller's plan, which may change.
  */
-export function contentCapabilities(request: FastifyRequest, ofList: object = {}) {
+export function contentCapabilities(request: FastifyRequest, ofList: object) {
   const scope = scopeOf(request);
   const has = (isOffered: boolean, capability: object) => (isOffered ? capability : undefined);
   return {
