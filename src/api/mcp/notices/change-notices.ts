@@ -48,7 +48,7 @@ export class ChangeNotices implements OnApplicationShutdown {
   private isClosed = false;
   private readonly poller = new Poller({
     poll: () => this.checkAll(),
-    // With thousands of listeners, the checks are spaced to take about a fiftieth of the thread.
+    // With thousands of listeners, a check takes longer, so the checks are spaced further apart.
     pauseMs: (lastMs) => Math.min(Math.max(50 * lastMs, LEAST_PAUSE_MS), MOST_PAUSE_MS),
     isNeeded: () => this.listeners.size > 0,
   });
