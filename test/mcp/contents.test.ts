@@ -194,6 +194,9 @@ describe.each(Object.entries(MCP_CLIENTS))('the official client %s', (name, conn
       content: { type: 'resource', resource: { text: expect.stringContaining('Resource 4') } },
     });
 
+    const found = await gateway.admin(admin, 'GET', '/tasks?q=Resource+4:+This+is');
+    expect(found.body.items.map(({ id }) => id)).toContain(embedded._meta['ostiary/taskId']);
+
     const argument = { name: 'department', value: 'E' };
     const ref = { type: 'ref/prompt', name: 'all_completable-prompt' };
     expect((await client.complete({ ref, argument })).completion.values).toEqual(['Engineering']);

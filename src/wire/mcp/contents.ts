@@ -2,12 +2,12 @@
 // and a blob a file, so that tasks show and search them as they do a tool's result.
 
 import { z } from 'zod';
-import type { JsonObject } from '../../platform/json/json.js';
+import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { asObject } from '../../platform/json/loose-json.js';
 import { jsonObject, listOf, type Part } from '../parts.js';
-import { blockOf, EMPTY_RESULT, hasBlock, partOf } from './tools.js';
+import { blockForRevision, blockOf, EMPTY_RESULT, hasBlock, partOf } from './tools.js';
 
-/** What a text resource has besides its text, or a prompt's message besides its content. */
+/** What a resource or a prompt's message has besides the content that its part holds. */
 const MCP_ITEM = 'ostiary/mcpItem';
 
 /** The code of a missing resource before the stateless revision, which uses that of invalid params. */
@@ -39,14 +39,24 @@ export function contentsOfParts(parts: Part[]): JsonObject[] {
 
 export function partsOfMessages({ messages }: z.output<typeof promptResult>): Part[] {
   const parts = messages.map(({ content, ...fields }): Part => {
+    const { text, ...resource } = asObject(content.resource);
+    if (content.type === 'resource' && typeof text === 'string') {
+      const item = { ...fields, content: { ...content, resource } };
+      return { kind: 'text', text, metadata: { [MCP_ITEM]: item } };
+    }
     const part = partOf(content);
     return { ...part, metadata: { ...part.metadata, [MCP_ITEM]: fields } };
   });
   return orEmpty(parts);
 }
 
-export function messagesOfParts(parts: Part[]): JsonObject[] {
-  return parts
-    .filter(hasBlock)
-    .map((part) => ({ ...asObject(part.metadata?.[MCP_ITEM]), content: blockOf(part) }));
+export function messagesOfParts(parts: Part[], revision: string): JsonObject[] {
+  return parts.filter(hasBlock).map((part) => {
+    const { content: frame, ...fields } = asObject(part.metadata?.[MCP_ITEM]);
+    if (part.kind !== 'text' || !isJsonObject(frame)) {
+      return { ...fields, content: blockForRevision(blockOf(part), revision) };
+    }
+    const resource = { ...asObject(frame.resource), text: part.text };
+    return { ...fields, content: { ...frame, resource } };
+  });
 }

@@ -11,6 +11,7 @@ import { asList, asObject } from '../../../platform/json/loose-json.js';
 import { perObject } from '../../../platform/memo.js';
 import { INVALID_PARAMS } from '../../../wire/json-rpc.js';
 import { BAD_ARGUMENTS, messagesOfParts } from '../../../wire/mcp/contents.js';
+import { revisionOf } from '../envelope.js';
 import { McpError } from '../errors.js';
 import { scopeOf, type Scope } from '../scope.js';
 import { ContentCalls } from './content-calls.js';
@@ -65,7 +66,7 @@ export class Prompts {
     return this.contentCalls.run(reply, {
       skill: found.skill,
       params: { name: found.prompt.name, ...(input && { arguments: input }) },
-      contentOf: (parts) => ({ messages: messagesOfParts(parts) }),
+      contentOf: (parts) => ({ messages: messagesOfParts(parts, revisionOf(reply.request)) }),
       errorFor: (reason) =>
         reason.startsWith(BAD_ARGUMENTS) ? new McpError(INVALID_PARAMS, reason) : undefined,
     });
