@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CallKey, Settled } from '../metering/ledger/records.js';
-import { LedgerStore, type CallEnd } from '../metering/ledger/ledger-store.js';
+import { LedgerStore, SILENT_MS, type CallEnd } from '../metering/ledger/ledger-store.js';
 import { Ledger } from '../metering/ledger/ledger.js';
 import { temporarilyUnavailable } from '../platform/errors.js';
 import { Poller } from '../platform/poller.js';
@@ -9,8 +9,6 @@ import { ABANDONED } from '../tasks/task.js';
 import { CLOSING_GRACE_MS } from './deadlines.js';
 
 const POLL_MS = 200;
-// A replica that has missed two heartbeats is taken to be gone.
-const SILENT_MS = 10_000;
 // This is long enough to notice that the replica died just as the cancel was asked for.
 const CANCEL_WAIT_MS = SILENT_MS + 2000;
 const LOOK_FOR_REPLICA_MS = 1000;
@@ -20,6 +18,8 @@ export interface Watch {
   onEnd(end: CallEnd): void;
   /** Another replica has asked to cancel the call. Called at each poll until the call ends. */
   onCancelAsked?: () => void;
+  /** The call's server has asked a question, and holds the call open. */
+  onQuestion?: () => void;
   /** The database did not answer. The watch goes on unless it is removed. */
   onError?(error: unknown): void;
 }
@@ -70,7 +70,7 @@ export class CallWatcher {
       while (performance.now() < giveUpAt) {
         const end = await Promise.race([ended, sleep(LOOK_FOR_REPLICA_MS, null, { ref: false })]);
         if (end) return end;
-        if (!(await this.store.hasLostReplica(key, SILENT_MS))) continue;
+        if (!(await this.store.hasLostReplica(key))) continue;
         const settled = await this.ledger.settle({ ...key, outcome: 'canceled', billable: false });
         if (settled) return { outcome: 'canceled', ...settled };
       }
@@ -121,6 +121,9 @@ export class CallWatcher {
       const end = ends.get(watch.key.id);
       if (end && this.watches.delete(watch)) watch.onEnd(end);
     }
+    const listening = watches.filter((watch) => watch.onQuestion && this.watches.has(watch));
+    const asking = await this.store.findAsking(listening.map(({ key }) => key));
+    for (const watch of listening) if (asking.has(watch.key.id)) watch.onQuestion?.();
     const askable = watches.filter((watch) => watch.onCancelAsked && this.watches.has(watch));
     const asked = await this.store.findAskedToCancel(askable.map(({ key }) => key));
     for (const watch of askable) if (asked.has(watch.key.id)) watch.onCancelAsked?.();

@@ -9,7 +9,8 @@ import type { CallTrace } from '../platform/telemetry/tracer.js';
 import type { Task } from '../tasks/task.js';
 import { capabilitiesOf, type Capabilities } from '../upstreams/protocols.js';
 import type { Skill } from '../upstreams/skill.js';
-import type { Message } from '../wire/parts.js';
+import type { ElicitationMode } from '../wire/mcp/elicitation.js';
+import type { Message, Part } from '../wire/parts.js';
 import type { LiveTask } from './live-task.js';
 
 /** Who is asking, and in which request. */
@@ -51,6 +52,10 @@ export interface RunCommand {
   message: Message;
   /** Absent if the caller chose the message's id, which is then its idempotency key. */
   delivery?: Delivery;
+  /** The modes of elicitation that the caller has declared. */
+  elicits?: readonly ElicitationMode[];
+  /** For an MCP caller's answer: its question, and the request that it repeats, if it does. */
+  answers?: { questionId: string; request?: Part[] };
   /** Whether the caller will read the skill's progress. */
   wantsProgress?: boolean;
   /** Whether the caller can be shown a working task and its pieces, and not only progress. */
@@ -86,6 +91,7 @@ export interface Call {
   attempt: Attempt;
   trace: CallTrace;
   wantsProgress: boolean;
+  elicits: RunCommand['elicits'];
   /** Whether the pieces of a streamed answer are reported as progress too. */
   reportsPieces: boolean;
   /** Whether its task is stored while it is working. */

@@ -2,8 +2,8 @@ import { Injectable } from '@nestjs/common';
 import { coversSkill } from '../identity/identity.js';
 import { GatewayError, temporarilyUnavailable } from '../platform/errors.js';
 import { TaskLists, type TaskPage, type TaskQuery } from '../tasks/task-lists.js';
-import { TaskStore, type WaitingTask } from '../tasks/task-store.js';
-import { artifactsOf, costWith, type Task } from '../tasks/task.js';
+import { TaskStore } from '../tasks/task-store.js';
+import { artifactsOf, costWith, isRunning, type Task } from '../tasks/task.js';
 import { Upstreams } from '../upstreams/upstreams.js';
 import { CallWatcher } from './call-watcher.js';
 import type { Caller } from './call.js';
@@ -11,7 +11,7 @@ import { Follower, runningCallOf } from './follower.js';
 import { LiveTask, type TaskUpdate } from './live-task.js';
 import { notCovered } from './refusals.js';
 import { abandon, Runner } from './runner.js';
-import { WaitingTasks } from './waiting-tasks.js';
+import { WaitingTasks, type TaskVersion } from './waiting-tasks.js';
 
 const CANCEL_TRIES = 5;
 
@@ -42,7 +42,7 @@ export class CallerTasks {
   async get(caller: Caller, id: string): Promise<Task> {
     let task = await this.store.find(caller, id);
     if (task && !coversSkill(caller.identity, task.skillId)) throw notCovered(task.skillId);
-    if (task?.state === 'working') {
+    if (task && isRunning(task)) {
       const local = this.local(caller, task);
       if (local) return local.current();
       // If the replica that ran the call has died, this fails the call after its deadline.
@@ -64,7 +64,7 @@ export class CallerTasks {
     for (let tries = 0; tries < CANCEL_TRIES; tries++) {
       const task = await this.get(caller, id);
       let canceled: Task | undefined;
-      if (task.state === 'working') canceled = await this.cancelWorking(caller, task);
+      if (isRunning(task)) canceled = await this.cancelWorking(caller, task);
       else if (task.state === 'input-required') canceled = await this.cancelWaiting(caller, task);
       else throw new GatewayError('taskNotCancelable');
       if (canceled) return canceled;
@@ -81,19 +81,19 @@ export class CallerTasks {
 
   /** The updates of a waiting task's next turn, once there is one. */
   nextTurn(caller: Caller, task: Task): (signal: AbortSignal) => AsyncGenerator<TaskUpdate> {
-    const waiting = { id: task.id, account: caller.identity.account, callId: task.call.id };
+    const waiting = { id: task.id, call: task.call, updatedAt: task.updatedAt };
     // Unlike a closure, `bind` does not keep the task's content in memory during the wait.
     return this.updatesAfter.bind(this, caller, waiting, artifactsOf(task).length);
   }
 
   private async *updatesAfter(
     caller: Caller,
-    waiting: WaitingTask,
+    waiting: TaskVersion,
     knownArtifacts: number,
     signal: AbortSignal,
   ): AsyncGenerator<TaskUpdate> {
     caller.memory.dropContent();
-    if (!(await this.waiting.untilChanged(waiting, signal))) return;
+    if (!(await this.waiting.untilChanged(caller, waiting, signal))) return;
     const live = await this.subscribe(caller, waiting.id);
     for await (const update of live.updates(signal)) {
       yield* update.type === 'task' ? changesIn(update.task, knownArtifacts) : [update];

@@ -9,6 +9,7 @@ import { CallReport } from './call-report.js';
 import { CallWatcher } from './call-watcher.js';
 import { CallerTasks } from './caller-tasks.js';
 import { Calls } from './calls.js';
+import { HeldCalls } from './elicitation/held-calls.js';
 import { Follower } from './follower.js';
 import { Runner } from './runner.js';
 import { Admission } from './steps/admission.js';
@@ -27,6 +28,7 @@ const exported = [Calls, CallerTasks, CallWatcher, Follower, Retries, Runner, Wa
     Admission,
     CallReport,
     Ceiling,
+    HeldCalls,
     LostAdmissions,
     Resolver,
     UnreachedCalls,

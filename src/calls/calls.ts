@@ -4,6 +4,7 @@
 // - A task is stored before it is returned.
 // - A retry spends nothing and runs nothing twice, even after a reload has changed its skill.
 // - An answer to a task's question is a call like any other. If two arrive at once, only one runs.
+//   The exception is the answer to an MCP server's elicitation: see elicitation/.
 
 import { Injectable } from '@nestjs/common';
 import { randomUUID } from 'node:crypto';
@@ -11,9 +12,10 @@ import type { Decision, RetryKeys } from '../metering/ledger/records.js';
 import { rateHeaders } from '../metering/limits/limit-use.js';
 import type { GatewayError } from '../platform/errors.js';
 import { Tracer } from '../platform/telemetry/tracer.js';
-import { serializeTurns, type Task } from '../tasks/task.js';
+import { questionOf, serializeTurns, type Task } from '../tasks/task.js';
 import type { Call, Caller, RunCommand, Started, Target } from './call.js';
 import { CallerTasks } from './caller-tasks.js';
+import { HeldCalls } from './elicitation/held-calls.js';
 import { LiveTask } from './live-task.js';
 import { retryKeysOf } from './retry-key.js';
 import { Runner } from './runner.js';
@@ -64,6 +66,7 @@ export class Calls {
     private readonly retries: Retries,
     private readonly runner: Runner,
     private readonly callerTasks: CallerTasks,
+    private readonly heldCalls: HeldCalls,
     private readonly tracer: Tracer,
   ) {}
 
@@ -78,6 +81,9 @@ export class Calls {
     const verdict = check(caller, target, command);
     if (verdict?.type === 'invalid')
       return this.joinOrThrow(caller, command, verdict.error, target.task);
+
+    const { task } = target;
+    if (task && !verdict && questionOf(task)?.isHeld) return this.answerHeld(caller, command, task);
 
     // From here on the message is needed, and so stays counted, even if the caller hangs up.
     return await caller.memory.keepAlive(() => this.admitAndRun(caller, command, target, verdict));
@@ -96,6 +102,13 @@ export class Calls {
     const working = workingTask(draftOf(command, task), repeated.skill, repeated);
     const live = await this.join(caller, command, keys, working);
     return live && { live, isRetry: true, rateHeaders: {} };
+  }
+
+  /** The answer goes to a call that is running already, so the ledger has nothing to admit. */
+  private async answerHeld(caller: Caller, command: RunCommand, task: Task): Promise<Started> {
+    const isRetry = hasAnswer(caller, task, command);
+    if (!isRetry) await this.heldCalls.answer(caller, task, command);
+    return { live: await this.callerTasks.subscribe(caller, task.id), isRetry, rateHeaders: {} };
   }
 
   private async joinOrThrow(
@@ -139,6 +152,7 @@ export class Calls {
       attempt,
       trace,
       wantsProgress,
+      elicits: command.elicits,
       reportsPieces: !showsWorkingTask,
       isStored,
       beginsContext: command.contextId === undefined,

@@ -6,3 +6,6 @@ export const ANSWER_HELD_MS = 30_000;
 
 /** How long past its deadline a call is left open, for an answer that came just in time. */
 export const CLOSING_GRACE_MS = ANSWER_HELD_MS - DEADLINE_MARGIN_MS;
+
+/** The longest wait for a caller's answer. A token is checked only when its request arrives. */
+export const LONGEST_WAIT_MS = 600_000;

@@ -14,10 +14,13 @@ export function runningCallOf({ identity }: Caller, { call }: Task): CallKey {
   return { id: call.id, at: call.at, account: identity.account };
 }
 
+/** A call that its server holds open has several turns, and a follower waits for one of them. */
+const turnOf = ({ call, turns }: Task): string => `${call.id} ${turns.length}`;
+
 /** Follows calls that another replica runs, or ran. */
 @Injectable()
 export class Follower {
-  /** By the id of the call. */
+  /** Keyed by `turnOf`. */
   private readonly followed = new Map<string, LiveTask>();
 
   constructor(
@@ -34,7 +37,7 @@ export class Follower {
     ifNoTask: () => Promise<Task>,
   ): LiveTask {
     const { memory } = caller;
-    const known = this.followed.get(working.call.id);
+    const known = this.followed.get(turnOf(working));
     if (known) return known.shareWith(memory);
 
     const live = new LiveTask(working, isLongWork, memory).shareWith(memory);
@@ -67,16 +70,27 @@ export class Follower {
 
   private async finishWhenEnded(caller: Caller, live: LiveTask, ifNoTask: () => Promise<Task>) {
     const { working } = live;
-    this.followed.set(working.call.id, live);
+    this.followed.set(turnOf(working), live);
     try {
-      const end = await new Promise<CallEnd>((onEnd, onError) => {
-        const unwatch = this.watcher.watch({ key: runningCallOf(caller, working), onEnd, onError });
-        void live.finished().then(unwatch, unwatch);
-      });
-      live.finish((await this.taskAfter(caller, working, end)) ?? (await ifNoTask()));
+      const key = runningCallOf(caller, working);
+      while (!live.hasEnded) {
+        let unwatch!: () => void;
+        const end = await new Promise<CallEnd | void>((onEnd, onError) => {
+          unwatch = this.watcher.watch({ key, onEnd, onQuestion: onEnd, onError });
+          void live.finished().then(unwatch, unwatch);
+        });
+        unwatch();
+        if (end) {
+          live.finish((await this.taskAfter(caller, working, end)) ?? (await ifNoTask()));
+        } else {
+          // The poll may have seen an earlier question, or one that has been answered since.
+          const task = await this.tasks.findStored(caller, working.id);
+          if (task?.state === 'input-required') live.finish(task);
+        }
+      }
     } catch (error) {
       live.fail(error);
     }
-    this.followed.delete(working.call.id);
+    this.followed.delete(turnOf(working));
   }
 }

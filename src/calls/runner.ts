@@ -16,15 +16,19 @@ import {
   serializeAnswered,
   stateOf,
   withAnswer,
+  type Question,
   type Task,
 } from '../tasks/task.js';
 import { progressOf } from '../upstreams/adapter.js';
 import type { Skill, SkillRequest, SkillResult, SkillRun } from '../upstreams/skill.js';
+import type { ElicitResponse } from '../wire/mcp/elicitation.js';
 import type { Part } from '../wire/parts.js';
 import { CallReport } from './call-report.js';
 import { CallWatcher } from './call-watcher.js';
 import type { Call, Caller } from './call.js';
 import { ANSWER_HELD_MS } from './deadlines.js';
+import { HeldCalls } from './elicitation/held-calls.js';
+import { declineOf, elicitationOf, isElicitation } from './elicitation/rounds.js';
 import { Follower, runningCallOf } from './follower.js';
 import type { LiveTask } from './live-task.js';
 import { UnreachedCalls } from './unreached-calls.js';
@@ -41,6 +45,10 @@ interface Running {
   run: SkillRun;
   /** Set once: by a cancel, or else by the run's result. */
   ending?: Ending;
+  /** Set while the watcher looks for another replica's cancel. */
+  unwatch?: () => void;
+  /** Once its server has asked a question on the open call: the task as it stands. */
+  held?: { task: Task; waits: AbortController };
 }
 
 interface Saved {
@@ -75,9 +83,9 @@ async function throughOutage<T>(giveUpAt: number, work: () => Promise<T>): Promi
   }
 }
 
-function taskWith(live: LiveTask, result: SkillResult, { outcome }: Ending): Task {
-  const { working } = live;
-  if (outcome === 'canceled') return { ...live.current(), state: 'canceled' };
+function taskWith({ live, held }: Running, result: SkillResult, { outcome }: Ending): Task {
+  const working = held?.task ?? live.working;
+  if (outcome === 'canceled') return { ...(held?.task ?? live.current()), state: 'canceled' };
   if (result.outcome === 'completed') {
     const { question } = result;
     const artifacts = [...live.streamed(), ...result.artifacts];
@@ -96,7 +104,10 @@ export function abandon(skill: Skill, { identity, entitlement }: Caller, task: T
   const state = questionOf(task)?.state;
   const { subject, client } = identity;
   const account = { id: identity.account, plan: entitlement.plan };
-  if (state) skill.abandon({ taskId: task.id, account, subject, client }, state);
+  if (!state) return;
+  const onBehalf = { taskId: task.id, account, subject, client };
+  if (isElicitation(task)) skill.decline(declineOf(onBehalf, task));
+  else skill.abandon(onBehalf, state);
 }
 
 /** Forwards admitted calls and always settles them, whatever becomes of the caller's socket. */
@@ -114,13 +125,15 @@ export class Runner {
     private readonly watcher: CallWatcher,
     private readonly follower: Follower,
     private readonly unreached: UnreachedCalls,
+    private readonly heldCalls: HeldCalls,
     private readonly report: CallReport,
     private readonly table: TaskTable,
   ) {}
 
-  /** The call's task, if this replica is running the call. */
+  /** The call's task, if this replica is running the call. A held call's is in the database. */
   liveTask(id: string): LiveTask | undefined {
-    return this.running[id]?.live;
+    const running = this.running[id];
+    return running?.held ? undefined : running?.live;
   }
 
   /** Cancels a call on any replica. Resolves once it has ended, by the cancel or by its answer. */
@@ -157,9 +170,9 @@ export class Runner {
         service.protocol === 'a2a'
           ? new AgentContext(this.table, caller, live.working, service, call)
           : undefined;
-      const { result, ending } = await this.forward(call, key, skill, live, context);
+      const { running, result, ending } = await this.forward(call, key, skill, live, context);
       const skillMs = performance.now() - startedAt;
-      const ended = taskWith(live, result, ending);
+      const ended = taskWith(running, result, ending);
       const answered = context?.keptIn(ended) ?? ended;
       const weight = weigh(answered.turns);
       if (ending.isUnreached) this.unreached.add(attempt, weight);
@@ -200,6 +213,7 @@ export class Runner {
     const { working } = live;
     const { id: taskId, contextId, turns } = working;
     const isLaterTurn = turns.length > 1;
+    const isLaterRound = attempt.isLaterRound === true;
     const request: SkillRequest = {
       taskId,
       contextId,
@@ -207,9 +221,13 @@ export class Runner {
       account: { id: attempt.account, plan: attempt.plan },
       subject: attempt.subject,
       client: attempt.client,
-      message: live.message,
+      message: isLaterRound ? turns[0]!.message : live.message,
       history: isLaterTurn ? messagesOf(working, turns.slice(0, -1)) : undefined,
       question: questionOf(working),
+      elicitation:
+        call.elicits?.length || isLaterRound
+          ? elicitationOf(working, call.elicits, (asked) => this.ask(call, running, asked))
+          : undefined,
       traceparent: trace.startSkill(),
       memory: caller.memory,
       onProgress: call.wantsProgress ? (progress) => live.report(progress) : undefined,
@@ -223,20 +241,40 @@ export class Runner {
     this.running[attempt.id] = running;
     if (this.isShuttingDown) run.stop();
     // A working task that is stored can be canceled through any replica.
-    const unwatch =
-      call.isStored &&
-      this.watcher.watch({
-        key,
-        onEnd: () => run.stop(),
-        onCancelAsked: () => this.cancelHere(attempt.id),
-      });
+    if (call.isStored) this.watch(key, running);
 
     const result = await run.result;
-    if (unwatch) unwatch();
+    running.unwatch?.();
+    running.held?.waits.abort();
     trace.endSkill();
     const ending = (running.ending ??= endingOf(run, result.outcome));
     const isShutDown = this.isShuttingDown && result.outcome === 'failed';
-    return { result: isShutDown ? SHUT_DOWN : result, ending };
+    return { running, result: isShutDown ? SHUT_DOWN : result, ending };
+  }
+
+  private watch(key: CallKey, running: Running): void {
+    running.unwatch ??= this.watcher.watch({
+      key,
+      onEnd: () => running.run.stop(),
+      onCancelAsked: () => this.cancelHere(key.id),
+    });
+  }
+
+  /** Puts a question to the caller of a call that its server holds open. */
+  private async ask(call: Call, running: Running, question: Question): Promise<ElicitResponse> {
+    const { caller, attempt } = call;
+    const held = (running.held ??= { task: running.live.working, waits: new AbortController() });
+    this.watch(runningCallOf(caller, held.task), running);
+    held.task = await this.heldCalls.ask(call, held.task, question);
+    if (!running.ending) running.live.finish(held.task);
+    const answered = await this.heldCalls.answerTo(caller, held.task, held.waits.signal);
+    if (!answered) {
+      // The caller has let the question lapse, and pays for the work so far as if it had canceled.
+      this.cancelHere(attempt.id);
+      return { action: 'decline' };
+    }
+    held.task = answered.task;
+    return answered.response;
   }
 
   /** Stores the task and ends the call, in one commit. The first final state wins. */

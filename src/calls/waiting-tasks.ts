@@ -2,12 +2,15 @@ import { Injectable } from '@nestjs/common';
 import { temporarilyUnavailable } from '../platform/errors.js';
 import { Poller } from '../platform/poller.js';
 import { TaskStore, type WaitingTask } from '../tasks/task-store.js';
+import type { Task } from '../tasks/task.js';
+import type { Caller } from './call.js';
+import { LONGEST_WAIT_MS } from './deadlines.js';
 
 const POLL_MS = 200;
-// A token is checked only when its request arrives, so a wait must not long outlive the token.
-const LONGEST_WAIT_MS = 600_000;
 // Waiting uses no quota, so each account's open subscriptions on a replica are capped instead.
 const MAX_WAITS_PER_ACCOUNT = 256;
+
+export type TaskVersion = Pick<Task, 'id' | 'call' | 'updatedAt'>;
 
 interface Wait extends WaitingTask {
   end(hasChanged: boolean): void;
@@ -22,26 +25,32 @@ export class WaitingTasks {
     pauseMs: POLL_MS,
     isNeeded: () => this.waits.size > 0,
   });
-  private isShuttingDown = false;
+  isShuttingDown = false;
 
   constructor(private readonly store: TaskStore) {}
 
   /** Resolves to false if the wait ended first: by its signal, its limit or a shutdown. */
-  async untilChanged(task: WaitingTask, signal: AbortSignal): Promise<boolean> {
-    signal.throwIfAborted();
-    if (this.isShuttingDown) return false;
-    const others = [...this.waits].filter(({ account }) => account === task.account);
+  async untilChanged(caller: Caller, task: TaskVersion, signal: AbortSignal): Promise<boolean> {
+    const others = [...this.waits].filter(({ account }) => account === caller.identity.account);
     if (others.length >= MAX_WAITS_PER_ACCOUNT) {
       throw temporarilyUnavailable('too many subscriptions are waiting for answers');
     }
-    return new Promise((resolve) => {
+    return this.untilAnswered(caller, task, signal);
+  }
+
+  /** Like `untilChanged`, for a call that its server holds open. Those have a bound of their own. */
+  async untilAnswered({ identity }: Caller, task: TaskVersion, signal: AbortSignal) {
+    signal.throwIfAborted();
+    if (this.isShuttingDown) return false;
+    const { id, call, updatedAt } = task;
+    return new Promise<boolean>((resolve) => {
       const timer = setTimeout(() => end(false), LONGEST_WAIT_MS);
       const end = (hasChanged: boolean): void => {
         clearTimeout(timer);
         this.waits.delete(wait);
         resolve(hasChanged);
       };
-      const wait = { ...task, end };
+      const wait = { id, account: identity.account, callId: call.id, updatedAt, end };
       this.waits.add(wait);
       signal.addEventListener('abort', () => end(false));
       this.poller.start();

@@ -7,11 +7,12 @@ import { SMALL_BYTES } from '../platform/memory/request-memory.js';
 import { BYTES, COLUMNS, ownedBy, TaskTable, type Reader } from './task-table.js';
 import { taskFromRow, type Task, type TaskColumns } from './task.js';
 
-/** A task that was waiting for an answer when `callId` was its latest call. */
+/** A task that was waiting for an answer when it was last updated. */
 export interface WaitingTask {
   id: string;
   account: string;
   callId: string;
+  updatedAt: number;
 }
 
 /** A call whose reply is owed to, or was written to, the request with this tag. */
@@ -81,11 +82,13 @@ export class TaskStore {
       SELECT place::int FROM unnest(
         ${tasks.map(({ id }) => id)}::uuid[],
         ${tasks.map(({ account }) => toStored(account))}::text[],
-        ${tasks.map(({ callId }) => callId)}::uuid[]
-      ) WITH ORDINALITY AS waiting (task_id, owner, last_call, place)
+        ${tasks.map(({ callId }) => callId)}::uuid[],
+        ${tasks.map(({ updatedAt }) => updatedAt)}::float8[]
+      ) WITH ORDINALITY AS waiting (task_id, owner, last_call, asked_at, place)
       WHERE NOT EXISTS (
         SELECT FROM tasks WHERE id = task_id AND account = owner
-          AND state = 'input-required' AND coalesce(call_id, id) = last_call OFFSET 0)`;
+          AND state = 'input-required' AND coalesce(call_id, id) = last_call
+          AND epoch_ms(updated_at) = asked_at OFFSET 0)`;
     return rows.map(({ place }) => tasks[place - 1] as T);
   }
 

@@ -1,8 +1,9 @@
-// A task is a conversation with one skill. It has turns, and each turn is one call.
+// A task is a conversation with one skill. It has turns, and each turn is one call, except
+// where an MCP server holds one call open through its questions.
 // - A task belongs to the subject that made it. Unknown, expired, erased and someone else's all
 //   look the same to a caller.
-// - It is written only in the commit that admits or settles one of its calls, or to cancel it
-//   while it waits.
+// - It is written only in the commit that admits or settles one of its calls, to cancel it
+//   while it waits, or to pass on a held call's question or answer.
 // - It waits when a turn ends in a question. An answer that never reaches the skill leaves it
 //   waiting, and the next answer takes that turn's place.
 // - What callers see beyond its turns, such as the ids of replies, is derived and never stored.
@@ -19,6 +20,7 @@ import {
 } from '../platform/json/json.js';
 import type { Pieces } from '../platform/json/pieces.js';
 import { SMALL_BYTES } from '../platform/memory/request-memory.js';
+import type { ElicitParams } from '../wire/mcp/elicitation.js';
 import type { Artifact, Message, Part } from '../wire/parts.js';
 
 export interface Owner {
@@ -33,6 +35,10 @@ export interface Question {
   schema?: JsonObject;
   /** What the adapter needs for the next turn. Only it reads this, and no caller is shown it. */
   state?: JsonObject;
+  /** An MCP server's request. `id` is random, and `key` is the server's name for the request. */
+  elicitation?: { id: string; key: string; params: ElicitParams };
+  /** The server holds its call open for the answer, so that call is still running. */
+  isHeld?: true;
 }
 
 /** What the caller sent in one call, and what came back. */
@@ -91,11 +97,18 @@ export function questionOf({ turns }: Task): Question | undefined {
   return turns.findLast(({ question }) => question)?.question;
 }
 
+/** Whether its latest call is still running. That call may be waiting for an answer. */
+export function isRunning(task: Task): boolean {
+  if (task.state !== 'input-required') return task.state === 'working';
+  return questionOf(task)?.isHeld === true;
+}
+
 /** Returns the task with the skill's reply added to its last turn. */
 export function withAnswer(task: Task, answer: Omit<Turn, 'message' | 'at'>): Task {
-  const { artifacts, question, cause } = answer;
   const last = task.turns.at(-1);
   if (!last) return task;
+  // A call may end while its question waits.
+  const { artifacts, question = last.question, cause } = answer;
   const answered = { message: last.message, at: last.at, artifacts, question, cause };
   return { ...task, turns: task.turns.with(-1, answered) };
 }

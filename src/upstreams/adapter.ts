@@ -10,6 +10,8 @@ import type { Answer, LookUp, OnBehalf, PieceListener, SkillRequest } from './sk
 
 /** Speaks one protocol to one upstream, and keeps what its operations share. */
 export interface Adapter {
+  /** Its service may ask callers through MCP's elicitation. */
+  readonly elicits?: boolean;
   operation(skill: SkillConfig): Operation;
   /** Makes a caller's requests that are not a call. Throws a SkillFailure. */
   lookUp?<Found>(exchange: Exchange, caller: OnBehalf, lookUp: LookUp<Found>): Promise<Found>;

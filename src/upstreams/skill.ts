@@ -7,6 +7,7 @@ import type { Question } from '../tasks/task.js';
 import type { A2aMessage } from '../wire/a2a/shapes.js';
 import type { Artifact, Message, Part } from '../wire/parts.js';
 import type { Progress } from '../wire/progress.js';
+import type { Elicitation } from './elicitation.js';
 
 /** Backpressure for a reply. `bytes` is its size so far. */
 export interface ReplyMemory {
@@ -34,8 +35,10 @@ export interface SkillRequest extends OnBehalf {
   /** In a later turn: the earlier messages, and the question that this one answers. */
   history?: A2aMessage[];
   question?: Question;
-  traceparent: string;
-  memory: ReplyMemory;
+  /** Present if the caller can answer an MCP server's questions, or has just answered one. */
+  elicitation?: Elicitation;
+  traceparent?: string;
+  memory?: ReplyMemory;
   /** Present only if someone may be listening. */
   onProgress?: ProgressListener;
 }
@@ -92,5 +95,7 @@ export interface Skill {
   abandon(caller: OnBehalf, state: JsonObject): void;
   /** Asks the skill's service, outside any call. Rejects with a SkillFailure. */
   lookUp<Found>(caller: OnBehalf, memory: ReplyMemory, lookUp: LookUp<Found>): Promise<Found>;
+  /** Sends, in the background, the round that declines an elicitation. Its result is dropped. */
+  decline(request: SkillRequest): void;
   run(request: SkillRequest, onPiece?: PieceListener): SkillRun;
 }

@@ -17,6 +17,7 @@ import {
   SkillRejection,
   TimedOut,
 } from './failure.js';
+import { HeldQuestions, MAX_QUESTIONS, QuestionAsked, tooManyQuestions } from './elicitation.js';
 import { withReplyHeaders } from './reply-headers.js';
 import type { Answer, PieceListener, SkillRequest, SkillResult, SkillRun } from './skill.js';
 import type { Destination } from './transport/destination.js';
@@ -63,6 +64,7 @@ export class UpstreamRun implements SkillRun {
   private settle!: (result: SkillResult) => void;
   private readonly exchange: Exchange;
   private readonly usage?: UsageMeter;
+  private readonly held?: HeldQuestions;
   private readonly call: Promise<unknown>;
   private readonly startedAt = performance.now();
   private answer?: Answer;
@@ -83,6 +85,11 @@ export class UpstreamRun implements SkillRun {
     this.result = new Promise((resolve) => (this.settle = resolve));
     if (places.length > 0) this.usage = new UsageMeter(places);
 
+    const elicitation = upstream.adapter.elicits ? request.elicitation : undefined;
+    if (elicitation?.ask && elicitation.modes.length > 0) {
+      this.held = new HeldQuestions(upstream, account.id, elicitation.ask, elicitation.asked);
+    }
+
     upstream.slots.take(account.id);
     this.exchange = new Exchange(upstream.connections, {
       destination,
@@ -91,14 +98,16 @@ export class UpstreamRun implements SkillRun {
       traceparent,
       memory,
       usage: this.usage,
+      elicitation: elicitation && { ...elicitation, held: this.held },
       onProgress,
       onPreview: onProgress && ((parts) => this.preview(parts)),
       onEnd: (why) => this.finish(why),
     });
+    if (this.held) this.held.exchange = this.exchange;
     const passOn = onPiece && ((parts: Part[]) => this.passOn(parts));
     this.call = operation.call(this.exchange, request, passOn).then(
       (given) => this.complete(given),
-      (error) => this.exchange.end(asFailure(error)),
+      (error) => this.onThrown(error),
     );
   }
 
@@ -115,6 +124,8 @@ export class UpstreamRun implements SkillRun {
       outcome: outcome === 'canceled' ? (this.billedAs ?? outcome) : outcome,
       hasReachedService: exchange.wasDelivered,
       isHiddenRejection: exchange.ending instanceof HiddenRejection,
+      isLaterRound: this.request.elicitation?.answer !== undefined,
+      hasAsked: this.held?.hasAsked,
       usage,
       countPromptTokens: () => this.countPromptTokens(),
     });
@@ -133,6 +144,13 @@ export class UpstreamRun implements SkillRun {
     if (progress.message) this.lastShownAt = performance.now();
   }
 
+  private onThrown(error: unknown): void {
+    if (!(error instanceof QuestionAsked)) return this.exchange.end(asFailure(error));
+    const asked = this.request.elicitation?.asked ?? 0;
+    if (asked >= MAX_QUESTIONS) return this.exchange.end(tooManyQuestions());
+    this.complete({ artifacts: [], question: error.question });
+  }
+
   private complete(given: Artifact[] | Answer): void {
     if (this.exchange.ending) return;
     this.answer = wellFormed(given, this.hasStreamed);
@@ -144,6 +162,7 @@ export class UpstreamRun implements SkillRun {
   /** Runs once, when the exchange ends. The call succeeded if `answer` is set, whatever `why` is. */
   private finish(why: SkillFailure): void {
     const { slots, connections } = this.skill.upstream;
+    this.held?.end(why === STOPPED ? 'decline' : 'cancel');
     slots.free(this.request.account.id);
     // The adapter may still be sending a cancel to the service.
     if (!this.answer) connections.closeAfter(this.call);

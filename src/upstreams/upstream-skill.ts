@@ -25,6 +25,7 @@ const MAX_PROBE_LENGTH = 1000;
 const ABANDON_TIMEOUT_MS = 5000;
 // A list waits for every service, so one that hangs must not hold it up for long.
 const LOOK_UP_TIMEOUT_MS = 10_000;
+const NO_LONGER_ASKS = 'The skill has changed, and cannot take this answer. Call it again.';
 const BUSY = 'The skill is busy. Try again shortly.';
 
 function notStarted({ reason, message: detail }: SkillFailure): SkillRun {
@@ -69,6 +70,9 @@ export class UpstreamSkill implements Skill {
 
   run(request: SkillRequest, onPiece?: PieceListener): SkillRun {
     if (this.upstream.isClosed && this.reopen) return this.reopen().run(request, onPiece);
+    if (request.elicitation?.answer && !this.upstream.adapter.elicits) {
+      return notStarted(new SkillFailure('the service no longer takes answers', NO_LONGER_ASKS));
+    }
     let destination: Destination;
     try {
       destination = this.destinationFor(request);
@@ -104,6 +108,12 @@ export class UpstreamSkill implements Skill {
       exchange.end();
       slots.free(caller.account.id);
     }
+  }
+
+  decline(request: SkillRequest): void {
+    const run = this.run(request);
+    const timer = setTimeout(() => run.stop(), ABANDON_TIMEOUT_MS);
+    this.upstream.connections.closeAfter(run.result.finally(() => clearTimeout(timer)));
   }
 
   abandon(caller: OnBehalf, state: JsonObject): void {

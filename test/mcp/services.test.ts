@@ -153,7 +153,7 @@ describe.each(Object.entries(MCP_CLIENTS))('the official MCP client %s', (name, 
         .filter((tool) => !/^(gzip|simulate-research)/.test(tool.name))
         .map(({ execution: _, ...tool }) => ({ ...tool, name: `${service}_${tool.name}` }));
       const passedOn = listed.tools.filter((tool) => tool.name.startsWith(`${service}_`));
-      expect([passedOn.length, listed.nextCursor]).toEqual([11, undefined]);
+      expect([passedOn.length, listed.nextCursor]).toEqual([13, undefined]);
       expect(passedOn).toEqual(expect.arrayContaining(own));
     });
 

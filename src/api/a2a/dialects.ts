@@ -61,6 +61,9 @@ function messageIn({ parts }: A2aVersion) {
   });
 }
 
+/** An A2A task can carry a form, but its caller may have no browser for a URL. */
+const FORMS_ONLY = ['form'] as const;
+
 function runOf(
   protocol: Protocol,
   sent: z.output<ReturnType<typeof messageIn>> & { taskId?: string },
@@ -78,6 +81,7 @@ function runOf(
     contextId,
     taskId,
     ignoresStaleTaskId,
+    elicits: FORMS_ONLY,
     message,
     showsWorkingTask: true,
   };

@@ -21,7 +21,7 @@ import type { Task } from '../../tasks/task.js';
 import { ErrorTranslator } from '../errors.js';
 import { isStateless } from './envelope.js';
 
-const SESSION_HEADER = 'mcp-session-id';
+export const SESSION_HEADER = 'mcp-session-id';
 // A cancel that arrives this soon after its call ended was probably sent before the reply came.
 const CROSSING_MS = 1000;
 
@@ -37,9 +37,10 @@ export function tagPrefix(
   return hash('sha256', stringifyJson(named)).slice(0, 24);
 }
 
-export function giveSessionId(reply: FastifyReply, revision: string): void {
+/** The id carries the caller's modes of elicitation and its revision, so any replica knows them. */
+export function giveSessionId(reply: FastifyReply, modes: string[], revision: string): void {
   const exposed = [reply.getHeader('access-control-expose-headers') ?? [], 'Mcp-Session-Id'];
-  reply.header(SESSION_HEADER, `${randomUUID()}_${revision}`);
+  reply.header(SESSION_HEADER, `${[randomUUID(), ...modes].join('.')}_${revision}`);
   reply.header('access-control-expose-headers', exposed.flat().join(', '));
 }
 

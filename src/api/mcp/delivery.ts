@@ -11,6 +11,14 @@ import type { Task } from '../../tasks/task.js';
 import { BAD_REQUEST } from '../../wire/mcp/requests.js';
 import type { Part } from '../../wire/parts.js';
 import { Cancels, tagPrefix } from './cancels.js';
+import {
+  askedIn,
+  Elicitations,
+  inputRequiredResult,
+  isStale,
+  modesOf,
+  staleState,
+} from './elicitation.js';
 import { isStateless } from './envelope.js';
 import { McpError } from './errors.js';
 import { progressTokenOf, sendProgress } from './progress.js';
@@ -36,6 +44,7 @@ export function commandOf(
     message: { messageId, parts },
     delivery: { tag, retryKey },
     wantsProgress: progressTokenOf(request) !== undefined,
+    elicits: modesOf(request),
     showsWorkingTask: false,
   };
 }
@@ -45,12 +54,27 @@ export class Deliveries {
   constructor(
     private readonly calls: Calls,
     private readonly cancels: Cancels,
+    private readonly elicitations: Elicitations,
   ) {}
 
   /** Starts a call and resolves to the request's result. Throws a GatewayError if it is refused. */
   async run(reply: FastifyReply, command: McpCommand, resultOf: ResultWriter): Promise<object> {
+    if (this.elicitations.isContinued(reply.request)) return this.resume(reply, command, resultOf);
     const started = await this.calls.start(reply.request.caller, command);
     return this.deliver(reply, command, started, resultOf);
+  }
+
+  /** Runs a request that repeats an earlier one, with the answer to its question. */
+  private async resume(reply: FastifyReply, repeated: McpCommand, resultOf: ResultWriter) {
+    const { request } = reply;
+    try {
+      const found = await this.elicitations.answerIn(request, repeated);
+      if ('question' in found) return found.question;
+      const started = await this.calls.start(request.caller, found.command);
+      return await this.deliver(reply, found.command, started, resultOf);
+    } catch (error) {
+      throw isStale(error) ? staleState() : error;
+    }
   }
 
   /** Waits for a call that has started, and keeps its reply for a retry if the caller misses it. */
@@ -65,11 +89,16 @@ export class Deliveries {
     reply.headers(rateHeaders);
     this.cancels.onHangUp(reply, live, delivery, live.isLongWork && isStateless(request));
     // Retries are not metered, so one whose caller has gone must not keep waiting.
-    const hungUp = isRetry ? hangUpSignal(reply) : undefined;
+    let hungUp = isRetry ? hangUpSignal(reply) : undefined;
     let task: Task;
     try {
       if (token !== undefined) await sendProgress(reply, live, token);
       task = await live.finished(hungUp);
+      for (let asked; (asked = askedIn(request, task));) {
+        if (isStateless(request)) return inputRequiredResult(task, asked);
+        hungUp ??= hangUpSignal(reply);
+        task = await this.elicitations.askOnStream(reply, task, asked);
+      }
     } catch (error) {
       if (hungUp?.aborted) throw new McpError(BAD_REQUEST, 'The caller has gone');
       // The caller is told to try again, and the call may yet be billed.

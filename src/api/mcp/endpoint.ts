@@ -25,6 +25,7 @@ function checkParams(name: string, method: Method, params: unknown): void {
 /** Adds the fields that the stateless revision requires in a result. */
 function statelessResult(request: FastifyRequest, method: Method, result: Result): Result {
   const _meta = { ...result._meta, [SERVER_INFO_META_KEY]: serverInfo(request) };
+  if (result.resultType === 'input_required') return { ...result, _meta };
   return { ...result, ...(method.isCacheable && NO_CACHING), _meta, resultType: 'complete' };
 }
 
@@ -44,7 +45,7 @@ export async function answerMessage(reply: FastifyReply, method?: Method): Promi
     checkEnvelope(request, message, method?.nameParam);
     const isNotification = name?.startsWith('notifications/');
     if (name === undefined || id === null) {
-      if (isNotification) await method?.answer(reply, params);
+      if (isNotification || name === undefined) await method?.answer(reply, params);
       return void reply.code(202).send();
     }
     const stateless = isStateless(request);

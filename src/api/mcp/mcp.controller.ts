@@ -34,6 +34,7 @@ import { LookUps } from './contents/look-ups.js';
 import { Prompts } from './contents/prompts.js';
 import { Resources } from './contents/resources.js';
 import { Deliveries } from './delivery.js';
+import { Elicitations } from './elicitation.js';
 import { answerMessage } from './endpoint.js';
 import { isStateless } from './envelope.js';
 import { McpErrorFilter } from './errors.js';
@@ -135,6 +136,7 @@ export class McpController {
     Cancels,
     ChangeNotices,
     Deliveries,
+    Elicitations,
     McpMethods,
     Tools,
   ],

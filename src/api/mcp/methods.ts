@@ -8,8 +8,10 @@ import {
 } from '@modelcontextprotocol/server';
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import { rpcMessageOf } from '../../platform/http/request-body.js';
 import { VERSION } from '../../platform/version.js';
 import { INVALID_PARAMS } from '../../wire/json-rpc.js';
+import { modesIn } from '../../wire/mcp/elicitation.js';
 import { STATELESS_REVISION } from '../../wire/mcp/requests.js';
 import { Cancels, giveSessionId } from './cancels.js';
 import { Completions } from './contents/completions.js';
@@ -20,6 +22,7 @@ import { McpError } from './errors.js';
 import { ChangeNotices } from './notices/change-notices.js';
 import { asksForSearch } from './scope.js';
 import { callInSearch, isSearchCall, type CallTool } from './search/search-tools.js';
+import { Elicitations } from './elicitation.js';
 import { Tools } from './tools.js';
 
 export interface Method<Params = unknown> {
@@ -74,16 +77,17 @@ export class McpMethods {
     private readonly completions: Completions,
     private readonly cancels: Cancels,
     private readonly notices: ChangeNotices,
+    private readonly elicitations: Elicitations,
   ) {}
 
   private readonly table: Record<string, Method> = {
     initialize: method({
       params: schemas.InitializeRequestParams,
       onlyIn: 'handshake',
-      answer: (reply, { protocolVersion: asked }) => {
+      answer: (reply, { protocolVersion: asked, capabilities }) => {
         const isSupported = SUPPORTED_PROTOCOL_VERSIONS.includes(asked);
         const protocolVersion = isSupported ? asked : LATEST_PROTOCOL_VERSION;
-        giveSessionId(reply, protocolVersion);
+        giveSessionId(reply, modesIn(capabilities), protocolVersion);
         return {
           protocolVersion,
           serverInfo: serverInfo(reply.request),
@@ -149,7 +153,13 @@ export class McpMethods {
     },
   };
 
-  find(name = ''): Method | undefined {
+  /** A message with no method is a caller's response to a question. */
+  private readonly response: Method = {
+    answer: ({ request }) => this.elicitations.onResponse(request, rpcMessageOf(request)),
+  };
+
+  find(name: string | undefined): Method | undefined {
+    if (name === undefined) return this.response;
     return Object.hasOwn(this.table, name) ? this.table[name] : undefined;
   }
 }

@@ -1,4 +1,5 @@
-// A tool call's reply is plain JSON, unless its skill reports progress that the caller asked for.
+// A tool call's reply is plain JSON, unless its skill reports progress that the caller asked for,
+// or asks a question of a caller from before the stateless revision.
 // Then it is an event stream, with the result as its last event.
 
 import type { FastifyReply, FastifyRequest } from 'fastify';
@@ -13,6 +14,16 @@ type Token = string | number;
 
 const streams = new WeakMap<FastifyReply, EventStream>();
 
+export const acceptsStream = ({ headers }: FastifyRequest): boolean =>
+  /text\/event-stream/i.test(headers.accept ?? '');
+
+/** Makes the reply a stream, if it is not one yet. */
+export function streamOf(reply: FastifyReply): EventStream {
+  const stream = streams.get(reply) ?? new EventStream(reply);
+  streams.set(reply, stream);
+  return stream;
+}
+
 /** The token of a caller that wants progress and can take it. It never goes to a skill. */
 export function progressTokenOf(request: FastifyRequest): Token | undefined {
   const { _meta } = rpcMessageOf(request).params as { _meta?: JsonObject };
@@ -20,7 +31,7 @@ export function progressTokenOf(request: FastifyRequest): Token | undefined {
   // The length is limited because every notification repeats the token.
   const isShortText = typeof token === 'string' && token.length <= MAX_ID_LENGTH;
   if (!isShortText && typeof token !== 'number') return undefined;
-  return /text\/event-stream/i.test(request.headers.accept ?? '') ? token : undefined;
+  return acceptsStream(request) ? token : undefined;
 }
 
 /** Resolves when the call has ended, or its caller has gone. */
@@ -28,10 +39,8 @@ export async function sendProgress(reply: FastifyReply, live: LiveTask, progress
   const hungUp = hangUpSignal(reply);
   try {
     for await (const { progress, total, message } of live.progress(hungUp)) {
-      const stream = streams.get(reply) ?? new EventStream(reply);
-      streams.set(reply, stream);
       const params = { progressToken, progress, total, message };
-      await stream.send(rpcMessage({ method: PROGRESS_METHOD, params }));
+      await streamOf(reply).send(rpcMessage({ method: PROGRESS_METHOD, params }));
     }
   } catch (error) {
     if (!hungUp.aborted) throw error;

@@ -11,6 +11,7 @@ import { newTaskId } from '../../tasks/task-id.js';
 import { CallReport } from '../call-report.js';
 import type { Call, Caller, RunCommand, Target } from '../call.js';
 import { DEADLINE_MARGIN_MS } from '../deadlines.js';
+import { holdFor, isElicitation } from '../elicitation/rounds.js';
 import { LostAdmissions } from './lost-admissions.js';
 import { rateLimited } from '../refusals.js';
 import { retryKeysOf } from '../retry-key.js';
@@ -25,14 +26,18 @@ export function attemptFor(
   verdict?: Verdict,
 ): Attempt {
   const { identity, entitlement } = caller;
-  const { id: skill, pool, cost, timeout } = target.skill.config;
-  const applies = (limit: Limit): boolean => appliesTo(cost?.max, limit);
+  const { id: skill, pool, timeout } = target.skill.config;
+  const hold = holdFor(target);
+  const isLaterRound = isElicitation(target.task);
+  const applies = (limit: Limit): boolean =>
+    appliesTo(hold, limit) && !(isLaterRound && limit.unit === 'calls');
   const keys =
     verdict?.type === 'forbidden' ? undefined : retryKeysOf(caller, command, target.task);
   return {
     id: newTaskId(),
     taskId: target.task?.id,
     follows: undefined,
+    isLaterRound,
     account: identity.account,
     subject: identity.subject,
     client: identity.client,
@@ -45,7 +50,7 @@ export function attemptFor(
     limits: verdict ? null : entitlement.limitsOf(pool)!.filter(applies),
     totalLimits: entitlement.totalLimits.filter(applies),
     renewsOn: entitlement.renewsOn,
-    hold: verdict ? verdict.hold : cost?.max,
+    hold: verdict ? verdict.hold : hold,
     replica: REPLICA_ID,
     lifetimeMs: timeout + DEADLINE_MARGIN_MS,
     retryKey: keys?.retryKey ?? null,

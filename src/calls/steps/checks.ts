@@ -5,6 +5,8 @@ import { coversSkill } from '../../identity/identity.js';
 import { GatewayError } from '../../platform/errors.js';
 import type { Caller, RunCommand, Target } from '../call.js';
 import { notCovered, planRequired, unaffordable } from '../refusals.js';
+import { answerProblem, holdFor, isElicitation } from '../elicitation/rounds.js';
+import { hasAnswer } from './turns.js';
 
 /** Why a call may not run. A check that passes gives none. */
 export interface Verdict {
@@ -32,11 +34,19 @@ const authorizeKey: Check = (caller, { skill: { config } }, command) => {
   return forbid(caller, command, notCovered(config.id));
 };
 
-const inspectInput: Check = ({ identity }, { skill, task }, { message: { parts } }) => {
+const inspectInput: Check = (caller, { skill, task }, command) => {
+  const { parts } = command.message;
+  if (task && (command.answers || isElicitation(task))) {
+    // A repeated answer is joined to its turn, whatever the task asks by now.
+    const error = hasAnswer(caller, task, command)
+      ? undefined
+      : answerProblem(caller, task, command);
+    return error && { type: 'invalid', error };
+  }
   // The schema is for data, and a question may be answered in words.
   if (task && !parts.some(({ kind }) => kind === 'data')) return undefined;
   try {
-    skill.checkInput(parts, identity.account);
+    skill.checkInput(parts, caller.identity.account);
     return undefined;
   } catch (error) {
     if (error instanceof GatewayError) return { type: 'invalid', error };
@@ -49,9 +59,11 @@ const authorizePlan: Check = (caller, { skill: { config } }, command) => {
   return forbid(caller, command, planRequired(caller, config.pool));
 };
 
-const checkPrice: Check = (caller, { skill: { config } }) => {
-  const error = config.cost && unaffordable(caller, config.pool, config.cost.max);
-  return error && { type: 'refused', error, hold: config.cost?.max };
+const checkPrice: Check = (caller, target) => {
+  const hold = holdFor(target);
+  const error =
+    hold === undefined ? undefined : unaffordable(caller, target.skill.config.pool, hold);
+  return error && { type: 'refused', error, hold };
 };
 
 // The key comes before the input, so that a key which lacks the skill learns nothing of its schema.

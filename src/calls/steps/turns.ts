@@ -42,15 +42,14 @@ export function checkAddress(task: Task, { skillId, contextId }: RunCommand): vo
 }
 
 /**
- * Makes the attempt the task's next turn, and resolves to all of its turns. Throws if the task is
- * full, or if the account has too little memory left to keep it while its skill runs.
+ * The task's turns with this message as the last, and their JSON. Throws if the task is full, or if
+ * the account has too little memory left to keep it while its skill runs.
  */
-export async function prepareTurn(
+export async function turnsWith(
   { memory, snapshot: { limits } }: Caller,
   task: Task,
   { message }: RunCommand,
-  attempt: Attempt,
-): Promise<Turn[]> {
+): Promise<{ turns: Turn[]; body: string }> {
   const full = (limit: string) =>
     new GatewayError('invalidParams', `a task may have ${limit}; begin another`);
   const earlier = deliveredTurns(task);
@@ -62,6 +61,17 @@ export async function prepareTurn(
   if (Buffer.byteLength(body) > maxBytes) throw full(`${maxBytes} bytes before its last reply`);
   // The skill's reply will need the permits that the earlier turns were read with.
   memory.dropContent(weigh(earlier));
+  return { turns, body };
+}
+
+/** Makes the attempt the task's next turn, and resolves to all of its turns. */
+export async function prepareTurn(
+  caller: Caller,
+  task: Task,
+  command: RunCommand,
+  attempt: Attempt,
+): Promise<Turn[]> {
+  const { turns, body } = await turnsWith(caller, task, command);
   attempt.follows = task.call.id;
   attempt.content = { contextId: task.contextId, body };
   return turns;

@@ -27,10 +27,24 @@ import {
   encodeMeteredLimits,
   SETTLEMENT,
 } from './record-types.js';
-import type { Attempt, CallKey, CallNews, Repeated, RetryKeys, Settled } from './records.js';
+import type {
+  Attempt,
+  CallKey,
+  CallNews,
+  Repeated,
+  RetryKeys,
+  Settled,
+  StoredContent,
+} from './records.js';
 import { limitUses, type Level, type LimitUse, type Reading } from '../limits/limit-use.js';
 
 const UNREACHED = `{${UNREACHED_OUTCOMES.join()}}`;
+
+/** A replica that has missed two heartbeats is taken to be gone. */
+export const SILENT_MS = 10_000;
+const HAS_LOST_REPLICA = sql`replica IS DISTINCT FROM ${REPLICA_ID}::uuid AND NOT EXISTS (
+  SELECT FROM replicas
+  WHERE replicas.id = replica AND epoch_ms(now()) - epoch_ms(seen_at) < ${SILENT_MS})`;
 
 export interface Batch {
   settlements: CallNews[];
@@ -170,13 +184,10 @@ export class LedgerStore implements OnModuleInit {
     return new Set(rows.map(({ id }) => id));
   }
 
-  /** Whether the call is running, and its replica has sent no heartbeat for this long. */
-  async hasLostReplica(key: CallKey, silentMs: number): Promise<boolean> {
+  /** Whether the call is running, and its replica has fallen silent. */
+  async hasLostReplica(key: CallKey): Promise<boolean> {
     const rows = await this.database.prisma.$queryRaw<unknown[]>`
-      SELECT 1 FROM ${runningAmong([key])}
-      WHERE replica IS DISTINCT FROM ${REPLICA_ID}::uuid AND NOT EXISTS (
-        SELECT FROM replicas
-        WHERE replicas.id = replica AND epoch_ms(now()) - epoch_ms(seen_at) < ${silentMs})`;
+      SELECT 1 FROM ${runningAmong([key])} WHERE ${HAS_LOST_REPLICA}`;
     return rows.length > 0;
   }
 
@@ -205,6 +216,37 @@ export class LedgerStore implements OnModuleInit {
   async markUndelivered({ account, id, at }: CallKey, { retryKey, tag }: RetryKeys): Promise<void> {
     const values = [toStored(account), id, new Date(at).toISOString(), retryKey, tag];
     await this.callFunction('mark_undelivered', values, this.database.readPool);
+  }
+
+  /** Stores a running call's question. Resolves to its time, or to null if the call has ended. */
+  askWhileRunning(call: CallKey, lifetimeMs: number, content: StoredContent<string>) {
+    const key = [toStored(call.account), call.id, new Date(call.at).toISOString()];
+    const values = [...key, String(lifetimeMs), toStored(content.contextId), content.body];
+    return this.callFunction<number>('ask_while_running', values, this.database.readPool);
+  }
+
+  /** Stores the answer. Resolves to its time, or to null if the task is no longer as it was read. */
+  answerWhileRunning(
+    call: CallKey,
+    task: { id: string; updatedAt: number },
+    body: string,
+    keys?: RetryKeys,
+  ) {
+    const key = [toStored(call.account), call.id, task.id, new Date(task.updatedAt).toISOString()];
+    // An answer with no retry key leaves the reply to the request that it was owed to.
+    const values = [...key, body, keys?.retryKey && keys.tag, keys?.retryKey];
+    return this.callFunction<number>('answer_while_running', values, this.database.readPool);
+  }
+
+  /** The ids of the calls among these that are running, and whose question waits for an answer. */
+  async findAsking(keys: CallKey[]): Promise<Set<string>> {
+    if (keys.length === 0) return new Set();
+    const rows = await this.database.prisma.$queryRaw<{ id: string }[]>`
+      SELECT id::text FROM ${runningAmong(keys)} WHERE is_held AND EXISTS (
+        SELECT FROM calls c, tasks t
+        WHERE c.at = running.at AND c.id = running.id AND t.id = coalesce(c.task_id, c.id)
+          AND t.account = c.account AND t.state = 'input-required' OFFSET 0)`;
+    return new Set(rows.map(({ id }) => id));
   }
 
   /** Deletes the retry keys of a call whose task is gone, so that its message can run again. */
@@ -236,7 +278,9 @@ export class LedgerStore implements OnModuleInit {
     const latestDeadline = sql`now() + lifetime_ms * INTERVAL '1 ms'`;
     const isAhead = sql`deadline > ${latestDeadline} + INTERVAL '1 second'`;
     const grace = sql`${this.database.isEmbedded ? 0 : graceMs}::integer * INTERVAL '1 ms'`;
-    const isOverdue = sql`deadline + ${grace} * (replica IS NOT NULL)::integer <= now()`;
+    // A call that its server holds open has a distant deadline, so it also ends with its replica.
+    const isOverdue = sql`(deadline + ${grace} * (replica IS NOT NULL)::integer <= now()
+      OR is_held AND ${HAS_LOST_REPLICA})`;
     const rows = await prisma.$queryRaw<(KeyRow & { isOverdue: boolean })[]>`
       SELECT id::text, at, account, ${isOverdue} AS "isOverdue" FROM ${source}
       WHERE ${equal({ account })} AND (${isOverdue} OR ${isAhead})`;

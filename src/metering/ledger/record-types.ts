@@ -33,6 +33,7 @@ export const ATTEMPT = new RecordType<Attempt, Gauges>('attempt', {
   id: ['uuid', ({ id }) => id],
   task_id: ['uuid', ({ id, taskId }) => (taskId === id ? null : taskId)],
   follows: ['uuid', ({ follows }) => follows],
+  is_later_round: ['bool', ({ isLaterRound }) => isLaterRound],
   account: [C_TEXT, ({ account }) => stored(account)],
   subject: [C_TEXT, ({ subject }) => stored(subject)],
   client: [C_TEXT, ({ client }) => stored(client)],

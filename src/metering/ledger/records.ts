@@ -41,6 +41,8 @@ export interface Attempt extends Claim, RetryKeys {
   id: string;
   /** For a later turn: the task's latest call when it was read. Without it, only a retry passes. */
   follows?: string;
+  /** It answers an elicitation, and so is not counted as a call. */
+  isLaterRound?: boolean;
   client: string | null;
   credential: string | null;
   skill: string;

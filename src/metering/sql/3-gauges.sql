@@ -52,8 +52,8 @@ BEGIN
   FROM (SELECT g, versioned.period_start(g, today, this_month) AS since
         FROM unnest(gauges) g OFFSET 0) periods,
   LATERAL (
-    SELECT count(*) FILTER (WHERE deadline > clock) AS live,
-           count(*) FILTER (WHERE day >= since) AS calls,
+    SELECT count(*) FILTER (WHERE deadline > clock AND NOT is_later_round) AS live,
+           count(*) FILTER (WHERE day >= since AND NOT is_later_round) AS calls,
            coalesce(sum(hold) FILTER (WHERE deadline > clock AND day >= since), 0) AS held,
            bool_or(deadline <= clock AND hold > 0) AS has_lapsed
     FROM running_calls

@@ -181,6 +181,7 @@ BEGIN
   END IF;
   IF has_long_work THEN
     PERFORM versioned.store_working_tasks(attempts, stamps);
+    PERFORM versioned.uncount_later_rounds(attempts, numbers, stamps);
   END IF;
   result.answers := answers;
   RETURN result;

@@ -63,6 +63,26 @@ BEGIN
   RETURN CASE WHEN FOUND THEN ARRAY[copy] END;
 END $$;
 
+-- The later rounds of an elicitation use no limit on calls. As soon as they are admitted, they are
+-- taken out of the counts, and out of the rolling windows in the way that an unreached call is.
+CREATE FUNCTION versioned.uncount_later_rounds(
+  attempts versioned.attempt[], numbers bigint[], stamps timestamptz[]
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  a record;
+BEGIN
+  FOR a IN
+    SELECT id, account, subject, pool, numbers[ordinality] AS number, stamps[ordinality] AS at
+    FROM unnest(attempts) WITH ORDINALITY WHERE is_later_round AND stamps[ordinality] IS NOT NULL
+  LOOP
+    UPDATE calls SET unreached = true WHERE at = a.at AND id = a.id;
+    UPDATE running_calls SET is_later_round = true
+    WHERE account = a.account AND scatter = uuid_hash(a.id) AND id = a.id;
+    PERFORM versioned.uncount_call(a.account, a.pool, utc_day(a.at));
+    PERFORM versioned.mark_unreached(a.account, a.pool, a.subject, a.number, a.at);
+  END LOOP;
+END $$;
+
 -- For a call that has ended: seals its task with this body, or stores the missing task of a call
 -- that was abandoned. Erased content stays erased.
 CREATE FUNCTION versioned.store_late_content(s versioned.settlement, new_body text)
@@ -132,10 +152,12 @@ BEGIN
           cost = CASE WHEN running.hold IS NOT NULL
                       THEN least(s.cost, running.hold) * s.is_billable::integer END,
           cost_estimated = nullif(s.is_billable AND s.cost_estimated, false),
-          billable = s.is_billable, unreached = s.is_unreached,
+          -- A later round may add to its task's cost, but is never counted as a call.
+          billable = s.is_billable AND NOT running.is_later_round,
+          unreached = s.is_unreached OR running.is_later_round,
           quantities = s.quantities
       FROM unnest(settlements) WITH ORDINALITY s, versioned.find_call(s.at, s.id) found_call,
-           LATERAL (SELECT ctid AS location, day, hold, has_task, retry_key,
+           LATERAL (SELECT ctid AS location, day, hold, has_task, is_later_round, retry_key,
                            CASE WHEN retry_key IS NOT NULL THEN tag END AS tag
                     FROM running_calls
                     WHERE account = s.account AND scatter = uuid_hash(s.id) AND id = s.id
@@ -143,7 +165,8 @@ BEGIN
       WHERE c.ctid = found_call.location AND c.tableoid = found_call.relation
         AND found_call.outcome = 'running' AND found_call.account = s.account
         AND s.kind = 'ending' AND s.account <> ALL (busy)
-      RETURNING s.ordinality::integer AS slot, s.is_billable, s.is_unreached, s.state, s.reason,
+      RETURNING s.ordinality::integer AS slot, c.billable AS is_billable,
+                c.unreached AS is_unreached, running.is_later_round, s.state, s.reason,
                 s.context_id, found_call.is_erased, running.location, running.day,
                 running.has_task, running.tag, running.retry_key,
                 c.id, coalesce(c.task_id, c.id) AS task_id, c.at, c.number, c.account, c.subject,
@@ -154,7 +177,8 @@ BEGIN
     ), used AS (
       INSERT INTO usage_days AS d (account, subject, day, pool, calls, cost)
       SELECT account, subject, day, pool, sum(calls), coalesce(sum(cost), 0) FROM (
-        SELECT account, subject, day, pool, 1 AS calls, cost FROM ended WHERE is_billable
+        SELECT account, subject, day, pool, is_billable::integer AS calls, cost
+        FROM ended WHERE is_billable OR cost > 0
         UNION ALL SELECT account, '', day, pool, 0, cost FROM ended WHERE cost > 0
       ) shares GROUP BY account, subject, day, pool
       ON CONFLICT (account, subject, day, pool) DO UPDATE SET
@@ -172,7 +196,8 @@ BEGIN
              bodies[slot], cost, tag, retry_key
       FROM ended WHERE context_id IS NOT NULL AND NOT is_erased AND NOT has_task
     )
-    SELECT slot, is_billable, is_unreached, state, reason, context_id IS NULL AS is_from_outside,
+    SELECT slot, is_billable, is_unreached, is_later_round, state, reason,
+           context_id IS NULL AS is_from_outside,
            has_task AND NOT is_erased AS replaces_task,
            task_id, at, number, account, subject, pool, day, cost, ended_at, tag, retry_key
     FROM ended
@@ -186,10 +211,10 @@ BEGIN
       PERFORM versioned.replace_task(
         settlements[r.slot], bodies[r.slot], r.task_id, r.ended_at, r.cost, r.tag, r.retry_key);
     END IF;
-    IF NOT r.is_billable THEN
+    IF NOT r.is_billable AND NOT r.is_later_round THEN
       PERFORM versioned.uncount_call(r.account, r.pool, r.day);
     END IF;
-    IF r.is_unreached THEN
+    IF r.is_unreached AND NOT r.is_later_round THEN
       unreached := unreached
         || versioned.mark_unreached(r.account, r.pool, r.subject, r.number, r.at);
     END IF;

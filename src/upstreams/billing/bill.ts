@@ -12,12 +12,17 @@ export interface EndedCall {
   hasReachedService: boolean;
   /** The call failed because a tool rejected it in words that callers may not read. */
   isHiddenRejection?: boolean;
+  /** It answers an elicitation. The first round was charged `base`, and any estimates. */
+  isLaterRound?: boolean;
+  /** Its server asked the caller a question on the open call, which was work. */
+  hasAsked?: boolean;
   /** Present if the skill's cost depends on its reply. */
   usage?: UsageMeter;
   countPromptTokens(): number;
 }
 
-function isBillable({ billRejections }: SkillConfig, call: EndedCall): boolean {
+function isBillable(skill: SkillConfig, call: EndedCall): boolean {
+  const billRejections = skill.billRejections || call.hasAsked === true;
   switch (call.outcome) {
     case 'completed':
     case 'cut_short':
@@ -35,6 +40,8 @@ function isBillable({ billRejections }: SkillConfig, call: EndedCall): boolean {
 
 /** The estimated input or output tokens to add to those that were reported. */
 function missingTokens(side: 'input' | 'output', call: EndedCall, usage: UsageMeter): number {
+  // A later round adds only what it reports, unless it is stopped before it can.
+  if (call.isLaterRound && (side === 'input' || !endsEarly(call.outcome))) return 0;
   const reported = usage.reported ?? {};
   const isReported = usage.places.some(
     ({ kind, quantity }) => kind === side && Object.hasOwn(reported, quantity),
@@ -47,7 +54,7 @@ function missingTokens(side: 'input' | 'output', call: EndedCall, usage: UsageMe
 
 function measuredBill(cost: Cost, call: EndedCall, usage: UsageMeter): Bill {
   const figures = { ...usage.reported };
-  let estimated = Object.keys(figures).length === 0;
+  let estimated = !call.isLaterRound && Object.keys(figures).length === 0;
   for (const side of ['input', 'output'] as const) {
     const first = usage.places.find(({ kind }) => kind === side)?.quantity;
     if (first === undefined) continue;
@@ -68,7 +75,7 @@ function measuredBill(cost: Cost, call: EndedCall, usage: UsageMeter): Bill {
 }
 
 export function billFor(skill: SkillConfig, call: EndedCall): Bill {
-  const { cost } = skill;
+  const cost = skill.cost && call.isLaterRound ? { ...skill.cost, base: 0 } : skill.cost;
   const { usage } = call;
   const billable = isBillable(skill, call);
   if (!cost) return { billable };

@@ -149,9 +149,12 @@ class ServerCall {
 
 /** An MCP server. Each tool is an operation, and so are reading resources and getting prompts. */
 export class McpAdapter implements Adapter {
+  readonly elicits: boolean;
   private readonly sessions: Sessions;
 
   constructor(service: ServiceConfig, folders?: CallerFolders) {
+    // A shared process could not tell its callers apart, and might ask the wrong one.
+    this.elicits = !service.shared;
     this.sessions = sessionsOf(service, folders);
   }
 

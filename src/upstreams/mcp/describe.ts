@@ -13,6 +13,7 @@ import { UserError } from '../../platform/errors.js';
 import { isJsonObject } from '../../platform/json/json.js';
 import { asObject } from '../../platform/json/loose-json.js';
 import { passedMeta } from '../../wire/mcp/result-fields.js';
+import { ELICITATION_MODES } from '../../wire/mcp/elicitation.js';
 import { NEEDS_TASKS, type ListedTool } from '../../wire/mcp/tools.js';
 import { Circuit } from '../transport/capacity.js';
 import { Connections } from '../transport/connections.js';
@@ -86,7 +87,10 @@ async function connectAndRead(service: ServiceConfig, wanted: Wanted): Promise<D
   const connections = new Connections(service, new Circuit(() => {}));
   const sessions = sessionsOf({ ...service, timeout: timeoutMs });
   const destination = gatewayDestination(service);
-  const exchange = new Exchange(connections, { destination, timeoutMs, replyBytes: 0 });
+  // Some servers list the tools that ask questions only to a client that can answer.
+  const elicitation = { modes: service.shared ? [] : ELICITATION_MODES };
+  const options = { destination, timeoutMs, replyBytes: 0, elicitation };
+  const exchange = new Exchange(connections, options);
   try {
     const session = await sessions.take(exchange, 'sync');
     return await readServer(exchange, session, wanted).finally(() => session.release());

@@ -7,19 +7,19 @@ import { INVALID_PARAMS, rpcMessage } from '../../wire/json-rpc.js';
 import {
   DELIVERY_METHODS,
   handshake,
-  HANDSHAKE_PARAMS,
   offersStateless,
   STATELESS_REVISION,
   TRANSPORT_ERRORS,
 } from '../../wire/mcp/requests.js';
 import { progressIn, withProgressToken } from '../../wire/progress.js';
 import type { Connections } from '../transport/connections.js';
-import { notify, pathOf, type Exchange, type HttpRequest } from '../transport/exchange.js';
+import { Exchange, notify, pathOf, type HttpRequest } from '../transport/exchange.js';
 import { ServiceBusy, SkillFailure } from '../failure.js';
 import {
-  answerTo,
   cancellationOf,
+  handshakeParams,
   IDLE_SESSION_MS,
+  modesOf,
   OutOfDate,
   Session,
   type Sessions,
@@ -39,6 +39,8 @@ import type { Destination } from '../transport/destination.js';
 
 export const MAX_SESSIONS = 1000;
 const EVERYONE = '';
+const LONGEST_STREAM_MS = 86_400_000;
+const STREAM_PATIENCE_MS = 250;
 /** A server of any revision may answer a probe with these, so they fail the call. */
 const UNAVAILABLE_STATUSES = new Set([401, 408, 429, 502, 503, 504]);
 
@@ -56,6 +58,7 @@ class HttpSession extends Session {
   /** The probe got a status that may be a passing fault, or an older server's refusal. */
   isInDoubt = false;
   private holders = 1;
+  private listener?: Exchange;
 
   constructor(
     private readonly connections: Connections,
@@ -96,7 +99,11 @@ class HttpSession extends Session {
   }
 
   async shakeHands(exchange: Exchange): Promise<void> {
-    const { reply, result } = await this.send(exchange, 'initialize', HANDSHAKE_PARAMS);
+    const { reply, result } = await this.send(
+      exchange,
+      'initialize',
+      handshakeParams(modesOf(exchange)),
+    );
     this.id = sessionIdOf(reply);
     this.about = result();
     this.revision = readShape(handshake, this.about).protocolVersion;
@@ -109,6 +116,8 @@ class HttpSession extends Session {
     params: JsonObject,
     mirrored?: Record<string, string>,
   ): Promise<JsonObject> {
+    const mayAsk = this.id !== undefined && exchange.options.elicitation?.held;
+    if (mayAsk && !this.listener) await this.listen(exchange);
     const { reply, result } = await this.send(exchange, method, params, mirrored);
     if (await this.isOutOfDate(exchange, reply)) {
       const detail = `the server refused the session: HTTP ${reply.status}`;
@@ -128,7 +137,41 @@ class HttpSession extends Session {
     return (await this.send(exchange, 'tools/list', {})).reply.status === reply.status;
   }
 
+  /** Many servers ask on the session's own stream, and drop the question if that is not open. */
+  private async listen(exchange: Exchange): Promise<void> {
+    const { destination } = exchange;
+    const options = { destination, timeoutMs: LONGEST_STREAM_MS, replyBytes: 0 };
+    const listener = (this.listener = new Exchange(this.connections, options));
+    const opened = new Promise<void>((onOpen) => {
+      const onEvent = (data: string) => {
+        this.answerIfRequest(parseRpc(data), destination);
+        return 'forget' as const;
+      };
+      const onClose = (isOffered: boolean): void => {
+        listener.end();
+        onOpen();
+        // The next call opens it again, unless the server has no such stream.
+        if (isOffered) this.listener = undefined;
+      };
+      const request = { ...this.post(destination, {}), json: undefined, onOpen, onEvent };
+      listener.send({ ...request, method: 'GET' }).then(
+        (reply) => onClose(reply.isOk && reply.isEventStream),
+        () => onClose(true),
+      );
+    });
+    // Some servers send no headers until the stream's first event.
+    await Promise.race([opened, exchange.pause(STREAM_PATIENCE_MS)]);
+  }
+
+  private answerIfRequest(message: JsonObject, destination: Destination, exchange?: Exchange) {
+    if (message.method === undefined || message.id === undefined) return;
+    void this.serverRequests.answer(message, exchange).then((response) => {
+      notify(this.connections, destination, this.post(destination, response));
+    });
+  }
+
   private endAtServer(): void {
+    this.listener?.end();
     if (this.id === undefined) return;
     const request = this.post(this.opener, {});
     notify(this.connections, this.opener, { ...request, method: 'DELETE', json: undefined });
@@ -146,7 +189,8 @@ class HttpSession extends Session {
     const isDelivery = DELIVERY_METHODS.has(method);
     const headers = this.isStateless ? { 'mcp-method': method, ...mirrored } : {};
     const onProgress = isDelivery ? exchange.options.onProgress : undefined;
-    const sent = onProgress ? withProgressToken(this.withMeta(params), id) : this.withMeta(params);
+    const whole = this.withMeta(params, modesOf(exchange));
+    const sent = onProgress ? withProgressToken(whole, id) : whole;
     const request = this.post(destination, { id, method, params: sent }, headers);
 
     let streamed: JsonObject | undefined;
@@ -158,9 +202,7 @@ class HttpSession extends Session {
         return 'forget';
       }
       if (message.method === undefined && message.id === id) streamed = message;
-      if (message.method !== undefined && message.id !== undefined) {
-        exchange.notify(this.post(destination, answerTo(message)));
-      }
+      this.answerIfRequest(message, destination, exchange);
       return streamed !== undefined;
     };
     const reply = await exchange.send(request, isDelivery).catch((error) => {
@@ -204,8 +246,10 @@ export class HttpSessions implements Sessions {
   /** Known from the last session, so that each new caller need not ask again. */
   private needsHandshake = false;
 
-  async take(exchange: Exchange, owner: string): Promise<Session> {
+  async take(exchange: Exchange, caller: string): Promise<Session> {
     const { sessions } = this;
+    // A handshake fixes the modes of elicitation for the whole session.
+    const owner = caller + modesOf(exchange).join();
     const isAnonymous = exchange.destination.callerKey === '';
     const holdKept = (): HttpSession | undefined => {
       const common = isAnonymous ? sessions.get(EVERYONE) : undefined;

@@ -1,7 +1,11 @@
 // The rounds of one request that carries a caller's message: a tool call, a read or a prompt.
+// In the stateless revision a question is a result, and the request is sent again with its answer.
 
+import { z } from 'zod';
 import type { JsonObject } from '../../platform/json/json.js';
-import { roundResult } from '../../wire/mcp/elicitation.js';
+import { elicitationIn, roundResult } from '../../wire/mcp/elicitation.js';
+import { jsonObject } from '../../wire/parts.js';
+import { QuestionAsked, questionOf } from '../elicitation.js';
 import { needsMoreInput, SkillFailure } from '../failure.js';
 import type { Exchange } from '../transport/exchange.js';
 import { readShape } from '../transport/reply.js';
@@ -22,29 +26,67 @@ export interface CallerRequest {
 }
 
 /**
- * Sends a request and meters its results, and resolves to the complete one. A server that answers
- * with only a `requestState` is not done, and asks to get that state back.
+ * What a task stores between rounds. A server may ask several questions in one result. The caller
+ * gets them one at a time, and the server gets their answers together.
+ */
+const roundState = z.object({
+  requestState: z.string().optional(),
+  /** The server's key of the question that is being asked. */
+  key: z.string(),
+  unasked: z.array(z.tuple([z.string(), z.unknown()])),
+  responses: jsonObject,
+});
+
+type RoundState = Omit<z.output<typeof roundState>, 'key'>;
+
+/** Throws the next question, or a failure if the caller cannot take all that are left. */
+function askNext({ options }: Exchange, { unasked, ...state }: RoundState): never {
+  const modes = options.elicitation?.modes ?? [];
+  const questions = unasked.map(([, request]) => elicitationIn(request, modes));
+  if (questions.includes(undefined)) throw needsMoreInput('the server asks what was not offered');
+  const [key] = unasked[0]!;
+  const question = questionOf(key, questions[0]!);
+  throw new QuestionAsked({ ...question, state: { ...state, key, unasked: unasked.slice(1) } });
+}
+
+/** The request's params, with the answers to the server's questions if this round has any. */
+function withAnswers(exchange: Exchange, params: JsonObject): JsonObject {
+  const answer = exchange.options.elicitation?.answer;
+  if (!answer) return params;
+  const { requestState, key, unasked, responses: earlier } = readShape(roundState, answer.state);
+  const responses = { ...earlier, [key]: answer.response };
+  if (unasked.length > 0 && !answer.isFinal)
+    askNext(exchange, { requestState, unasked, responses });
+  const alike = Object.fromEntries(unasked.map(([other]) => [other, answer.response]));
+  return { ...params, requestState, inputResponses: { ...alike, ...responses } };
+}
+
+/**
+ * Sends a request and meters its results, and resolves to the complete one. Throws QuestionAsked if
+ * the caller must answer first. A server that sends only a `requestState` asks to get that back.
  */
 export async function completeRequest(
   exchange: Exchange,
   session: Session,
   request: CallerRequest,
 ): Promise<JsonObject> {
-  let { params } = request;
+  let params = withAnswers(exchange, request.params);
+  session.serverRequests.expectFrom(exchange, request.params.name);
   for (let round = 0; ; round++) {
     const result = await session.request(exchange, request.method, params, request.mirrored);
     request.onResult?.();
     exchange.options.usage?.read(result);
     if ((result.resultType ?? 'complete') === 'complete') return result;
     const { resultType, requestState, inputRequests = {} } = readShape(roundResult, result);
-    const asksNothing = resultType === 'input_required' && !Object.keys(inputRequests).length;
-    if (!asksNothing || requestState === undefined) {
+    const unasked = Object.entries(inputRequests);
+    if (resultType !== 'input_required' || (unasked.length === 0 && requestState === undefined)) {
       throw needsMoreInput('the result of the tool is not complete');
     }
+    if (unasked.length > 0) askNext(exchange, { requestState, unasked, responses: {} });
     if (round === MAX_CONTINUATIONS) {
       throw new SkillFailure(`the tool is not done after ${round} continuations`);
     }
-    params = { ...params, requestState };
+    params = { ...request.params, requestState };
     await exchange.pause(CONTINUE_AFTER_MS);
   }
 }

@@ -2,13 +2,20 @@
 // limit on the size of a reply.
 
 import type { JsonObject } from '../../platform/json/json.js';
-import { METHOD_NOT_FOUND } from '../../wire/json-rpc.js';
-import { nameHeader, STATELESS_META, STATELESS_REVISION } from '../../wire/mcp/requests.js';
+import { capabilitiesWith, type ElicitationMode } from '../../wire/mcp/elicitation.js';
+import {
+  CAPABILITIES_KEY,
+  HANDSHAKE_PARAMS,
+  nameHeader,
+  STATELESS_META,
+  STATELESS_REVISION,
+} from '../../wire/mcp/requests.js';
 import { listedTool, type ListedTool } from '../../wire/mcp/tools.js';
 import type { Exchange } from '../transport/exchange.js';
 import { SkillFailure } from '../failure.js';
 import type { Requester } from '../skill.js';
 import { itemsOf } from './lists.js';
+import { ServerRequests } from './server-requests.js';
 
 export const IDLE_SESSION_MS = 300_000;
 
@@ -32,6 +39,8 @@ export abstract class Session {
   about: JsonObject = {};
   /** The schemas of the tools that have been looked up, as they were listed in this session. */
   readonly schemas = new Map<string, JsonObject>();
+
+  readonly serverRequests = new ServerRequests(() => !this.isStateless);
 
   get isStateless(): boolean {
     return this.revision === STATELESS_REVISION;
@@ -62,8 +71,11 @@ export abstract class Session {
     return (method, params) => this.request(exchange, method, params, nameHeader(params));
   }
 
-  protected withMeta(params: JsonObject): JsonObject {
-    return this.isStateless ? { ...params, _meta: STATELESS_META } : params;
+  protected withMeta(params: JsonObject, modes: readonly ElicitationMode[] = []): JsonObject {
+    if (!this.isStateless) return params;
+    if (modes.length === 0) return { ...params, _meta: STATELESS_META };
+    const capabilities = { ...STATELESS_META[CAPABILITIES_KEY], ...capabilitiesWith(modes) };
+    return { ...params, _meta: { ...STATELESS_META, [CAPABILITIES_KEY]: capabilities } };
   }
 }
 
@@ -76,10 +88,12 @@ export interface Sessions {
   clear(): void;
 }
 
-/** Answers a server's own request. The gateway offers it nothing, but silence would hang it. */
-export function answerTo({ id, method }: JsonObject): JsonObject {
-  const error = { code: METHOD_NOT_FOUND, message: 'Method not found' };
-  return method === 'ping' ? { id, result: {} } : { id, error };
+/** The modes of elicitation that a request's caller has declared. */
+export const modesOf = ({ options }: Exchange) => options.elicitation?.modes ?? [];
+
+export function handshakeParams(modes: readonly ElicitationMode[]): JsonObject {
+  const capabilities = { ...HANDSHAKE_PARAMS.capabilities, ...capabilitiesWith(modes) };
+  return { ...HANDSHAKE_PARAMS, capabilities };
 }
 
 export function cancellationOf(requestId: string): JsonObject {

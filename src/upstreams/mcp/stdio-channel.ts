@@ -13,7 +13,8 @@ import { progressIn, withProgressToken } from '../../wire/progress.js';
 import type { Exchange, StepOptions } from '../transport/exchange.js';
 import { asFailure, ReplyTooLarge, SkillFailure } from '../failure.js';
 import { NoiseThrottle } from './noise-throttle.js';
-import { answerTo, cancellationOf } from './session.js';
+import { cancellationOf } from './session.js';
+import type { ServerRequests } from './server-requests.js';
 import { ServerProcess } from './server-process.js';
 import { LineSplitter, type Line } from './stdio-lines.js';
 import type { ProgressListener } from '../skill.js';
@@ -49,6 +50,7 @@ export class StdioChannel {
 
   constructor(
     private readonly service: ServiceConfig,
+    private readonly serverRequests: ServerRequests,
     onExit: () => void,
   ) {
     this.process = new ServerProcess(service, () => {
@@ -200,7 +202,8 @@ export class StdioChannel {
       if (message?.method === undefined) return;
       const progress = progressIn(message);
       if (progress) this.pending.get(progress.progressToken)?.onProgress?.(progress);
-      if (message.id !== undefined && !this.process.isBackedUp) this.notify(answerTo(message));
+      if (message.id === undefined || this.process.isBackedUp) return;
+      void this.serverRequests.answer(message).then((response) => this.notify(response));
     } catch {
       // No call waits for it.
     }

@@ -9,6 +9,10 @@ import {
   type JsonObject,
 } from '../../platform/json/json.js';
 import { SMALL_BYTES } from '../../platform/memory/request-memory.js';
+import { ELICIT_METHOD } from '../../wire/mcp/elicitation.js';
+
+// A form may list thousands of choices. It is parsed at once, without waiting for memory.
+const MAX_QUESTION_BYTES = 2 ** 20;
 import { MAX_RPC_DEPTH } from '../../wire/json-rpc.js';
 import { malformed } from '../failure.js';
 
@@ -59,7 +63,9 @@ export class Line {
   }
 
   get mayBeRequest(): boolean {
-    return this.bytes <= SMALL_BYTES && `${this.head}${this.tail}`.includes('"method"');
+    const ends = `${this.head}${this.tail}`;
+    if (this.bytes <= SMALL_BYTES) return ends.includes('"method"');
+    return this.bytes <= MAX_QUESTION_BYTES && ends.includes(ELICIT_METHOD);
   }
 
   /** Its last JSON object, if there is noise before or after that. */

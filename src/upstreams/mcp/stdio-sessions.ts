@@ -3,9 +3,9 @@
 import { usesCallerFolder, withCallerFolder } from '../../catalog/file/placeholders.js';
 import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
 import type { JsonObject } from '../../platform/json/json.js';
+import type { ElicitationMode } from '../../wire/mcp/elicitation.js';
 import {
   handshake,
-  HANDSHAKE_PARAMS,
   offersStateless,
   STATELESS_META,
   STATELESS_REVISION,
@@ -14,7 +14,7 @@ import type { Connections } from '../transport/connections.js';
 import { Exchange } from '../transport/exchange.js';
 import { asFailure, SkillFailure } from '../failure.js';
 import type { CallerFolders } from './caller-folders.js';
-import { IDLE_SESSION_MS, Session, type Sessions } from './session.js';
+import { handshakeParams, IDLE_SESSION_MS, modesOf, Session, type Sessions } from './session.js';
 import { readShape, resultOf } from '../transport/reply.js';
 import { gatewayDestination } from '../transport/destination.js';
 import { StdioChannel } from './stdio-channel.js';
@@ -51,7 +51,8 @@ class StdioSession extends Session {
     private readonly connections: Connections,
     readonly account: string,
     readonly owner: string,
-    known: Known,
+    private readonly modes: readonly ElicitationMode[],
+    private readonly known: Known,
   ) {
     super();
     this.channel = this.spawn();
@@ -66,6 +67,12 @@ class StdioSession extends Session {
         this.retire();
       },
     );
+  }
+
+  /** A handshake fixes the modes of elicitation for the life of the process. */
+  serves(owner: string, modes: readonly ElicitationMode[]): boolean {
+    if (this.owner !== owner || this.isRetired) return false;
+    return this.known.firstRequest === 'server/discover' || this.modes.join() === modes.join();
   }
 
   hold(): void {
@@ -95,13 +102,18 @@ class StdioSession extends Session {
   async request(exchange: Exchange, method: string, params: JsonObject): Promise<JsonObject> {
     const onAbandoned = (): void => this.checkForHang(exchange.options.timeoutMs);
     return resultOf(
-      await this.channel.request(exchange, method, this.withMeta(params), onAbandoned),
+      await this.channel.request(
+        exchange,
+        method,
+        this.withMeta(params, modesOf(exchange)),
+        onAbandoned,
+      ),
     );
   }
 
   /** Until the revision is agreed, an exit fails the open request, and `start` decides. */
   private spawn(): StdioChannel {
-    const channel = new StdioChannel(this.service, () => {
+    const channel = new StdioChannel(this.service, this.serverRequests, () => {
       if (this.revision && channel === this.channel) this.retire();
     });
     return channel;
@@ -131,7 +143,11 @@ class StdioSession extends Session {
     try {
       const offered = this.discover(probing).catch(() => false);
       if (!(await Promise.race([offered, exchange.pause(PROBE_SILENCE_MS)]))) {
-        const response = await this.channel.request(exchange, 'initialize', HANDSHAKE_PARAMS);
+        const response = await this.channel.request(
+          exchange,
+          'initialize',
+          handshakeParams(this.modes),
+        );
         if (!response.error) probing.end();
         if (!(await offered)) return void this.finishHandshake(response);
         // The server was only slow to start, and the handshake has fixed the older revision.
@@ -145,7 +161,11 @@ class StdioSession extends Session {
 
   private async open(exchange: Exchange, first: FirstRequest = 'initialize'): Promise<void> {
     if (first === 'initialize' || !(await this.discover(exchange))) {
-      const response = await this.channel.request(exchange, 'initialize', HANDSHAKE_PARAMS);
+      const response = await this.channel.request(
+        exchange,
+        'initialize',
+        handshakeParams(this.modes),
+      );
       const isStateless = response.error && (await this.discover(exchange));
       if (!isStateless) return this.finishHandshake(response);
     }
@@ -214,11 +234,12 @@ export class StdioSessions implements Sessions {
   async take(exchange: Exchange, caller: string): Promise<Session> {
     const { shared } = this.service;
     const [account, owner] = shared ? [EVERYONE, EVERYONE] : [exchange.destination.account, caller];
+    const modes = shared ? [] : modesOf(exchange);
     const { folders } = this;
     if (folders) await exchange.waitFor(() => folders.catchUp(account));
     for (;;) {
-      const kept = [...this.running].find((each) => each.owner === owner && !each.isRetired);
-      const session = kept ?? this.start(exchange.connections, account, owner);
+      const kept = [...this.running].find((each) => each.serves(owner, modes));
+      const session = kept ?? this.start(exchange.connections, account, owner, modes);
       if (!session) {
         await exchange.pause(WAIT_FOR_PLACE_MS);
         continue;
@@ -245,13 +266,18 @@ export class StdioSessions implements Sessions {
   }
 
   /** Starts a process. If the limit is reached, begins to evict an idle one instead. */
-  private start(connections: Connections, account: string, owner: string) {
+  private start(
+    connections: Connections,
+    account: string,
+    owner: string,
+    modes: readonly ElicitationMode[],
+  ) {
     const hasItsShare = this.countOf(account) >= this.mostOfAnAccount;
     if (hasItsShare || this.running.size >= this.most) return this.evictFor(account, hasItsShare);
     const folder = this.folders?.open(account);
     if (this.folders && !folder) return undefined;
     const service = folder ? withCallerFolder(this.service, folder) : this.service;
-    const session = new StdioSession(service, connections, account, owner, this.known);
+    const session = new StdioSession(service, connections, account, owner, modes, this.known);
     this.folders?.register(session);
     this.running.add(session);
     void session.gone.then(() => this.running.delete(session));
@@ -266,7 +292,12 @@ export class StdioSessions implements Sessions {
     const idle = [...this.running].filter((each) => each.holders === 0 && mayTake(each.account));
     if (idle.some(({ isRetired }) => isRetired)) return;
     idle.sort((a, b) => this.countOf(b.account) - this.countOf(a.account) || a.usedAt - b.usedAt);
-    idle[0]?.retire();
+    if (idle[0]) return void idle[0].retire();
+    // Questions may wait for minutes, which must not keep an account with fewer processes out.
+    const onlyWaits = (each: StdioSession): boolean =>
+      each.holders === each.serverRequests.waiting && this.countOf(each.account) > own + 1;
+    const waiting = hasItsShare ? [] : [...this.running].filter(onlyWaits);
+    if (!waiting.some(({ isRetired }) => isRetired)) waiting[0]?.end();
   }
 
   private countOf(account: string): number {

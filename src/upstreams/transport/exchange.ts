@@ -5,6 +5,7 @@ import type { Connections } from './connections.js';
 import { withoutCredentials } from './redaction.js';
 import { SkillFailure, TimedOut } from '../failure.js';
 import type { CredentialProvider, Credentials } from './credentials.js';
+import type { Elicitation } from '../elicitation.js';
 import type { UsageMeter } from '../billing/usage-meter.js';
 import type { Reply } from './reply.js';
 import { RoundTrip, type EventListener } from './round-trip.js';
@@ -28,6 +29,8 @@ export interface HttpRequest {
   body?: { type: string; content: string | Buffer };
   /** With it, a 2xx event stream is passed on as it arrives, and not kept. */
   onEvent?: EventListener;
+  /** Called when the reply's headers have come. */
+  onOpen?: () => void;
   /** Sees each event of a stream as it arrives, heartbeats too, and changes nothing. */
   watchEvent?: (data: string, name?: string) => void;
 }
@@ -59,6 +62,7 @@ interface ExchangeOptions {
   memory?: ReplyMemory;
   /** Present if the skill's cost depends on its reply. */
   usage?: UsageMeter;
+  elicitation?: Elicitation;
   onProgress?: ProgressListener;
   /** Shows, as progress, a piece of an answer that is kept whole. Present with `onProgress`. */
   onPreview?: PieceListener;
@@ -79,13 +83,33 @@ export class Exchange {
   private step?: Step;
   private delivery?: { wasSent: boolean; reply?: Reply };
   private credentials?: Credentials;
-  private readonly timer: NodeJS.Timeout;
+  private timer: NodeJS.Timeout;
+  private timesOutAt: number;
+  private pausedAt?: number;
 
   constructor(
     readonly connections: Connections,
     readonly options: ExchangeOptions,
   ) {
     this.timer = setTimeout(() => this.timeOut(), options.timeoutMs);
+    this.timesOutAt = performance.now() + options.timeoutMs;
+  }
+
+  get isTimeoutPaused(): boolean {
+    return this.pausedAt !== undefined;
+  }
+
+  /** Stops the clock while the service waits for the caller. */
+  pauseTimeout(): void {
+    clearTimeout(this.timer);
+    this.pausedAt = performance.now();
+  }
+
+  resumeTimeout(): void {
+    const now = performance.now();
+    this.timesOutAt += now - (this.pausedAt ?? now);
+    this.pausedAt = undefined;
+    if (!this.ending) this.timer = setTimeout(() => this.timeOut(), this.timesOutAt - now);
   }
 
   /** Whether the caller's message may have reached the service. */
@@ -201,13 +225,14 @@ export class Exchange {
   ): Promise<Reply> {
     return this.runStep(isDelivery, ({ maxBytes, memory, resolve, reject }) => {
       const { circuit, pool } = this.connections;
-      const { onEvent, watchEvent } = request;
+      const { onOpen, onEvent, watchEvent } = request;
       const trip = new RoundTrip({
         maxBytes,
         memory,
         resolve,
         reject,
         circuit,
+        onOpen,
         onEvent,
         watchEvent,
       });

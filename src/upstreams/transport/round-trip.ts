@@ -21,6 +21,7 @@ interface RoundTripOptions {
   circuit: Circuit;
   memory?: ReplyMemory;
   maxBytes: number;
+  onOpen?: () => void;
   onEvent?: EventListener;
   watchEvent?: (data: string, name?: string) => void;
   resolve: (reply: Reply) => void;
@@ -82,6 +83,7 @@ export class RoundTrip implements Dispatcher.DispatchHandler {
 
   onResponseStart(_controller: Controller, status: number, headers: ReplyHeaders): void {
     this.reply = new Reply(status, headers, this.options.memory?.encodings);
+    this.options.onOpen?.();
     const encoding = headers['content-encoding'];
     if (encoding) this.codings = codingsOf(encoding);
     const { onEvent, watchEvent: onAnyData } = this.options;

@@ -16,10 +16,12 @@ export const STATELESS_REVISION = '2026-07-28';
 
 const CLIENT = { name: 'ostiary', version: VERSION };
 
+export const CAPABILITIES_KEY = 'io.modelcontextprotocol/clientCapabilities';
+
 export const STATELESS_META = {
   'io.modelcontextprotocol/protocolVersion': STATELESS_REVISION,
   'io.modelcontextprotocol/clientInfo': CLIENT,
-  'io.modelcontextprotocol/clientCapabilities': APPS_CAPABILITY,
+  [CAPABILITIES_KEY]: APPS_CAPABILITY,
 };
 export const HANDSHAKE_PARAMS = {
   protocolVersion: '2025-11-25',

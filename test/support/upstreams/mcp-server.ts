@@ -12,6 +12,7 @@ import { listen } from '../servers.js';
 const text = (content) => ({ content: [{ type: 'text', text: content }] });
 
 function withTools(McpServer, upstream) {
+  if (upstream.build) return upstream.build(upstream);
   const server = new McpServer({ name: 'test-server', version: '1' });
   const tool = (name, shape, run) => {
     server.registerTool(name, { inputSchema: z.object(shape) }, (input, context) => {
@@ -99,11 +100,11 @@ const HANDLERS = {
 
 export const MCP_SERVER_KINDS = Object.keys(HANDLERS);
 
-/** An MCP server on an official package, which records the tools it runs. */
-export async function startMcpServer(kind, { port, lostSessionStatus = 404 } = {}) {
+/** An MCP server on an official package, which records the tools it runs. `build` gives it others. */
+export async function startMcpServer(kind, { port, build, lostSessionStatus = 404 } = {}) {
   const app = express();
   const service = await listen(app, port);
-  const upstream = { ...service, url: `${service.url}/mcp`, runs: [], cancellations: 0 };
+  const upstream = { ...service, url: `${service.url}/mcp`, build, runs: [], cancellations: 0 };
   upstream.sessions = new Map();
   app.all('/mcp', express.json(), HANDLERS[kind](upstream, lostSessionStatus));
   return upstream;

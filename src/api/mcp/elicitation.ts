@@ -1,0 +1,167 @@
+// Puts a server's question to an MCP caller, and reads the answer.
+// - In the stateless revision, the question is a result, and the caller repeats its request.
+// - Before that, it is a request on the call's stream, and the response is a POST to any replica.
+// The task stores the server's state. The caller gets only a handle, which names its task and one
+// question by a random id, and is worth nothing to another caller or once it has been answered.
+
+import { Injectable } from '@nestjs/common';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { randomUUID } from 'node:crypto';
+import type { RunCommand } from '../../calls/call.js';
+import { CallerTasks } from '../../calls/caller-tasks.js';
+import { Calls } from '../../calls/calls.js';
+import { contentKey } from '../../calls/retry-key.js';
+import { WaitingTasks } from '../../calls/waiting-tasks.js';
+import { GatewayError } from '../../platform/errors.js';
+import { rpcMessageOf } from '../../platform/http/request-body.js';
+import type { JsonObject } from '../../platform/json/json.js';
+import { asObject } from '../../platform/json/loose-json.js';
+import { questionOf, type Question, type Task } from '../../tasks/task.js';
+import { INVALID_PARAMS, rpcMessage } from '../../wire/json-rpc.js';
+import {
+  ELICIT_METHOD,
+  ELICITATION_MODES,
+  elicitResponse,
+  messageOfResponse,
+  modesIn,
+  type ElicitationMode,
+  type ElicitResponse,
+} from '../../wire/mcp/elicitation.js';
+import { BAD_REQUEST, CAPABILITIES_KEY } from '../../wire/mcp/requests.js';
+import { SESSION_HEADER } from './cancels.js';
+import { isStateless } from './envelope.js';
+import { McpError } from './errors.js';
+import { acceptsStream, streamOf } from './progress.js';
+
+type Asked = NonNullable<Question['elicitation']>;
+
+const HANDLE = /^([\da-f-]{36})\.([\da-f]{32})$/;
+const STALE_KINDS = new Set(['taskNotFound', 'taskNotWaiting', 'invalidParams']);
+
+const handleOf = (task: Task, { id }: Asked): string => `${task.id}.${id}`;
+const paramsOf = (request: FastifyRequest): JsonObject => asObject(rpcMessageOf(request).params);
+
+/** Whether an answer was refused because its handle names no waiting question of this request. */
+export const isStale = (error: unknown): boolean =>
+  error instanceof GatewayError && STALE_KINDS.has(error.kind);
+
+export function staleState(): McpError {
+  const problem =
+    'it is not that of a question that waits for this request; begin again without it';
+  return new McpError(INVALID_PARAMS, `Invalid requestState: ${problem}`);
+}
+
+/** The modes that the caller has declared. Before the stateless revision, its session id has them. */
+export function modesOf(request: FastifyRequest): ElicitationMode[] {
+  if (isStateless(request)) return modesIn(asObject(paramsOf(request)._meta)[CAPABILITIES_KEY]);
+  const session = request.headers[SESSION_HEADER];
+  if (!session?.includes('.') || !acceptsStream(request)) return [];
+  return ELICITATION_MODES.filter((mode) => session.includes(`.${mode}`));
+}
+
+/** The task's question, if it is an elicitation that this caller can take. */
+export function askedIn(request: FastifyRequest, task: Task): Asked | undefined {
+  // A reason says that the last answer did not reach the server, which is the request's result.
+  if (task.state !== 'input-required' || task.reason !== undefined) return undefined;
+  const asked = questionOf(task)?.elicitation;
+  return asked && modesOf(request).includes(asked.params.mode ?? 'form') ? asked : undefined;
+}
+
+export function inputRequiredResult(task: Task, asked: Asked): object {
+  return {
+    resultType: 'input_required',
+    inputRequests: { [asked.key]: { method: ELICIT_METHOD, params: asked.params } },
+    requestState: handleOf(task, asked),
+    _meta: { 'ostiary/taskId': task.id },
+  };
+}
+
+@Injectable()
+export class Elicitations {
+  constructor(
+    private readonly calls: Calls,
+    private readonly tasks: CallerTasks,
+    private readonly waiting: WaitingTasks,
+  ) {}
+
+  /** Whether the request continues an earlier one. Answers that come with no handle are ignored. */
+  isContinued(request: FastifyRequest): boolean {
+    return isStateless(request) && (paramsOf(request).requestState ?? undefined) !== undefined;
+  }
+
+  /** The command that answers a continued request's question, or that question again. */
+  async answerIn<Command extends RunCommand>(
+    request: FastifyRequest,
+    command: Command,
+  ): Promise<{ command: Command } | { question: object }> {
+    const { requestState, inputResponses } = paramsOf(request);
+    const handle = typeof requestState === 'string' ? HANDLE.exec(requestState) : null;
+    if (!handle) throw staleState();
+    const [, taskId = '', questionId = ''] = handle;
+    const task = await this.tasks.get(request.caller, taskId);
+    const questions = task.turns.map(({ question }) => question?.elicitation);
+    const asked = questions.find((each) => each?.id === questionId);
+    if (!asked || task.skillId !== command.skillId) throw staleState();
+
+    const responses = asObject(inputResponses);
+    if (!Object.hasOwn(responses, asked.key)) {
+      if (askedIn(request, task) !== asked) throw staleState();
+      return { question: inputRequiredResult(task, asked) };
+    }
+    const response = elicitResponse.safeParse(responses[asked.key]).data;
+    if (!response) {
+      throw new McpError(INVALID_PARAMS, 'Invalid inputResponses: expected an elicitation result');
+    }
+    request.caller.memory.dropContent();
+    // A reply that the caller missed is kept for a request with the same handle.
+    const retryKey = contentKey(request.caller.identity, '', requestState);
+    return {
+      command: {
+        ...command,
+        taskId,
+        answers: { questionId, request: command.message.parts },
+        message: messageOfResponse(command.message.messageId, response),
+        delivery: { ...command.delivery, retryKey },
+      },
+    };
+  }
+
+  /** Asks on the reply's stream. Resolves to the task's next state, and throws if none comes. */
+  async askOnStream(reply: FastifyReply, task: Task, asked: Asked): Promise<Task> {
+    const { caller } = reply.request;
+    const stream = streamOf(reply);
+    const params =
+      asked.params.mode === 'url' ? { elicitationId: asked.id, ...asked.params } : asked.params;
+    await stream.send(rpcMessage({ id: handleOf(task, asked), method: ELICIT_METHOD, params }));
+    caller.memory.dropContent();
+    if (!(await this.waiting.untilChanged(caller, task, stream.hungUp))) {
+      throw new McpError(BAD_REQUEST, 'The gateway has stopped waiting for an answer; call again');
+    }
+    return (await this.tasks.subscribe(caller, task.id)).finished(stream.hungUp);
+  }
+
+  /** Takes the response to a question that any replica asked. One that fits none is ignored. */
+  async onResponse(request: FastifyRequest, { id, result }: JsonObject): Promise<void> {
+    const [, taskId, questionId] = (typeof id === 'string' && HANDLE.exec(id)) || [];
+    if (taskId === undefined || questionId === undefined) return;
+    // A client that cannot show the question responds with an error.
+    const response: ElicitResponse = elicitResponse.safeParse(result).data ?? { action: 'cancel' };
+    const messageId = randomUUID();
+    try {
+      await this.calls.start(request.caller, {
+        protocol: 'mcp',
+        taskId,
+        answers: { questionId },
+        message: messageOfResponse(messageId, response),
+        delivery: { tag: messageId, retryKey: null },
+        elicits: modesOf(request),
+        showsWorkingTask: false,
+      });
+    } catch (error) {
+      if (isStale(error)) return;
+      // Clients do not send a response again, so the request that asked would wait in vain.
+      await this.tasks.cancel(request.caller, taskId).catch(() => {});
+      throw error;
+    }
+  }
+}
