@@ -130,6 +130,9 @@ test.each([
     /include: "serach" matches nothing; .* fetch, search/,
   ],
   [{ ...MCP, exclude: 'drop*' }, /exclude: "drop\*" matches nothing/],
+  [{ ...MCP, prompts: 'greet' }, /prompts: "greet" matches nothing/],
+  [{ ...OPENAPI, resources: '*' }, /docs\.resources: goes with mcp or command only/],
+  [{ ...MCP, skills: { resources: {} } }, /skills: "resources" matches nothing/],
   [{ ...MCP, exclude: '*' }, /nothing is left to offer/],
   [{ ...MCP, include: 'fetch', skills: { search: {} } }, /skills: "search" matches nothing/],
   [{ ...MCP, skills: { fetch: { maxInFlight: 1 } } }, /fetch\.maxInFlight: unknown key/],
@@ -137,6 +140,19 @@ test.each([
   [{ ...MCP, skills: { fetch: { mcpName: 'docs_search' } } }, /"docs_search" is taken/],
 ])('mistake %# is named', (entry, message) => {
   expect(() => synced(entry)).toThrow(message);
+});
+
+test('prompts and resources are a skill each, and need no tools', () => {
+  const found = {
+    prompts: [{ name: 'greet' }, { name: 'internal' }],
+    templates: ['docs://public/{id}', 'docs://{id}'].map((uriTemplate) => ({ uriTemplate })),
+  };
+  const offered = { mcp: MCP.mcp, prompts: 'g*', resources: 'docs://public/*' };
+  const skills = synced({ ...offered, skills: { resources: { pool: 'costly' } } }, found);
+  expect([...skills.values()]).toMatchObject([
+    { id: 'docs_prompts', pool: 'default', prompts: { definitions: [found.prompts[0]] } },
+    { id: 'docs_resources', pool: 'costly', resources: { templates: [found.templates[0]] } },
+  ]);
 });
 
 test('a clash of ids names both sides', () => {
