@@ -67,7 +67,7 @@ beforeAll(async () => {
   writeFileSync(join(gateway.folder, 'books.json'), JSON.stringify(DOCUMENT));
   expect(await gateway.cli(['sync'])).toMatchObject({ code: 0 });
   await gateway.serve();
-  idle = await listen(issuer.caller('pro'));
+  idle = await listen(issuer.caller('pro'), {}, '/mcp/shop');
 });
 afterAll(() => Promise.all([gateway.destroy(), skill.close(), issuer.goDown()]));
 
