@@ -146,6 +146,15 @@ describeOnPostgres('elicitation', (postgres) => {
   }
 
   describe.each([OLDER, STATELESS])('a caller of %s', (revision) => {
+    test.each(['held', 'rounds'])('answers forms from %s through call_tool', async (service) => {
+      const caller = await newCaller('once');
+      const client = await clientOf(revision, caller, EVERYTHING, '/mcp?tools=search');
+      const wrapped = { name: `${service}_book`, arguments: { forms: 2 } };
+      const result = await client.callTool({ name: 'call_tool', arguments: wrapped });
+      expect(textOf(result)).toMatch(/guest1.*guest2/s);
+      expect((await billOf(caller)).calls).toBe(1);
+    });
+
     test.each(['held', 'rounds', 'heldio', 'roundsio'])(
       'answers forms and a URL from %s on any replica, as one call',
       async (service) => {
