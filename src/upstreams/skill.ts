@@ -84,6 +84,9 @@ export type Requester = (method: string, params: JsonObject) => Promise<JsonObje
 /** Requests that change nothing and are not a call, such as those for a list. */
 export type LookUp<Found> = (request: Requester) => Promise<Found>;
 
+/** For whom a look-up is made. Its modes of elicitation choose the session, as a call's do. */
+export type LookUpRequest = OnBehalf & Pick<SkillRequest, 'memory' | 'elicitation'>;
+
 export interface Skill {
   readonly config: SkillConfig;
   /** The number of calls running on its upstream. */
@@ -94,7 +97,7 @@ export interface Skill {
   /** Tells the service, in the background, that the question with this state is abandoned. */
   abandon(caller: OnBehalf, state: JsonObject): void;
   /** Asks the skill's service, outside any call. Rejects with a SkillFailure. */
-  lookUp<Found>(caller: OnBehalf, memory: ReplyMemory, lookUp: LookUp<Found>): Promise<Found>;
+  lookUp<Found>(caller: LookUpRequest, lookUp: LookUp<Found>): Promise<Found>;
   /** Sends, in the background, the round that declines an elicitation. Its result is dropped. */
   decline(request: SkillRequest): void;
   run(request: SkillRequest, onPiece?: PieceListener): SkillRun;

@@ -8,9 +8,9 @@ import { asFailure, shortened, SkillFailure } from './failure.js';
 import { inputChecker } from './input.js';
 import type {
   LookUp,
+  LookUpRequest,
   OnBehalf,
   PieceListener,
-  ReplyMemory,
   Skill,
   SkillRequest,
   SkillResult,
@@ -83,13 +83,9 @@ export class UpstreamSkill implements Skill {
     return refusal ? notStarted(refusal) : new UpstreamRun(this, destination, request, onPiece);
   }
 
-  async lookUp<Found>(
-    caller: OnBehalf,
-    memory: ReplyMemory,
-    lookUp: LookUp<Found>,
-  ): Promise<Found> {
+  async lookUp<Found>(caller: LookUpRequest, lookUp: LookUp<Found>): Promise<Found> {
     const { adapter, connections, slots, isClosed } = this.upstream;
-    if (isClosed && this.reopen) return this.reopen().lookUp(caller, memory, lookUp);
+    if (isClosed && this.reopen) return this.reopen().lookUp(caller, lookUp);
     if (!adapter.lookUp) throw new SkillFailure('the protocol has no look-ups');
     const destination = this.destinationFor(caller);
     const refusal = this.turnAway(caller);
@@ -99,7 +95,8 @@ export class UpstreamSkill implements Skill {
       destination,
       timeoutMs,
       replyBytes: this.replyBytes,
-      memory,
+      memory: caller.memory,
+      elicitation: adapter.elicits ? caller.elicitation : undefined,
     });
     slots.take(caller.account.id);
     try {

@@ -2,6 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Client } from '@modelcontextprotocol/sdk/client/index.js';
 import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { StreamableHTTPClientTransport } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { MCP_CLIENTS, withToken } from '../support/clients.js';
 import { Gateway, newCaller, newOperator } from '../support/gateway.js';
 import { answer, startSkill } from '../support/mock-skill.js';
@@ -87,7 +88,7 @@ beforeAll(async () => {
     services: {
       all: {
         command: [process.execPath, EVERYTHING],
-        include: ['get-resource-links'],
+        include: ['get-resource-links', 'gzip-file-as-resource'],
         prompts: ['*'],
         resources: ['*'],
         cost: 1,
@@ -258,6 +259,22 @@ test('sync shows a changed prompt, and a lock with other patterns is refused', a
 });
 
 describe('lists', () => {
+  test("have a resource that a tool made in the caller's session, and in no other", async () => {
+    const client = new Client(
+      { name: 'tests', version: '1' },
+      { capabilities: { elicitation: {} } },
+    );
+    const url = new URL(`${gateway.url}/mcp/all`);
+    await client.connect(new StreamableHTTPClientTransport(url, withToken(await newCaller('pro'))));
+    const input = { name: 'psalm.gz', data: 'data:text/plain,Laudate' };
+    const { content } = await client.callTool({ name: 'gzip-file-as-resource', arguments: input });
+    const [{ uri }] = content;
+    expect((await client.listResources()).resources.map((each) => each.uri)).toContain(uri);
+    expect((await client.readResource({ uri })).contents).toHaveLength(1);
+    expect(await urisFor(usual)).not.toContain(uri);
+    await client.close();
+  });
+
   test('show only what the service includes and the caller may use, and are not calls', async () => {
     const caller = await newCaller('trial');
     expect(await urisFor(caller, '/mcp/docs')).toEqual(['docs://public/a', 'docs://public/both']);

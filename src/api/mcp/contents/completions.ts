@@ -53,7 +53,7 @@ export class Completions {
     const { skill, ref } = resolve(request, params.ref);
     if (!skill.service.completes || leavesTemplate(params)) return NO_VALUES;
     const { argument, context } = params;
-    return this.lookUps.ask(request.caller, skill, async (ask) => {
+    return this.lookUps.ask(request, skill, async (ask) => {
       try {
         const result = await ask('completion/complete', { ref, argument, context });
         return { ...readShape(completeResult, result), _meta: passedMeta(result._meta) };

@@ -3,8 +3,8 @@
 
 import { isSpecType, type Resource } from '@modelcontextprotocol/server';
 import { Injectable } from '@nestjs/common';
+import type { FastifyRequest } from 'fastify';
 import { randomUUID } from 'node:crypto';
-import type { Caller } from '../../../calls/call.js';
 import type { SkillConfig } from '../../../catalog/file/skill-schema.js';
 import { weigh } from '../../../platform/json/json.js';
 import { FairSemaphore } from '../../../platform/memory/semaphore.js';
@@ -13,6 +13,7 @@ import { asFailure } from '../../../upstreams/failure.js';
 import { isUnknownMethod, itemsOf } from '../../../upstreams/mcp/lists.js';
 import type { LookUp } from '../../../upstreams/skill.js';
 import { Upstreams } from '../../../upstreams/upstreams.js';
+import { modesOf } from '../elicitation.js';
 import { serviceFailed } from './content-calls.js';
 
 /** Requests that wait on look-ups. An account's others queue behind these. */
@@ -27,11 +28,11 @@ export interface ResourceSource {
 }
 
 function listOf(source: ResourceSource): LookUp<Resource[]> {
-  return async (request) => {
+  return async (ask) => {
     const resources: Resource[] = [];
     let bytes = 0;
     try {
-      for await (const item of itemsOf(request, 'resources')) {
+      for await (const item of itemsOf(ask, 'resources')) {
         // Clients refuse a whole list for one malformed item.
         if (!isSpecType.Resource(item) || !source.offers(item.uri)) continue;
         bytes += weigh(item);
@@ -53,28 +54,37 @@ export class LookUps {
   ) {}
 
   /** Throws an McpError if the skill's service fails. */
-  ask<Found>(caller: Caller, skill: SkillConfig, lookUp: LookUp<Found>): Promise<Found> {
-    return caller.memory.withPermit(OPEN_REQUESTS, () => this.send(caller, skill, lookUp));
+  ask<Found>(request: FastifyRequest, skill: SkillConfig, lookUp: LookUp<Found>): Promise<Found> {
+    return request.caller.memory.withPermit(OPEN_REQUESTS, () => this.send(request, skill, lookUp));
   }
 
   /** Each source's live list, or the reason that it has none. */
-  list(caller: Caller, sources: ResourceSource[]): Promise<PromiseSettledResult<Resource[]>[]> {
-    return caller.memory.withPermit(OPEN_REQUESTS, () =>
-      Promise.allSettled(sources.map((source) => this.send(caller, source.skill, listOf(source)))),
+  list(
+    request: FastifyRequest,
+    sources: ResourceSource[],
+  ): Promise<PromiseSettledResult<Resource[]>[]> {
+    return request.caller.memory.withPermit(OPEN_REQUESTS, () =>
+      Promise.allSettled(sources.map((source) => this.send(request, source.skill, listOf(source)))),
     );
   }
 
-  private async send<Found>(caller: Caller, { id, service }: SkillConfig, lookUp: LookUp<Found>) {
-    const { identity, entitlement, snapshot, memory, requestId } = caller;
+  private async send<Found>(
+    request: FastifyRequest,
+    { id, service }: SkillConfig,
+    lookUp: LookUp<Found>,
+  ) {
+    const { identity, entitlement, snapshot, memory, requestId } = request.caller;
     const onBehalf = {
       // A look-up has no task, but the service's headers may name one.
       taskId: randomUUID(),
       account: { id: identity.account, plan: entitlement.plan },
       subject: identity.subject,
       client: identity.client,
+      memory,
+      elicitation: { modes: modesOf(request) },
     };
     try {
-      return await this.upstreams.skillsOf(snapshot).get(id)!.lookUp(onBehalf, memory, lookUp);
+      return await this.upstreams.skillsOf(snapshot).get(id)!.lookUp(onBehalf, lookUp);
     } catch (error) {
       const { message: detail, reason } = asFailure(error);
       this.log.warn({ requestId, service: service.id, detail }, 'a look-up failed');

@@ -80,7 +80,7 @@ export class Resources {
 
   /** On `/mcp`, a service that fails is left out. On its own endpoint, its failure is the answer. */
   async list(request: FastifyRequest) {
-    const lists = await this.lookUps.list(request.caller, sourcesOf(visibleBringers(request)));
+    const lists = await this.lookUps.list(request, sourcesOf(visibleBringers(request)));
     const resources = lists.flatMap((list) => {
       if (list.status === 'fulfilled') return list.value;
       if (scopeOf(request).service) throw list.reason;
@@ -124,26 +124,26 @@ export class Resources {
     await this.ceiling.count(caller.identity.account, caller.snapshot.limits.unmeteredPerSecond);
     if (only) return only;
     if (candidates.length === 0) throw notFound(request, uri);
-    const owners = apps.length > 0 ? candidates : await this.ownersAmong(caller, candidates, uri);
+    const owners = apps.length > 0 ? candidates : await this.ownersAmong(request, candidates, uri);
     if (owners.length === 1) return owners[0]!;
     throw severalServices(caller, owners.length > 0 ? owners : candidates);
   }
 
   /** The skills whose service has a template for the URI, or lists it now. */
-  private async ownersAmong(caller: Caller, skills: SkillConfig[], uri: string) {
+  private async ownersAmong(request: FastifyRequest, skills: SkillConfig[], uri: string) {
     const byTemplate = skills.filter(
       ({ resources }) => resources && hasTemplateFor(resources, uri),
     );
     const others = skills.filter((skill) => !byTemplate.includes(skill));
     const sources = others.map((skill) => ({ skill, offers: (listed: string) => listed === uri }));
-    const lists = await this.lookUps.list(caller, sources);
+    const lists = await this.lookUps.list(request, sources);
     const isListed = lists.map((list) => list.status === 'fulfilled' && list.value.length > 0);
     return [...byTemplate, ...others.filter((_, at) => isListed[at])];
   }
 
   /** An app's page comes with its tool, so reading it is no call. */
   private async readApp(request: FastifyRequest, tool: SkillConfig, uri: string) {
-    const page = await this.lookUps.ask(request.caller, tool, async (ask) => {
+    const page = await this.lookUps.ask(request, tool, async (ask) => {
       try {
         const result = await ask('resources/read', { uri });
         return { ...readShape(readResult, result), _meta: passedMeta(result._meta) };
