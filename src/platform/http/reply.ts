@@ -106,14 +106,13 @@ function openStream(reply: FastifyReply): ServerResponse {
   return response;
 }
 
-/** Opens an event stream that may last for days, and lets go of the request and its memory. */
+/** Opens an event stream that may last for days, and frees what its request holds. */
 export function openIdleStream(reply: FastifyReply): ServerResponse {
-  const { raw, memory, claimBody } = reply.request;
-  memory?.releaseEarly();
-  returnHead(raw);
-  // BodyReader's listeners refer to the request, and so to its parsed body and its snapshot.
-  raw.removeAllListeners('data').removeAllListeners('end');
-  if (claimBody) reply.raw.off('close', claimBody);
+  const { request } = reply;
+  request.memory?.releaseEarly();
+  returnHead(request.raw);
+  // The request lives as long as its response, and would keep its body and its caller's snapshot.
+  Object.assign(request, { rpcBody: undefined, caller: undefined });
   return openStream(reply);
 }
 
