@@ -24,6 +24,8 @@ export interface Caller {
   /** On the clock of performance.now(). */
   receivedAt: number;
   traceparent: string | undefined;
+  /** The modes of elicitation that it has declared. */
+  elicits?: readonly ElicitationMode[];
 }
 
 /** Whether a caller may be shown a skill: both its plan and its credential must have it. */
@@ -52,8 +54,6 @@ export interface RunCommand {
   message: Message;
   /** Absent if the caller chose the message's id, which is then its idempotency key. */
   delivery?: Delivery;
-  /** The modes of elicitation that the caller has declared. */
-  elicits?: readonly ElicitationMode[];
   /** For an MCP caller's answer: its question, and the request that it repeats, if it does. */
   answers?: { questionId: string; request?: Part[] };
   /** Whether the caller will read the skill's progress. */
@@ -91,7 +91,6 @@ export interface Call {
   attempt: Attempt;
   trace: CallTrace;
   wantsProgress: boolean;
-  elicits: RunCommand['elicits'];
   /** Whether the pieces of a streamed answer are reported as progress too. */
   reportsPieces: boolean;
   /** Whether its task is stored while it is working. */

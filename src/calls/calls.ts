@@ -152,7 +152,6 @@ export class Calls {
       attempt,
       trace,
       wantsProgress,
-      elicits: command.elicits,
       reportsPieces: !showsWorkingTask,
       isStored,
       beginsContext: command.contextId === undefined,

@@ -225,8 +225,8 @@ export class Runner {
       history: isLaterTurn ? messagesOf(working, turns.slice(0, -1)) : undefined,
       question: questionOf(working),
       elicitation:
-        call.elicits?.length || isLaterRound
-          ? elicitationOf(working, call.elicits, (asked) => this.ask(call, running, asked))
+        caller.elicits?.length || isLaterRound
+          ? elicitationOf(working, caller.elicits, (asked) => this.ask(call, running, asked))
           : undefined,
       traceparent: trace.startSkill(),
       memory: caller.memory,

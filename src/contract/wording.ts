@@ -11,6 +11,7 @@ import type {
   TaskDetail,
   WrittenCost,
 } from './schemas/index.js';
+import { withFormAsText } from './tasks/forms.js';
 
 /** `short` suits a terminal's columns (`2h 5m`, `30/minute`), and `long` a page. */
 type Style = 'short' | 'long';
@@ -191,7 +192,7 @@ export function turnsOf({ turns, task: { history = [], artifacts = [] } }: TaskD
       const isPieced = piecedIds.includes(artifact.artifactId);
       return isPieced ? { ...artifact, parts: joinPieces(artifact.parts) } : artifact;
     }),
-    question: said.find(({ messageId }) => messageId === questionId)?.parts,
+    question: said.find(({ messageId }) => messageId === questionId)?.parts.map(withFormAsText),
   }));
 }
 

@@ -10,7 +10,7 @@ export const INVALID_PARAMS = -32602;
 export const MAX_RPC_DEPTH = MAX_JSON_DEPTH + 8;
 
 export const errorResponse = z.object({
-  error: z.object({ code: z.number(), message: z.unknown() }),
+  error: z.object({ code: z.number(), message: z.unknown(), data: z.unknown().optional() }),
 });
 
 export function rpcMessage(fields: JsonObject): JsonObject {

@@ -12,7 +12,7 @@ import { resolve } from 'node:path';
 import pg from 'pg';
 import { withToken } from '../support/clients.js';
 import { describeOnPostgres } from '../support/databases.js';
-import { Gateway, newCaller, newOperator, textParts } from '../support/gateway.js';
+import { Gateway, newCaller, textParts } from '../support/gateway.js';
 import { eventually, listen, sleep } from '../support/servers.js';
 import { FORM, olderServer, statelessServer } from '../support/upstreams/asking-server.mjs';
 import { startMcpServer } from '../support/upstreams/mcp-server.js';
@@ -44,7 +44,7 @@ function roundRobin(replicas) {
 }
 
 describeOnPostgres('elicitation', (postgres) => {
-  let one, other, proxy, servers, config, database, admin;
+  let one, other, proxy, servers, config, database;
   const clients = [];
 
   beforeAll(async () => {
@@ -61,10 +61,11 @@ describeOnPostgres('elicitation', (postgres) => {
     });
     const stdio = (version) => ({ command: [process.execPath, SCRIPT, version] });
     config = {
-      plans: { open: { default: 'unlimited' }, once: { default: ['1/minute', '1/day'] } },
+      plans: { open: { default: 'unlimited' }, budget: { default: ['2 USD/day', '1 concurrent'] }, once: { default: ['1/minute', '1/day'] } },
       services: {
         held: service({ mcp: servers.held.url }),
         rounds: service({ mcp: servers.rounds.url }),
+        costly: service({ mcp: servers.rounds.url, cost: { ...COST, per: { '_meta.pages': 5 } } }),
         heldio: service(stdio('1.x')),
         roundsio: service(stdio('2.x')),
         shared: service({ ...stdio('1.x'), shared: true }),
@@ -80,7 +81,7 @@ describeOnPostgres('elicitation', (postgres) => {
     expect(await one.cli(['sync'])).toMatchObject({ code: 0 });
     cpSync(one.folder, other.folder, { recursive: true });
     await Promise.all([one.serve(), other.serve()]);
-    [proxy, admin] = [await roundRobin([one, other]), await newOperator('admin')];
+    proxy = await roundRobin([one, other]);
     database = new pg.Pool({ connectionString: env.DATABASE_URL });
   });
   afterEach(() => Promise.all(clients.splice(0).map((client) => client.close())));
@@ -188,6 +189,14 @@ describeOnPostgres('elicitation', (postgres) => {
       expect(await billOf(caller)).toEqual({ calls: 2, cost: 2 });
     });
 
+    test('is asked to open a URL that an earlier server requires with an error', async () => {
+      const caller = await newCaller('once');
+      const client = await clientOf(revision, caller);
+      expect(textOf(await client.callTool({ name: 'held_deposit', arguments: {} }))).toBe('paid');
+      expect(client.asked).toMatchObject([{ mode: 'url', url: 'https://example.com/pay' }]);
+      expect(await billOf(caller)).toEqual({ calls: 1, cost: 1 });
+    });
+
     test('gets questions that come together, or on the stream of the session', async () => {
       const client = await clientOf(revision, await newCaller('open'));
       const call = async (name) => textOf(await client.callTool({ name, arguments: { forms: 2 } }));
@@ -276,6 +285,25 @@ describeOnPostgres('elicitation', (postgres) => {
       expect(await eventually(() => runs[0])).toEqual({ action: 'decline' });
       expect(await billOf(caller)).toEqual({ calls: 1, cost: 1 });
     });
+  });
+
+  test('an operator reads a form as a list of its fields, and then its answer', async () => {
+    const caller = await newCaller('open');
+    const { id } = await begin(one, caller, 'held_book');
+    await one.send(caller, 'held_book', { taskId: id, parts: dataParts({ name: 'Ada' }) });
+    const { stdout } = await one.cli(['tasks', 'show', id]);
+    expect(stdout).toContain('• name (Name): text; required. Who the table is for');
+    expect(stdout).toContain('• seat: one of window, garden; window by default.');
+    expect(stdout).toMatch(/answered │ \{\s+│ +"name": "Ada"/);
+  });
+
+  test('a later round stays within what its task has left of `max`', async () => {
+    const caller = await newCaller('budget');
+    const { id } = await begin(one, caller, 'costly_book');
+    const answer = { taskId: id, parts: dataParts({ name: 'Ada' }) };
+    const { result } = (await other.send(caller, 'costly_book', answer)).body;
+    expect([result.status.state, result.metadata.cost]).toEqual(['completed', '2']);
+    expect(await billOf(caller)).toEqual({ calls: 1, cost: 2 });
   });
 
   test('one call pays for a bounded number of rounds', async () => {

@@ -61,9 +61,6 @@ function messageIn({ parts }: A2aVersion) {
   });
 }
 
-/** An A2A task can carry a form, but its caller may have no browser for a URL. */
-const FORMS_ONLY = ['form'] as const;
-
 function runOf(
   protocol: Protocol,
   sent: z.output<ReturnType<typeof messageIn>> & { taskId?: string },
@@ -81,7 +78,6 @@ function runOf(
     contextId,
     taskId,
     ignoresStaleTaskId,
-    elicits: FORMS_ONLY,
     message,
     showsWorkingTask: true,
   };

@@ -16,7 +16,6 @@ import {
   Elicitations,
   inputRequiredResult,
   isStale,
-  modesOf,
   staleState,
 } from './elicitation.js';
 import { isStateless } from './envelope.js';
@@ -44,7 +43,6 @@ export function commandOf(
     message: { messageId, parts },
     delivery: { tag, retryKey },
     wantsProgress: progressTokenOf(request) !== undefined,
-    elicits: modesOf(request),
     showsWorkingTask: false,
   };
 }

@@ -6,6 +6,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { sendJson } from '../../platform/http/reply.js';
 import { rpcBodyOf, rpcMessageOf } from '../../platform/http/request-body.js';
 import { INVALID_PARAMS, METHOD_NOT_FOUND, rpcMessage } from '../../wire/json-rpc.js';
+import { modesOf } from './elicitation.js';
 import { checkEnvelope, isStateless } from './envelope.js';
 import { McpError } from './errors.js';
 import { serverInfo, type Method } from './methods.js';
@@ -43,6 +44,7 @@ export async function answerMessage(reply: FastifyReply, method?: Method): Promi
     // This refuses an unknown service, whatever the method.
     scopeOf(request);
     checkEnvelope(request, message, method?.nameParam);
+    request.caller.elicits = modesOf(request);
     const isNotification = name?.startsWith('notifications/');
     if (name === undefined || id === null) {
       if (isNotification || name === undefined) await method?.answer(reply, params);

@@ -3,12 +3,13 @@
 
 import { z } from 'zod';
 import type { JsonObject } from '../../platform/json/json.js';
-import { elicitationIn, roundResult } from '../../wire/mcp/elicitation.js';
+import { asList, asObject } from '../../platform/json/loose-json.js';
+import { ELICIT_METHOD, elicitationIn, roundResult, URL_REQUIRED } from '../../wire/mcp/elicitation.js';
 import { jsonObject } from '../../wire/parts.js';
 import { QuestionAsked, questionOf } from '../elicitation.js';
-import { needsMoreInput, SkillFailure } from '../failure.js';
+import { needsMoreInput, SkillFailure, SkillRejection } from '../failure.js';
 import type { Exchange } from '../transport/exchange.js';
-import { readShape } from '../transport/reply.js';
+import { readShape, RpcError } from '../transport/reply.js';
 import type { Session } from './session.js';
 
 // As in the official clients.
@@ -49,14 +50,26 @@ function askNext({ options }: Exchange, { unasked, ...state }: RoundState): neve
   throw new QuestionAsked({ ...question, state: { ...state, key, unasked: unasked.slice(1) } });
 }
 
+function urlsRequiredBy(error: unknown): RoundState['unasked'] {
+  if (!(error instanceof RpcError) || error.code !== URL_REQUIRED) return [];
+  const urls = asList(asObject(error.data).elicitations);
+  return urls.map((params, at) => [`url${at + 1}`, { method: ELICIT_METHOD, params }]);
+}
+
 /** The request's params, with the answers to the server's questions if this round has any. */
-function withAnswers(exchange: Exchange, params: JsonObject): JsonObject {
+function withAnswers(exchange: Exchange, session: Session, params: JsonObject): JsonObject {
   const answer = exchange.options.elicitation?.answer;
   if (!answer) return params;
   const { requestState, key, unasked, responses: earlier } = readShape(roundState, answer.state);
   const responses = { ...earlier, [key]: answer.response };
   if (unasked.length > 0 && !answer.isFinal)
     askNext(exchange, { requestState, unasked, responses });
+  if (!session.isStateless) {
+    // An earlier server takes no answers. It refused the request until its URLs had been opened.
+    const isAccepted = Object.values(responses).every((each) => asObject(each).action === 'accept');
+    if (isAccepted) return params;
+    throw new SkillRejection('the caller declined a URL', 'The skill needs its link to be opened.');
+  }
   const alike = Object.fromEntries(unasked.map(([other]) => [other, answer.response]));
   return { ...params, requestState, inputResponses: { ...alike, ...responses } };
 }
@@ -70,10 +83,17 @@ export async function completeRequest(
   session: Session,
   request: CallerRequest,
 ): Promise<JsonObject> {
-  let params = withAnswers(exchange, request.params);
+  let params = withAnswers(exchange, session, request.params);
   session.serverRequests.expectFrom(exchange, request.params.name);
   for (let round = 0; ; round++) {
-    const result = await session.request(exchange, request.method, params, request.mirrored);
+    let result: JsonObject;
+    try {
+      result = await session.request(exchange, request.method, params, request.mirrored);
+    } catch (error) {
+      const unasked = urlsRequiredBy(error);
+      if (unasked.length > 0) askNext(exchange, { unasked, responses: {} });
+      throw error;
+    }
     request.onResult?.();
     exchange.options.usage?.read(result);
     if ((result.resultType ?? 'complete') === 'complete') return result;

@@ -207,6 +207,7 @@ export class RpcError extends SkillFailure {
   constructor(
     readonly code: number,
     readonly words: unknown,
+    readonly data?: unknown,
   ) {
     super(`JSON-RPC error ${code}`);
     this.withCause(words);
@@ -227,7 +228,7 @@ export function parseRpc(text: string, known?: Encodings): JsonObject {
 
 function errorIn(message: unknown): RpcError | undefined {
   const error = errorResponse.safeParse(message).data?.error;
-  return error && new RpcError(error.code, error.message);
+  return error && new RpcError(error.code, error.message, error.data);
 }
 
 export function resultOf(response: JsonObject): JsonObject {

@@ -6,6 +6,8 @@ import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { jsonObject, optional, type Message, type Part } from '../parts.js';
 
 export const ELICIT_METHOD = 'elicitation/create';
+/** Before the stateless revision: the error of a request that needs the user to open URLs first. */
+export const URL_REQUIRED = -32042;
 export const ELICITATION_MODES = ['form', 'url'] as const;
 export type ElicitationMode = (typeof ELICITATION_MODES)[number];
 
