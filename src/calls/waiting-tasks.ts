@@ -44,15 +44,17 @@ export class WaitingTasks {
     if (this.isShuttingDown) return false;
     const { id, call, updatedAt } = task;
     return new Promise<boolean>((resolve) => {
-      const timer = setTimeout(() => end(false), LONGEST_WAIT_MS);
+      const giveUp = (): void => end(false);
+      const timer = setTimeout(giveUp, LONGEST_WAIT_MS);
       const end = (hasChanged: boolean): void => {
         clearTimeout(timer);
+        signal.removeEventListener('abort', giveUp);
         this.waits.delete(wait);
         resolve(hasChanged);
       };
       const wait = { id, account: identity.account, callId: call.id, updatedAt, end };
       this.waits.add(wait);
-      signal.addEventListener('abort', () => end(false));
+      signal.addEventListener('abort', giveUp);
       this.poller.start();
     });
   }

@@ -61,6 +61,7 @@ describeOnPostgres('elicitation', (postgres) => {
     });
     const stdio = (version) => ({ command: [process.execPath, SCRIPT, version] });
     config = {
+      unit: 'USD',
       plans: { open: { default: 'unlimited' }, budget: { default: ['2 USD/day', '1 concurrent'] }, once: { default: ['1/minute', '1/day'] } },
       services: {
         held: service({ mcp: servers.held.url }),
@@ -78,7 +79,8 @@ describeOnPostgres('elicitation', (postgres) => {
     };
     const env = await postgres.env();
     [one, other] = [await Gateway.create(config, env), await Gateway.create(config, env)];
-    expect(await one.cli(['sync'])).toMatchObject({ code: 0 });
+    const { code, stderr } = await one.cli(['sync']);
+    if (code !== 0) throw new Error(stderr);
     cpSync(one.folder, other.folder, { recursive: true });
     await Promise.all([one.serve(), other.serve()]);
     proxy = await roundRobin([one, other]);
@@ -293,9 +295,27 @@ describeOnPostgres('elicitation', (postgres) => {
     await one.send(caller, 'held_book', { taskId: id, parts: dataParts({ name: 'Ada' }) });
     const { stdout } = await one.cli(['tasks', 'show', id]);
     expect(stdout).toContain('• name (Name): text; required. Who the table is for');
-    expect(stdout).toContain('• seat: one of window, garden; window by default.');
+    expect(stdout).toContain('• seat: one of window, garden; "window" by default.');
     expect(stdout).toMatch(/answered │ \{\s+│ +"name": "Ada"/);
   });
+
+  test.each(['held', 'rounds'])(
+    'a caller that gives up at a later question from %s gets it again, in the same call',
+    async (service) => {
+      const caller = await newCaller('once');
+      const client = await clientOf(OLDER, caller);
+      const call = { name: `${service}_book`, arguments: { forms: 2 } };
+      client.setRequestHandler(ElicitRequestSchema, ({ params }) =>
+        params.message === 'Who is guest 1?' ? accept('Ada') : client.close().then(() => new Promise(() => {})),
+      );
+      await expect(client.callTool(call)).rejects.toThrow(/closed/);
+      const kept = () => database.query('SELECT FROM retry_keys WHERE account = $1', [caller.account]);
+      await eventually(async () => (await kept()).rowCount === 1);
+
+      expect(textOf(await (await clientOf(OLDER, caller)).callTool(call))).toBe('Ada,guest1');
+      expect(await billOf(caller)).toEqual({ calls: 1, cost: 1.5 });
+    },
+  );
 
   test('a later round stays within what its task has left of `max`', async () => {
     const caller = await newCaller('budget');

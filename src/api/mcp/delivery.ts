@@ -88,6 +88,7 @@ export class Deliveries {
     this.cancels.onHangUp(reply, live, delivery, live.isLongWork && isStateless(request));
     // Retries are not metered, so one whose caller has gone must not keep waiting.
     let hungUp = isRetry ? hangUpSignal(reply) : undefined;
+    let turn = live;
     let task: Task;
     try {
       if (token !== undefined) await sendProgress(reply, live, token);
@@ -95,12 +96,15 @@ export class Deliveries {
       for (let asked; (asked = askedIn(request, task));) {
         if (isStateless(request)) return inputRequiredResult(task, asked);
         hungUp ??= hangUpSignal(reply);
-        task = await this.elicitations.askOnStream(reply, task, asked);
+        turn = await this.elicitations.askOnStream(reply, task, asked);
+        // Each turn gets a signal of its own, so that listeners do not pile up on one.
+        task = await turn.finished(AbortSignal.any([hungUp]));
       }
     } catch (error) {
+      // A hang-up has kept the reply already, unless the task has moved on to a later round.
+      if (!hungUp?.aborted || turn !== live) this.cancels.keepReply(request, turn, delivery);
       if (hungUp?.aborted) throw new McpError(BAD_REQUEST, 'The caller has gone');
       // The caller is told to try again, and the call may yet be billed.
-      this.cancels.keepReply(request, live, delivery);
       throw error;
     }
     if (task.state === 'input-required' && !isRetry)

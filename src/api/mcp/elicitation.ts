@@ -10,6 +10,7 @@ import { randomUUID } from 'node:crypto';
 import type { RunCommand } from '../../calls/call.js';
 import { CallerTasks } from '../../calls/caller-tasks.js';
 import { Calls } from '../../calls/calls.js';
+import type { LiveTask } from '../../calls/live-task.js';
 import { contentKey } from '../../calls/retry-key.js';
 import { WaitingTasks } from '../../calls/waiting-tasks.js';
 import { GatewayError } from '../../platform/errors.js';
@@ -126,8 +127,8 @@ export class Elicitations {
     };
   }
 
-  /** Asks on the reply's stream. Resolves to the task's next state, and throws if none comes. */
-  async askOnStream(reply: FastifyReply, task: Task, asked: Asked): Promise<Task> {
+  /** Asks on the reply's stream. Resolves to the task's next turn, and throws if no answer comes. */
+  async askOnStream(reply: FastifyReply, task: Task, asked: Asked): Promise<LiveTask> {
     const { caller } = reply.request;
     const stream = streamOf(reply);
     const params =
@@ -137,7 +138,7 @@ export class Elicitations {
     if (!(await this.waiting.untilChanged(caller, task, stream.hungUp))) {
       throw new McpError(BAD_REQUEST, 'The gateway has stopped waiting for an answer; call again');
     }
-    return (await this.tasks.subscribe(caller, task.id)).finished(stream.hungUp);
+    return this.tasks.subscribe(caller, task.id);
   }
 
   /** Takes the response to a question that any replica asked. One that fits none is ignored. */

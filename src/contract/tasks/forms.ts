@@ -33,7 +33,7 @@ function kindOf(field: Schema): string {
 function fieldLine(name: string, field: Schema, isRequired: boolean): string {
   const facts = [kindOf(field)];
   if (isRequired) facts.push('required');
-  if (field.default !== undefined) facts.push(`${asText(field.default)} by default`);
+  if (field.default !== undefined) facts.push(`${JSON.stringify(field.default)} by default`);
   const description = typeof field.description === 'string' ? ` ${field.description}` : '';
   return `• ${titled(name, field.title)}: ${facts.join('; ')}.${description}`;
 }

@@ -131,7 +131,10 @@ RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
   UPDATE tasks t
   SET state = 'working', reason = NULL, sealed = false, body = a.body, updated_at = stamp,
-      call_id = a.id, call_at = stamp, tag = NULL, retry_key = NULL
+      call_id = a.id, call_at = stamp,
+      -- A round with no retry key answers for a request that is still open, and is still owed.
+      tag = CASE WHEN a.is_later_round AND a.retry_key IS NULL THEN t.tag END,
+      retry_key = CASE WHEN a.is_later_round AND a.retry_key IS NULL THEN t.retry_key END
   WHERE t.id = a.task_id AND t.account = a.account
     -- IS TRUE keeps the planner to the primary key.
     AND (t.subject = a.subject AND t.updated_at > oldest) IS TRUE

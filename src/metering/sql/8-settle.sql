@@ -72,12 +72,17 @@ DECLARE
   a record;
 BEGIN
   FOR a IN
-    SELECT id, account, subject, pool, numbers[ordinality] AS number, stamps[ordinality] AS at
+    SELECT id, task_id, account, subject, pool,
+           numbers[ordinality] AS number, stamps[ordinality] AS at
     FROM unnest(attempts) WITH ORDINALITY WHERE is_later_round AND stamps[ordinality] IS NOT NULL
   LOOP
     UPDATE calls SET unreached = true WHERE at = a.at AND id = a.id;
-    UPDATE running_calls SET is_later_round = true
-    WHERE account = a.account AND scatter = uuid_hash(a.id) AND id = a.id;
+    UPDATE running_calls r
+    SET is_later_round = true,
+        tag = coalesce(t.tag, r.tag), retry_key = coalesce(t.retry_key, r.retry_key)
+    FROM tasks t
+    WHERE r.account = a.account AND r.scatter = uuid_hash(a.id) AND r.id = a.id
+      AND t.id = a.task_id AND t.account = a.account;
     PERFORM versioned.uncount_call(a.account, a.pool, utc_day(a.at));
     PERFORM versioned.mark_unreached(a.account, a.pool, a.subject, a.number, a.at);
   END LOOP;
