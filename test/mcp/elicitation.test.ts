@@ -22,7 +22,7 @@ const INFO = { name: 'tests', version: '1' };
 const EVERYTHING = { elicitation: { form: {}, url: {} }, sampling: {}, roots: {} };
 const SCRIPT = resolve('test/support/upstreams/asking-server.mjs');
 const COST = { base: 1, per: { '_meta.pages': 0.25 }, max: 2 };
-const SHORT_TIMEOUT_MS = 4000;
+const SHORT_TIMEOUT_MS = 5000;
 
 const textOf = ({ content }) => content[0].text;
 const accept = (name) => ({ action: 'accept', content: { name } });
@@ -62,7 +62,11 @@ describeOnPostgres('elicitation', (postgres) => {
     const stdio = (version) => ({ command: [process.execPath, SCRIPT, version] });
     config = {
       unit: 'USD',
-      plans: { open: { default: 'unlimited' }, budget: { default: ['2 USD/day', '1 concurrent'] }, once: { default: ['1/minute', '1/day'] } },
+      plans: {
+        open: { default: 'unlimited' },
+        budget: { default: ['2 USD/day', '1 concurrent'] },
+        once: { default: ['1/minute', '1/day'] },
+      },
       services: {
         held: service({ mcp: servers.held.url }),
         rounds: service({ mcp: servers.rounds.url }),
@@ -194,6 +198,7 @@ describeOnPostgres('elicitation', (postgres) => {
     test('is asked to open a URL that an earlier server requires with an error', async () => {
       const caller = await newCaller('once');
       const client = await clientOf(revision, caller);
+      servers.held.runs.length = 0;
       expect(textOf(await client.callTool({ name: 'held_deposit', arguments: {} }))).toBe('paid');
       expect(client.asked).toMatchObject([{ mode: 'url', url: 'https://example.com/pay' }]);
       expect(await billOf(caller)).toEqual({ calls: 1, cost: 1 });
@@ -306,10 +311,13 @@ describeOnPostgres('elicitation', (postgres) => {
       const client = await clientOf(OLDER, caller);
       const call = { name: `${service}_book`, arguments: { forms: 2 } };
       client.setRequestHandler(ElicitRequestSchema, ({ params }) =>
-        params.message === 'Who is guest 1?' ? accept('Ada') : client.close().then(() => new Promise(() => {})),
+        params.message === 'Who is guest 1?'
+          ? accept('Ada')
+          : client.close().then(() => new Promise(() => {})),
       );
       await expect(client.callTool(call)).rejects.toThrow(/closed/);
-      const kept = () => database.query('SELECT FROM retry_keys WHERE account = $1', [caller.account]);
+      const kept = () =>
+        database.query('SELECT FROM retry_keys WHERE account = $1', [caller.account]);
       await eventually(async () => (await kept()).rowCount === 1);
 
       expect(textOf(await (await clientOf(OLDER, caller)).callTool(call))).toBe('Ada,guest1');

@@ -11,13 +11,7 @@ import type { Task } from '../../tasks/task.js';
 import { BAD_REQUEST } from '../../wire/mcp/requests.js';
 import type { Part } from '../../wire/parts.js';
 import { Cancels, tagPrefix } from './cancels.js';
-import {
-  askedIn,
-  Elicitations,
-  inputRequiredResult,
-  isStale,
-  staleState,
-} from './elicitation.js';
+import { askedIn, Elicitations, inputRequiredResult, isStale, staleState } from './elicitation.js';
 import { isStateless } from './envelope.js';
 import { McpError } from './errors.js';
 import { progressTokenOf, sendProgress } from './progress.js';

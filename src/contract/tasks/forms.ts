@@ -47,5 +47,9 @@ export function withFormAsText(part: PartView): PartView {
     const isRequired = Array.isArray(required) && required.includes(name);
     return fieldLine(name, isSchema(field) ? field : {}, isRequired);
   });
-  return { kind: 'text', text: lines.join('\n') || 'The form has no fields.', metadata: part.metadata };
+  return {
+    kind: 'text',
+    text: lines.join('\n') || 'The form has no fields.',
+    metadata: part.metadata,
+  };
 }

@@ -4,7 +4,12 @@
 import { z } from 'zod';
 import type { JsonObject } from '../../platform/json/json.js';
 import { asList, asObject } from '../../platform/json/loose-json.js';
-import { ELICIT_METHOD, elicitationIn, roundResult, URL_REQUIRED } from '../../wire/mcp/elicitation.js';
+import {
+  ELICIT_METHOD,
+  elicitationIn,
+  roundResult,
+  URL_REQUIRED,
+} from '../../wire/mcp/elicitation.js';
 import { jsonObject } from '../../wire/parts.js';
 import { QuestionAsked, questionOf } from '../elicitation.js';
 import { needsMoreInput, SkillFailure, SkillRejection } from '../failure.js';

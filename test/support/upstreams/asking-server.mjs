@@ -2,7 +2,10 @@
 // argument, it serves stdio.
 import { McpServer as McpServer1 } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
-import { ElicitResultSchema, UrlElicitationRequiredError } from '@modelcontextprotocol/sdk/types.js';
+import {
+  ElicitResultSchema,
+  UrlElicitationRequiredError,
+} from '@modelcontextprotocol/sdk/types.js';
 import { inputRequired, McpServer as McpServer2 } from '@modelcontextprotocol/server';
 import { serveStdio } from '@modelcontextprotocol/server/stdio';
 import { z } from 'zod';
@@ -46,10 +49,9 @@ export function olderServer({ runs } = { runs: [] }) {
     return booked(await askAll(sendRequest, input));
   });
   server.registerTool('aside', INPUT, async (input) => booked(await askAll(sendAside, input)));
-  let hasRefused = false;
   server.registerTool('deposit', {}, () => {
-    if (hasRefused) return { content: [text('paid')] };
-    hasRefused = true;
+    if (runs.includes('deposit refused')) return { content: [text('paid')] };
+    runs.push('deposit refused');
     const [link] = questionsOf({ forms: 0, url: true });
     throw new UrlElicitationRequiredError([{ ...link, elicitationId: 'deposit' }]);
   });
