@@ -21,6 +21,13 @@ const APP_TOOLS = [
   { name: 'refresh', _meta: { ui: { visibility: ['app'] } } },
   { name: 'secret', _meta: { ui: { resourceUri: 'ui://shop/secret.html' } } },
 ];
+/** By the last segment of the URI. */
+const READ_ERRORS = {
+  missing: { code: -32002, message: 'Page not found' },
+  seven: { code: -32602, message: 'An id must be a number' },
+  leaky: { code: -32602, message: 'No row at postgres://db/pages' },
+  sampled: { code: -32021, message: 'Sampling is required' },
+};
 
 let gateway, direct, scripted, synced, usual, admin;
 /** While `wiki` is `down` it fails. While it is a list, its replies wait there. */
@@ -47,9 +54,9 @@ function serverWith(label, uris, more = {}) {
       },
       ...(hasApps && more),
     };
-    const isMissing = params.uri?.endsWith('missing');
-    const outcome = isMissing
-      ? { error: { code: -32002, message: 'No such page' } }
+    const refusal = READ_ERRORS[params.uri?.split('/').at(-1)];
+    const outcome = refusal
+      ? { error: refusal }
       : {
           result: results[method],
           error: results[method] ? undefined : { code: -32601, message: '' },
@@ -339,6 +346,18 @@ describe('a read', () => {
     const { error } = await read(caller, 'docs://public/missing', '/mcp/docs');
     expect(error).toMatchObject({ code: -32002, data: { uri: 'docs://public/missing' } });
     expect(await callsOf(caller)).toMatchObject([{ outcome: 'rejected', billable: false }]);
+  });
+
+  test.each([
+    ['missing', -32002, 'Resource not found: docs://public/missing'],
+    ['seven', -32002, 'Resource not found: An id must be a number'],
+    ['leaky', -32002, 'Resource not found: docs://public/leaky'],
+    ['sampled', -32603, 'The skill asked for more input, which cannot be passed on.'],
+  ])('that the server refuses says why, if that is safe: %s', async (page, code, message) => {
+    const caller = await newCaller('reader');
+    const { error } = await read(caller, `docs://public/${page}`, '/mcp/docs');
+    expect(error).toMatchObject({ code, message });
+    expect(await callsOf(caller)).toMatchObject([{ billable: false }]);
   });
 
   test('that a quota or a plan refuses gets a JSON-RPC error', async () => {

@@ -1,7 +1,7 @@
 import type { ServiceConfig, SkillConfig } from '../../catalog/file/skill-schema.js';
 import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { INVALID_PARAMS } from '../../wire/json-rpc.js';
-import { mirroredHeaders, nameHeader } from '../../wire/mcp/requests.js';
+import { mirroredHeaders, MISSING_CAPABILITY, nameHeader } from '../../wire/mcp/requests.js';
 import { withResultFields } from '../../wire/mcp/result-fields.js';
 import { NEEDS_TASKS, partsOfResult, toolAnswer, type ToolAnswer } from '../../wire/mcp/tools.js';
 import type { Artifact, Part } from '../../wire/parts.js';
@@ -14,7 +14,7 @@ import {
   type Operation,
 } from '../adapter.js';
 import type { Exchange } from '../transport/exchange.js';
-import { HiddenRejection, SkillFailure, SkillRejection } from '../failure.js';
+import { HiddenRejection, needsMoreInput, SkillFailure, SkillRejection } from '../failure.js';
 import type { CallerFolders } from './caller-folders.js';
 import { contentMethodOf, type ContentMethod } from './contents.js';
 import { HttpSessions } from './http-sessions.js';
@@ -23,7 +23,7 @@ import { completeRequest } from './rounds.js';
 import { OutOfDate, type Session, type Sessions } from './session.js';
 import { StdioSessions } from './stdio-sessions.js';
 import { toolError } from './tool-errors.js';
-import { readShape, rejectionFor } from '../transport/reply.js';
+import { readShape, rejectionFor, RpcError } from '../transport/reply.js';
 import type { LookUp, OnBehalf, SkillRequest } from '../skill.js';
 
 export function sessionsOf(service: ServiceConfig, folders?: CallerFolders): Sessions {
@@ -115,6 +115,9 @@ class ServerCall {
         content?.partsOf(result) ?? this.partsOf(readShape(toolAnswer, result), session);
       return withResultFields(parts, result);
     } catch (error) {
+      if (error instanceof RpcError && error.code === MISSING_CAPABILITY) {
+        throw needsMoreInput('the server needs a capability that was not offered');
+      }
       if (content) throw content.failureOf(error, skill);
       const failure = rejectionFor(error, [INVALID_PARAMS]);
       if (!(failure instanceof SkillRejection || failure instanceof HiddenRejection)) throw failure;

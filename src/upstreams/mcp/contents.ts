@@ -30,9 +30,14 @@ export const isMissingResource = (error: unknown): error is RpcError =>
 const READ: ContentMethod = {
   method: 'resources/read',
   partsOf: (result) => partsOfContents(readShape(readResult, result)),
-  failureOf(error) {
+  failureOf(error, skill) {
     if (!isMissingResource(error)) return error;
-    return new SkillRejection(error.message, MISSING_RESOURCE).withCause(error.words);
+    // A server may explain what is wrong with the URI, such as the form that an id must have.
+    const words = typeof error.words === 'string' ? error.words : '';
+    const explained = toolError(`${MISSING_RESOURCE}: ${words}`, skill, error.message);
+    const saysMore = words !== '' && !/not found/i.test(words);
+    if (saysMore && explained instanceof SkillRejection) return explained;
+    return new SkillRejection(error.message, MISSING_RESOURCE).withCause(words);
   },
 };
 

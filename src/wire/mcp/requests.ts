@@ -42,6 +42,7 @@ export const DELIVERY_METHODS = new Set(['tools/call', 'resources/read', 'prompt
 
 export const BAD_REQUEST = -32000;
 export const HEADER_MISMATCH = -32020;
+export const MISSING_CAPABILITY = -32021;
 export const UNSUPPORTED_REVISION = -32022;
 /** The errors of a request that a server refuses for its session, headers or revision. */
 export const TRANSPORT_ERRORS = new Set<unknown>([

@@ -56,10 +56,11 @@ function visibleBringers(request: FastifyRequest): SkillConfig[] {
   return bringersOf(scopeOf(request)).filter((skill) => maySee(request.caller, skill));
 }
 
-function notFound(request: FastifyRequest, wholeUri: string): McpError {
+function notFound(request: FastifyRequest, wholeUri: string, reason = MISSING_RESOURCE): McpError {
   const code = isStateless(request) ? INVALID_PARAMS : RESOURCE_NOT_FOUND;
   const uri = wholeUri.slice(0, MAX_URI_LENGTH);
-  return new McpError(code, `${MISSING_RESOURCE}: ${uri}`, 200, { uri });
+  const message = reason === MISSING_RESOURCE ? `${reason}: ${uri}` : reason;
+  return new McpError(code, message, 200, { uri });
 }
 
 export function severalServices({ snapshot }: Caller, skills: SkillConfig[]): McpError {
@@ -102,7 +103,8 @@ export class Resources {
       skill,
       params: { uri },
       contentOf: (parts) => ({ contents: contentsOfParts(parts) }),
-      errorFor: (reason) => (reason === MISSING_RESOURCE ? notFound(request, uri) : undefined),
+      errorFor: (reason) =>
+        reason.startsWith(MISSING_RESOURCE) ? notFound(request, uri, reason) : undefined,
     });
   }
 
