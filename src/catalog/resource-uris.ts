@@ -3,7 +3,7 @@
 
 import { unescape } from 'node:querystring';
 import type { ResourceOffer } from './lock/definitions.js';
-import { matches, matchesAny } from '../contract/patterns.js';
+import { matches } from '../contract/patterns.js';
 
 export const MAX_URI_LENGTH = 8192;
 const MAX_DECODINGS = 8;
@@ -27,6 +27,12 @@ export function hasDotSegment(uri: string): boolean {
   return true;
 }
 
+const beforeQuery = (text: string): string => text.replace(/[?#].*/s, '');
+
+/** A server may ignore a query or a fragment, so `secret.env#.md` does not match `*.md`. */
+const matchesUri = (pattern: string, uri: string): boolean =>
+  matches(pattern, uri) && matches(beforeQuery(pattern), beforeQuery(uri));
+
 const EXPRESSION = /\{[^{}]*\}/g;
 const QUERY_EXPRESSION = /\{[?&][^{}]*\}/g;
 // In RFC 6570, only these operators can put a slash in an expansion.
@@ -39,7 +45,7 @@ export function fitsTemplate(template: string, uri: string): boolean {
   const takesAnyQuery = path !== template && !path.includes('?');
   const text = takesAnyQuery ? uri.replace(/\?.*/s, '') : uri;
   const pattern = path.replace(EXPRESSION, '*');
-  if (SPANS_SEGMENTS.test(path)) return matches(pattern, text);
+  if (SPANS_SEGMENTS.test(path)) return matchesUri(pattern, text);
   const [expected, actual] = [pattern.split(DELIMITER), text.split(DELIMITER)];
   if (expected.length !== actual.length) return false;
   return expected.every((segment, at) => matches(segment, actual[at] ?? ''));
@@ -51,8 +57,8 @@ export function hasTemplateFor({ templates }: ResourceOffer, uri: string): boole
 
 /** A pattern that is written as a template covers that template's expansions. */
 export function covers({ include }: ResourceOffer, uri: string): boolean {
-  const isIncluded =
-    matchesAny(include, uri) ||
-    include.some((pattern) => pattern.includes('{') && fitsTemplate(pattern, uri));
+  const isIncluded = include.some(
+    (pattern) => matchesUri(pattern, uri) || (pattern.includes('{') && fitsTemplate(pattern, uri)),
+  );
   return isIncluded && uri.length <= MAX_URI_LENGTH && !hasDotSegment(uri);
 }

@@ -32,6 +32,18 @@ test.each(['.env', 'a..b', '...', 'v1./b', '100%', 'a%20b.txt', 'caf%C3%A9', 'a?
   (rest) => expect(covers(offer('docs://public/*'), `docs://public/${rest}`)).toBe(true),
 );
 
+test.each(['file:///docs/*.md', 'file:///docs/{+path}.md'])(
+  'a query or a fragment cannot supply the ending of %s',
+  (pattern) => {
+    const uris = ['a/b.md', 'secret.env#.md', 'secret.env?.md'].map((end) => `file:///docs/${end}`);
+    expect(uris.filter((uri) => covers(offer(pattern), uri))).toEqual([uris[0]]);
+  },
+);
+
+test('a pattern may have a query of its own', () => {
+  expect(covers(offer('find://*?q=*'), 'find://all?q=a')).toBe(true);
+});
+
 test('a pattern that is a template covers its expansions, and nothing below them', () => {
   const users = offer('users://{id}/profile');
   const uris = ['users://7/profile', 'users://7/keys/profile', 'users://7?/profile', 'users://7'];
