@@ -95,7 +95,8 @@ function taskWith({ live, held }: Running, result: SkillResult, { outcome }: End
   const cause = [result.detail, result.cause].filter(Boolean).join(': ');
   const stillWaits = result.outcome === 'unavailable' && working.turns.length > 1;
   const state = stillWaits ? 'input-required' : stateOf(result.outcome);
-  const answered = withAnswer(working, { artifacts: live.streamed(), cause });
+  const { errorMeta } = result;
+  const answered = withAnswer(working, { artifacts: live.streamed(), cause, errorMeta });
   return { ...answered, state, reason: result.reason };
 }
 

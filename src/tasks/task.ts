@@ -52,6 +52,8 @@ export interface Turn {
   question?: Question;
   /** Why its call failed. For operators only: no view for a caller may read it. */
   cause?: string;
+  /** The `_meta` of an MCP tool's `isError` result, which has no parts to carry it. */
+  errorMeta?: JsonObject;
 }
 
 export interface Task {
@@ -108,8 +110,8 @@ export function withAnswer(task: Task, answer: Omit<Turn, 'message' | 'at'>): Ta
   const last = task.turns.at(-1);
   if (!last) return task;
   // A call may end while its question waits.
-  const { artifacts, question = last.question, cause } = answer;
-  const answered = { message: last.message, at: last.at, artifacts, question, cause };
+  const { artifacts, question = last.question, cause, errorMeta } = answer;
+  const answered = { message: last.message, at: last.at, artifacts, question, cause, errorMeta };
   return { ...task, turns: task.turns.with(-1, answered) };
 }
 

@@ -1,3 +1,5 @@
+import type { JsonObject } from '../platform/json/json.js';
+
 // A service chooses these texts and they are stored with the task, so they are cut short.
 const MAX_REASON_LENGTH = 10_000;
 const MAX_CAUSE_LENGTH = 4000;
@@ -31,6 +33,9 @@ export class SkillFailure extends Error {
 
 /** The service refused the caller's input, in its own words if it gave any. */
 export class SkillRejection extends SkillFailure {
+  /** The `_meta` of an MCP tool's `isError` result, for the caller. */
+  errorMeta?: JsonObject;
+
   constructor(detail: string, words?: unknown) {
     const hasWords = typeof words === 'string' && words !== '';
     super(detail, hasWords ? shortened(words, MAX_REASON_LENGTH) : 'The skill rejected the input.');

@@ -59,6 +59,8 @@ export type SkillResult =
       detail?: string;
       /** For operators: the service's own words. Stored with the task, and never logged. */
       cause?: string;
+      /** For the caller: the `_meta` of an MCP tool's rejection. */
+      errorMeta?: JsonObject;
     };
 
 export type ProgressListener = (progress: Progress) => void;

@@ -182,7 +182,9 @@ export class UpstreamRun implements SkillRun {
       return { outcome: 'unavailable', reason, detail, cause };
     }
     const reason = exchange.withoutCredentials(failure.reason);
-    if (failure instanceof SkillRejection) return { outcome: 'rejected', reason, detail, cause };
+    if (failure instanceof SkillRejection) {
+      return { outcome: 'rejected', reason, detail, cause, errorMeta: failure.errorMeta };
+    }
     return { outcome: this.wasCutShortBy(failure) ? 'cut_short' : 'failed', reason, detail, cause };
   }
 

@@ -65,6 +65,21 @@ function serverWith(label, uris, more = {}) {
   };
 }
 
+/** Rejects every call, with its arguments as `_meta`. It lists `confirm` only if it may ask. */
+function desk({ body: { id, method, params } }, response) {
+  const { elicitation } = params._meta['io.modelcontextprotocol/clientCapabilities'];
+  const results = {
+    'server/discover': { supportedVersions: ['2026-07-28'], capabilities: { tools: {} } },
+    'tools/list': { tools: [{ name: 'refuse' }, ...(elicitation ? [{ name: 'confirm' }] : [])] },
+    'tools/call': {
+      isError: true,
+      content: [{ type: 'text', text: 'No' }],
+      _meta: params.arguments,
+    },
+  };
+  answer(response, { id, result: results[method] });
+}
+
 beforeAll(async () => {
   const wikiServer = serverWith('wiki', ['docs://public/wiki', 'docs://public/both'], {
     'resources/templates/list': {
@@ -78,6 +93,7 @@ beforeAll(async () => {
       else if (wiki === 'up') wikiServer(call, response);
       else wiki.push(() => wikiServer(call, response));
     },
+    desk,
     shop: serverWith('shop', [PAGE, 'ui://shop/secret.html'], {
       'tools/list': { tools: APP_TOOLS },
       'tools/call': { content: [], _meta: { cart: 7, 'ostiary/taskId': 'forged' } },
@@ -109,6 +125,12 @@ beforeAll(async () => {
         public: true,
       },
       wiki: { mcp: `${scripted.url}/wiki`, ...publicDocs },
+      desk: {
+        mcp: `${scripted.url}/desk`,
+        include: ['*'],
+        headers: { 'x-api-key': 'the-key-of-the-desk' },
+        billRejections: true,
+      },
       shop: {
         mcp: `${scripted.url}/shop`,
         include: ['cart', 'refresh'],
@@ -386,12 +408,39 @@ describe('a read', () => {
     const caller = await newCaller('reader');
     const textOf = async (uri) => (await read(caller, uri)).result.contents[0].text;
     expect(await textOf('docs://public/a')).toBe('from docs');
+    const lists = () => scripted.calls.filter(({ body }) => body.method === 'resources/list');
+    const listsSent = lists().length;
     expect(await textOf('docs://public/wiki')).toBe('from wiki');
     expect(await textOf('docs://public/pages/7')).toBe('from wiki');
+    expect(lists()).toHaveLength(listsSent);
     for (const uri of ['docs://public/both', 'docs://public/unlisted']) {
       const { error } = await read(caller, uri);
       expect(error.message).toContain(`${gateway.url}/mcp/docs, ${gateway.url}/mcp/wiki`);
     }
+  });
+});
+
+describe('a rejection', () => {
+  test('keeps its _meta, unless that has a secret or an internal address', async () => {
+    const metaFor = async (input) => {
+      const { result } = await mcp(usual, 'tools/call', { name: 'desk_refuse', arguments: input });
+      expect(result).toMatchObject({ isError: true, content: [{ text: 'No' }] });
+      const { 'ostiary/taskId': id, ...meta } = result._meta;
+      return meta;
+    };
+    expect(await metaFor({ field: 'date', 'ostiary/cost': '0' })).toEqual({ field: 'date' });
+    expect(await metaFor({ sent: 'the-key-of-the-desk' })).toEqual({});
+    expect(await metaFor({ store: 'postgres://orders' })).toEqual({});
+  });
+
+  test('is free if the server lists its tool only to callers that can answer', async () => {
+    const [able, unable] = await Promise.all([newCaller('pro'), newCaller('pro')]);
+    const parts = [{ kind: 'data', data: {} }];
+    // An A2A caller can always answer a form.
+    await gateway.send(able, 'desk_confirm', { parts });
+    expect(await callsOf(able)).toMatchObject([{ outcome: 'rejected', billable: true }]);
+    await mcp(unable, 'tools/call', { name: 'desk_confirm' });
+    expect(await callsOf(unable)).toMatchObject([{ outcome: 'failed', billable: false }]);
   });
 });
 

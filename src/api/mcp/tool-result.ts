@@ -55,7 +55,7 @@ export function metaOf(task: Task, parts: Part[]): JsonObject {
   const headers = parts[0]?.metadata?.[REPLY_HEADERS];
   // Any skill can write a part's metadata, so the gateway's keys are taken out again.
   const _meta: JsonObject = {
-    ...passedMeta(resultFieldsOf(parts)._meta),
+    ...passedMeta(task.turns.at(-1)?.errorMeta ?? resultFieldsOf(parts)._meta),
     'ostiary/taskId': task.id,
   };
   if (headers) _meta[REPLY_HEADERS] = headers;

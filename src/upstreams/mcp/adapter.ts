@@ -3,7 +3,7 @@ import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { INVALID_PARAMS } from '../../wire/json-rpc.js';
 import { mirroredHeaders, MISSING_CAPABILITY, nameHeader } from '../../wire/mcp/requests.js';
 import { withResultFields } from '../../wire/mcp/result-fields.js';
-import { NEEDS_TASKS, partsOfResult, toolAnswer, type ToolAnswer } from '../../wire/mcp/tools.js';
+import { NEEDS_TASKS, partsOfResult, toolAnswer } from '../../wire/mcp/tools.js';
 import type { Artifact, Part } from '../../wire/parts.js';
 import {
   fieldsOf,
@@ -20,10 +20,10 @@ import { contentMethodOf, type ContentMethod } from './contents.js';
 import { HttpSessions } from './http-sessions.js';
 import { lookUpIn } from './look-ups.js';
 import { completeRequest } from './rounds.js';
-import { OutOfDate, type Session, type Sessions } from './session.js';
+import { modesOf, OutOfDate, type Session, type Sessions } from './session.js';
 import { StdioSessions } from './stdio-sessions.js';
-import { toolError } from './tool-errors.js';
 import { readShape, rejectionFor, RpcError } from '../transport/reply.js';
+import { shownErrorMeta, toolError } from './tool-errors.js';
 import type { LookUp, OnBehalf, SkillRequest } from '../skill.js';
 
 export function sessionsOf(service: ServiceConfig, folders?: CallerFolders): Sessions {
@@ -32,13 +32,15 @@ export function sessionsOf(service: ServiceConfig, folders?: CallerFolders): Ses
 
 /** The schema of a tool's arguments, as the server lists it. Throws if it cannot be called. */
 async function findTool(exchange: Exchange, session: Session, name: string): Promise<JsonObject> {
-  const known = session.schemas.get(name);
+  // One session may serve every caller, and list some tools only to those that can answer questions.
+  const key = `${modesOf(exchange).join()}:${name}`;
+  const known = session.schemas.get(key);
   if (known) return known;
   for await (const tool of session.tools(exchange)) {
     if (tool.name !== name) continue;
     if (tool.requiresTasks) throw new SkillFailure(`the tool ${name} ${NEEDS_TASKS}`);
     const schema = tool.inputSchema ?? {};
-    session.schemas.set(name, schema);
+    session.schemas.set(key, schema);
     return schema;
   }
   throw new SkillFailure(`the server lists no tool named ${name}`);
@@ -111,8 +113,7 @@ class ServerCall {
       const onResult = () => (this.hasRun = true);
       const request = { method, params, mirrored, onResult };
       const result = await completeRequest(exchange, session, request);
-      const parts =
-        content?.partsOf(result) ?? this.partsOf(readShape(toolAnswer, result), session);
+      const parts = content?.partsOf(result) ?? this.partsOf(result, session);
       return withResultFields(parts, result);
     } catch (error) {
       if (error instanceof RpcError && error.code === MISSING_CAPABILITY) {
@@ -139,14 +140,19 @@ class ServerCall {
     return { method, params, mirrored: nameHeader(params) };
   }
 
-  private partsOf(answer: ToolAnswer, { isStateless }: Session): Part[] {
+  private partsOf(result: JsonObject, { isStateless }: Session): Part[] {
+    const answer = readShape(toolAnswer, result);
     // Only the stateless revision has null as a value. Before it, null stands for none.
     const structured = isStateless
       ? answer.structuredContent
       : (answer.structuredContent ?? undefined);
     const parts = partsOfResult(answer.content ?? [], structured);
     if (!answer.isError) return parts;
-    throw toolError(textOf(parts), this.skill);
+    const failure = toolError(textOf(parts), this.skill);
+    if (failure instanceof SkillRejection) {
+      failure.errorMeta = shownErrorMeta(result, this.skill, this.exchange);
+    }
+    throw failure;
   }
 }
 

@@ -4,7 +4,13 @@
 // Every repetition in these patterns is bounded, so matching takes linear time.
 
 import type { SkillConfig } from '../../catalog/file/skill-schema.js';
+import { stringifyJson, type JsonObject } from '../../platform/json/json.js';
+import { passedMeta } from '../../wire/mcp/result-fields.js';
+import type { Exchange } from '../transport/exchange.js';
 import { HiddenRejection, SkillRejection, type SkillFailure } from '../failure.js';
+
+// A failed call may be free, so what it stores is kept small.
+const MAX_META_LENGTH = 16_384;
 
 const STACK_TRACES = [
   // JavaScript
@@ -86,4 +92,16 @@ export function toolError(
   // The reason is cut to a length, and what is cut off needs no check.
   const isHidden = toolErrors ? toolErrors === 'fault' : showsInsides(rejection.reason);
   return isHidden ? new HiddenRejection(detail).withCause(words) : rejection;
+}
+
+/** An `isError` result's `_meta`, unless it shows what the result's words would not be allowed to. */
+export function shownErrorMeta(
+  result: JsonObject,
+  { toolErrors }: SkillConfig,
+  exchange: Exchange,
+): JsonObject | undefined {
+  const meta = passedMeta(result._meta);
+  const json = stringifyJson(meta ?? {});
+  if (json.length > MAX_META_LENGTH || exchange.withoutCredentials(json) !== json) return undefined;
+  return !toolErrors && showsInsides(json) ? undefined : meta;
 }

@@ -50,8 +50,6 @@ export const toolAnswer = z.object({
   isError: optional(z.boolean()),
 });
 
-export type ToolAnswer = z.output<typeof toolAnswer>;
-
 /** A block that is neither text nor a file is passed on as data, as the server wrote it. */
 export function partOf(block: JsonObject): Part {
   const { type, text, ...fields } = block;

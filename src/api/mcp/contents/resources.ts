@@ -2,6 +2,7 @@
 
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import { LRUCache } from 'lru-cache';
 import { maySee, type Caller } from '../../../calls/call.js';
 import type { SkillConfig } from '../../../catalog/file/skill-schema.js';
 import {
@@ -10,7 +11,9 @@ import {
   hasTemplateFor,
   MAX_URI_LENGTH,
 } from '../../../catalog/resource-uris.js';
+import { servicePath } from '../../../identity/resources.js';
 import { Ceiling } from '../../../metering/limits/ceiling.js';
+import { weigh } from '../../../platform/json/json.js';
 import { perObject } from '../../../platform/memo.js';
 import { isMissingResource } from '../../../upstreams/mcp/contents.js';
 import { readShape } from '../../../upstreams/transport/reply.js';
@@ -64,15 +67,20 @@ function notFound(request: FastifyRequest, wholeUri: string, reason = MISSING_RE
 }
 
 export function severalServices({ snapshot }: Caller, skills: SkillConfig[]): McpError {
-  const urlOf = ({ service }: SkillConfig) =>
-    `${snapshot.publicUrl}/mcp/${encodeURIComponent(service.id)}`;
-  const endpoints = skills.map(urlOf);
+  const endpoints = skills.map(({ service }) => snapshot.publicUrl + servicePath(service.id));
   const message = `Several services may have this resource. Ask one of ${endpoints.join(', ')}`;
   return new McpError(INVALID_PARAMS, message, 200, { endpoints });
 }
 
 @Injectable()
 export class Resources {
+  /** The URIs that a service has listed to a subject, so that a run of reads lists them once. */
+  private readonly recentLists = new LRUCache<string, Set<string>>({
+    ttl: 30_000,
+    maxSize: 16 * 2 ** 20,
+    sizeCalculation: (uris, key) => weigh([key, ...uris]) + 256,
+  });
+
   constructor(
     private readonly contentCalls: ContentCalls,
     private readonly lookUps: LookUps,
@@ -108,7 +116,7 @@ export class Resources {
     });
   }
 
-  /** The skill that reads this URI, or a tool whose app it is. Nothing is kept between requests. */
+  /** The skill that reads this URI, or a tool whose app it is. */
   private async route(request: FastifyRequest, uri: string): Promise<SkillConfig> {
     const { caller } = request;
     const bringers = uri.length > MAX_URI_LENGTH ? [] : bringersOf(scopeOf(request));
@@ -131,16 +139,30 @@ export class Resources {
     throw severalServices(caller, owners.length > 0 ? owners : candidates);
   }
 
-  /** The skills whose service has a template for the URI, or lists it now. */
+  /** The skills whose service has a template for the URI, or lists it. */
   private async ownersAmong(request: FastifyRequest, skills: SkillConfig[], uri: string) {
     const byTemplate = skills.filter(
       ({ resources }) => resources && hasTemplateFor(resources, uri),
     );
     const others = skills.filter((skill) => !byTemplate.includes(skill));
-    const sources = others.map((skill) => ({ skill, offers: (listed: string) => listed === uri }));
-    const lists = await this.lookUps.list(request, sources);
-    const isListed = lists.map((list) => list.status === 'fulfilled' && list.value.length > 0);
-    return [...byTemplate, ...others.filter((_, at) => isListed[at])];
+    const { account, subject } = request.caller.identity;
+    const keyOf = ({ id }: SkillConfig) => JSON.stringify([account, subject, id]);
+    const ownersIn = (lists: (Set<string> | undefined)[]) => [
+      ...byTemplate,
+      ...others.filter((_, at) => lists[at]?.has(uri)),
+    ];
+    const recent = others.map((skill) => this.recentLists.get(keyOf(skill)));
+    // Recent lists never refuse a read, because a tool may just have made the resource.
+    if (!recent.includes(undefined) && ownersIn(recent).length === 1) return ownersIn(recent);
+
+    const lists = await this.lookUps.list(request, sourcesOf(others));
+    const fresh = lists.map((list) => {
+      const listed = list.status === 'fulfilled' ? list.value : [];
+      // These are copies, because a slice of a reply would keep all of that reply in memory.
+      return new Set(listed.map((each) => Buffer.from(each.uri).toString()));
+    });
+    for (const [at, skill] of others.entries()) this.recentLists.set(keyOf(skill), fresh[at]);
+    return ownersIn(fresh);
   }
 
   /** An app's page comes with its tool, so reading it is no call. */
