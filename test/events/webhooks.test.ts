@@ -223,6 +223,8 @@ describeOnPostgres('webhooks', (postgres) => {
     await admin.post('/webhooks/main/test');
     expect(await main.received('calls', { account }, 6)).toHaveLength(6);
     await main.received('change', { account }, 1);
+    // Old rows that are purged before their acceptance is stored would count as dropped.
+    await eventually(async () => (await standingOf('main')).waitingSince === null);
     await queryOnce(databaseUrl, 'UPDATE subscriptions SET resumed_at = NULL');
     configure([main.hook('main', ALL)]);
     await admin.post('/reload');

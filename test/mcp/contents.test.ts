@@ -149,6 +149,8 @@ beforeAll(async () => {
   ]);
   if (synced.code !== 0) throw new Error(synced.stderr);
   await gateway.serve();
+  // A list waits only ten seconds for a process to start, so a call starts this caller's first.
+  expect((await read(usual, FEATURES, '/mcp/all')).error).toBeUndefined();
 });
 
 afterEach(() => (wiki = 'up'));

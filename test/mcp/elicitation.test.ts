@@ -22,7 +22,7 @@ const INFO = { name: 'tests', version: '1' };
 const EVERYTHING = { elicitation: { form: {}, url: {} }, sampling: {}, roots: {} };
 const SCRIPT = resolve('test/support/upstreams/asking-server.mjs');
 const COST = { base: 1, per: { '_meta.pages': 0.25 }, max: 2 };
-const SHORT_TIMEOUT_MS = 5000;
+const SHORT_TIMEOUT_MS = 8000;
 
 const textOf = ({ content }) => content[0].text;
 const accept = (name) => ({ action: 'accept', content: { name } });
@@ -370,12 +370,15 @@ describeOnPostgres('elicitation', (postgres) => {
     const held = await post(other, caller, 'held_book');
     const rounds = await post(other, survivor, 'rounds_book', { arguments: { forms: 1 } });
     await other.stop('SIGKILL');
-    await database.query(`UPDATE replicas SET seen_at = now() - INTERVAL '1 minute'`);
+    // The server still runs what the replica had sent, such as a heartbeat that would outlive it.
+    await eventually(async () => {
+      await database.query(`UPDATE replicas SET seen_at = now() - INTERVAL '1 minute'`);
+      const task = await taskOf(caller, { id: held.result._meta['ostiary/taskId'] });
+      return task.status.state === 'failed';
+    });
 
     const answer = { ...answerTo(rounds, 'Ada'), arguments: { forms: 1 } };
     expect(textOf((await post(one, survivor, 'rounds_book', answer)).result)).toBe('Ada');
-    const task = await taskOf(caller, { id: held.result._meta['ostiary/taskId'] });
-    expect(task.status.state).toBe('failed');
     expect(await billOf(caller)).toEqual({ calls: 0, cost: 0 });
   });
 

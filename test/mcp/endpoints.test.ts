@@ -45,6 +45,8 @@ beforeAll(async () => {
   operator = await newOperator('admin');
   config = {
     description: 'Everything we offer.',
+    // One test opens more streams than the default allows in a second.
+    limits: { unmeteredPerSecond: 100_000 },
     auth: { ...issuer.auth, introspection: issuer.introspection },
     plans: {
       once: { default: '1/day' },

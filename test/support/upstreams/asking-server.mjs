@@ -33,7 +33,7 @@ const text = (value) => ({ type: 'text', text: value });
 const booked = (responses) => ({ content: [text(said(responses))], _meta: { pages: 2 } });
 
 /** Holds its call open. `aside` asks on the session's own stream, and not on the call's. */
-export function olderServer({ runs } = { runs: [] }) {
+export function olderServer({ runs, untilStreamOpens } = { runs: [] }) {
   const server = new McpServer1(INFO);
   async function askAll(send, input) {
     const responses = [];
@@ -48,7 +48,11 @@ export function olderServer({ runs } = { runs: [] }) {
   server.registerTool('book', INPUT, async (input, { sendRequest }) => {
     return booked(await askAll(sendRequest, input));
   });
-  server.registerTool('aside', INPUT, async (input) => booked(await askAll(sendAside, input)));
+  server.registerTool('aside', INPUT, async (input, { sessionId }) => {
+    // The package drops a question if the stream is not open, and a pause can delay that.
+    await untilStreamOpens?.(sessionId);
+    return booked(await askAll(sendAside, input));
+  });
   server.registerTool('deposit', {}, () => {
     if (runs.includes('deposit refused')) return { content: [text('paid')] };
     runs.push('deposit refused');

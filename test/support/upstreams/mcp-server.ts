@@ -7,7 +7,7 @@ import { StreamableHTTPServerTransport } from '@modelcontextprotocol/sdk/server/
 import { createMcpHandler, McpServer as McpServer2 } from '@modelcontextprotocol/server';
 import express from 'express';
 import { z } from 'zod';
-import { listen } from '../servers.js';
+import { eventually, listen } from '../servers.js';
 
 const text = (content) => ({ content: [{ type: 'text', text: content }] });
 
@@ -56,10 +56,13 @@ function withTools(McpServer, upstream) {
 }
 
 function sessionHandler(upstream, lostSessionStatus) {
+  const streams = new Map();
+  upstream.untilStreamOpens = (id) => eventually(() => streams.get(id)?.headersSent);
   return async (request, response) => {
     const id = request.headers['mcp-session-id'];
     let transport = upstream.sessions.get(id);
     if (id && !transport) return response.status(lostSessionStatus).send('No such session');
+    if (request.method === 'GET') streams.set(id, response);
     if (!transport) {
       transport = new StreamableHTTPServerTransport({
         sessionIdGenerator: randomUUID,
