@@ -7,6 +7,7 @@ import { queryOnce } from '../support/postgres.js';
 import { eventually, inParallel, listen, sleep } from '../support/servers.js';
 
 const MEASURED = { max: 0.25, per: { 'usage.output_tokens': '15/1000000' } };
+const NO_ARGUMENTS = [{ kind: 'data', data: {} }];
 const PIECE = `data: ${JSON.stringify({ parts: textParts('word '.repeat(40)) })}\n\n`;
 
 const ROUTES = {
@@ -26,13 +27,9 @@ const ROUTES = {
       : answer(response, { text: 'done' }),
 };
 
-function configFor({ url }, issuer) {
+function configFor({ url }, mute) {
   const long = { background: true, timeout: '100s' };
-  // Each test has its own client, as a shared request for a token could time out under the second.
-  const withToken = (clientId, cost) => {
-    const oauth = { tokenUrl: issuer.url, clientId, clientSecret: 'secret' };
-    return { [clientId]: { url: `${url}/echo`, ...long, oauth, cost } };
-  };
+  const unsent = { url: mute.url, protocol: 'mcp', tool: 'any', ...long };
   const rest = { protocol: 'rest', method: 'POST', cost: 0.1 };
   return {
     unit: 'USD',
@@ -42,13 +39,11 @@ function configFor({ url }, issuer) {
     },
     skills: {
       echo: { url: `${url}/echo` },
-      overlong: { url: `${url}/endless`, background: true, timeout: '6s', cost: MEASURED },
+      overlong: { url: `${url}/endless`, background: true, timeout: '10s', cost: MEASURED },
       fixed: { url: `${url}/endless`, ...long, cost: 0.25 },
       measured: { url: `${url}/endless`, ...long, cost: MEASURED },
-      ...withToken('fixedHere', 0.25),
-      ...withToken('fixedThere', 0.25),
-      ...withToken('measuredHere', MEASURED),
-      ...withToken('measuredThere', MEASURED),
+      fixedUnsent: { ...unsent, cost: 0.25 },
+      measuredUnsent: { ...unsent, cost: MEASURED },
       held: { url: `${url}/held`, ...long },
       moved: { url: `${url}/moved`, ...rest },
       broke: { url: `${url}/broke`, ...rest },
@@ -59,16 +54,16 @@ function configFor({ url }, issuer) {
 }
 
 describeOnPostgres('fair bills', (postgres) => {
-  let skill, issuer, env, runner, other, auditor;
+  let skill, mute, env, runner, other, auditor;
   beforeAll(async () => {
-    // The issuer never answers, so a call that needs its token never reaches the skill.
-    [skill, issuer, env] = [await startSkill(ROUTES), await listen(() => {}), await postgres.env()];
-    [runner, other] = await inParallel(2, () => Gateway.start(configFor(skill, issuer), env));
+    // The mute server never answers a handshake, so no call is ever sent to it.
+    [skill, mute, env] = [await startSkill(ROUTES), await listen(() => {}), await postgres.env()];
+    [runner, other] = await inParallel(2, () => Gateway.start(configFor(skill, mute), env));
     auditor = await newOperator('auditor');
   });
   afterAll(async () => {
     await Promise.all([runner.destroy(), other.destroy()]);
-    await Promise.all([skill.close(), issuer.close()]);
+    await Promise.all([skill.close(), mute.close()]);
   });
 
   const read = async (path) => (await other.admin(auditor, 'GET', path)).body;
@@ -78,8 +73,8 @@ describeOnPostgres('fair bills', (postgres) => {
     (await gateway.rpc(caller, 'tasks/get', { id })).result;
   const hourlyCallsOf = async (caller) => 100 - remainingOf(await other.send(caller, 'echo')) - 1;
 
-  async function start(caller, skillId) {
-    const params = { ...messageTo(skillId), configuration: { blocking: false } };
+  async function start(caller, skillId, fields?) {
+    const params = { ...messageTo(skillId, fields), configuration: { blocking: false } };
     return (await runner.rpc(caller, 'message/send', params)).result.id;
   }
 
@@ -128,7 +123,7 @@ describeOnPostgres('fair bills', (postgres) => {
       'is free and uncounted before the service is reached, on %s replica',
       async (which) => {
         const caller = await newCaller('hourly');
-        const id = await start(caller, kind + (which === 'another' ? 'There' : 'Here'));
+        const id = await start(caller, `${kind}Unsent`, { parts: NO_ARGUMENTS });
         const { result } = await cancel(which === 'another' ? other : runner, caller, id);
         expect(result).toMatchObject({ status: { state: 'canceled' }, metadata: { cost: '0' } });
         expect(await ledgerOf(other, caller)).toMatchObject([
@@ -185,8 +180,7 @@ describeOnPostgres('fair bills', (postgres) => {
     "the operator's fault at %s costs nothing 50 times, and the skill is failing",
     async (id, outcome) => {
       const caller = await newCaller('hourly');
-      const parts = [{ kind: 'data', data: {} }];
-      for (let call = 0; call < 50; call++) await other.send(caller, id, { parts });
+      for (let call = 0; call < 50; call++) await other.send(caller, id, { parts: NO_ARGUMENTS });
       const { items } = await read(`/calls?account=${caller.account}&billable=false&limit=100`);
       expect(items).toMatchObject(Array(50).fill({ outcome, billable: false, cost: '0' }));
       for (const [filter, calls] of [

@@ -212,6 +212,8 @@ test.each([
 
 test.each(['exit', 'ignore', 'freeze'])('an older server may %s at a probe', async (AT_PROBE) => {
   const { pidOf } = serverWith({ env: { AT_PROBE }, timeout: 14_000 });
+  // Only the probe's shorter timeout may fire, however long the next process takes to start.
+  holdTimers(14_000);
   expect(await pidOf(from('a'))).not.toBe(await pidOf(from('b')));
 });
 
