@@ -1,26 +1,21 @@
-// The admin API, from ROUTES. A shape that several routes share is written out once.
+// The admin API's requests, from ROUTES. A shape that several routes share is written out once.
+// Replies are left to the OpenAPI document, except for the rows that webhooks and exports carry.
 import * as api from '../../dist/contract/schemas/index.js';
 import { inspect } from './inspect.mjs';
 import { code, codeList, linkTo } from './markdown.mjs';
 
-// A shape that contains another comes before it, as the first that fits is used. Those of
-// requests come before Plan, and those of replies from there on.
+// A shape that contains another comes before it, as the first that fits is used.
 const SHAPES = Object.entries({
   'Call filters': api.callsQuery.shape,
   Paging: api.paging,
   Period: api.timeRange,
   'Feed position': api.feedQuery.shape,
-  'New override': api.overrideBody.shape,
-  Plan: api.plan.shape,
-  Account: api.account.shape,
-  Limit: api.limitInForce.shape,
-  Override: api.override.shape,
-  'New key': api.newKey.shape,
-  Key: api.apiKey.shape,
-  Call: api.call.shape,
-  Task: api.taskSummary.shape,
-  Change: api.change.shape,
+  Override: api.overrideBody.shape,
 });
+const ROWS = Object.entries({ Call: api.call.shape, Change: api.change.shape });
+
+// A longer list of values is written out only once, where a row has that field.
+const MOST_VALUES_REPEATED = 8;
 
 // The page's introduction explains these, so their own descriptions are not repeated.
 const VALUES = [
@@ -28,31 +23,28 @@ const VALUES = [
   [api.timestamp, 'time'],
   [api.pastTime, 'time'],
   [api.endTime, 'time'],
-  [api.a2aTask, 'object'],
+
   [api.reason, ''],
 ];
 const EXPLAINED = VALUES.map(([schema]) => inspect(schema).description);
 
-/** The type's name, which is empty for text, and the fields under it. */
-function typeOf(schema) {
+/** The type's name, which is empty for text. */
+function typeOf(schema, isInput) {
   const { core, type, is } = inspect(schema);
   const known = VALUES.find(([value]) => is(value));
-  if (known) return { name: known[1] };
+  if (known) return known[1];
   if (type === 'array') {
-    const item = typeOf(core.element);
-    return { ...item, name: item.name ? `list of ${item.name}` : 'list' };
+    const item = typeOf(core.element, isInput);
+    return item ? `list of ${item}` : 'list';
   }
-  if (type === 'object') {
-    const [shared] = SHAPES.find(([, shape]) => shape === core.shape) ?? [];
-    return shared ? { name: linkTo(shared) } : { name: '', fields: core.shape };
+  if (type === 'enum') {
+    const isInRow = ROWS.some(([, row]) =>
+      Object.values(row).some((field) => inspect(field).core.options?.join() === core.options.join()),
+    );
+    const isLong = core.options.length > MOST_VALUES_REPEATED;
+    return isInput && isInRow && isLong ? '' : codeList(core.options);
   }
-  if (type === 'enum') return { name: codeList(core.options) };
-  if (type === 'union') {
-    return {
-      name: core.options.map((option) => typeOf(option).name || inspect(option).type).join(' or '),
-    };
-  }
-  return { name: { number: 'number', boolean: 'boolean', record: 'object' }[type] ?? '' };
+  return { number: 'number', boolean: 'boolean', record: 'object', object: 'object' }[type] ?? '';
 }
 
 /** `shape` has every field of `shared`, and most of them unchanged. */
@@ -64,10 +56,10 @@ function contains(shape, shared) {
 
 function fieldOf(name, schema, isInput) {
   const { core, type, description, defaultValue, isOptional, isNullable } = inspect(schema);
-  const { name: typeName, fields } = typeOf(schema);
+
   const isBounded = isInput && type === 'number' && core.maxValue < Number.MAX_SAFE_INTEGER;
   const notes = [
-    typeName,
+    typeOf(schema, isInput),
     isBounded && `up to ${core.maxValue}`,
     defaultValue !== undefined && `default ${code(defaultValue)}`,
     isInput && !isOptional && 'required',
@@ -77,27 +69,11 @@ function fieldOf(name, schema, isInput) {
   return {
     label: notes.length > 0 ? `${label} (${notes.join('; ')})` : label,
     description: isExplained ? undefined : description,
-    fields,
   };
 }
 
-/** Neighbours with one description, such as three percentiles, become one entry. */
-function mergeAlike(fields) {
-  const merged = [];
-  for (const field of fields) {
-    const last = merged.at(-1);
-    const isAlike = field.description && field.description === last?.description;
-    if (isAlike) last.label += `, ${field.label}`;
-    else merged.push({ ...field });
-  }
-  return merged;
-}
-
-/**
- * A list item for `shape`. Fields that need no explanation share its first line. `explained` holds
- * the fields that this section has described already.
- */
-function linesOf(heading, shape, { isInput, shapes = SHAPES, explained = new Set() }) {
+/** A list item for `shape`. Fields that need no explanation share its first line. */
+function linesOf(heading, shape, { isInput = true, shapes = SHAPES } = {}) {
   const rest = { ...shape };
   const brief = [];
   for (const [name, shared] of shapes) {
@@ -108,45 +84,42 @@ function linesOf(heading, shape, { isInput, shapes = SHAPES, explained = new Set
 
   const detailed = [];
   for (const [name, schema] of Object.entries(rest)) {
-    const field = fieldOf(name, schema, isInput);
-    const identity = `${name} ${field.description}`;
-    if (field.fields || (field.description && !explained.has(identity))) detailed.push(field);
-    else brief.push(field.label);
-    explained.add(identity);
+    const { label, description } = fieldOf(name, schema, isInput);
+    if (description) detailed.push(`  - ${label}: ${description}`);
+    else brief.push(label);
   }
-
-  const nested = mergeAlike(detailed).flatMap(({ label, description, fields }) => {
-    if (!fields) return [`- ${label}: ${description}`];
-    const text = description ? `${label}: ${description} Fields:` : `${label}:`;
-    return linesOf(text, fields, { isInput, explained });
-  });
-  return [`- ${heading} ${brief.join(', ')}`, ...nested.map((line) => `  ${line}`)];
+  return [`- ${heading} ${brief.join(', ')}`, ...detailed].join('\n');
 }
 
-function blocksOf({ method, path, summary, adminOnly, isTagged, params, query, body, response }) {
+function blocksOf({ method, path, summary, adminOnly, isTagged, params, query, body }) {
   const described = Object.entries(params?.shape ?? {}).filter(([, part]) => part.description);
   const parts = [
-    ['Path:', Object.fromEntries(described), true],
-    ['Query:', query.shape, true],
-    ['Body:', body ? inspect(body).core.shape : {}, true],
-    ['Reply:', response.shape, false],
+    ['Path:', Object.fromEntries(described)],
+    ['Query:', query.shape],
+    ['Body:', body ? inspect(body).core.shape : {}],
   ].filter(([, shape]) => Object.keys(shape).length > 0);
   const tag = method === 'GET' ? 'Has an `ETag`.' : 'Takes `If-Match`.';
   return [
     `### ${code(`${method} ${path}`)}`,
-    `${summary}. Role: ${adminOnly ? 'admin' : 'auditor'}. ${isTagged ? tag : ''}`,
-    parts.flatMap(([heading, shape, isInput]) => linesOf(heading, shape, { isInput })).join('\n'),
+    [`${summary}.`, adminOnly && 'Admins only.', isTagged && tag].filter(Boolean).join(' '),
+    parts.map(([heading, shape]) => linesOf(heading, shape)).join('\n'),
   ];
 }
 
 export function adminApiPage() {
-  const firstReply = SHAPES.findIndex(([name]) => name === 'Plan');
-  const shapes = SHAPES.flatMap(([name, shape], index) => [
-    `### ${name}`,
-    linesOf('Fields:', shape, {
-      isInput: index < firstReply,
-      shapes: SHAPES.slice(index + 1),
-    }).join('\n'),
-  ]);
-  return ['## Routes', ...Object.values(api.ROUTES).flatMap(blocksOf), '## Shapes', ...shapes];
+  return [
+    '## Routes',
+    ...Object.values(api.ROUTES).flatMap(blocksOf),
+    '## Shared parameters',
+    ...SHAPES.flatMap(([name, shape], index) => [
+      `### ${name}`,
+      linesOf('Fields:', shape, { shapes: SHAPES.slice(index + 1) }),
+    ]),
+    '## Rows',
+    'Lists, exports, feeds and webhooks carry these rows.',
+    ...ROWS.flatMap(([name, shape]) => [
+      `### ${name}`,
+      linesOf('Fields:', shape, { isInput: false, shapes: [] }),
+    ]),
+  ];
 }

@@ -1,6 +1,6 @@
 // The commands, from commander's tree. An option that several commands share is explained once.
 import { loadProgram } from '../../dist/cli/program.js';
-import { code, codeList, table } from './markdown.mjs';
+import { code, codeList } from './markdown.mjs';
 
 function leavesOf(command, path) {
   if (command.commands.length === 0) return [{ path, command }];
@@ -15,10 +15,12 @@ function meaningOf({ description, argChoices, defaultValue, mandatory }) {
 
 const identityOf = (option) => `${option.flags} ${meaningOf(option)}`;
 
-function optionTable(options) {
-  const rows = options.map((option) => [code(option.flags), meaningOf(option)]);
-  return table(['Option', 'Meaning'], rows);
-}
+const bulletOf = (option) => `- ${code(option.flags)}: ${meaningOf(option)}`;
+
+/** A filter such as `--account`, described as "only this account", needs no explanation. */
+const isPlainFilter = ({ long, description }) => description === `only this ${long.slice(2)}`;
+
+const optionList = (options) => options.map(bulletOf).join('\n');
 
 /** For each option's name, its most frequent form, if several commands have that form. */
 function sharedOptions(leaves) {
@@ -26,7 +28,7 @@ function sharedOptions(leaves) {
   const usesOf = (option) => all.filter((other) => identityOf(other) === identityOf(option)).length;
   const shared = new Map();
   for (const option of all.toSorted((one, other) => usesOf(other) - usesOf(one))) {
-    if (usesOf(option) < 2 || shared.has(option.long)) continue;
+    if (usesOf(option) < 2 || shared.has(option.long) || isPlainFilter(option)) continue;
     shared.set(option.long, { option, isCommon: usesOf(option) > leaves.length / 2 });
   }
   return [...shared.values()];
@@ -40,20 +42,23 @@ export async function commandsPage() {
   const isIn = (options, option) => options.map(identityOf).includes(identityOf(option));
   const hasCommon = ({ command }) => common.every((option) => isIn(command.options, option));
 
+  const isOnlyNamed = (option) => isIn(several, option) || isPlainFilter(option);
+  const explained = new Set();
+
   function blocksOf(leaf) {
     const { path, command } = leaf;
     const options = command.options.filter((option) => !hasCommon(leaf) || !isIn(common, option));
-    const named = options.filter((option) => isIn(several, option)).map(({ long }) => long);
+    const named = options.filter(isOnlyNamed).map(({ long }) => long);
     const usage = command.usage().replace('[options]', '').trim();
     // A group's default command says so in the help, which this page's introduction does once.
     const summary = command.description().replace(/ The default; .*/, '');
+    const newArguments = command.registeredArguments.filter(
+      ({ description }) => description && !explained.has(description),
+    );
+    for (const { description } of newArguments) explained.add(description);
     const bullets = [
-      ...command.registeredArguments
-        .filter(({ description }) => description)
-        .map((argument) => `- ${code(argument.name())}: ${argument.description}`),
-      ...options
-        .filter((option) => !isIn(several, option))
-        .map((option) => `- ${code(option.flags)}: ${meaningOf(option)}`),
+      ...newArguments.map((argument) => `- ${code(argument.name())}: ${argument.description}`),
+      ...options.filter((option) => !isOnlyNamed(option)).map(bulletOf),
       ...(named.length > 0 ? [`- ${codeList(named)}`] : []),
     ];
     return [`### ${code(`${path} ${usage}`.trim())}`, summary, bullets.join('\n')];
@@ -62,9 +67,9 @@ export async function commandsPage() {
   return [
     '## Shared options',
     'Every command that needs a running gateway takes these options.',
-    optionTable(common),
-    'Several commands take these, and only name them below.',
-    optionTable(several),
+    optionList(common),
+    'Several commands take these, and only name them below. A filter such as `--account <id>` is only named too.',
+    optionList(several),
     '## Commands that need no running gateway',
     ...leaves.filter((leaf) => !hasCommon(leaf)).flatMap(blocksOf),
     '## Commands that need a running gateway',
