@@ -7,10 +7,17 @@ function leavesOf(command, path) {
   return command.commands.flatMap((child) => leavesOf(child, `${path} ${child.name()}`.trim()));
 }
 
-function meaningOf({ description, argChoices, defaultValue, mandatory }) {
-  const choices = argChoices ? `: ${codeList(argChoices)}` : '';
+// The admin API's page has these options' long lists of values.
+const LISTED_ELSEWHERE = ['--outcome', '--action'];
+
+function meaningOf({ long, flags, description, argChoices, defaultValue, mandatory }) {
+  // A flag such as `--billable <true|false>` shows its choices itself.
+  const choices = argChoices && !flags.includes('|') ? `: ${codeList(argChoices)}` : '';
   const fallback = typeof defaultValue === 'string' ? ` (default: ${defaultValue})` : '';
-  return description + choices + fallback + (mandatory ? ' (required)' : '');
+  const meaning = LISTED_ELSEWHERE.includes(long)
+    ? description.replace(/one or more of .*/, 'one or more of [these](admin-api.md#rows)')
+    : description;
+  return meaning + choices + fallback + (mandatory ? ' (required)' : '');
 }
 
 const identityOf = (option) => `${option.flags} ${meaningOf(option)}`;
@@ -28,7 +35,7 @@ function sharedOptions(leaves) {
   const usesOf = (option) => all.filter((other) => identityOf(other) === identityOf(option)).length;
   const shared = new Map();
   for (const option of all.toSorted((one, other) => usesOf(other) - usesOf(one))) {
-    if (usesOf(option) < 2 || shared.has(option.long) || isPlainFilter(option)) continue;
+    if (usesOf(option) < 2 || shared.has(option.long)) continue;
     shared.set(option.long, { option, isCommon: usesOf(option) > leaves.length / 2 });
   }
   return [...shared.values()];
@@ -42,7 +49,7 @@ export async function commandsPage() {
   const isIn = (options, option) => options.map(identityOf).includes(identityOf(option));
   const hasCommon = ({ command }) => common.every((option) => isIn(command.options, option));
 
-  const isOnlyNamed = (option) => isIn(several, option) || isPlainFilter(option);
+  const isOnlyNamed = (option) => isIn(several, option);
   const explained = new Set();
 
   function blocksOf(leaf) {
@@ -68,8 +75,8 @@ export async function commandsPage() {
     '## Shared options',
     'Every command that needs a running gateway takes these options.',
     optionList(common),
-    'Several commands take these, and only name them below. A filter such as `--account <id>` is only named too.',
-    optionList(several),
+    'Several commands take these, or plain filters such as `--account <id>`, and only name them below.',
+    optionList(several.filter((option) => !isPlainFilter(option))),
     '## Commands that need no running gateway',
     ...leaves.filter((leaf) => !hasCommon(leaf)).flatMap(blocksOf),
     '## Commands that need a running gateway',

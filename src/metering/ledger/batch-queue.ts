@@ -10,6 +10,7 @@ const FULL_ENOUGH_SIZE = 192 * 1024;
 const UNMIXED_ROWS = 16;
 const MAX_BATCH_ROWS = 256;
 const MAX_BATCH_SIZE = 2 * FULL_ENOUGH_SIZE;
+// Beyond these bounds on the calls that await admission, a new call is told to try again.
 const MAX_WAITING_ATTEMPTS = 8192;
 const MAX_WAITING_ATTEMPTS_PER_ACCOUNT = 2048;
 

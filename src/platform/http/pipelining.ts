@@ -1,6 +1,7 @@
 import type { RequestListener } from 'node:http';
 import type { Socket } from 'node:net';
 
+// Waiting requests are held in memory, so a connection that pipelines more than this is closed.
 const MAX_PER_CONNECTION = 64;
 // A waiting request keeps its headers and the start of its body in memory, counted for no account.
 const MAX_IN_ALL = 512;
