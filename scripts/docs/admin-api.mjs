@@ -39,7 +39,9 @@ function typeOf(schema, isInput) {
   }
   if (type === 'enum') {
     const isInRow = ROWS.some(([, row]) =>
-      Object.values(row).some((field) => inspect(field).core.options?.join() === core.options.join()),
+      Object.values(row).some(
+        (field) => inspect(field).core.options?.join() === core.options.join(),
+      ),
     );
     const isLong = core.options.length > MOST_VALUES_REPEATED;
     return isInput && isInRow && isLong ? '' : codeList(core.options);

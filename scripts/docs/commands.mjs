@@ -7,6 +7,8 @@ function leavesOf(command, path) {
   return command.commands.flatMap((child) => leavesOf(child, `${path} ${child.name()}`.trim()));
 }
 
+// The page's introduction explains these options.
+const TIMES = ['--until', '--from', '--to', '--during'];
 // The admin API's page has these options' long lists of values.
 const LISTED_ELSEWHERE = ['--outcome', '--action'];
 
@@ -75,8 +77,8 @@ export async function commandsPage() {
     '## Shared options',
     'Every command that needs a running gateway takes these options.',
     optionList(common),
-    'Several commands take these, or plain filters such as `--account <id>`, and only name them below.',
-    optionList(several.filter((option) => !isPlainFilter(option))),
+    'Several commands take these, and only name them below. They also only name the times above, and plain filters such as `--account <id>`.',
+    optionList(several.filter((option) => !isPlainFilter(option) && !TIMES.includes(option.long))),
     '## Commands that need no running gateway',
     ...leaves.filter((leaf) => !hasCommon(leaf)).flatMap(blocksOf),
     '## Commands that need a running gateway',

@@ -16,6 +16,7 @@ import type { Exchange } from './transport/exchange.js';
 
 /** Later rounds are not counted as calls, so this bounds the work that one call pays for. */
 export const MAX_QUESTIONS = 16;
+// A waiting question holds no slot, so each account's are capped at each service on a replica.
 const MAX_WAITING_PER_ACCOUNT = 100;
 // A server gets this long to act on a decline, before its call is canceled.
 const DECLINE_GRACE_MS = 2000;

@@ -37,6 +37,7 @@ import {
 } from '../transport/reply.js';
 import type { Destination } from '../transport/destination.js';
 
+/** How many sessions a replica keeps with one service. One more ends another session. */
 export const MAX_SESSIONS = 1000;
 const EVERYONE = '';
 const LONGEST_STREAM_MS = 86_400_000;

@@ -22,6 +22,7 @@ import { ReplyTooLarge, SkillFailure } from '../failure.js';
 import { gatewayDestination } from '../transport/destination.js';
 import { parseText, References } from './parse.js';
 
+// These two bound a document together with all the files that it refers to.
 const MAX_MEGABYTES = 64;
 const MAX_FILES = 5000;
 const MAX_REDIRECTS = 5;
