@@ -206,6 +206,24 @@ test('a reload renews the index, and only searches count as unmetered requests',
   await eventually(async () => (await statusesOf('find_tools', { query: 'a' })).includes(429));
   const wrapped = { name: 'tides', arguments: { text: 'hi' } };
   expect(await statusesOf('call_tool', wrapped)).toEqual([200, 200, 200]);
+
+  // A call that continues no question runs no skill, so it is counted like a search.
+  const _meta = {
+    'io.modelcontextprotocol/protocolVersion': '2026-07-28',
+    'io.modelcontextprotocol/clientInfo': { name: 'tests', version: '1' },
+    'io.modelcontextprotocol/clientCapabilities': {},
+  };
+  const params = { ...wrapped, _meta, requestState: `${crypto.randomUUID()}.${'0'.repeat(32)}` };
+  const headers = {
+    'mcp-protocol-version': '2026-07-28',
+    'mcp-method': 'tools/call',
+    'mcp-name': 'tides',
+  };
+  const resume = () => gateway.rpc(caller, 'tools/call', params, { path: '/mcp', headers });
+  await eventually(async () => {
+    const replies = await Promise.all([1, 2, 3].map(resume));
+    return replies.some(({ result }) => /run no skill/.test(result?.content[0].text));
+  });
 });
 
 describe('ranking', () => {

@@ -13,10 +13,13 @@ import { Calls } from '../../calls/calls.js';
 import type { LiveTask } from '../../calls/live-task.js';
 import { contentKey } from '../../calls/retry-key.js';
 import { WaitingTasks } from '../../calls/waiting-tasks.js';
+import { coversSkill } from '../../identity/identity.js';
+import { Ceiling } from '../../metering/limits/ceiling.js';
 import { GatewayError } from '../../platform/errors.js';
 import { rpcMessageOf } from '../../platform/http/request-body.js';
 import type { JsonObject } from '../../platform/json/json.js';
-import { asObject } from '../../platform/json/loose-json.js';
+import { asObject, ownValue } from '../../platform/json/loose-json.js';
+import { TaskStore } from '../../tasks/task-store.js';
 import { questionOf, type Question, type Task } from '../../tasks/task.js';
 import { INVALID_PARAMS, rpcMessage } from '../../wire/json-rpc.js';
 import {
@@ -83,6 +86,8 @@ export class Elicitations {
     private readonly calls: Calls,
     private readonly tasks: CallerTasks,
     private readonly waiting: WaitingTasks,
+    private readonly store: TaskStore,
+    private readonly ceiling: Ceiling,
   ) {}
 
   /** Whether the request continues an earlier one. Answers that come with no handle are ignored. */
@@ -90,7 +95,10 @@ export class Elicitations {
     return isStateless(request) && (paramsOf(request).requestState ?? undefined) !== undefined;
   }
 
-  /** The command that answers a continued request's question, or that question again. */
+  /**
+   * The command that answers a continued request's question, or that question again. No quota limits
+   * a request that brings no answer, so it is counted as unmetered, as is the read of a large task.
+   */
   async answerIn<Command extends RunCommand>(
     request: FastifyRequest,
     command: Command,
@@ -99,23 +107,32 @@ export class Elicitations {
     const handle = typeof requestState === 'string' ? HANDLE.exec(requestState) : null;
     if (!handle) throw staleState();
     const [, taskId = '', questionId = ''] = handle;
-    const task = await this.tasks.get(request.caller, taskId);
-    const questions = task.turns.map(({ question }) => question?.elicitation);
-    const asked = questions.find((each) => each?.id === questionId);
-    if (!asked || task.skillId !== command.skillId) throw staleState();
+    const { identity, snapshot } = request.caller;
+    let counted: Promise<void> | undefined;
+    const count = () =>
+      (counted ??= this.ceiling.count(identity.account, snapshot.limits.unmeteredPerSecond));
 
-    const responses = asObject(inputResponses);
-    if (!Object.hasOwn(responses, asked.key)) {
+    const task = await this.store.findConversation(request.caller, taskId, count);
+    const questions = task?.turns.map(({ question }) => question?.elicitation);
+    const asked = questions?.find((each) => each?.id === questionId);
+    if (!task || !asked || task.skillId !== command.skillId || !coversSkill(identity, task.skillId)) {
+      await count();
+      throw staleState();
+    }
+
+    const given = ownValue(asObject(inputResponses), asked.key);
+    const response = elicitResponse.safeParse(given).data;
+    if (!response) {
+      await count();
+      if (given !== undefined) {
+        throw new McpError(INVALID_PARAMS, 'Invalid inputResponses: expected an elicitation result');
+      }
       if (askedIn(request, task) !== asked) throw staleState();
       return { question: inputRequiredResult(task, asked) };
     }
-    const response = elicitResponse.safeParse(responses[asked.key]).data;
-    if (!response) {
-      throw new McpError(INVALID_PARAMS, 'Invalid inputResponses: expected an elicitation result');
-    }
     request.caller.memory.dropContent();
     // A reply that the caller missed is kept for a request with the same handle.
-    const retryKey = contentKey(request.caller.identity, '', requestState);
+    const retryKey = contentKey(identity, '', requestState);
     return {
       command: {
         ...command,
