@@ -42,7 +42,7 @@ export class QuestionAsked extends Error {
   }
 }
 
-export function questionOf(key: string, params: ElicitParams): Question {
+export function newQuestion(key: string, params: ElicitParams): Question {
   const elicitation = { id: randomBytes(16).toString('hex'), key, params };
   return { parts: partsOfQuestion(params), elicitation };
 }

@@ -115,7 +115,12 @@ export class Elicitations {
     const task = await this.store.findConversation(request.caller, taskId, count);
     const questions = task?.turns.map(({ question }) => question?.elicitation);
     const asked = questions?.find((each) => each?.id === questionId);
-    if (!task || !asked || task.skillId !== command.skillId || !coversSkill(identity, task.skillId)) {
+    if (
+      !task ||
+      !asked ||
+      task.skillId !== command.skillId ||
+      !coversSkill(identity, task.skillId)
+    ) {
       await count();
       throw staleState();
     }
@@ -125,7 +130,10 @@ export class Elicitations {
     if (!response) {
       await count();
       if (given !== undefined) {
-        throw new McpError(INVALID_PARAMS, 'Invalid inputResponses: expected an elicitation result');
+        throw new McpError(
+          INVALID_PARAMS,
+          'Invalid inputResponses: expected an elicitation result',
+        );
       }
       if (askedIn(request, task) !== asked) throw staleState();
       return { question: inputRequiredResult(task, asked) };

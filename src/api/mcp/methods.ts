@@ -15,7 +15,7 @@ import { modesIn } from '../../wire/mcp/elicitation.js';
 import { STATELESS_REVISION } from '../../wire/mcp/requests.js';
 import { Cancels, giveSessionId } from './cancels.js';
 import { Completions } from './contents/completions.js';
-import { contentCapabilities, instructionsFor } from './contents/features.js';
+import { serverFeatures } from './contents/features.js';
 import { Prompts } from './contents/prompts.js';
 import { Resources } from './contents/resources.js';
 import { McpError } from './errors.js';
@@ -59,13 +59,6 @@ const onePage = (list: (request: FastifyRequest) => object): Method =>
 export const serverInfo = ({ caller }: FastifyRequest) => ({
   name: caller.snapshot.name,
   version: VERSION,
-});
-
-const OF_LIST = { listChanged: true };
-
-const serverFeatures = (request: FastifyRequest) => ({
-  capabilities: { tools: OF_LIST, ...contentCapabilities(request, OF_LIST) },
-  instructions: instructionsFor(request),
 });
 
 @Injectable()

@@ -11,7 +11,7 @@ import {
   URL_REQUIRED,
 } from '../../wire/mcp/elicitation.js';
 import { jsonObject } from '../../wire/parts.js';
-import { QuestionAsked, questionOf } from '../elicitation.js';
+import { QuestionAsked, newQuestion } from '../elicitation.js';
 import { needsMoreInput, SkillFailure, SkillRejection } from '../failure.js';
 import type { Exchange } from '../transport/exchange.js';
 import { readShape, RpcError } from '../transport/reply.js';
@@ -51,7 +51,7 @@ function askNext({ options }: Exchange, { unasked, ...state }: RoundState): neve
   const questions = unasked.map(([, request]) => elicitationIn(request, modes));
   if (questions.includes(undefined)) throw needsMoreInput('the server asks what was not offered');
   const [key] = unasked[0]!;
-  const question = questionOf(key, questions[0]!);
+  const question = newQuestion(key, questions[0]!);
   throw new QuestionAsked({ ...question, state: { ...state, key, unasked: unasked.slice(1) } });
 }
 

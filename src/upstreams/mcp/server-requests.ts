@@ -3,7 +3,7 @@
 import type { JsonObject } from '../../platform/json/json.js';
 import { INVALID_PARAMS, METHOD_NOT_FOUND } from '../../wire/json-rpc.js';
 import { ELICIT_METHOD, elicitationIn } from '../../wire/mcp/elicitation.js';
-import { questionOf } from '../elicitation.js';
+import { newQuestion } from '../elicitation.js';
 import type { Exchange } from '../transport/exchange.js';
 
 /** The name under which a caller of the stateless revision gets such a question. */
@@ -45,7 +45,7 @@ export class ServerRequests {
       return { id, error: { code: METHOD_NOT_FOUND, message: 'Method not found' } };
     }
     const params = elicitationIn(request, modes);
-    if (params) return { id, result: await held.ask(questionOf(QUESTION_KEY, params)) };
+    if (params) return { id, result: await held.ask(newQuestion(QUESTION_KEY, params)) };
     return { id, error: { code: INVALID_PARAMS, message: 'The caller cannot take this question' } };
   }
 

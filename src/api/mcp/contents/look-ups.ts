@@ -13,7 +13,6 @@ import { asFailure } from '../../../upstreams/failure.js';
 import { isUnknownMethod, itemsOf } from '../../../upstreams/mcp/lists.js';
 import type { LookUp } from '../../../upstreams/skill.js';
 import { Upstreams } from '../../../upstreams/upstreams.js';
-import { modesOf } from '../elicitation.js';
 import { serviceFailed } from './content-calls.js';
 
 /** Requests that wait on look-ups. An account's others queue behind these. */
@@ -73,7 +72,7 @@ export class LookUps {
     { id, service }: SkillConfig,
     lookUp: LookUp<Found>,
   ) {
-    const { identity, entitlement, snapshot, memory, requestId } = request.caller;
+    const { identity, entitlement, snapshot, memory, requestId, elicits = [] } = request.caller;
     const onBehalf = {
       // A look-up has no task, but the service's headers may name one.
       taskId: randomUUID(),
@@ -81,7 +80,7 @@ export class LookUps {
       subject: identity.subject,
       client: identity.client,
       memory,
-      elicitation: { modes: modesOf(request) },
+      elicitation: { modes: elicits },
     };
     try {
       return await this.upstreams.skillsOf(snapshot).get(id)!.lookUp(onBehalf, lookUp);

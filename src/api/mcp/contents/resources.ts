@@ -32,12 +32,12 @@ import { scopeOf, type Scope } from '../scope.js';
 import { ContentCalls } from './content-calls.js';
 import { LookUps, type ResourceSource } from './look-ups.js';
 
-/** The skills that bring resources: those that read them, and the tools that have an app. */
-export const bringersOf = perObject(({ skills }: Scope) =>
+/** The skills that offer resources: those that read them, and the tools that have an app. */
+export const resourceSkillsOf = perObject(({ skills }: Scope) =>
   skills.filter((skill) => skill.resources ?? appUrisOf(skill).length > 0),
 );
 
-function brings(skill: SkillConfig, uri: string): boolean {
+function offersUri(skill: SkillConfig, uri: string): boolean {
   if (skill.resources) return covers(skill.resources, uri);
   return appUrisOf(skill).includes(uri) && !hasDotSegment(uri);
 }
@@ -50,13 +50,13 @@ function sourcesOf(skills: SkillConfig[]): ResourceSource[] {
     // The skill that reads resources is preferred, as it may have headers of its own.
     if (sources.has(id) && !skill.resources) continue;
     const own = skills.filter(({ service }) => service.id === id);
-    sources.set(id, { skill, offers: (uri) => own.some((each) => brings(each, uri)) });
+    sources.set(id, { skill, offers: (uri) => own.some((each) => offersUri(each, uri)) });
   }
   return [...sources.values()];
 }
 
-function visibleBringers(request: FastifyRequest): SkillConfig[] {
-  return bringersOf(scopeOf(request)).filter((skill) => maySee(request.caller, skill));
+function visibleResourceSkills(request: FastifyRequest): SkillConfig[] {
+  return resourceSkillsOf(scopeOf(request)).filter((skill) => maySee(request.caller, skill));
 }
 
 function notFound(request: FastifyRequest, wholeUri: string, reason = MISSING_RESOURCE): McpError {
@@ -89,7 +89,7 @@ export class Resources {
 
   /** On `/mcp`, a service that fails is left out. On its own endpoint, its failure is the answer. */
   async list(request: FastifyRequest) {
-    const lists = await this.lookUps.list(request, sourcesOf(visibleBringers(request)));
+    const lists = await this.lookUps.list(request, sourcesOf(visibleResourceSkills(request)));
     const resources = lists.flatMap((list) => {
       if (list.status === 'fulfilled') return list.value;
       if (scopeOf(request).service) throw list.reason;
@@ -119,8 +119,8 @@ export class Resources {
   /** The skill that reads this URI, or a tool whose app it is. */
   private async route(request: FastifyRequest, uri: string): Promise<SkillConfig> {
     const { caller } = request;
-    const bringers = uri.length > MAX_URI_LENGTH ? [] : bringersOf(scopeOf(request));
-    const covering = bringers.filter((skill) => brings(skill, uri));
+    const skills = uri.length > MAX_URI_LENGTH ? [] : resourceSkillsOf(scopeOf(request));
+    const covering = skills.filter((skill) => offersUri(skill, uri));
     const usable = covering.filter((skill) => maySee(caller, skill));
     const apps = usable.filter(({ resources }) => !resources);
     const candidates = apps.length > 0 ? sourcesOf(apps).map(({ skill }) => skill) : usable;

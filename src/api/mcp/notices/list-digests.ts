@@ -8,7 +8,7 @@ import { stringifyJson } from '../../../platform/json/json.js';
 import { perObject } from '../../../platform/memo.js';
 import { appUrisOf } from '../../../wire/mcp/apps.js';
 import { promptsOf } from '../contents/prompts.js';
-import { bringersOf } from '../contents/resources.js';
+import { resourceSkillsOf } from '../contents/resources.js';
 import { listingOf } from '../listing.js';
 import type { Scope } from '../scope.js';
 
@@ -29,8 +29,8 @@ function computeDigests(scope: Scope, viewer: Viewer): ListDigests {
   // A search endpoint lists the same three tools to everyone.
   const tools = scope.isSearch ? [] : scope.visibleTo(viewer, 'tool');
   const prompts = [...promptsOf(scope)].filter(([, { skill }]) => maySee(viewer, skill));
-  // The list of resources is live, so what the configuration lets into it stands for it.
-  const resources = bringersOf(scope)
+  // The list of resources is live, so the digest covers its patterns, templates and app pages.
+  const resources = resourceSkillsOf(scope)
     .filter((skill) => maySee(viewer, skill))
     .flatMap((skill) =>
       skill.resources ? digestOf([skill.service.id, skill.resources]) : appUrisOf(skill),
