@@ -3,7 +3,7 @@
 
 import { readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, dirname, isAbsolute, join, relative, resolve } from 'node:path';
+import { basename, dirname, isAbsolute, join, normalize, relative, resolve } from 'node:path';
 import { unescape } from 'node:querystring';
 import { dataDirIn } from '../../platform/environment.js';
 import type { SettingProblem } from '../../platform/validation.js';
@@ -15,8 +15,9 @@ const GATEWAY_FILES = ['secret', 'postgres', 'callers'];
 
 const NETWORK_URL = /\b(?!file:)[a-z][a-z\d+.-]*:\/\/[^/\s][^\s,;]*/gi;
 const FILE_URL = /\bfile:(?:\/\/[^/{.~]*)?([^?#,;]*)/gi;
-const SHORT_OPTION = /^-[a-z](?=[./~])/i;
+const SHORT_OPTIONS = /^-[a-z]+(?=[./~])/i;
 const SHELL = /(^|\/)(ba|da|a|k|z)?sh$/;
+const SCRIPT_OPTION = /^-[a-z]*c$/;
 const SHELL_WORD = /(?:"[^"]*"|'[^']*'|[^\s"';&|<>()])+/g;
 const HOME = /^(~|\$HOME|\$\{HOME\})(?=\/|$)/;
 const WORKING_FOLDER = /^(\$PWD|\$\{PWD\})(?=\/|$)/;
@@ -50,11 +51,10 @@ function stringsInJson(text: string): string[] {
 
 /** Whatever a server might read as a path in an argument or a variable's value. */
 function pathsIn(word: string): string[] {
-  const local = word.replace(NETWORK_URL, '');
+  const local = word.replace(NETWORK_URL, '').replace(SHORT_OPTIONS, '');
   const value = local.slice(local.indexOf('=') + 1);
   return [
     local,
-    local.replace(SHORT_OPTION, ''),
     value,
     ...local.split(/[=:,;]/),
     ...[...local.matchAll(FILE_URL)].map(([, path = '']) => unescape(path)),
@@ -70,29 +70,38 @@ interface Word {
   text: string;
   /** The folder that a relative path starts from. */
   base: string;
+  home: string;
 }
 
-function wordsOfScript({ key, text, base }: Word): Word[] {
+/** It keeps "..", whose meaning depends on links and on the caller's folder. */
+function absolutePath(written: string, { base, home }: Word): string {
+  const path = written.replace(HOME, () => home).replace(WORKING_FOLDER, '.');
+  return isAbsolute(path) ? path : `${base}/${path}`;
+}
+
+function wordsOfScript(script: Word): Word[] {
   const words: Word[] = [];
+  let { base } = script;
   let previous = '';
-  for (const [quoted] of text.matchAll(SHELL_WORD)) {
-    const word = quoted.replace(/["']/g, '');
-    if (previous === 'cd') base = resolve(base, word);
-    else words.push({ key, text: word, base });
-    previous = word;
+  for (const [quoted] of script.text.matchAll(SHELL_WORD)) {
+    const word = { ...script, text: quoted.replace(/["']/g, ''), base };
+    if (previous === 'cd') base = absolutePath(word.text, word);
+    else words.push(word);
+    previous = word.text;
   }
   return words;
 }
 
-function wordsOf({ command = [], env = {} }: ServiceEntry, base: string): Word[] {
-  const [program = '', ...args] = command;
-  const scriptAt = SHELL.test(program) ? args.findIndex((arg) => /^-[a-z]*c$/.test(arg)) + 1 : 0;
+function wordsOf({ command = [], env = {} }: ServiceEntry, base: string, home: string): Word[] {
   return [
-    ...args.flatMap((text, at) => {
-      const word = { key: ['command'], text, base };
-      return scriptAt > 0 && at === scriptAt ? wordsOfScript(word) : word;
+    ...command.slice(1).flatMap((text, at) => {
+      const word = { key: ['command'], text, base, home };
+      // The shell may be started by another program, such as env or sudo.
+      const before = command.slice(0, at + 1);
+      const isScript = SCRIPT_OPTION.test(before.at(-1)!) && before.some((arg) => SHELL.test(arg));
+      return isScript ? wordsOfScript(word) : word;
     }),
-    ...Object.entries(env).map(([name, text]) => ({ key: ['env', name], text, base })),
+    ...Object.entries(env).map(([name, text]) => ({ key: ['env', name], text, base, home })),
   ];
 }
 
@@ -124,15 +133,20 @@ class DataFolder {
   }
 }
 
-function problemWith(written: string, base: string, home: string, data: DataFolder) {
-  const path = written.replace(HOME, () => home).replace(WORKING_FOLDER, '.');
+function staysInCallerFolder(path: string): boolean {
+  const rest = path.slice(path.indexOf(CALLER_FOLDER) + CALLER_FOLDER.length);
+  const [ending = ''] = rest.split(/[=:,;?"'\s]/);
+  if (ending !== '' && !ending.startsWith('/')) return false;
+  return normalize(`.${ending}`).split('/')[0] !== '..';
+}
+
+function problemWith(written: string, word: Word, data: DataFolder) {
+  const path = absolutePath(written, word);
   if (path.includes(CALLER_FOLDER)) {
-    const rest = path.slice(path.indexOf(CALLER_FOLDER) + CALLER_FOLDER.length);
-    const [ending = ''] = rest.split(/[=:,;?"'\s]/);
-    if (holds('/folder', `/folder${ending}`)) return undefined;
+    if (staysInCallerFolder(path)) return undefined;
     return `"${written}" leads out of the caller's folder; expected ${CALLER_FOLDER} or a path inside it`;
   }
-  const exposure = data.exposureBy(isAbsolute(path) ? path : `${base}/${path}`);
+  const exposure = data.exposureBy(path);
   if (!exposure) return undefined;
   return (
     `"${written}" ${exposure} the data folder ${data.path}, so callers could read the gateway's ` +
@@ -151,10 +165,10 @@ export function dataFolderProblems(
   const data = new DataFolder(dataDirIn(env), workingFolder);
   return [...services].flatMap(([id, entry]) => {
     const home = entry.env?.HOME ?? env.HOME ?? homedir();
-    return wordsOf(entry, workingFolder).flatMap(({ key, text, base }) => {
-      const problems = pathsIn(text).map((path) => problemWith(path, base, home, data));
+    return wordsOf(entry, workingFolder, home).flatMap((word) => {
+      const problems = pathsIn(word.text).map((path) => problemWith(path, word, data));
       const message = problems.find(Boolean);
-      return message ? { path: ['services', id, ...key], message } : [];
+      return message ? { path: ['services', id, ...word.key], message } : [];
     });
   });
 }
