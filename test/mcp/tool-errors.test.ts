@@ -37,6 +37,22 @@ test.each([
   'Database error: no such table: users',
   'E11000 duplicate key error collection: shop.users',
   'ORA-00942: table or view does not exist',
+  'UNIQUE constraint failed: users.email',
+  'new row violates row-level security policy for table "orders"',
+  'Error: no\n    at run (https://example.com/tool.ts:12:7)',
+  'Error: no\n    at C:\\tools\\node\\run.js:12:7',
+  'no\nmain.run\n\t/app/main.go:42',
+  'Error: no\n    \u001b[90mat run (/app/tool.js:12:7)\u001b[39m',
+  JSON.stringify({ trace: 'java.lang.Error\n\tat com.acme.Tool.run(Tool.java:18)' }),
+  JSON.stringify(JSON.stringify({ error: 'relation "users" does not exist' })),
+  JSON.stringify({ error: 'No answer from:\n10.0.3.17' }),
+  '{"url":"postgres:\\/\\/db.example.com\\/shop"}',
+  'curl: (6) Could not resolve host: billing',
+  'curl: (7) Failed to connect to billing port 80 after 2 ms',
+  'Cannot connect to host billing:8000 ssl:default',
+  "Server error '502 Bad Gateway' for url 'http://billing'",
+  "Client error '404 Not Found' for url 'https://example.com/a?q=x&appid=0123456789abcdef0123'",
+  "Request failed: { Authorization: 'Bearer 0123456789abcdef0123456789' }",
 ])('%j is hidden', (words) => expect(showsInsides(words)).toBe(true));
 
 test.each([
@@ -57,9 +73,14 @@ test.each([
   'The password must have 12 characters',
   'No verse at John 3:16 (KJV)',
   'Unknown type std::vector in module app.internal.models',
+  'The prompt violates our content policy',
+  'The booking violates a time constraint',
+  'Date constraint failed: the end is before the start',
+  'Nothing at https://example.com/a?key=colour',
+  'Expected a Bearer token',
 ])('%j is shown', (words) => expect(showsInsides(words)).toBe(false));
 
 // A pattern that took quadratic time would need many minutes for one of these.
-test.each(['a', ' ', '1.', 'at /', 'at a.', '://a'])('a long run of %j is checked', (piece) => {
+test.each(['a', ' ', '1.', 'at /', 'at a.', '://a', '\\'])('a long run of %j is checked', (piece) => {
   expect(showsInsides(piece.repeat(500_000 / piece.length))).toBe(false);
 });

@@ -9,13 +9,12 @@ import {
   type JsonObject,
 } from '../../platform/json/json.js';
 import { SMALL_BYTES } from '../../platform/memory/request-memory.js';
+import { MAX_RPC_DEPTH } from '../../wire/json-rpc.js';
 import { ELICIT_METHOD } from '../../wire/mcp/elicitation.js';
+import { malformed } from '../failure.js';
 
 // A form may list thousands of choices. It is parsed at once, without waiting for memory.
 const MAX_QUESTION_BYTES = 2 ** 20;
-import { MAX_RPC_DEPTH } from '../../wire/json-rpc.js';
-import { malformed } from '../failure.js';
-
 const [NEWLINE, RETURN, QUOTE, BACKSLASH, OPEN, CLOSE] = Buffer.from('\n\r"\\{}');
 // A response has one large member, its result or error, so its id is near one end or the other.
 const END_BYTES = 256;

@@ -3,6 +3,7 @@
 //
 // Every repetition in these patterns is bounded, so matching takes linear time.
 
+import { stripVTControlCharacters } from 'node:util';
 import type { SkillConfig } from '../../catalog/file/skill-schema.js';
 import { stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import { passedMeta } from '../../wire/mcp/result-fields.js';
@@ -14,15 +15,15 @@ const MAX_META_LENGTH = 16_384;
 
 const STACK_TRACES = [
   // JavaScript
-  /\bat (?:async )?(?:[^\n()]{1,120} \()?(?:file:|node:|webpack|\/|[A-Z]:\\|[\w./-]{1,100}\.[cm]?[jt]sx?\b)[^\n()]{0,200}:\d{1,7}:\d/,
+  /\bat (?:async )?(?:[^\n()]{1,120} \()?(?:file:|node:|https?:|webpack|\/|[A-Z]:\\|[\w./-]{1,100}\.[cm]?[jt]sx?\b)[^\n()]{0,200}:\d{1,7}:\d/,
   // Python
-  /Traceback \(most recent call last\)|File \\?"[^"\n]{1,200}", line \d/,
+  /Traceback \(most recent call last\)|File "[^"\n]{1,200}", line \d/,
   // Java, Kotlin and Scala
   /\bat [\w$./<>]{1,200}\((?:[\w$]{1,80}\.(?:java|kt|scala|groovy|clj):\d|Native Method|Unknown Source)/,
   // .NET
   /\bat \w{1,60}\.[\w.`<>+|[\]]{1,200}\([^\n()]{0,200}\) in |(?: {3}|\t)at \w{1,60}\.[\w.`<>+|[\]]{1,200}\(|End of (?:inner exception )?stack trace/,
   // Go
-  /\bgoroutine \d{1,9} \[|\.go:\d{1,7} \+0x|\bpanic: |\bruntime error: (?:invalid memory|index out)/,
+  /\bgoroutine \d{1,9} \[|\.go:\d{1,7} \+0x|\t\/\S{1,200}\.go:\d|\bpanic: |\bruntime error: (?:invalid memory|index out)/,
   // Rust
   /\bpanicked at |\b[Ss]tack backtrace:/,
   // Ruby, PHP, Elixir, Dart, Perl and Lua
@@ -35,6 +36,7 @@ const NETWORK_ERRORS = [
   /\b(?:WSA)?E(?:CONN(?:REFUSED|RESET|ABORTED)|TIMEDOUT|NOTFOUND|(?:HOST|NET)(?:UNREACH|DOWN)|ADDR(?:INUSE|NOTAVAIL)|PIPE|AI_[A-Z]{4,8})\b/,
   /\bconnection (?:refused|reset|timed out|aborted)|actively refused|forcibly closed|broken pipe|socket hang up/i,
   /no route to host|network is unreachable|no such host\b|getaddrinfo|name or service not known|nodename nor servname|failure in name resolution/i,
+  /could(?: not|n't) (?:resolve|translate) host|no address associated with hostname|cannot connect to host |failed to connect to \S{1,255} port \d/i,
   /\b(?:dial|read|write) (?:tcp|udp|unix)[46]? |\bi\/o timeout|tcp connect error|all connection attempts failed/i,
   /HTTPS?ConnectionPool\(|\bjava\.net\.\w{1,40}Exception|\bSocketException|\bConnect(?:ion)?(?:Refused|Reset)?Error\b|\bUND_ERR_|(?:^|: )fetch failed$/,
 ];
@@ -47,7 +49,7 @@ const INTERNAL_ADDRESSES = [
   // These endings are also those of files, such as .env.local, so they count only in an address.
   /\w\.(?:local|lan|corp|svc|consul):\d{2}|:\/\/[\w.-]{1,200}\.(?:local|lan|corp|svc|consul)(?![\w-]|\.\w)/i,
   // A host without a domain: in a URL, or with the port of a well-known database or queue.
-  /\b(?:https?|wss?|grpcs?|tcp):\/\/[a-z][\w-]{0,62}(?::\d|\/)/i,
+  /\b(?:https?|wss?|grpcs?|tcp):\/\/[a-z][\w-]{0,62}(?::\d|[/'")])/i,
   /[a-z\d]:(?:5432|3306|6379|27017|1433|9200|5672|9092|11211)\b|\bunix:\/|\/[\w.-]{1,80}\.sock\b/i,
 ];
 
@@ -55,6 +57,8 @@ const CONNECTION_STRINGS = [
   /\b(?:postgres(?:ql)?|mysql|mariadb|mongodb|rediss?|amqps?|mssql|sqlserver|oracle|sqlite3?|clickhouse|neo4j|bolt|nats|ldaps?)(?:\+\w{1,20})?:\/\/|\bjdbc:\w/i,
   /:\/\/[^\s/:@]{0,100}:[^\s/@]{1,200}@/,
   /\b(?:password|pwd|AccountKey|SharedAccessKey|Data Source|Initial Catalog|dbname)=\S/i,
+  // HTTP clients quote the URL or the headers of a request that failed, with the server's own key.
+  /[?&](?:api[_-]?key|key|appid|(?:access_|auth_)?token|(?:client_)?secret)=[\w.~%+-]{16}|\bBearer [\w.~+/-]{20}/i,
 ];
 
 const DATABASE_ERRORS = [
@@ -64,11 +68,11 @@ const DATABASE_ERRORS = [
   /(?:SQL|Sql|Npgsql|Postgres|PDO)\w{0,40}Exception\b|\b(?:Mongo|Sequelize|PrismaClient)\w{0,40}Error\b|Invalid `prisma\.|\b(?:PG|ActiveRecord|Mysql2)::/,
   // PostgreSQL
   /password authentication failed|pg_hba\.conf|too many clients|deadlock detected|syntax error at (?:or near|end of input)|invalid input syntax for|canceling statement due to/i,
-  /\b(?:relation|column|database|role|schema) \\?"[^"\n]{1,130}"(?: of relation \S{1,70})? does not exist|violates [\w -]{1,20} (?:constraint|policy)|permission denied for (?:table|relation|schema|database)|in a read-only transaction/i,
+  /\b(?:relation|column|database|role|schema) "[^"\n]{1,130}"(?: of relation \S{1,70})? does not exist|violates (?:(?:unique|foreign key|not-null|check|exclusion) constraint|row-level security)|permission denied for (?:table|relation|schema|database)|in a read-only transaction/i,
   /\b(?:column \w{1,63}\.\w{1,63}|function [\w.]{1,130}\([^\n)]{0,200}\)|operator) does not exist|\brelation \S{1,130} already exists|value too long for type|must appear in the GROUP BY/,
   // MySQL, SQLite and SQL Server
   /error in your SQL syntax|(?:access denied|login failed) for user '|Table '[^'\n]{1,130}' doesn't exist|Unknown column '[^'\n]{1,130}' in '|Duplicate entry '[^\n]{0,200}' for key|MySQL server|Lock wait timeout/i,
-  /no such (?:table|column|function): |has no column named|constraint failed|database is locked|unable to open database|": syntax error|Invalid (?:object|column) name '|Incorrect syntax near/i,
+  /no such (?:table|column|function): |has no column named|(?:UNIQUE|NOT NULL|CHECK|FOREIGN KEY) constraint failed|database is locked|unable to open database|": syntax error|Invalid (?:object|column) name '|Incorrect syntax near/i,
 ];
 
 const INSIDES = [
@@ -79,8 +83,20 @@ const INSIDES = [
   ...DATABASE_ERRORS,
 ];
 
+const ESCAPED_SPACES: Record<string, string> = { n: '\n', r: '\r', t: '\t' };
+
+/** An error is often coloured, or quoted inside JSON, where "\t" runs into the word after it. */
+function plainText(words: string): string {
+  return stripVTControlCharacters(words).replace(
+    /\\{1,4}([nrt"/])/g,
+    (_escape, character: string) => ESCAPED_SPACES[character] ?? character,
+  );
+}
+
 export function showsInsides(words: string): boolean {
-  return INSIDES.some((pattern) => pattern.test(words));
+  // The words are also checked as they are, because a Windows path can look like an escape.
+  const forms = new Set([words, plainText(words)]);
+  return [...forms].some((text) => INSIDES.some((pattern) => pattern.test(text)));
 }
 
 export function toolError(
