@@ -2,11 +2,13 @@
 // only when a later request has a header at that position. A client that sends ever shorter lists,
 // each ending in a large header, can therefore leave 2 MB in one parser, with or without a token.
 
-import type { IncomingMessage } from 'node:http';
+import { setMaxIdleHTTPParsers, type IncomingMessage } from 'node:http';
 import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
 
 const MAX_STALE_BYTES = 8192;
+// Later versions warn when the private module is loaded (DEP0199), and may remove it.
+const LAST_NODE_WITH_PRIVATE_POOL = 26;
 
 interface History {
   bytesRead: number;
@@ -18,9 +20,11 @@ const histories = new WeakMap<Socket, History>();
 
 /**
  * Node hands a closed connection's parser, with its buffers, to the next connection. The public
- * `setMaxIdleHTTPParsers` cannot go below one, and one is enough to pass a full parser on.
+ * `setMaxIdleHTTPParsers` cannot go below one, and one is enough to pass a full parser on. So
+ * the pool is turned off through a private module, in the versions of Node that allow that.
  */
 export function stopReusingParsers(): void {
+  if (parseInt(process.versions.node) > LAST_NODE_WITH_PRIVATE_POOL) return setMaxIdleHTTPParsers(1);
   const http = createRequire(import.meta.url)('_http_common') as { parsers: { max: number } };
   http.parsers.max = 0;
 }
