@@ -26,16 +26,28 @@ describe.each([
   test.each([
     ...['.', './', '..', '/', '~', '~/', 'public/..', 'missing/..'],
     ...['.ostiary', '.ostiary/secret', 'shortcut', 'shortcut/secret', 'public/up'],
-    ...['--root=.', '-d.', '-rd.', '-v.:/work', '/usr/share:.', 'public,..', 'type=bind,src=.,dst=/work'],
+    ...[
+      '--root=.',
+      '-d.',
+      '-rd.',
+      '-v.:/work',
+      '/usr/share:.',
+      'public,..',
+      'type=bind,src=.,dst=/work',
+    ],
     ...['file:///', '--root=file:.%6Fstiary', 'sqlite:.ostiary/notes.db', '["public", "."]'],
   ])('cannot be %s', (word) => {
     const message = new RegExp(`files.${key}: .* the data folder .*OSTIARY_DATA_DIR`);
     expect(read(keysWith(word))).toThrow(message);
   });
 
-  test.each(['{caller.folder}/..', '--db={caller.folder}/../../secret', '{caller.folder}-old', '{caller.folder}/../folder'])(
-    'cannot leave its folder by %s',
-    (word) => expect(read(keysWith(word))).toThrow("leads out of the caller's folder"),
+  test.each([
+    '{caller.folder}/..',
+    '--db={caller.folder}/../../secret',
+    '{caller.folder}-old',
+    '{caller.folder}/../folder',
+  ])('cannot leave its folder by %s', (word) =>
+    expect(read(keysWith(word))).toThrow("leads out of the caller's folder"),
   );
 
   test.each([
@@ -51,23 +63,26 @@ test('an absolute path is found in a URL too', () => {
   }
 });
 
-describe.each([[['sh', '-c']], [['env', 'A=1', '/bin/bash', '-lc']]])('the script of %j', (shell) => {
-  const readScript = (script) => read({ command: [...shell, script] });
+describe.each([[['sh', '-c']], [['env', 'A=1', '/bin/bash', '-lc']]])(
+  'the script of %j',
+  (shell) => {
+    const readScript = (script) => read({ command: [...shell, script] });
 
-  test.each([
-    ['exec server "$PWD"', 'holds the data folder'],
-    ['cd ~ && server .', 'holds the data folder'],
-    ['cd "$HOME"; server .', 'holds the data folder'],
-    ['cd public/up && server .', 'holds the data folder'],
-    ['cd {caller.folder} && server ..', "leads out of the caller's folder"],
-    ['cd {caller.folder}/.. && server .', "leads out of the caller's folder"],
-  ])('cannot be %s', (script, problem) => expect(readScript(script)).toThrow(problem));
+    test.each([
+      ['exec server "$PWD"', 'holds the data folder'],
+      ['cd ~ && server .', 'holds the data folder'],
+      ['cd "$HOME"; server .', 'holds the data folder'],
+      ['cd public/up && server .', 'holds the data folder'],
+      ['cd {caller.folder} && server ..', "leads out of the caller's folder"],
+      ['cd {caller.folder}/.. && server .', "leads out of the caller's folder"],
+    ])('cannot be %s', (script, problem) => expect(readScript(script)).toThrow(problem));
 
-  test.each(['cd public && server .', 'cd {caller.folder} && server . "$PWD/notes"'])(
-    'may be %s',
-    (script) => expect(readScript(script)).not.toThrow(),
-  );
-});
+    test.each(['cd public && server .', 'cd {caller.folder} && server . "$PWD/notes"'])(
+      'may be %s',
+      (script) => expect(readScript(script)).not.toThrow(),
+    );
+  },
+);
 
 test('a data folder that is a link is found by both of its paths', () => {
   for (const word of ['.ostiary', 'shortcut']) {

@@ -81,6 +81,9 @@ test.each([
 ])('%j is shown', (words) => expect(showsInsides(words)).toBe(false));
 
 // A pattern that took quadratic time would need many minutes for one of these.
-test.each(['a', ' ', '1.', 'at /', 'at a.', '://a', '\\'])('a long run of %j is checked', (piece) => {
-  expect(showsInsides(piece.repeat(500_000 / piece.length))).toBe(false);
-});
+test.each(['a', ' ', '1.', 'at /', 'at a.', '://a', '\\'])(
+  'a long run of %j is checked',
+  (piece) => {
+    expect(showsInsides(piece.repeat(500_000 / piece.length))).toBe(false);
+  },
+);

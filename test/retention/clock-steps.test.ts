@@ -25,6 +25,11 @@ describe('the trusted time', () => {
     ['ignores a step for an hour', lasting(60, 100 * DAY), 0],
     ['then follows it', lasting(61, 100 * DAY), 100 * DAY],
     ['follows five minutes after five minutes', lasting(6, 5 * MINUTE), 5 * MINUTE],
+    [
+      'follows a week of downtime, but not a step during the start',
+      [100 * DAY, ...lasting(60, 7 * DAY)],
+      7 * DAY,
+    ],
     ['does not add up brief steps', [...lasting(59, DAY), 0, ...lasting(59, DAY)], 0],
     ['does not accept a step along with a lasting one', [...lasting(60, HOUR), 100 * DAY], HOUR],
   ])('%s', (_title, leads, expected) => {
@@ -72,6 +77,12 @@ describeOnPostgres("with the database's clock 100 days ahead", (postgres) => {
     await gateway.serve();
     expect(await countsAfterPurge()).toEqual([1, 1, 1, 1]);
     expect(await ledgerOf(gateway, caller)).toHaveLength(1);
+
+    // The first start after an upgrade finds no trusted time.
+    await gateway.stop();
+    await query('DELETE FROM trusted_clock');
+    await gateway.serve();
+    expect(await countsAfterPurge()).toEqual([1, 1, 1, 1]);
 
     await eventually(async () => {
       await query("UPDATE trusted_clock SET doubted_since = doubted_since - INTERVAL '1 h'");

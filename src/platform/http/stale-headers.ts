@@ -24,7 +24,8 @@ const histories = new WeakMap<Socket, History>();
  * the pool is turned off through a private module, in the versions of Node that allow that.
  */
 export function stopReusingParsers(): void {
-  if (parseInt(process.versions.node) > LAST_NODE_WITH_PRIVATE_POOL) return setMaxIdleHTTPParsers(1);
+  if (parseInt(process.versions.node) > LAST_NODE_WITH_PRIVATE_POOL)
+    return setMaxIdleHTTPParsers(1);
   const http = createRequire(import.meta.url)('_http_common') as { parsers: { max: number } };
   http.parsers.max = 0;
 }
