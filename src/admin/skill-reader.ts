@@ -17,7 +17,7 @@ import {
 } from '../contract/schemas/index.js';
 import { healthOf, rejectsNearlyAll, sumOf } from '../contract/verdicts.js';
 import type { Skill } from '../upstreams/skill.js';
-import { Upstreams } from '../upstreams/upstreams.js';
+import { loadOf, Upstreams } from '../upstreams/upstreams.js';
 import { decodeCursor, encodeCursor } from './cursor.js';
 import {
   addEndings,
@@ -57,7 +57,7 @@ function judge(skills: Skill[], traffic: Traffic) {
   }
   const endings = sumEndings(byAccount.values());
   const isRejecting = rejectsNearlyAll(endings, [...byAccount.values()]);
-  const health = healthOf(counts, { isCircuitOpen: skills[0]!.isCircuitOpen, isRejecting });
+  const health = healthOf(counts, { isCircuitOpen: loadOf(skills).isCircuitOpen, isRejecting });
   return { health, counts, endings };
 }
 
@@ -83,8 +83,8 @@ function summarizeServices(
   return [...placesByService.values()].map((places) => {
     const own = places.map((place) => skills[place]!);
     const ownSummaries = places.map((place) => summaries[place]!);
-    const { config, inFlight } = own[0]!;
-    const { id, protocol, maxInFlight } = config.service;
+    const { id, protocol } = own[0]!.config.service;
+    const { inFlight, maxInFlight } = loadOf(own);
     const { health, counts } = judge(own, traffic);
     return {
       id,

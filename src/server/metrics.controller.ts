@@ -1,13 +1,12 @@
 import { Controller, Get, Header } from '@nestjs/common';
 import { Registry, type Gauge } from 'prom-client';
 import { Catalog } from '../catalog/catalog.js';
-import { perSnapshot } from '../catalog/snapshot.js';
+import { skillsByService } from '../catalog/snapshot.js';
 import { PolicyStore } from '../metering/policy/policy-store.js';
 import { Database } from '../platform/database/database.js';
 import { heldBytes } from '../platform/memory/request-memory.js';
 import { Metrics } from '../platform/telemetry/metrics.js';
-import type { Skill } from '../upstreams/skill.js';
-import { Upstreams } from '../upstreams/upstreams.js';
+import { loadOf, Upstreams } from '../upstreams/upstreams.js';
 import { Listeners } from './listeners.js';
 
 @Controller('metrics')
@@ -20,16 +19,14 @@ export class MetricsController {
     listeners: Listeners,
     policies: PolicyStore,
   ) {
-    // A service's skills share these numbers, so any one of them stands for it.
-    const servicesOf = perSnapshot((snapshot) => {
-      const skills = [...upstreams.skillsOf(snapshot).values()];
-      return new Map(skills.map((skill) => [skill.config.service.id, skill]));
-    });
-    const perService = (name: string, help: string, read: (skill: Skill) => number): void => {
+    const perService = (name: string, help: string, figure: keyof ReturnType<typeof loadOf>) => {
       const readAll = (gauge: Gauge): void => {
         gauge.reset();
-        for (const [id, skill] of servicesOf(catalog.current))
-          gauge.set({ skill: id }, read(skill));
+        const skills = upstreams.skillsOf(catalog.current);
+        for (const [service, configs] of skillsByService(catalog.current)) {
+          const load = loadOf(configs.map(({ id }) => skills.get(id)!));
+          gauge.set({ skill: service }, Number(load[figure]));
+        }
       };
       metrics.addGauge(name, help, readAll, ['skill']);
     };
@@ -39,15 +36,14 @@ export class MetricsController {
     perService(
       'ostiary_skill_in_flight',
       'Calls waiting for the skill.',
-      (skill) => skill.inFlight,
+      'inFlight',
     );
     perService(
       'ostiary_skill_max_in_flight',
       'Its maxInFlight.',
-      ({ config }) => config.service.maxInFlight,
+      'maxInFlight',
     );
-    perService('ostiary_skill_circuit_open', '1 while calls are not sent.', (skill) =>
-      Number(skill.isCircuitOpen),
+    perService('ostiary_skill_circuit_open', '1 while calls are not sent.', 'isCircuitOpen',
     );
     single('ostiary_open_requests', 'Public requests and streams.', () => listeners.openRequests);
     single('ostiary_held_bytes', 'Content held for requests.', heldBytes);

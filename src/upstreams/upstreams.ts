@@ -20,6 +20,18 @@ import { Upstream } from './upstream.js';
 // Long enough for the calls that were being admitted during a reload to arrive.
 const SWEEP_MS = 1000;
 
+/** The load of one service, given its skills. Those with a `url` of their own add an upstream. */
+export function loadOf(skills: Skill[]) {
+  const onePerUpstream = new Map(skills.map((skill) => [skill.config.service.url, skill]));
+  const load = { inFlight: 0, maxInFlight: 0, isCircuitOpen: false };
+  for (const { inFlight, isCircuitOpen, config } of onePerUpstream.values()) {
+    load.inFlight += inFlight;
+    load.maxInFlight += config.service.maxInFlight;
+    load.isCircuitOpen ||= isCircuitOpen;
+  }
+  return load;
+}
+
 @Injectable()
 export class Upstreams {
   /** Keyed by settings, so that a reload keeps each upstream that it leaves unchanged. */

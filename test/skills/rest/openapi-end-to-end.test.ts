@@ -26,6 +26,8 @@ beforeAll(async () => {
         openapi: `${service.url}/openapi.json`,
         include: ['*'],
         headers: { 'X-Tenant': '{caller.account}' },
+        maxInFlight: 10,
+        skills: { pay: { url: `${service.url}?own=url` } },
       },
       exact: { openapi: 'exact.yaml', url: service.url, include: ['*'] },
     },
@@ -96,6 +98,11 @@ test('tools are listed with their annotations, and without what headers sets', a
   expect(byName.shop_delete_invoices_by_id.annotations.destructiveHint).toBe(true);
   expect(byName.plain.inputSchema.required).toEqual(['id']);
   expect(tools.filter(({ outputSchema }) => outputSchema)).toEqual([]);
+});
+
+test("a service's gauge counts the slots of an operation with a url of its own", async () => {
+  const metrics = await (await fetch(`${gateway.adminUrl}/metrics`)).text();
+  expect(metrics).toContain('ostiary_skill_max_in_flight{skill="shop"} 20\n');
 });
 
 test('a 64-bit number in a description is listed exactly', async () => {
