@@ -54,8 +54,9 @@ export function placeholdersIn(text: string): Placeholder[] {
 /** A field in another tool's syntax, which would be sent as it stands. */
 function foreignField(url: string): string | undefined {
   const [path = '', ...query] = url.split(/\?(?![^{]*\})/);
+  // Braces around quoted text are JSON, or a selector such as {job="api"}.
   const isForeign = (segment: string): boolean =>
-    FOREIGN_SEGMENT.test(segment.replace(FIELD, 'x').replace(PLACEHOLDER, 'x'));
+    !segment.includes('"') && FOREIGN_SEGMENT.test(segment.replace(FIELD, 'x').replace(PLACEHOLDER, 'x'));
   return path.split('/').find(isForeign) ?? FOREIGN_IN_QUERY.exec(query.join('?'))?.[0];
 }
 
