@@ -33,18 +33,9 @@ export class MetricsController {
     const single = (name: string, help: string, read: () => number | Promise<number>): void =>
       metrics.addGauge(name, help, async (gauge) => gauge.set(await read()));
 
-    perService(
-      'ostiary_skill_in_flight',
-      'Calls waiting for the skill.',
-      'inFlight',
-    );
-    perService(
-      'ostiary_skill_max_in_flight',
-      'Its maxInFlight.',
-      'maxInFlight',
-    );
-    perService('ostiary_skill_circuit_open', '1 while calls are not sent.', 'isCircuitOpen',
-    );
+    perService('ostiary_skill_in_flight', 'Calls waiting for the skill.', 'inFlight');
+    perService('ostiary_skill_max_in_flight', 'Its maxInFlight.', 'maxInFlight');
+    perService('ostiary_skill_circuit_open', '1 while calls are not sent.', 'isCircuitOpen');
     single('ostiary_open_requests', 'Public requests and streams.', () => listeners.openRequests);
     single('ostiary_held_bytes', 'Content held for requests.', heldBytes);
     single('ostiary_database_up', '1 if the database takes writes.', async () =>

@@ -56,7 +56,8 @@ function foreignField(url: string): string | undefined {
   const [path = '', ...query] = url.split(/\?(?![^{]*\})/);
   // Braces around quoted text are JSON, or a selector such as {job="api"}.
   const isForeign = (segment: string): boolean =>
-    !segment.includes('"') && FOREIGN_SEGMENT.test(segment.replace(FIELD, 'x').replace(PLACEHOLDER, 'x'));
+    !segment.includes('"') &&
+    FOREIGN_SEGMENT.test(segment.replace(FIELD, 'x').replace(PLACEHOLDER, 'x'));
   return path.split('/').find(isForeign) ?? FOREIGN_IN_QUERY.exec(query.join('?'))?.[0];
 }
 

@@ -6,7 +6,7 @@ import { HEADER_NAME } from '../../wire/mcp/requests.js';
 
 /** Of parameters that share a name, the one in the earliest of these places keeps it. */
 export const PLACES = ['path', 'query', 'header', 'cookie'] as const;
-const STYLES = [
+export const STYLES = [
   'simple',
   'label',
   'matrix',

@@ -5,8 +5,8 @@
 import { stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import { asList, asObject } from '../../platform/json/loose-json.js';
 import { rewrittenIfValid } from './input-schema.js';
-import { mapSchema, portableSchema, typeOfValue } from './portable-schema.js';
-import { membersOf, partsOf, targetOf, unionsOf, withMovableParts } from './references.js';
+import { distinct, mapSchema, portableSchema, typeOfValue } from './portable-schema.js';
+import { alternativesOf, choicesOf, membersOf, targetOf, withMovableParts } from './references.js';
 
 const CONDITIONS = ['not', 'if'];
 /** A pattern that was copied from source code with its slashes, such as `/^\d+$/i`. */
@@ -55,9 +55,8 @@ export function allowFields(schema: JsonObject, names: string[], patterns: strin
 /** Authors combine closed objects with `allOf`, and mean each to allow the fields of the others. */
 function shareFields(root: JsonObject, schema: JsonObject): void {
   allowFields(schema, asList(schema.required).map(String));
-  const sides = [...partsOf(root, schema).map((part) => [part]), ...unionsOf(schema)];
   // The schema itself comes last, or it would pass one branch's fields on to the others.
-  const groups = [...sides.map((side) => side.flatMap((one) => membersOf(root, one))), [schema]];
+  const groups = [...alternativesOf(root, schema).map((union) => membersOf(root, union)), [schema]];
   for (const group of groups) {
     const others = groups.filter((other) => other !== group).flat();
     const keysOf = (keyword: string) =>
@@ -71,7 +70,7 @@ function shareFields(root: JsonObject, schema: JsonObject): void {
 function cutInheritanceCycles(root: JsonObject, schema: JsonObject): void {
   for (const part of asList(schema.allOf).map(asObject)) {
     const parent = targetOf(root, part);
-    if (!parent || !membersOf(root, parent).includes(part)) continue;
+    if (!parent || !membersOf(root, [parent]).includes(part)) continue;
     const { anyOf, allOf, $ref, ...inherited } = parent;
     delete part.$ref;
     Object.assign(part, inherited);
@@ -80,7 +79,7 @@ function cutInheritanceCycles(root: JsonObject, schema: JsonObject): void {
 
 /** Converts choices to the declared type, as in `{ type: string, enum: [256] }`. */
 function repairChoices(schema: JsonObject, keepsWritten: boolean): void {
-  const written = 'const' in schema ? [schema.const] : asList(schema.enum);
+  const written = choicesOf(schema);
   if (schema.type === undefined || written.length === 0) return;
   const types = [schema.type].flat();
   const fits = (value: unknown): boolean =>
@@ -103,17 +102,33 @@ function repairChoices(schema: JsonObject, keepsWritten: boolean): void {
   if (keepsWritten) delete schema.type;
 }
 
+/** Allows the scalar types that a schema shows by its examples or its format, but does not declare. */
+function allowShownTypes(schema: JsonObject): void {
+  const types = [schema.type].flat();
+  if (schema.type === undefined || types.includes('object')) return;
+  const shown = asList(schema.examples).flatMap((example) => {
+    // A list's example is often its JSON as text, which a service would not take.
+    if (typeof example === 'string') return example.trim().startsWith('[') ? [] : 'string';
+    if (typeof example === 'object') return [];
+    return Number.isInteger(example) && !types.includes('number') ? 'integer' : typeof example;
+  });
+  // Protocol Buffers write a 64-bit integer as text, and read it in either form.
+  if (/^u?int64$/.test(String(schema.format))) shown.push('integer');
+  if (shown.some((type) => !types.includes(type))) schema.type = distinct([...types, ...shown]);
+}
+
 /** `listing` keeps the hints that help a model, and `checking` drops all that a service may ignore. */
 export function lenientSchema(original: JsonObject, use: 'listing' | 'checking'): JsonObject {
   const subschemas: JsonObject[] = [];
   const root = loosened(withMovableParts(portableSchema(original)), (each) => {
     subschemas.push(each);
     if (each.format === 'int-or-string' || each['x-kubernetes-int-or-string'] === true) {
-      if (each.type) each.type = [...new Set([each.type, 'integer', 'string'].flat())];
+      if (each.type) each.type = distinct([each.type, 'integer', 'string'].flat());
     }
     if (REGEXP_LITERAL.test(String(each.pattern))) delete each.pattern;
     repairChoices(each, use === 'checking');
     if (use === 'listing') return;
+    allowShownTypes(each);
     for (const keyword in each) if (/^format($|Ex|M)/.test(keyword)) delete each[keyword];
   });
   for (const each of subschemas) shareFields(root, each);

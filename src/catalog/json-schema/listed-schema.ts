@@ -5,7 +5,14 @@ import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/jso
 import { asList, asObject, ownValue } from '../../platform/json/loose-json.js';
 import { loosened } from './lenient-schema.js';
 import { distinct, mapSchema, typeOfValue } from './portable-schema.js';
-import { membersOf, partsOf, unionsOf, withMovableParts } from './references.js';
+import {
+  alternativesOf,
+  choicesOf,
+  membersOf,
+  partsOf,
+  unionsOf,
+  withMovableParts,
+} from './references.js';
 
 const ALL_TYPES = ['object', 'array', 'string', 'number', 'boolean', 'null'];
 const REFUSED_AT_THE_TOP = 'allOf anyOf oneOf not if then else enum const $ref'.split(' ');
@@ -38,11 +45,11 @@ export function withPlainTuples(schema: JsonObject): JsonObject {
 /** The types that a schema's values can have, if it limits them. */
 function typesOf(root: JsonObject, schema: JsonObject, outer: JsonObject[] = []): unknown[] {
   if (schema.type !== undefined) return [schema.type].flat();
-  const choices = 'const' in schema ? [schema.const] : asList(schema.enum);
+  const choices = choicesOf(schema);
   if (choices.length > 0) return distinct(choices.map(typeOfValue));
   if (outer.includes(schema)) return ALL_TYPES;
-  const sides = [...partsOf(root, schema).map((part) => [part]), ...unionsOf(schema)];
-  const limits = sides.map((side) => side.flatMap((one) => typesOf(root, one, [...outer, schema])));
+  const typesIn = (branch: JsonObject) => typesOf(root, branch, [...outer, schema]);
+  const limits = alternativesOf(root, schema).map((union) => union.flatMap(typesIn));
   return limits.map(distinct).find(({ length }) => length < ALL_TYPES.length) ?? ALL_TYPES;
 }
 
@@ -118,7 +125,7 @@ export function topNamesOf(schema: JsonObject): string[] {
     ...Object.keys(asObject(properties)),
     ...asList(required).map(String),
   ];
-  return [...new Set(membersOf(schema, schema).flatMap(namesIn))];
+  return [...new Set(membersOf(schema, [schema]).flatMap(namesIn))];
 }
 
 /** Makes the top of a schema one plain object, whose properties have the names in `renamed`. */

@@ -30,12 +30,22 @@ export function unionsOf(schema: JsonObject): JsonObject[][] {
   return unions.map((branches) => branches.map(asObject));
 }
 
-/** A schema and every subschema that may apply to the same value. */
-export function membersOf(root: JsonObject, schema: JsonObject): JsonObject[] {
-  const members = new Set([schema]);
+/** The unions of a schema, with each of its parts as a union of one. */
+export function alternativesOf(root: JsonObject, schema: JsonObject): JsonObject[][] {
+  return [...partsOf(root, schema).map((part) => [part]), ...unionsOf(schema)];
+}
+
+/** The values that a schema's `const` or `enum` allows. */
+export function choicesOf(schema: JsonObject): unknown[] {
+  return 'const' in schema ? [schema.const] : asList(schema.enum);
+}
+
+/** The schemas, and every subschema that may apply to the same value as one of them. */
+export function membersOf(root: JsonObject, schemas: unknown[]): JsonObject[] {
+  const members = new Set(schemas.filter(isJsonObject));
   // The loop also visits the members that it adds.
   for (const each of members) {
-    for (const member of [...partsOf(root, each), ...unionsOf(each).flat()]) members.add(member);
+    for (const member of alternativesOf(root, each).flat()) members.add(member);
   }
   return [...members];
 }

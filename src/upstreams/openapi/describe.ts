@@ -163,8 +163,10 @@ class Importer {
   /** An operation's own parameters replace its path's. */
   private parametersOf({ operation, shared }: PathOperation): JsonObject[] {
     const all = [...asList(shared.parameters), ...asList(operation.parameters)];
-    const keyed = all.map((written) => {
-      const parameter = { ...this.document.follow(written) };
+    const followed = all.map((written) => ({ ...this.document.follow(written) }));
+    // Postman exports an empty row of its form as a parameter with no name.
+    const named = followed.filter(({ name, in: place }) => place === 'body' || (name ?? '') !== '');
+    const keyed = named.map((parameter) => {
       if (typeof parameter.name === 'number') parameter.name = String(parameter.name);
       if (parameter.in !== 'formData') parameter.in = String(parameter.in).toLowerCase();
       const key = `${String(parameter.in)} ${String(parameter.name)}`;

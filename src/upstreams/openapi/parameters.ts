@@ -6,6 +6,7 @@ import {
   IN_BRACES,
   parameterSchema,
   PLACES,
+  STYLES,
   type Parameter,
 } from '../../catalog/file/rest-request.js';
 import type { JsonObject } from '../../platform/json/json.js';
@@ -40,19 +41,26 @@ function asQuery(name: unknown, type = '', { encoding }: JsonObject): JsonObject
   throw new Unusable('a querystring parameter can be written only as a form with no encoding');
 }
 
+/** A scalar is written the same way in nearly every style, so an unknown one does it no harm. */
+function styleOf(style: unknown, schema: unknown): unknown {
+  const known = STYLES.find((each) => each.toLowerCase() === String(style).toLowerCase());
+  const isScalar = /^(string|number|integer|boolean)$/.test(String(asObject(schema).type));
+  return known ?? (isScalar || !style ? undefined : style);
+}
+
 export function argumentFor(document: OpenApiDocument, written: JsonObject): Argument {
   const { name, in: place, style } = written;
   const [type, content] = asEntries(written.content)[0] ?? [];
   const media = content ? document.follow(content) : written;
   const [explode, allowReserved] = [written.explode, written.allowReserved].map(asFlag);
+  const firstExample = asObject(asEntries(written.examples)[0]?.[1]);
   const keys =
     place === 'querystring'
       ? asQuery(name, type, media)
-      : { name, in: place, style: style || undefined, explode, allowReserved, type };
-  const label = typeof name === 'string' && name ? name : 'with no name';
+      : { name, in: place, style: styleOf(style, media.schema), explode, allowReserved, type };
   return {
-    parameter: shapeOf(parameterSchema, keys, `the parameter ${label}`),
-    schema: described(media.schema, written),
+    parameter: shapeOf(parameterSchema, keys, `the parameter ${String(name)}`),
+    schema: described(media.schema, { example: firstExample.value, ...written }),
     isRequired: asFlag(written.required) === true || place === 'path',
   };
 }

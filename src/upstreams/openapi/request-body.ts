@@ -14,7 +14,7 @@ import { asEntries, asObject } from '../../platform/json/loose-json.js';
 import { isJsonType } from '../transport/reply.js';
 import { shapeOf, Unusable, type OpenApiDocument } from './document.js';
 import { asFlag } from './keywords.js';
-import { FILE, isBinary, membersOf, TEXT_TYPE } from './schemas.js';
+import { fileDescription, isBinary, membersOf, TEXT_TYPE } from './schemas.js';
 
 const PREFERENCE: Body['as'][] = ['json', 'form', 'multipart', 'text', 'bytes'];
 const COMPOSITIONS = ['allOf', 'oneOf', 'anyOf'];
@@ -93,10 +93,9 @@ function formOf(document: OpenApiDocument, body: Body, media: JsonObject): Choic
   return { body, schema: { ...schema, properties } };
 }
 
-function describedAsFile({ type, description, ...rest }: JsonObject): JsonObject {
-  const lead = typeof description === 'string' ? `${description}\n` : '';
+function describedAsFile({ type, ...rest }: JsonObject): JsonObject {
   const shape = type === 'array' ? { type } : { contentEncoding: 'base64' };
-  return { ...rest, ...shape, description: lead + FILE.description };
+  return { ...rest, ...shape, description: fileDescription(rest) };
 }
 
 function choiceOf(document: OpenApiDocument, type: string, media: JsonObject): Choice | undefined {

@@ -6,7 +6,7 @@ import { mapSchema, portableSchema } from '../../catalog/json-schema/portable-sc
 import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import { asEntries, asList } from '../../platform/json/loose-json.js';
 import { Unusable, type OpenApiDocument } from './document.js';
-import { withValidKeywords } from './keywords.js';
+import { asFlag, withValidKeywords } from './keywords.js';
 
 // Each schema is stored in the lock and sent to MCP clients. An operation over either bound is left
 // out.
@@ -19,9 +19,13 @@ export const TEXT_TYPE = /^text\/|[/+-](json|xml|yaml|ndjson|jsonl|graphql|sql|j
 /** The keywords that count beside a `$ref`. Before OpenAPI 3.1, any others are ignored. */
 const BESIDE_REFERENCE = /^(\$ref|title|description|default|examples|deprecated|nullable)$/;
 
-export const FILE = {
+export function fileDescription({ description }: JsonObject): string {
+  const lead = typeof description === 'string' ? `${description}\n` : '';
+  return `${lead}A file: its bytes in base64, or an object with those and the file's name.`;
+}
+
+const FILE = {
   type: ['string', 'object'],
-  description: "A file: its bytes in base64, or an object with those and the file's name.",
   contentEncoding: 'base64',
   properties: {
     bytes: { type: 'string', contentEncoding: 'base64' },
@@ -55,8 +59,8 @@ export function membersOf(
 
 function readOnlyNames(document: OpenApiDocument, schema: unknown): string[] {
   const isReadOnly = (property: unknown): boolean =>
-    (isJsonObject(property) && property.readOnly === true) ||
-    membersOf(document, property).some(({ readOnly }) => readOnly === true);
+    (isJsonObject(property) && asFlag(property.readOnly)) ||
+    membersOf(document, property).some(({ readOnly }) => asFlag(readOnly));
   return membersOf(document, schema)
     .flatMap(({ properties }) => asEntries(properties))
     .flatMap(([name, property]) => (isReadOnly(property) ? [name] : []));
@@ -110,10 +114,8 @@ class Conversion {
     const originalAt = (path: string[]): unknown =>
       path.reduce<unknown>((parent, key) => (parent as JsonObject)[key], original);
     const translated = mapSchema(original, (schema, path) => {
-      if (this.hasFiles && isBinary(schema)) {
-        const lead = typeof schema.description === 'string' ? `${schema.description}\n` : '';
-        return { ...FILE, description: lead + FILE.description };
-      }
+      if (this.hasFiles && isBinary(schema))
+        return { ...FILE, description: fileDescription(schema) };
       if (schema.properties || schema.required || schema.allOf) {
         // A member of allOf may require what another declares.
         const whole = originalAt(path.at(-2) === 'allOf' ? path.slice(0, -2) : path);

@@ -3,6 +3,7 @@
 import { isUtf8 } from 'node:buffer';
 import { BYTES_TYPE, type Body } from '../../catalog/file/rest-request.js';
 import type { SkillConfig } from '../../catalog/file/skill-schema.js';
+import { membersOf } from '../../catalog/json-schema/references.js';
 import { isJsonObject, parseJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { asObject } from '../../platform/json/loose-json.js';
 import { dataPart, type FilePart, type Part } from '../../wire/parts.js';
@@ -31,19 +32,11 @@ export function fileTypesOf({ request }: SkillConfig): string[] {
 
 /** The schemas that apply at a path of properties, through compositions and references. */
 function schemasAt(root: JsonObject, path: string[]): JsonObject[] {
-  const withMembers = (schemas: unknown[]): JsonObject[] => {
-    const all = new Set(schemas.filter(isJsonObject));
-    for (const { allOf, anyOf, oneOf, $ref } of all) {
-      const target = typeof $ref === 'string' && asObject(root.$defs)[$ref.replace('#/$defs/', '')];
-      for (const member of [allOf, anyOf, oneOf, target].flat().filter(isJsonObject))
-        all.add(member);
-    }
-    return [...all];
+  const step = (schemas: JsonObject[], name: string): JsonObject[] => {
+    const fields = schemas.map(({ properties }) => asObject(properties)[name]);
+    return membersOf(root, fields);
   };
-  return path.reduce(
-    (schemas, name) => withMembers(schemas.map(({ properties }) => asObject(properties)[name])),
-    withMembers([root]),
-  );
+  return path.reduce(step, membersOf(root, [root]));
 }
 
 function wholeBody({ as }: Body, first: Upload, second: Upload | undefined): string {

@@ -86,10 +86,17 @@ test.each(['{id:int}', '{id:[0-9]{3}}', '{id?}', '{*path}', '{{id}}', ':id', '<i
     expect(() => rest('GET', `/books/${field}`)).toThrow(`expected a plain {field}, not ${field}`),
 );
 
-test.each(['/models/x:generate', '/{id}:run', '/%3Aid', '/wiki/Special:Search', '/root:/{path}:/content', '/:x:/r', '/find/{"a":1}', '/series/{job="api"}', '/a?f={"a":1}&q={b{c}}&e=:smile'])(
-  'the url %s is valid',
-  (path) => expect(() => rest('GET', path)).not.toThrow(),
-);
+test.each([
+  '/models/x:generate',
+  '/{id}:run',
+  '/%3Aid',
+  '/wiki/Special:Search',
+  '/root:/{path}:/content',
+  '/:x:/r',
+  '/find/{"a":1}',
+  '/series/{job="api"}',
+  '/a?f={"a":1}&q={b{c}}&e=:smile',
+])('the url %s is valid', (path) => expect(() => rest('GET', path)).not.toThrow());
 
 test('a GET needs no arguments', async () => {
   for (const parts of [data({}), text('')]) {

@@ -43,7 +43,12 @@ export async function imported(document, { headers = {}, own = {}, query = '', f
   const { server, definitions, leftOut } = await described(document, { headers }, files);
   expect(leftOut).toEqual([]);
   const { upstream, config } = skillAt(`${server.url}/base${query}`, { protocol: 'rest', headers });
-  const whole = { ...config, ...definitions[0], headers: { ...headers, ...own } };
+  const whole = {
+    ...config,
+    ...definitions[0],
+    isSchemaImported: true,
+    headers: { ...headers, ...own },
+  };
   const skill = new UpstreamSkill(upstream, { ...whole, ...withoutFixedParameters(whole) }, 1000);
   const check = (fields) => skill.checkInput(data(fields), 'acme');
   async function send(fields) {

@@ -155,11 +155,30 @@ test('each unusable operation is left out with its reason, and the rest stay', a
   );
 });
 
+test('a slip in a parameter does not lose the operation, and its own example is taken', async () => {
+  const parameters = [
+    null,
+    { name: '', in: 'header' },
+    { name: 'a', in: 'query', style: 'csv', schema: { type: 'string' } },
+    { name: 'b', in: 'query', style: 'PipeDelimited', schema: { type: 'array' } },
+    { name: 'c', in: 'query', schema: { type: 'integer' }, examples: { one: { value: '3' } } },
+  ];
+  const { send } = await imported(documentOf({ parameters }));
+  expect((await send({ a: 'x', b: [1, 2], c: '3' })).url).toBe('/base/x?a=x&b=1%7C2&c=3');
+});
+
 describe('reading a description', () => {
   const referringTo = ($ref) => documentOf(json({ $ref }));
   const YAML = "openapi: 3.0.3\npaths:\n  /x:\n    $ref: 'parts/x.yaml'\n";
   const PART =
     "post: { requestBody: { content: { application/json: { schema: { $ref: '#/x-name' } } } } }\nx-name: { type: string }";
+
+  test('takes lines that end in CR alone', async () => {
+    const { definitions } = await described(
+      'openapi: 3.0.3\r# A note\rpaths:\r  /x:\r    get: {}\r',
+    );
+    expect(definitions.map(({ name }) => name)).toEqual(['get_x']);
+  });
 
   test('follows references and redirects within its origin, with the headers', async () => {
     const server = await serve({
