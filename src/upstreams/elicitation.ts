@@ -2,11 +2,9 @@
 // one, and an earlier server holds its call open until it has the answer.
 
 import { randomBytes } from 'node:crypto';
-import type { JsonObject } from '../platform/json/json.js';
 import type { Question } from '../tasks/task.js';
 import {
   partsOfQuestion,
-  type ElicitationMode,
   type ElicitParams,
   type ElicitResponse,
 } from '../wire/mcp/elicitation.js';
@@ -20,20 +18,6 @@ export const MAX_QUESTIONS = 16;
 const MAX_WAITING_PER_ACCOUNT = 100;
 // A server gets this long to act on a decline, before its call is canceled.
 const DECLINE_GRACE_MS = 2000;
-
-/** How a call may ask its caller. */
-export interface Elicitation {
-  /** The modes that the caller declared. */
-  modes: readonly ElicitationMode[];
-  /** In a later round: the state of the question, and its answer. `isFinal` ends the questions. */
-  answer?: { state: JsonObject; response: ElicitResponse; isFinal?: boolean };
-  /** How many questions the task has had. */
-  asked?: number;
-  /** Puts a question to the caller while the call stays open. Rejects with a SkillFailure. */
-  ask?: (question: Question) => Promise<ElicitResponse>;
-  /** Set for the adapter, which asks through this. */
-  held?: HeldQuestions;
-}
 
 /** Ends a round with a question. It is thrown, so that it passes through any operation. */
 export class QuestionAsked extends Error {

@@ -5,9 +5,9 @@ import type { Encodings, JsonObject } from '../platform/json/json.js';
 import type { AgentContext } from '../tasks/agent-context.js';
 import type { Question } from '../tasks/task.js';
 import type { A2aMessage } from '../wire/a2a/shapes.js';
+import type { ElicitationMode, ElicitResponse } from '../wire/mcp/elicitation.js';
 import type { Artifact, Message, Part } from '../wire/parts.js';
 import type { Progress } from '../wire/progress.js';
-import type { Elicitation } from './elicitation.js';
 
 /** Backpressure for a reply. `bytes` is its size so far. */
 export interface ReplyMemory {
@@ -25,6 +25,23 @@ export interface OnBehalf {
   account: { id: string; plan: string | null };
   subject: string;
   client: string | null;
+}
+
+/** How a call to an MCP server may ask its caller. */
+export interface Elicitation {
+  /** The modes that the caller declared. */
+  modes: readonly ElicitationMode[];
+  /** In a later round: the state of the question, and its answer. `isFinal` ends the questions. */
+  answer?: { state: JsonObject; response: ElicitResponse; isFinal?: boolean };
+  /** How many questions the task has had. */
+  asked?: number;
+  /** Puts a question to the caller while the call stays open. Rejects with a SkillFailure. */
+  ask?: (question: Question) => Promise<ElicitResponse>;
+  /** Set for the adapter, which asks through this. */
+  held?: {
+    ask(question: Question): Promise<ElicitResponse>;
+    onEnd(listener: () => void): void;
+  };
 }
 
 export interface SkillRequest extends OnBehalf {

@@ -3,8 +3,7 @@
 
 import { GatewayError } from '../../platform/errors.js';
 import { questionOf, type Task } from '../../tasks/task.js';
-import type { Elicitation } from '../../upstreams/elicitation.js';
-import type { OnBehalf, SkillRequest } from '../../upstreams/skill.js';
+import type { Elicitation, OnBehalf, SkillRequest } from '../../upstreams/skill.js';
 import { formProblem, responseOf } from '../../wire/mcp/elicitation.js';
 import type { Part } from '../../wire/parts.js';
 import type { Caller, RunCommand, Target } from '../call.js';

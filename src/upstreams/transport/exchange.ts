@@ -5,12 +5,11 @@ import type { Connections } from './connections.js';
 import { withoutCredentials } from './redaction.js';
 import { SkillFailure, TimedOut } from '../failure.js';
 import type { CredentialProvider, Credentials } from './credentials.js';
-import type { Elicitation } from '../elicitation.js';
 import type { UsageMeter } from '../billing/usage-meter.js';
 import type { Reply } from './reply.js';
 import { RoundTrip, type EventListener } from './round-trip.js';
 import type { Destination } from './destination.js';
-import type { PieceListener, ProgressListener, ReplyMemory } from '../skill.js';
+import type { Elicitation, PieceListener, ProgressListener, ReplyMemory } from '../skill.js';
 
 // A low replyBytes is meant for answers, and must not shut out an agent's card or a list of tools.
 const SET_UP_BYTES = 8 * 2 ** 20;
