@@ -2,6 +2,7 @@
 
 import { LRUCache } from 'lru-cache';
 import { randomUUID } from 'node:crypto';
+import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import { INVALID_PARAMS, rpcMessage } from '../../wire/json-rpc.js';
 import {
@@ -247,6 +248,8 @@ export class HttpSessions implements Sessions {
   /** Known from the last session, so that each new caller need not ask again. */
   private needsHandshake = false;
 
+  constructor(private readonly service: ServiceConfig) {}
+
   async take(exchange: Exchange, caller: string): Promise<Session> {
     const { sessions } = this;
     // A handshake fixes the modes of elicitation for the whole session.
@@ -284,9 +287,11 @@ export class HttpSessions implements Sessions {
   private async open(exchange: Exchange): Promise<HttpSession> {
     const session = new HttpSession(exchange.connections, exchange.destination);
     const { needsHandshake } = this;
+    const isPinned = this.service.revision !== undefined;
     try {
-      if (needsHandshake || !(await session.discover(exchange))) await session.shakeHands(exchange);
-      this.needsHandshake = !session.isStateless && !session.isInDoubt;
+      const mayProbe = !needsHandshake && !isPinned;
+      if (!mayProbe || !(await session.discover(exchange))) await session.shakeHands(exchange);
+      this.needsHandshake = !isPinned && !session.isStateless && !session.isInDoubt;
       return session;
     } catch (error) {
       session.release();

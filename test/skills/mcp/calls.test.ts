@@ -1,4 +1,5 @@
 import { parseJson, stringifyJson } from '../../../src/platform/json/json.js';
+import { Upstream } from '../../../src/upstreams/upstream.js';
 import { UpstreamSkill } from '../../../src/upstreams/upstream-skill.js';
 import { answer } from '../../support/mock-skill.js';
 import { eventually, freePort, inParallel } from '../../support/servers.js';
@@ -248,6 +249,18 @@ describe('a probe that says nothing of the revision', () => {
     expect((await call(skill)).outcome).toBe('completed');
     expect(sent('initialize')).toHaveLength(handshakes);
   });
+});
+
+test('a server of both revisions gets the earlier one if the service names it', async () => {
+  const { skill, sent } = await statelessMcpServer({
+    initialize: () => ({ protocolVersion: '2025-11-25' }),
+  });
+  const upstream = forThisTest(new Upstream({ ...skill.config.service, revision: '2025-11-25' }));
+  expect((await call(new UpstreamSkill(upstream, skill.config, 100_000))).outcome).toBe(
+    'completed',
+  );
+  expect(sent('server/discover')).toEqual([]);
+  expect(sent('tools/call')[0].headers['mcp-protocol-version']).toBe('2025-11-25');
 });
 
 test('the session that a refused probe opened is ended, and other callers do not probe', async () => {
