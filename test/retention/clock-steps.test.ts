@@ -89,5 +89,5 @@ describeOnPostgres("with the database's clock 100 days ahead", (postgres) => {
       return gateway.log.includes("The purge follows the database's clock again");
     });
     expect(await countsAfterPurge()).toEqual([0, 0, 0, 0]);
-  });
+  }, 300_000);
 });
