@@ -13,6 +13,7 @@ import type { JsonObject } from '../../platform/json/json.js';
 import { asEntries, asObject } from '../../platform/json/loose-json.js';
 import { shapeOf, Unusable, type OpenApiDocument } from './document.js';
 import { asFlag } from './keywords.js';
+import { exampleOf } from './schemas.js';
 
 // Generators leave their routers' syntax in paths: {id:int}, {+name}, {path*}, <int:id> and :id.
 const ROUTER_FIELD =
@@ -53,14 +54,13 @@ export function argumentFor(document: OpenApiDocument, written: JsonObject): Arg
   const [type, content] = asEntries(written.content)[0] ?? [];
   const media = content ? document.follow(content) : written;
   const [explode, allowReserved] = [written.explode, written.allowReserved].map(asFlag);
-  const firstExample = asObject(asEntries(written.examples)[0]?.[1]);
   const keys =
     place === 'querystring'
       ? asQuery(name, type, media)
       : { name, in: place, style: styleOf(style, media.schema), explode, allowReserved, type };
   return {
     parameter: shapeOf(parameterSchema, keys, `the parameter ${String(name)}`),
-    schema: described(media.schema, { example: firstExample.value, ...written }),
+    schema: described(media.schema, { ...written, example: exampleOf(written) }),
     isRequired: asFlag(written.required) === true || place === 'path',
   };
 }

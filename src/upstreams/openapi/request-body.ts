@@ -10,11 +10,11 @@ import {
   type Field,
 } from '../../catalog/file/rest-request.js';
 import type { JsonObject } from '../../platform/json/json.js';
-import { asEntries, asObject } from '../../platform/json/loose-json.js';
+import { asEntries, asList, asObject } from '../../platform/json/loose-json.js';
 import { isJsonType } from '../transport/reply.js';
 import { shapeOf, Unusable, type OpenApiDocument } from './document.js';
 import { asFlag } from './keywords.js';
-import { fileDescription, isBinary, membersOf, TEXT_TYPE } from './schemas.js';
+import { exampleOf, fileDescription, isBinary, membersOf, TEXT_TYPE } from './schemas.js';
 
 const PREFERENCE: Body['as'][] = ['json', 'form', 'multipart', 'text', 'bytes'];
 const COMPOSITIONS = ['allOf', 'oneOf', 'anyOf'];
@@ -98,11 +98,19 @@ function describedAsFile({ type, ...rest }: JsonObject): JsonObject {
   return { ...rest, ...shape, description: fileDescription(rest) };
 }
 
+function showsPatchSteps(media: JsonObject): boolean {
+  const { op, path } = asObject(asList(exampleOf(media))[0]);
+  return op !== undefined && path !== undefined;
+}
+
 function choiceOf(document: OpenApiDocument, type: string, media: JsonObject): Choice | undefined {
   const { schema = {} } = media;
   const isBytes = (): boolean => membersOf(document, schema).some(isBinary);
   if (isJsonType(type) || (/^(\*|application)\/\*/.test(type) && !isBytes())) {
-    return { body: { as: 'json', type: exactType(type) ?? 'application/json' }, schema };
+    const body: Body = { as: 'json', type: exactType(type) ?? 'application/json' };
+    // ASP.NET describes a JSON Patch by its class, an object, although the body is a list of steps.
+    const isMisdescribed = showsPatchSteps(media) && !hasType(document, schema, 'array');
+    return { body, schema: isMisdescribed ? { anyOf: [PATCH_STEPS, schema] } : schema };
   }
   const as = formKindOf(type);
   const isText = hasType(document, schema, 'string');
@@ -137,7 +145,11 @@ function rank({ body }: Choice): number {
 /** Where JSON Patch is offered beside other JSON, a list is sent as the one and an object as the other. */
 function withJsonPatch(document: OpenApiDocument, best: Choice, choices: Choice[]): Choice {
   const patch = choices.find(({ body }) => body.type.startsWith(JSON_PATCH));
-  if (!patch || patch === best) return best;
+  if (!patch) return best;
+  if (patch === best) {
+    const isObject = hasType(document, patch.schema, 'object');
+    return isObject ? { ...patch, schema: { anyOf: [PATCH_STEPS, patch.schema] } } : patch;
+  }
   const isMerge = best.body.type.includes('merge-patch');
   if (hasType(document, best.schema, 'array')) return isMerge ? patch : best;
   // Kubernetes gives every kind of patch an object's schema. ASP.NET lists the type for any body.

@@ -4,7 +4,7 @@ import { schemaProblem } from '../../catalog/json-schema/input-schema.js';
 import { allowFields } from '../../catalog/json-schema/lenient-schema.js';
 import { mapSchema, portableSchema } from '../../catalog/json-schema/portable-schema.js';
 import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
-import { asEntries, asList } from '../../platform/json/loose-json.js';
+import { asEntries, asList, asObject } from '../../platform/json/loose-json.js';
 import { Unusable, type OpenApiDocument } from './document.js';
 import { asFlag, withValidKeywords } from './keywords.js';
 
@@ -35,6 +35,11 @@ const FILE = {
   required: ['bytes'],
   additionalProperties: false,
 };
+
+/** The first example of a parameter or a media type. */
+export function exampleOf({ example, examples }: JsonObject): unknown {
+  return example ?? asObject(asEntries(examples)[0]?.[1]).value;
+}
 
 export function isBinary({ type, format, contentMediaType, contentEncoding }: JsonObject): boolean {
   if (type === 'file' || format === 'binary') return true;

@@ -167,6 +167,18 @@ test('a slip in a parameter does not lose the operation, and its own example is 
   expect((await send({ a: 'x', b: [1, 2], c: '3' })).url).toBe('/base/x?a=x&b=1%7C2&c=3');
 });
 
+const STEPS = [{ op: 'add', path: '/a', value: 1 }];
+
+test.each([
+  ['application/json-patch+json', {}],
+  ['application/json', { examples: { add: { value: STEPS } } }],
+])('a JSON Patch in %s that is described as an object takes a list', async (type, media) => {
+  const content = { [type]: { schema: { type: 'object' }, ...media } };
+  const { send } = await imported(documentOf({ requestBody: { content } }));
+  const { headers, body } = await send({ body: STEPS });
+  expect([headers['content-type'], JSON.parse(body)]).toEqual([type, STEPS]);
+});
+
 describe('reading a description', () => {
   const referringTo = ($ref) => documentOf(json({ $ref }));
   const YAML = "openapi: 3.0.3\npaths:\n  /x:\n    $ref: 'parts/x.yaml'\n";
