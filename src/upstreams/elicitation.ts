@@ -10,7 +10,6 @@ import {
 } from '../wire/mcp/elicitation.js';
 import { asFailure, SkillFailure } from './failure.js';
 import type { Slots } from './transport/capacity.js';
-import type { Exchange } from './transport/exchange.js';
 
 /** Later rounds are not counted as calls, so this bounds the work that one call pays for. */
 export const MAX_QUESTIONS = 16;
@@ -36,6 +35,15 @@ export function tooManyQuestions(): SkillFailure {
   return new SkillFailure(detail, 'The skill asked too many questions.');
 }
 
+/** The part of an Exchange that its questions control. */
+interface HeldExchange {
+  readonly ending?: SkillFailure;
+  lingerMs: number;
+  end(why: SkillFailure): void;
+  pauseTimeout(): void;
+  resumeTimeout(): void;
+}
+
 interface Capacity {
   slots: Slots;
   waiting: Set<HeldQuestions>;
@@ -46,7 +54,7 @@ interface Capacity {
  * waits, the call's timeout is paused, and its slot is free for other calls.
  */
 export class HeldQuestions {
-  exchange!: Exchange;
+  exchange!: HeldExchange;
   hasAsked = false;
   private readonly unasked: [Question, (response: ElicitResponse) => void][] = [];
   private readonly endListeners: (() => void)[] = [];
