@@ -148,9 +148,9 @@ describeEachDatabase('purging and erasing', (databases) => {
     const { key } = await ledger.admit({ lifetimeMs: 50 }, Date.now() + HOUR);
     expect((await watcher.ended([key])).size).toBe(0);
     await database.hotPool.query('SELECT pg_sleep(0.06)');
-    await watcher.closeOverdue('another');
+    await watcher.closeOverdue({ account: 'another' });
     expect(await database.prisma.runningCall.count()).toBe(1);
-    await watcher.closeOverdue(key.account);
+    await watcher.closeOverdue({ account: key.account });
     expect((await watcher.ended([key])).get(key.id).outcome).toBe('failed');
   });
 
