@@ -26,6 +26,8 @@ export interface Caller {
   traceparent: string | undefined;
   /** The modes of elicitation that it has declared. */
   elicits?: readonly ElicitationMode[];
+  /** It takes questions while its request is open, as MCP callers did before 2026-07-28. */
+  isAskedInCall?: boolean;
 }
 
 /** Whether a caller may be shown a skill: both its plan and its credential must have it. */

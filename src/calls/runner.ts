@@ -227,7 +227,7 @@ export class Runner {
       question: questionOf(working),
       elicitation:
         caller.elicits?.length || isLaterRound
-          ? elicitationOf(working, caller.elicits, (asked) => this.ask(call, running, asked))
+          ? elicitationOf(working, caller, (asked) => this.ask(call, running, asked))
           : undefined,
       traceparent: trace.startSkill(),
       memory: caller.memory,

@@ -98,9 +98,9 @@ export class Service {
   config(base?: string): ServiceConfig {
     const { mcp, command, env, shared, maxInFlight, timeout, headers, oauth } = this.entry;
     const common = { id: this.id, maxInFlight, timeout, headers, oauth };
-    const { openapi: place, url, revision } = this.entry;
+    const { openapi: place, url } = this.entry;
     const folder = resolve(dirname(this.file.path));
-    if (mcp) return { ...common, protocol: 'mcp', url: mcp, revision };
+    if (mcp) return { ...common, protocol: 'mcp', url: mcp };
     if (!place) return { ...common, protocol: 'mcp', url: 'stdio:', command, env, shared, folder };
     const openapi = isUrl(place) ? place : resolve(folder, place);
     return { ...common, protocol: 'rest', url: url ?? baseUrl(openapi, base), openapi };
@@ -213,7 +213,7 @@ export class Service {
     { name, ...definition }: Imported,
     service: ServiceConfig,
   ): PlacedSkill {
-    const { openapi, mcp, command, env, shared, revision, url, maxInFlight, ...rest } = this.entry;
+    const { openapi, mcp, command, env, shared, url, maxInFlight, ...rest } = this.entry;
     const { include, exclude, prompts, resources, prefix, skills, ...defaults } = rest;
     const overrides = this.overridesOf(name);
 

@@ -31,6 +31,8 @@ export interface OnBehalf {
 export interface Elicitation {
   /** The modes that the caller declared. */
   modes: readonly ElicitationMode[];
+  /** The caller takes questions while its request is open. */
+  isAskedInCall?: boolean;
   /** In a later round: the state of the question, and its answer. `isFinal` ends the questions. */
   answer?: { state: JsonObject; response: ElicitResponse; isFinal?: boolean };
   /** How many questions the task has had. */

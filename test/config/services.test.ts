@@ -118,7 +118,6 @@ test.each([
   [{ ...MCP, skills: { fetch: { url: MCP.mcp } } }, /fetch\.url: goes with openapi only/],
   [{ ...OPENAPI, skills: { a: { url: 'http://h/{id}' } } }, /a\.url: nothing fills \{id\}/],
   [{ ...MCP, env: { A: '1' } }, /docs\.env: goes with command only/],
-  [{ ...OPENAPI, revision: '2025-11-25' }, /docs\.revision: goes with mcp only/],
   [{ command: 'npx my-server', include: '*' }, /docs\.command: expected a list/],
   [{ command: ['server'], include: '*', headers: { A: '1' } }, /gets no headers/],
   [{ command: ['server', '/srv/{caller.account}'], include: '*' }, /command: nothing fills/],

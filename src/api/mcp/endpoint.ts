@@ -45,6 +45,7 @@ export async function answerMessage(reply: FastifyReply, method?: Method): Promi
     scopeOf(request);
     checkEnvelope(request, message, method?.nameParam);
     request.caller.elicits = modesOf(request);
+    request.caller.isAskedInCall = !isStateless(request);
     const isNotification = name?.startsWith('notifications/');
     if (name === undefined || id === null) {
       if (isNotification || name === undefined) await method?.answer(reply, params);

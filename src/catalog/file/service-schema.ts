@@ -67,10 +67,6 @@ const shape = section({
     .optional()
     .describe('The variables that `command` gets.'),
   shared: flag.optional().describe('Runs one process of `command` for all callers.'),
-  revision: z
-    .enum(['2025-11-25'])
-    .optional()
-    .describe('Speaks this revision to `mcp`, even if the server has a newer one.'),
   include: patterns
     .default([])
     .describe("The tool names or `operationId`s to offer; `'*'` matches any text."),
@@ -125,7 +121,6 @@ function checkEntry(entry: ServiceEntry, context: z.RefinementCtx): void {
   for (const key of ['env', 'shared'] as const) {
     if (entry[key] !== undefined && !entry.command) complain([key], 'goes with command only');
   }
-  if (entry.revision && !entry.mcp) complain(['revision'], 'goes with mcp only');
   for (const key of ['command', 'env'] as const) {
     const unfilled = unfilledInCommand(Object.values(entry[key] ?? {}).join(' '));
     if (unfilled) complain([key], `nothing fills ${unfilled} here; expected only ${CALLER_FOLDER}`);

@@ -140,8 +140,6 @@ export interface ServiceConfig extends Pick<
   env?: Record<string, string>;
   /** Whether one process of `command` serves all callers. */
   shared?: boolean;
-  /** Set if an MCP server over HTTP is not to be asked for a newer revision. */
-  revision?: '2025-11-25';
   /** Where `command` runs. */
   folder?: string;
   /** An MCP server's own instructions, from the lock. */

@@ -27,7 +27,7 @@ import { shownErrorMeta, toolError } from './tool-errors.js';
 import type { LookUp, OnBehalf, SkillRequest } from '../skill.js';
 
 export function sessionsOf(service: ServiceConfig, folders?: CallerFolders): Sessions {
-  return service.command ? new StdioSessions(service, folders) : new HttpSessions(service);
+  return service.command ? new StdioSessions(service, folders) : new HttpSessions();
 }
 
 /** The schema of a tool's arguments, as the server lists it. Throws if it cannot be called. */

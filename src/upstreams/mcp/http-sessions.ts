@@ -2,7 +2,6 @@
 
 import { LRUCache } from 'lru-cache';
 import { randomUUID } from 'node:crypto';
-import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import { INVALID_PARAMS, rpcMessage } from '../../wire/json-rpc.js';
 import {
@@ -33,6 +32,7 @@ import {
   refusal,
   resultOf,
   resultOfReply,
+  RpcError,
   unexpectedStatus,
   type Reply,
 } from '../transport/reply.js';
@@ -247,22 +247,26 @@ export class HttpSessions implements Sessions {
   });
   /** Known from the last session, so that each new caller need not ask again. */
   private needsHandshake = false;
-
-  constructor(private readonly service: ServiceConfig) {}
+  /** False once a handshake has been refused, or has given no session id. */
+  private mayKeepSessions = true;
 
   async take(exchange: Exchange, caller: string): Promise<Session> {
     const { sessions } = this;
     // A handshake fixes the modes of elicitation for the whole session.
-    const owner = caller + modesOf(exchange).join();
+    const modes = modesOf(exchange);
+    const isAskedInCall = modes.length > 0 && exchange.options.elicitation?.isAskedInCall === true;
+    const owner = caller + [isAskedInCall, ...modes].join();
+    const wantsOwnSession = (): boolean => isAskedInCall && this.mayKeepSessions;
     const isAnonymous = exchange.destination.callerKey === '';
     const holdKept = (): HttpSession | undefined => {
-      const common = isAnonymous ? sessions.get(EVERYONE) : undefined;
+      const common = isAnonymous && !wantsOwnSession() ? sessions.get(EVERYONE) : undefined;
       return (common ?? sessions.get(owner, { updateAgeOnGet: true }))?.hold();
     };
     const kept = holdKept();
     if (kept) return kept;
 
-    const session = await this.open(exchange);
+    const stateful = wantsOwnSession() ? await this.openStateful(exchange) : undefined;
+    const session = stateful ?? (await this.open(exchange));
     // Calls that begin together each open one, but must all work on the same state.
     const earlier = holdKept();
     if (earlier) {
@@ -277,6 +281,7 @@ export class HttpSessions implements Sessions {
 
   forget(session: HttpSession): void {
     this.needsHandshake = false;
+    this.mayKeepSessions = true;
     if (this.sessions.peek(session.key) === session) this.sessions.delete(session.key);
   }
 
@@ -284,14 +289,31 @@ export class HttpSessions implements Sessions {
     this.sessions.clear();
   }
 
+  /**
+   * A server of both revisions may have tools that can ask questions only in the earlier one, and
+   * only if it keeps a session. So a caller of that revision gets one, as it would by itself.
+   */
+  private async openStateful(exchange: Exchange): Promise<HttpSession | undefined> {
+    const session = new HttpSession(exchange.connections, exchange.destination);
+    try {
+      await session.shakeHands(exchange);
+    } catch (error) {
+      session.release();
+      if (exchange.ending || error instanceof ServiceBusy) throw error;
+      // Any other failure may pass, so only a refusal is remembered.
+      if (error instanceof RpcError) this.mayKeepSessions = false;
+      return undefined;
+    }
+    this.mayKeepSessions = session.id !== undefined;
+    return this.mayKeepSessions ? session : undefined;
+  }
+
   private async open(exchange: Exchange): Promise<HttpSession> {
     const session = new HttpSession(exchange.connections, exchange.destination);
     const { needsHandshake } = this;
-    const isPinned = this.service.revision !== undefined;
     try {
-      const mayProbe = !needsHandshake && !isPinned;
-      if (!mayProbe || !(await session.discover(exchange))) await session.shakeHands(exchange);
-      this.needsHandshake = !isPinned && !session.isStateless && !session.isInDoubt;
+      if (needsHandshake || !(await session.discover(exchange))) await session.shakeHands(exchange);
+      this.needsHandshake = !session.isStateless && !session.isInDoubt;
       return session;
     } catch (error) {
       session.release();

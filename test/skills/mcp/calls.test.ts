@@ -1,5 +1,4 @@
 import { parseJson, stringifyJson } from '../../../src/platform/json/json.js';
-import { Upstream } from '../../../src/upstreams/upstream.js';
 import { UpstreamSkill } from '../../../src/upstreams/upstream-skill.js';
 import { answer } from '../../support/mock-skill.js';
 import { eventually, freePort, inParallel } from '../../support/servers.js';
@@ -251,16 +250,27 @@ describe('a probe that says nothing of the revision', () => {
   });
 });
 
-test('a server of both revisions gets the earlier one if the service names it', async () => {
-  const { skill, sent } = await statelessMcpServer({
-    initialize: () => ({ protocolVersion: '2025-11-25' }),
+describe('a server of both revisions', () => {
+  const withSession = (_params, response) => {
+    response.setHeader('mcp-session-id', 'kept');
+    return { protocolVersion: '2025-11-25' };
+  };
+  const withoutSession = () => ({ protocolVersion: '2025-11-25' });
+
+  test.each([
+    ['keeps sessions', withSession, '2025-11-25'],
+    ['keeps none', withoutSession, '2026-07-28'],
+    ['refuses the handshake', refusing(-32022), '2026-07-28'],
+  ])('that %s, for a caller that is asked in its call', async (_, initialize, revision) => {
+    const { skill, sent } = await statelessMcpServer({ initialize });
+    for (const isAskedInCall of [false, true, true, false]) {
+      const elicitation = { modes: ['form'], isAskedInCall };
+      expect((await call(skill, undefined, { elicitation })).outcome).toBe('completed');
+    }
+    const revisions = sent('tools/call').map(({ headers }) => headers['mcp-protocol-version']);
+    expect(revisions).toEqual(['2026-07-28', revision, revision, '2026-07-28']);
+    expect(sent('initialize')).toHaveLength(1);
   });
-  const upstream = forThisTest(new Upstream({ ...skill.config.service, revision: '2025-11-25' }));
-  expect((await call(new UpstreamSkill(upstream, skill.config, 100_000))).outcome).toBe(
-    'completed',
-  );
-  expect(sent('server/discover')).toEqual([]);
-  expect(sent('tools/call')[0].headers['mcp-protocol-version']).toBe('2025-11-25');
 });
 
 test('the session that a refused probe opened is ended, and other callers do not probe', async () => {

@@ -80,7 +80,7 @@ export class LookUps {
       subject: identity.subject,
       client: identity.client,
       memory,
-      elicitation: { modes: elicits },
+      elicitation: { modes: elicits, isAskedInCall: request.caller.isAskedInCall },
     };
     try {
       return await this.upstreams.skillsOf(snapshot).get(id)!.lookUp(onBehalf, lookUp);
