@@ -77,7 +77,7 @@ export async function commandsPage() {
     '## Shared options',
     'Every command that needs a running gateway takes these options.',
     optionList(common),
-    'Several commands take these, and only name them below. They also only name the times above, and plain filters such as `--account <id>`.',
+    'The commands below list these options by name only, as they do the times above and plain filters such as `--account <id>`.',
     optionList(several.filter((option) => !isPlainFilter(option) && !TIMES.includes(option.long))),
     '## Commands that need no running gateway',
     ...leaves.filter((leaf) => !hasCommon(leaf)).flatMap(blocksOf),
