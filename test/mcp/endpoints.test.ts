@@ -216,7 +216,7 @@ describe('change notices', () => {
       [['PATCH', '', { suspended: true }]],
       [
         ['PATCH', '', { plan: 'pro', planUntil: '1h' }],
-        ['PATCH', '', { planUntil: '1s' }],
+        ['PATCH', '', { planUntil: '3s' }],
       ],
     ];
     const attempts = changes.map(async (steps) => {
