@@ -15,13 +15,13 @@ const words = (tokens) => 'the '.repeat(tokens);
 const piece = (tokens, usage?) => [null, { parts: text(words(tokens)), usage }];
 const report = (usage) => [null, { usage }];
 
-function replayed(written, outcome, { charge, quantities }, proposed = written) {
+function replayed(written, outcome, { billable = true, charge, quantities }, proposed = written) {
   const call = {
     at: 0,
     durationMs: 1,
     skill: 'model',
     outcome,
-    billable: true,
+    billable,
     hold: costSchema.parse(written).max,
     cost: charge.cost,
     isEstimated: charge.estimated,
@@ -205,4 +205,18 @@ describe("an agent's second turn", () => {
     const bills = await billsOf(turns, { tokens: 0 });
     expect(bills.map(({ quantities }) => quantities.tokens)).toEqual([500, 30]);
   });
+});
+
+test("replay prices an elicitation's later round by its quantities, and a free call at nothing", () => {
+  const cost = { base: 1, per: { pages: 0.25 }, max: 5 };
+  const round = (charged) => ({
+    billable: false,
+    charge: { cost: charged },
+    quantities: { pages: 2 },
+  });
+  expect(replayed(cost, 'completed', round(500_000))).toBe(500_000);
+  expect(replayed(cost, 'completed', round(500_000), { ...cost, per: { pages: 1 } })).toBe(
+    2_000_000,
+  );
+  expect(replayed(cost, 'failed', round(0))).toBe(0);
 });

@@ -78,7 +78,7 @@ function CallRow({ call }: { call: CallView }) {
       <Table.Td>
         <Status {...OUTCOME_LOOKS[call.outcome]} />
         <Aside>
-          {call.billable && <Charge call={call} />}
+          {(call.billable || call.cost !== '0') && <Charge call={call} />}
           {count > 1 && countOf(count, 'attempt')}
         </Aside>
       </Table.Td>

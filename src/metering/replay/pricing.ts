@@ -19,11 +19,15 @@ export function spendingThen(call: PastCall): Spending {
 }
 
 /**
- * What a billable call would have cost. The ledger has its estimated tokens among its quantities, so
+ * What a call would have cost. The ledger has its estimated tokens among its quantities, so
  * only a call that was charged its whole hold for want of figures needs more than arithmetic.
  */
 function chargeAt(cost: Cost, call: PastCall): number {
+  const isLaterRound = !call.billable && call.cost > 0;
+  if (!call.billable && !isLaterRound) return 0;
   const quantities = JSON.parse(call.quantities ?? '{}') as Quantities;
+  // A later round of an elicitation pays for its quantities, within what the first left of `max`.
+  if (isLaterRound) return Math.min(priceOf({ ...cost, base: 0 }, quantities), call.hold);
   if (endsEarly(call.outcome) && call.cost === call.hold) {
     const priced = [...cost.per.keys()];
     const hasNoFigures = !priced.some((path) => Object.hasOwn(quantities, path));
@@ -47,7 +51,7 @@ export class Pricing {
     const cost = this.costs.get(skill);
     if (this.costs.has(skill)) {
       spending.hold = cost?.max ?? 0;
-      spending.charge = cost && call.billable ? chargeAt(cost, call) : 0;
+      spending.charge = cost ? chargeAt(cost, call) : 0;
     }
 
     const sums = this.completed.get(skill);
