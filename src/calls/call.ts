@@ -49,6 +49,8 @@ export interface RunCommand {
   /** Absent for the default skill. */
   skillId?: string;
   contextId?: string;
+  /** Whether it may name a skill that only MCP offers, such as a service's prompts. */
+  reachesMcpOnly?: boolean;
   /** The task that the message claims to continue. */
   taskId?: string;
   /** Whether a `taskId` that names no waiting task is ignored, so that a new task begins. */

@@ -20,6 +20,7 @@ import {
   type Task,
 } from '../tasks/task.js';
 import { progressOf } from '../upstreams/adapter.js';
+import { capabilitiesOf } from '../upstreams/protocols.js';
 import type { Skill, SkillRequest, SkillResult, SkillRun } from '../upstreams/skill.js';
 import type { ElicitResponse } from '../wire/mcp/elicitation.js';
 import type { Part } from '../wire/parts.js';
@@ -166,11 +167,9 @@ export class Runner {
     const startedAt = performance.now();
     this.count++;
     try {
-      const { service } = skill.config;
-      const context =
-        service.protocol === 'a2a'
-          ? new AgentContext(this.table, caller, live.working, service, call)
-          : undefined;
+      const context = capabilitiesOf(skill.config).choosesContexts
+        ? new AgentContext(this.table, caller, live.working, skill.config.service, call)
+        : undefined;
       const { running, result, ending } = await this.forward(call, key, skill, live, context);
       const skillMs = performance.now() - startedAt;
       const ended = taskWith(running, result, ending);

@@ -22,6 +22,8 @@ export interface Capabilities {
   fileTypes: string[];
   /** It may reply with a question, and take the answer in the same task. */
   canAsk?: true;
+  /** The service chooses an id for each of a caller's contexts, which must be remembered. */
+  choosesContexts?: true;
   /** It takes any named fields even without an inputSchema, and requires these. */
   requiredFields?: string[];
   /** Its parts were read from an MCP result, which can be rebuilt as the server wrote it. */
@@ -44,7 +46,10 @@ function mcpCapabilities(skill: SkillConfig): Capabilities {
 
 export const PROTOCOLS: Record<ServiceConfig['protocol'], Protocol> = {
   http: { adapter: () => ({ operation: httpOperation }), capabilities: conversing },
-  a2a: { adapter: () => new A2aAdapter(), capabilities: conversing },
+  a2a: {
+    adapter: () => new A2aAdapter(),
+    capabilities: () => ({ ...conversing(), choosesContexts: true }),
+  },
   rest: {
     adapter: () => ({ operation: restOperation }),
     capabilities: (skill) => ({

@@ -34,6 +34,7 @@ export function commandOf(
   const tag = prefix + messageId.slice(-12);
   return {
     protocol: 'mcp',
+    reachesMcpOnly: true,
     message: { messageId, parts },
     delivery: { tag, retryKey },
     wantsProgress: progressTokenOf(request) !== undefined,

@@ -176,6 +176,7 @@ export class Elicitations {
     try {
       await this.calls.start(request.caller, {
         protocol: 'mcp',
+        reachesMcpOnly: true,
         taskId,
         answers: { questionId },
         message: messageOfResponse(messageId, response),

@@ -28,16 +28,16 @@ export class Resolver {
 
   skillNamed(
     { snapshot }: Caller,
-    command: Pick<RunCommand, 'protocol' | 'skillId'>,
+    command: Pick<RunCommand, 'reachesMcpOnly' | 'skillId'>,
   ): Target | Unresolved {
-    const { protocol, skillId = snapshot.defaultSkill } = command;
+    const { reachesMcpOnly, skillId = snapshot.defaultSkill } = command;
     if (skillId === undefined) {
       const detail = 'message.metadata.skillId is required, as there is no default skill';
       return { error: new GatewayError('invalidParams', detail) };
     }
     const skills = this.upstreams.skillsOf(snapshot);
     const skill = skills.get(skillId) ?? skills.get(normalName(skillId));
-    if (skill && (protocol === 'mcp' || !capabilitiesOf(skill.config).isMcpOnly)) return { skill };
+    if (skill && (reachesMcpOnly || !capabilitiesOf(skill.config).isMcpOnly)) return { skill };
     return { error: new GatewayError('skillNotFound', JSON.stringify(skillId.slice(0, 128))) };
   }
 
