@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import { LRUCache } from 'lru-cache';
-import { isOutage } from '../calls/runner.js';
+import { isOutage } from '../calls/steps/settler.js';
 import { GatewayError, temporarilyUnavailable, type ErrorKind } from '../platform/errors.js';
 import { describeError, Log } from '../platform/telemetry/log.js';
 import { Metrics } from '../platform/telemetry/metrics.js';

@@ -1,4 +1,4 @@
-// The steps of a call: resolve, check and admit (in steps/), then run and settle (runner.ts).
+// The steps of a call: resolve, check and admit (in steps/), run (runner.ts), and settle.
 // - A call is in the ledger before its skill is contacted.
 // - An admitted call is always settled, whatever becomes of its caller's socket.
 // - A task is stored before it is returned.

@@ -1,24 +1,11 @@
 import { Injectable } from '@nestjs/common';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { FinalOutcome } from '../contract/outcomes.js';
-import type { CallKey, Settlement, StoredContent } from '../metering/ledger/records.js';
-import { LostAnswerError } from '../metering/ledger/batch-queue.js';
-import { Ledger } from '../metering/ledger/ledger.js';
-import { isDatabaseDown } from '../platform/database/errors.js';
-import { temporarilyUnavailable } from '../platform/errors.js';
+import type { CallKey } from '../metering/ledger/records.js';
 import { weigh } from '../platform/json/json.js';
 import { messagesOf } from '../tasks/a2a-view.js';
 import { AgentContext } from '../tasks/agent-context.js';
 import { TaskTable } from '../tasks/task-table.js';
-import {
-  costWith,
-  questionOf,
-  serializeAnswered,
-  stateOf,
-  withAnswer,
-  type Question,
-  type Task,
-} from '../tasks/task.js';
+import { questionOf, stateOf, withAnswer, type Question, type Task } from '../tasks/task.js';
 import { progressOf } from '../upstreams/adapter.js';
 import { capabilitiesOf } from '../upstreams/protocols.js';
 import type { Skill, SkillRequest, SkillResult, SkillRun } from '../upstreams/skill.js';
@@ -27,14 +14,13 @@ import type { Part } from '../wire/parts.js';
 import { CallReport } from './call-report.js';
 import { CallWatcher } from './call-watcher.js';
 import type { Call, Caller } from './call.js';
-import { ANSWER_HELD_MS } from './deadlines.js';
 import { HeldCalls } from './elicitation/held-calls.js';
 import { declineOf, elicitationOf, isElicitation } from './elicitation/rounds.js';
-import { Follower, runningCallOf } from './follower.js';
+import { runningCallOf } from './follower.js';
 import type { LiveTask } from './live-task.js';
+import { Settler, type Ending } from './steps/settler.js';
 import { UnreachedCalls } from './unreached-calls.js';
 
-const SAVE_AGAIN_MS = 250;
 const SHUT_DOWN: SkillResult = {
   outcome: 'failed',
   reason: 'The gateway shut down before the skill answered.',
@@ -52,36 +38,11 @@ interface Running {
   held?: { task: Task; waits: AbortController };
 }
 
-interface Saved {
-  task: Task;
-  outcome: FinalOutcome;
-  /** What the ledger charged, in millionths. */
-  cost?: number;
-}
-
-type Ending = Pick<Settlement, 'outcome' | 'billable' | 'isUnreached' | 'charge' | 'quantities'>;
-
 function endingOf(run: SkillRun, outcome: FinalOutcome): Ending {
   const bill = run.bill(outcome);
   // A canceled run is free only if it never reached its service.
   const isUnreached = outcome === 'unavailable' || (outcome === 'canceled' && !bill.billable);
   return { outcome, isUnreached, ...bill };
-}
-
-export function isOutage(error: unknown): boolean {
-  return error instanceof LostAnswerError || isDatabaseDown(error);
-}
-
-/** Repeats `work`, which must be safe to repeat, while the database is down. */
-async function throughOutage<T>(giveUpAt: number, work: () => Promise<T>): Promise<T> {
-  for (;;) {
-    try {
-      return await work();
-    } catch (error) {
-      if (!isOutage(error) || performance.now() >= giveUpAt) throw error;
-      await sleep(SAVE_AGAIN_MS);
-    }
-  }
 }
 
 function taskWith({ live, held }: Running, result: SkillResult, { outcome }: Ending): Task {
@@ -123,9 +84,8 @@ export class Runner {
   private isShuttingDown = false;
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly settler: Settler,
     private readonly watcher: CallWatcher,
-    private readonly follower: Follower,
     private readonly unreached: UnreachedCalls,
     private readonly heldCalls: HeldCalls,
     private readonly report: CallReport,
@@ -163,14 +123,13 @@ export class Runner {
 
   async run(call: Call, skill: Skill, live: LiveTask): Promise<void> {
     const { attempt, caller } = call;
-    const key = runningCallOf(caller, live.working);
     const startedAt = performance.now();
     this.count++;
     try {
       const context = capabilitiesOf(skill.config).choosesContexts
         ? new AgentContext(this.table, caller, live.working, skill.config.service, call)
         : undefined;
-      const { running, result, ending } = await this.forward(call, key, skill, live, context);
+      const { running, result, ending } = await this.forward(call, skill, live, context);
       const skillMs = performance.now() - startedAt;
       const ended = taskWith(running, result, ending);
       const answered = context?.keptIn(ended) ?? ended;
@@ -178,12 +137,9 @@ export class Runner {
       if (ending.isUnreached) this.unreached.add(attempt, weight);
       else this.unreached.reached(attempt);
 
-      const { task, outcome, cost } = await caller.memory.workOn(weight, () => {
-        const deadline = startedAt + attempt.lifetimeMs;
-        const giveUpAt = Math.max(deadline, performance.now() + ANSWER_HELD_MS);
-        const body = serializeAnswered(answered.turns, weight, caller.memory.encodings);
-        return throughOutage(giveUpAt, () => this.settle(call, key, live, answered, body, ending));
-      });
+      const deadline = startedAt + attempt.lifetimeMs;
+      const saving = this.settler.settle(call, live, answered, ending, { weight, deadline });
+      const { task, outcome, cost } = await saving;
       live.finish(task);
       // The skill asked a question, but a cancel or the deadline had already ended the call.
       if (answered.state === 'input-required' && outcome !== result.outcome) {
@@ -202,13 +158,7 @@ export class Runner {
     }
   }
 
-  private async forward(
-    call: Call,
-    key: CallKey,
-    skill: Skill,
-    live: LiveTask,
-    agentContext?: AgentContext,
-  ) {
+  private async forward(call: Call, skill: Skill, live: LiveTask, agentContext?: AgentContext) {
     const { attempt, caller, trace } = call;
     const { working } = live;
     const { id: taskId, contextId, turns } = working;
@@ -241,7 +191,7 @@ export class Runner {
     this.running[attempt.id] = running;
     if (this.isShuttingDown) run.stop();
     // A working task that is stored can be canceled through any replica.
-    if (call.isStored) this.watch(key, running);
+    if (call.isStored) this.watch(runningCallOf(caller, working), running);
 
     const result = await run.result;
     running.unwatch?.();
@@ -275,53 +225,5 @@ export class Runner {
     }
     held.task = answered.task;
     return answered.response;
-  }
-
-  /** Stores the task and ends the call, in one commit. The first final state wins. */
-  private async settle(
-    call: Call,
-    key: CallKey,
-    live: LiveTask,
-    task: Task,
-    body: StoredContent['body'],
-    ending: Ending,
-  ): Promise<Saved> {
-    const { outcome, billable, isUnreached, charge, quantities } = ending;
-    const { id, at, account } = key;
-    const { contextId, state, reason } = task;
-    const settled = await this.ledger.settle({
-      id,
-      at,
-      account,
-      outcome,
-      state,
-      reason,
-      billable,
-      isUnreached,
-      charge,
-      quantities,
-      content: { contextId, body },
-    });
-    if (settled) {
-      task.updatedAt = settled.endedAt;
-      task.cost = costWith(task, settled.cost);
-      return { task, outcome, cost: settled.cost };
-    }
-
-    // The call had been settled already, either by a replica that took this one for dead, or by an
-    // earlier try whose answer was lost.
-    const end = (await this.watcher.ended([key])).get(key.id);
-    if (!end) throw temporarilyUnavailable('the call is no longer in the ledger');
-    // A replica that took this one for dead cancels without charging, so the caller gets no output.
-    const unanswered = end.outcome === 'canceled' ? live.working : live.current();
-    await this.follower.storeLate(key, unanswered);
-    const stored = await this.follower.taskAfter(call.caller, unanswered, end);
-    const erased = end.outcome === outcome ? task : { ...unanswered, state: stateOf(end.outcome) };
-    const shown = stored ?? {
-      ...erased,
-      updatedAt: end.endedAt,
-      cost: costWith(task, end.cost),
-    };
-    return { task: shown, outcome: end.outcome, cost: end.cost };
   }
 }
