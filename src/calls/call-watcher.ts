@@ -1,7 +1,11 @@
 import { Injectable } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { CallKey, Settled } from '../metering/ledger/records.js';
-import { LedgerStore, SILENT_MS, type CallEnd } from '../metering/ledger/ledger-store.js';
+import {
+  RunningCallStore,
+  SILENT_MS,
+  type CallEnd,
+} from '../metering/ledger/running-call-store.js';
 import { Ledger } from '../metering/ledger/ledger.js';
 import { temporarilyUnavailable } from '../platform/errors.js';
 import { Poller } from '../platform/poller.js';
@@ -39,7 +43,7 @@ export class CallWatcher {
   });
 
   constructor(
-    private readonly store: LedgerStore,
+    private readonly store: RunningCallStore,
     private readonly ledger: Ledger,
   ) {}
 

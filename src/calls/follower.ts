@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { CallKey } from '../metering/ledger/records.js';
-import type { CallEnd } from '../metering/ledger/ledger-store.js';
+import type { CallEnd } from '../metering/ledger/running-call-store.js';
 import { Ledger } from '../metering/ledger/ledger.js';
 import { temporarilyUnavailable } from '../platform/errors.js';
 import { TaskStore } from '../tasks/task-store.js';

@@ -10,6 +10,7 @@ import { LedgerStore } from './ledger/ledger-store.js';
 import { Ledger } from './ledger/ledger.js';
 import { PolicyStore } from './policy/policy-store.js';
 import { Replayer } from './replay/replayer.js';
+import { RunningCallStore } from './ledger/running-call-store.js';
 import { StoredUnit } from './ledger/stored-unit.js';
 import { ThrottledRequests } from './limits/throttled-requests.js';
 
@@ -22,6 +23,7 @@ const providers = [
   LedgerStore,
   PolicyStore,
   Replayer,
+  RunningCallStore,
   StoredUnit,
   ThrottledRequests,
 ];

@@ -2,6 +2,7 @@ import { randomBytes, randomUUID } from 'node:crypto';
 import { TaskEraser } from '../../src/admin/tasks/task-eraser.js';
 import { CallerFolders } from '../../src/upstreams/mcp/caller-folders.js';
 import { CallWatcher } from '../../src/calls/call-watcher.js';
+import { RunningCallStore } from '../../src/metering/ledger/running-call-store.js';
 import { Purge } from '../../src/retention/purge.js';
 import { DailyTotals } from '../../src/metering/ledger/daily-totals.js';
 import { vacuum } from '../../src/platform/database/embedded/vacuum.js';
@@ -132,7 +133,7 @@ describeEachDatabase('purging and erasing', (databases) => {
   });
 
   test('closes a call that passes its deadline after newer ones have been looked at', async () => {
-    const watcher = new CallWatcher(ledger.store, newLedger(database));
+    const watcher = new CallWatcher(new RunningCallStore(database), newLedger(database));
     await ledger.admit({ lifetimeMs: 10 * HOUR }, Date.now() - 2 * HOUR);
     await ledger.admit({}, Date.now() - HOUR);
     expect([await watcher.closeAllOverdue(), await watcher.closeAllOverdue()]).toEqual([1, 0]);
@@ -144,7 +145,7 @@ describeEachDatabase('purging and erasing', (databases) => {
   });
 
   test('a call from a clock that ran fast has no more than its lifetime left', async () => {
-    const watcher = new CallWatcher(ledger.store, newLedger(database));
+    const watcher = new CallWatcher(new RunningCallStore(database), newLedger(database));
     const { key } = await ledger.admit({ lifetimeMs: 50 }, Date.now() + HOUR);
     expect((await watcher.ended([key])).size).toBe(0);
     await database.hotPool.query('SELECT pg_sleep(0.06)');

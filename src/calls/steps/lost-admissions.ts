@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { Attempt, CallKey } from '../../metering/ledger/records.js';
-import { LedgerStore } from '../../metering/ledger/ledger-store.js';
+import { RunningCallStore } from '../../metering/ledger/running-call-store.js';
 import { Ledger } from '../../metering/ledger/ledger.js';
 import { Poller } from '../../platform/poller.js';
 
@@ -35,7 +35,7 @@ export class LostAdmissions {
   });
 
   constructor(
-    private readonly store: LedgerStore,
+    private readonly store: RunningCallStore,
     private readonly ledger: Ledger,
   ) {}
 
