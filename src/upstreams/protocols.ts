@@ -9,7 +9,7 @@ import { A2aAdapter } from './a2a/adapter.js';
 import type { Adapter } from './adapter.js';
 import { httpOperation } from './http/operation.js';
 import { McpAdapter } from './mcp/adapter.js';
-import type { CallerFolders } from './mcp/caller-folders.js';
+import type { CallerFolders } from './mcp/stdio/caller-folders.js';
 import { fileTypesOf } from './rest/files.js';
 import { restOperation } from './rest/operation.js';
 

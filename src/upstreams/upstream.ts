@@ -3,7 +3,7 @@ import type { Log } from '../platform/telemetry/log.js';
 import type { Adapter } from './adapter.js';
 import type { HeldQuestions } from './elicitation.js';
 import { SkillFailure } from './failure.js';
-import type { CallerFolders } from './mcp/caller-folders.js';
+import type { CallerFolders } from './mcp/stdio/caller-folders.js';
 import { PROTOCOLS } from './protocols.js';
 import { Circuit, Slots } from './transport/capacity.js';
 import { Connections } from './transport/connections.js';

@@ -12,7 +12,7 @@ import type { ServiceConfig, SkillConfig } from '../catalog/file/skill-schema.js
 import { perSnapshot, type Snapshot } from '../catalog/snapshot.js';
 import { PlatformModule } from '../platform/platform.module.js';
 import { Log } from '../platform/telemetry/log.js';
-import { CallerFolders } from './mcp/caller-folders.js';
+import { CallerFolders } from './mcp/stdio/caller-folders.js';
 import type { Skill } from './skill.js';
 import { UpstreamSkill } from './upstream-skill.js';
 import { Upstream } from './upstream.js';

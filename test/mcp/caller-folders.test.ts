@@ -11,7 +11,7 @@ import {
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { handWrittenSkill, skillSchema } from '../../src/catalog/file/skill-schema.js';
-import { CallerFolders } from '../../src/upstreams/mcp/caller-folders.js';
+import { CallerFolders } from '../../src/upstreams/mcp/stdio/caller-folders.js';
 import { UpstreamSkill } from '../../src/upstreams/upstream-skill.js';
 import { Upstream } from '../../src/upstreams/upstream.js';
 import { call, data, forThisTest } from '../skills/harness.js';

@@ -1,6 +1,6 @@
 import { randomBytes, randomUUID } from 'node:crypto';
 import { TaskEraser } from '../../src/admin/tasks/task-eraser.js';
-import { CallerFolders } from '../../src/upstreams/mcp/caller-folders.js';
+import { CallerFolders } from '../../src/upstreams/mcp/stdio/caller-folders.js';
 import { CallWatcher } from '../../src/calls/call-watcher.js';
 import { RunningCallStore } from '../../src/metering/ledger/running-call-store.js';
 import { Purge } from '../../src/retention/purge.js';

@@ -5,7 +5,7 @@ import { Database } from '../../platform/database/database.js';
 import { all, equal, sql } from '../../platform/database/sql.js';
 import { fromStored } from '../../platform/database/stored-text.js';
 import { sweep, type Sweep } from '../../platform/database/sweep.js';
-import { CallerFolders } from '../../upstreams/mcp/caller-folders.js';
+import { CallerFolders } from '../../upstreams/mcp/stdio/caller-folders.js';
 
 const ACCOUNTS_PER_STATEMENT = 2000;
 

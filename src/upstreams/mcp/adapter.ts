@@ -15,13 +15,13 @@ import {
 } from '../adapter.js';
 import type { Exchange } from '../transport/exchange.js';
 import { HiddenRejection, needsMoreInput, SkillFailure, SkillRejection } from '../failure.js';
-import type { CallerFolders } from './caller-folders.js';
+import type { CallerFolders } from './stdio/caller-folders.js';
 import { contentMethodOf, type ContentMethod } from './contents.js';
 import { HttpSessions } from './http-sessions.js';
 import { lookUpIn } from './look-ups.js';
 import { completeRequest } from './rounds.js';
 import { modesOf, OutOfDate, type Session, type Sessions } from './session.js';
-import { StdioSessions } from './stdio-sessions.js';
+import { StdioSessions } from './stdio/sessions.js';
 import { readShape, rejectionFor, RpcError } from '../transport/reply.js';
 import { shownErrorMeta, toolError } from './tool-errors.js';
 import type { LookUp, OnBehalf, SkillRequest } from '../skill.js';

@@ -3,8 +3,8 @@ import { handWrittenSkill, skillSchema } from '../../../src/catalog/file/skill-s
 import { parseJson, stringifyJson } from '../../../src/platform/json/json.js';
 import { describeMcp } from '../../../src/upstreams/mcp/describe.js';
 import { IDLE_SESSION_MS } from '../../../src/upstreams/mcp/session.js';
-import { Line } from '../../../src/upstreams/mcp/stdio-lines.js';
-import { MOST_SILENCE_MS } from '../../../src/upstreams/mcp/stdio-sessions.js';
+import { Line } from '../../../src/upstreams/mcp/stdio/lines.js';
+import { MOST_SILENCE_MS } from '../../../src/upstreams/mcp/stdio/session.js';
 import { Upstream } from '../../../src/upstreams/upstream.js';
 import { UpstreamSkill } from '../../../src/upstreams/upstream-skill.js';
 import { eventually, inParallel, isRunning, sleep } from '../../support/servers.js';

@@ -7,11 +7,11 @@ import {
   JsonTooDeepError,
   parseJson,
   type JsonObject,
-} from '../../platform/json/json.js';
-import { SMALL_BYTES } from '../../platform/memory/request-memory.js';
-import { MAX_RPC_DEPTH } from '../../wire/json-rpc.js';
-import { ELICIT_METHOD } from '../../wire/mcp/elicitation.js';
-import { malformed } from '../failure.js';
+} from '../../../platform/json/json.js';
+import { SMALL_BYTES } from '../../../platform/memory/request-memory.js';
+import { MAX_RPC_DEPTH } from '../../../wire/json-rpc.js';
+import { ELICIT_METHOD } from '../../../wire/mcp/elicitation.js';
+import { malformed } from '../../failure.js';
 
 // A form may list thousands of choices. It is parsed at once, without waiting for memory.
 const MAX_QUESTION_BYTES = 2 ** 20;

@@ -1,8 +1,8 @@
 // A service's `command`, as a running process that cannot outlive the gateway.
 
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
-import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
-import { SkillFailure } from '../failure.js';
+import type { ServiceConfig } from '../../../catalog/file/skill-schema.js';
+import { SkillFailure } from '../../failure.js';
 import { NoiseThrottle } from './noise-throttle.js';
 
 const STDERR_BYTES = 2000;

@@ -4,20 +4,20 @@
 // - output that answers no call is read at a limited rate.
 
 import { randomUUID } from 'node:crypto';
-import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
-import { stringifyJson, type JsonObject } from '../../platform/json/json.js';
-import { SMALL_BYTES } from '../../platform/memory/request-memory.js';
-import { rpcMessage } from '../../wire/json-rpc.js';
-import { DELIVERY_METHODS } from '../../wire/mcp/requests.js';
-import { progressIn, withProgressToken } from '../../wire/progress.js';
-import type { Exchange, StepOptions } from '../transport/exchange.js';
-import { asFailure, ReplyTooLarge, SkillFailure } from '../failure.js';
+import type { ServiceConfig } from '../../../catalog/file/skill-schema.js';
+import { stringifyJson, type JsonObject } from '../../../platform/json/json.js';
+import { SMALL_BYTES } from '../../../platform/memory/request-memory.js';
+import { rpcMessage } from '../../../wire/json-rpc.js';
+import { DELIVERY_METHODS } from '../../../wire/mcp/requests.js';
+import { progressIn, withProgressToken } from '../../../wire/progress.js';
+import type { Exchange, StepOptions } from '../../transport/exchange.js';
+import { asFailure, ReplyTooLarge, SkillFailure } from '../../failure.js';
 import { NoiseThrottle } from './noise-throttle.js';
-import { cancellationOf } from './session.js';
-import type { ServerRequests } from './server-requests.js';
+import { cancellationOf } from '../session.js';
+import type { ServerRequests } from '../server-requests.js';
 import { ServerProcess } from './server-process.js';
-import { LineSplitter, type Line } from './stdio-lines.js';
-import type { ProgressListener } from '../skill.js';
+import { LineSplitter, type Line } from './lines.js';
+import type { ProgressListener } from '../../skill.js';
 
 /** Examining a line takes about as long as skipping this many bytes. */
 const LINE_COST_BYTES = 4096;

@@ -11,12 +11,12 @@ import { existsSync, mkdirSync } from 'node:fs';
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { Database } from '../../platform/database/database.js';
-import { fromStored, toStored } from '../../platform/database/stored-text.js';
-import { Environment } from '../../platform/environment.js';
-import { Poller } from '../../platform/poller.js';
-import { Log } from '../../platform/telemetry/log.js';
-import { OutageLog } from '../../platform/telemetry/outage-log.js';
+import { Database } from '../../../platform/database/database.js';
+import { fromStored, toStored } from '../../../platform/database/stored-text.js';
+import { Environment } from '../../../platform/environment.js';
+import { Poller } from '../../../platform/poller.js';
+import { Log } from '../../../platform/telemetry/log.js';
+import { OutageLog } from '../../../platform/telemetry/outage-log.js';
 
 const POLL_MS = 1000;
 const PRIVATE = { recursive: true, mode: 0o700 };
