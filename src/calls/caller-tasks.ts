@@ -41,7 +41,7 @@ export class CallerTasks {
 
   async get(caller: Caller, id: string): Promise<Task> {
     let task = await this.store.find(caller, id);
-    if (task && !coversSkill(caller.identity, task.skillId)) throw notCovered(task.skillId);
+    if (task && !coversSkill(caller.identity, task.skillId)) throw notCovered(caller, task.skillId);
     if (task && isRunning(task)) {
       const local = this.local(caller, task);
       if (local) return local.current();

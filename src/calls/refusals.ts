@@ -32,8 +32,9 @@ export function planRequired(caller: Refused, pool?: string): GatewayError {
   return needsUpgrade(caller, `the plan "${plan}" does not include ${missing}`);
 }
 
-export function notCovered(skillId: string): GatewayError {
-  return new GatewayError('planRequired', `the API key does not include the skill "${skillId}"`);
+export function notCovered({ identity }: Refused, skillId: string): GatewayError {
+  const grant = identity.isForOneService ? "the token's audience" : 'the API key';
+  return new GatewayError('planRequired', `${grant} does not include the skill "${skillId}"`);
 }
 
 function allowance(pool: string, limit: Limit): string {

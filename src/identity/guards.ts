@@ -127,13 +127,15 @@ export class BearerGuard implements CanActivate {
     const { current } = this.catalog;
     const { account, subject, client, credential } = principal;
     let { skills } = principal;
+    let isForOneService: true | undefined;
     if (opens && !this.paths.some((path) => opens.includes(path))) {
       if (service === undefined || !opens.includes(servicePath(service))) return undefined;
       // As with a key that names its skills, this keeps other services' tasks and retries from it.
       skills = skillIdsByService(current).get(service) ?? new NameSet([]);
+      isForOneService = true;
     }
     const claimedPlan = plans.find((plan) => current.plans.has(plan)) ?? null;
-    return { account, subject, client, credential, skills, claimedPlan };
+    return { account, subject, client, credential, skills, claimedPlan, isForOneService };
   }
 
   private admit(request: FastifyRequest, grant: Grant): true {

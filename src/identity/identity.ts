@@ -31,6 +31,8 @@ export function coversSkill({ skills }: Principal, skillId: string): boolean {
 export interface Identity extends Principal {
   /** The configured plan that the token names, if it names one. */
   claimedPlan: string | null;
+  /** Its `skills` are those of the one service whose endpoint its token's audience names. */
+  isForOneService?: true;
 }
 
 /** What a verified token allows. */

@@ -149,7 +149,7 @@ describe('/mcp/<service>', () => {
       return result.content[0].text;
     }
     expect(await answerTo('ask me', { text: 'Hello' })).toMatch(/not that of the task/);
-    expect(await answerTo('shop_order_place', {})).toMatch(/does not include the skill/);
+    expect(await answerTo('shop_order_place', {})).toMatch(/token's audience does not include/);
     expect(skill.callsBy({ account: sub })).toHaveLength(1);
   });
 

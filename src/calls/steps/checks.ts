@@ -31,7 +31,7 @@ function forbid({ entitlement }: Caller, { skillId }: RunCommand, error: Gateway
 
 const authorizeKey: Check = (caller, { skill: { config } }, command) => {
   if (coversSkill(caller.identity, config.id)) return undefined;
-  return forbid(caller, command, notCovered(config.id));
+  return forbid(caller, command, notCovered(caller, config.id));
 };
 
 const inspectInput: Check = (caller, { skill, task }, command) => {

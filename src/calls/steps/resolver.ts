@@ -69,6 +69,8 @@ export class Resolver {
     if (task) return { error: notWaiting(task), task };
     const other = await this.tasks.findState(caller, taskId);
     if (!other) throw new GatewayError('taskNotFound');
-    throw coversSkill(identity, other.skillId) ? notWaiting(other) : notCovered(other.skillId);
+    throw coversSkill(identity, other.skillId)
+      ? notWaiting(other)
+      : notCovered(caller, other.skillId);
   }
 }

@@ -95,7 +95,7 @@ export class Retries {
       return undefined;
     }
     try {
-      if (!coversSkill(caller.identity, draft.skillId)) throw notCovered(draft.skillId);
+      if (!coversSkill(caller.identity, draft.skillId)) throw notCovered(caller, draft.skillId);
       return await this.liveTaskOf(caller, draft, async () => {
         await this.ledgerStore.forgetRetry(key, keys);
         return (await startAgain()).finished();
