@@ -382,6 +382,24 @@ describeOnPostgres('elicitation', (postgres) => {
     expect(await billOf(caller)).toEqual({ calls: 0, cost: 0 });
   });
 
+  test('the ceiling on unmetered requests counts a stale response, and lets an answer pass', async () => {
+    const caller = await newCaller('open');
+    const { requestState: id } = (await post(one, caller, 'held_book', { arguments: { forms: 1 } }))
+      .result;
+    const respond = async (id) => {
+      const response = { jsonrpc: '2.0', id, result: accept('Ada') };
+      return (await one.post(caller, response, { path: '/mcp' })).status;
+    };
+    one.configure({ ...config, limits: { unmeteredPerSecond: 1 } });
+    one.process.kill('SIGHUP');
+    const altered = id.replace(/.$/, (last) => (last === '0' ? '1' : '0'));
+    for (const stale of ['no handle', altered]) {
+      await eventually(async () => (await respond(stale)) === 429);
+    }
+    expect(await respond(id)).toBe(202);
+    expect(await billOf(caller)).toEqual({ calls: 1, cost: 1.5 });
+  });
+
   test('a shutdown does not wait for an answer, and bills nothing for the held call', async () => {
     const caller = await newCaller('open');
     const { id } = await begin(one, caller, 'held_book');

@@ -16,7 +16,7 @@ import { WaitingTasks } from '../../calls/waiting-tasks.js';
 import { coversSkill } from '../../identity/identity.js';
 import { Ceiling } from '../../metering/limits/ceiling.js';
 import { GatewayError } from '../../platform/errors.js';
-import { rpcMessageOf } from '../../platform/http/request-body.js';
+import { rpcBodyOf, rpcMessageOf } from '../../platform/http/request-body.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import { asObject, ownValue } from '../../platform/json/loose-json.js';
 import { TaskStore } from '../../tasks/task-store.js';
@@ -44,6 +44,12 @@ const STALE_KINDS = new Set(['taskNotFound', 'taskNotWaiting', 'invalidParams'])
 
 const handleOf = (task: Task, { id }: Asked): string => `${task.id}.${id}`;
 const paramsOf = (request: FastifyRequest): JsonObject => asObject(rpcMessageOf(request).params);
+
+/** Whether a response has the id of a question. Such a one is counted by `onResponse`. */
+export function namesQuestion(request: FastifyRequest): boolean {
+  const { id } = rpcBodyOf(request);
+  return typeof id === 'string' && HANDLE.test(id);
+}
 
 /** Whether an answer was refused because its handle names no waiting question of this request. */
 export const isStale = (error: unknown): boolean =>
@@ -107,10 +113,8 @@ export class Elicitations {
     const handle = typeof requestState === 'string' ? HANDLE.exec(requestState) : null;
     if (!handle) throw staleState();
     const [, taskId = '', questionId = ''] = handle;
-    const { identity, snapshot } = request.caller;
-    let counted: Promise<void> | undefined;
-    const count = () =>
-      (counted ??= this.ceiling.count(identity.account, snapshot.limits.unmeteredPerSecond));
+    const { identity } = request.caller;
+    const count = this.counterFor(request);
 
     const task = await this.store.findConversation(request.caller, taskId, count);
     const questions = task?.turns.map(({ question }) => question?.elicitation);
@@ -166,10 +170,16 @@ export class Elicitations {
     return this.tasks.subscribe(caller, task.id);
   }
 
-  /** Takes the response to a question that any replica asked. One that fits none is ignored. */
+  /**
+   * Takes the response to a question that any replica asked. One that fits none is ignored, and
+   * counted as unmetered. One that fits is not, because its client would not send it again.
+   */
   async onResponse(request: FastifyRequest, { id, result }: JsonObject): Promise<void> {
     const [, taskId, questionId] = (typeof id === 'string' && HANDLE.exec(id)) || [];
     if (taskId === undefined || questionId === undefined) return;
+    const count = this.counterFor(request);
+    if (!(await this.isWaiting(request, taskId, questionId, count))) return count();
+    request.caller.memory.dropContent();
     // A client that cannot show the question responds with an error.
     const response: ElicitResponse = elicitResponse.safeParse(result).data ?? { action: 'cancel' };
     const messageId = randomUUID();
@@ -189,5 +199,26 @@ export class Elicitations {
       await this.tasks.cancel(request.caller, taskId).catch(() => {});
       throw error;
     }
+  }
+
+  private async isWaiting(
+    { caller }: FastifyRequest,
+    taskId: string,
+    questionId: string,
+    beforeLargeRead: () => Promise<void>,
+  ): Promise<boolean> {
+    const task = await this.store.findConversation(caller, taskId, beforeLargeRead);
+    return (
+      task?.state === 'input-required' &&
+      questionOf(task)?.elicitation?.id === questionId &&
+      coversSkill(caller.identity, task.skillId)
+    );
+  }
+
+  /** Returns a function that counts the request as unmetered, once however often it is called. */
+  private counterFor({ caller: { identity, snapshot } }: FastifyRequest): () => Promise<void> {
+    let counted: Promise<void> | undefined;
+    return () =>
+      (counted ??= this.ceiling.count(identity.account, snapshot.limits.unmeteredPerSecond));
   }
 }

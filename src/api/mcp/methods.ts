@@ -22,7 +22,7 @@ import { McpError } from './errors.js';
 import { ChangeNotices } from './notices/change-notices.js';
 import { asksForSearch } from './scope.js';
 import { callInSearch, isSearchCall, type CallTool } from './search/search-tools.js';
-import { Elicitations } from './elicitation.js';
+import { Elicitations, namesQuestion } from './elicitation.js';
 import { Tools } from './tools.js';
 
 export interface Method<Params = unknown> {
@@ -148,6 +148,7 @@ export class McpMethods {
 
   /** A message with no method is a caller's response to a question. */
   private readonly response: Method = {
+    isMetered: namesQuestion,
     answer: ({ request }) => this.elicitations.onResponse(request, rpcMessageOf(request)),
   };
 
