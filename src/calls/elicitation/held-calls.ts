@@ -3,6 +3,7 @@
 
 import { Injectable } from '@nestjs/common';
 import { LedgerStore } from '../../metering/ledger/ledger-store.js';
+import { weigh } from '../../platform/json/json.js';
 import { FairSemaphore } from '../../platform/memory/semaphore.js';
 import { TaskStore } from '../../tasks/task-store.js';
 import { serializeTurns, withAnswer, type Question, type Task } from '../../tasks/task.js';
@@ -51,6 +52,8 @@ export class HeldCalls {
     const task = await this.tasks.findStored(caller, asked.id);
     const response = task?.state === 'working' && responseOf(task.turns.at(-1)!.message);
     if (!response) throw interrupted('the task was ended or erased while it waited');
+    // The permits that a large task was read with must not be kept through the next question's wait.
+    caller.memory.dropContent(weigh(task.turns.at(-1)));
     return { task, response };
   }
 

@@ -52,6 +52,11 @@ const ACTIONS = {
     onPong = (pong) => say(id, pong);
     write('{"jsonrpc":"2.0","id":7,"method":"ping"}\r\n');
   },
+  elicit(id) {
+    onPong = (response) => say(id, response);
+    const params = { message: 'Really?', requestedSchema: { type: 'object', properties: {} } };
+    write(`${JSON.stringify({ jsonrpc: '2.0', id: 7, method: 'elicitation/create', params })}\n`);
+  },
   // Neither it nor its child leaves when asked.
   entrench(id) {
     const stay = "process.on('SIGTERM', () => {}); setTimeout(() => {}, 60_000); console.log()";

@@ -96,12 +96,14 @@ export class StdioSessions implements Sessions {
       other === account || (!hasItsShare && this.countOf(other) > own);
     const idle = [...this.running].filter((each) => each.holders === 0 && mayTake(each.account));
     if (idle.some(({ isRetired }) => isRetired)) return;
-    idle.sort((a, b) => this.countOf(b.account) - this.countOf(a.account) || a.usedAt - b.usedAt);
+    const inOrderOfEviction = (a: StdioSession, b: StdioSession): number =>
+      this.countOf(b.account) - this.countOf(a.account) || a.usedAt - b.usedAt;
+    idle.sort(inOrderOfEviction);
     if (idle[0]) return void idle[0].retire();
     // Questions may wait for minutes, which must not keep an account with fewer processes out.
     const onlyWaits = (each: StdioSession): boolean =>
       each.holders === each.serverRequests.waiting && this.countOf(each.account) > own + 1;
-    const waiting = hasItsShare ? [] : [...this.running].filter(onlyWaits);
+    const waiting = hasItsShare ? [] : [...this.running].filter(onlyWaits).sort(inOrderOfEviction);
     if (!waiting.some(({ isRetired }) => isRetired)) waiting[0]?.end();
   }
 
