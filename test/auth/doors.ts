@@ -43,8 +43,11 @@ export async function openDoors(auth) {
     .compile();
   await app.init();
 
-  const activate = (request, door = 'a2a') =>
-    app.get(GUARDS[door]).canActivate(new ExecutionContextHost([request]));
+  function activate(request, door = 'a2a') {
+    // Fastify gives every request its route's parameters.
+    request.params ??= {};
+    return app.get(GUARDS[door]).canActivate(new ExecutionContextHost([request]));
+  }
 
   /** Resolves to the identity or operator, or to what the refusal said. */
   async function knockWith(request, door) {
