@@ -9,7 +9,7 @@ import { NameSet } from '../contract/patterns.js';
 import { GatewayError, temporarilyUnavailable } from '../platform/errors.js';
 import { AuthLog } from './auth-log.js';
 import { CallerTokens } from './tokens/caller-tokens.js';
-import type { Grant, Identity } from './identity.js';
+import type { Access, Identity } from './identity.js';
 import { IssuerError } from './issuers/issuer-client.js';
 import { gotExpected, AuthRefusal, show, type RefusalReason } from './refusal.js';
 import { A2A_PATH, MCP_PATH, resourceAt, servicePath, USAGE_PATH } from './resources.js';
@@ -106,24 +106,24 @@ export class BearerGuard implements CanActivate {
 
   canActivate(context: ExecutionContext): true | Promise<true> {
     const request = context.getArgByIndex<FastifyRequest>(0);
-    const known = this.tokens.isRecent && this.knownGrant(request);
+    const known = this.tokens.isRecent && this.knownAccess(request);
     if (known) return this.admit(request, known);
     return bearerToken(request)
       .then((token) => this.tokens.check(token, senderOf(request)))
       .then(
-        (grant) => this.admit(request, grant),
+        (access) => this.admit(request, access),
         (error: unknown) => this.turnAway(request, error),
       );
   }
 
-  /** The grant of a request whose token is cached, without checking the token again. */
-  knownGrant(request: FastifyRequest): Grant | undefined {
+  /** The access of a request whose token is cached, without checking the token again. */
+  knownAccess(request: FastifyRequest): Access | undefined {
     const token = tokenIn(request);
     return token === undefined ? undefined : this.tokens.known(token);
   }
 
-  /** Who a grant's caller is here, or at this service's endpoint. Undefined if it does not open that. */
-  identityAt({ opens, principal, plans }: Grant, service?: string): Identity | undefined {
+  /** Who the caller is here, or at this service's endpoint. Undefined if its token does not open that. */
+  identityAt({ opens, principal, plans }: Access, service?: string): Identity | undefined {
     const { current } = this.catalog;
     const { account, subject, client, credential } = principal;
     let { skills } = principal;
@@ -138,10 +138,10 @@ export class BearerGuard implements CanActivate {
     return { account, subject, client, credential, skills, claimedPlan, isForOneService };
   }
 
-  private admit(request: FastifyRequest, grant: Grant): true {
-    const identity = this.identityAt(grant, serviceOf(request));
+  private admit(request: FastifyRequest, access: Access): true {
+    const identity = this.identityAt(access, serviceOf(request));
     if (!identity) {
-      const [path] = grant.opens ?? [];
+      const [path] = access.opens ?? [];
       const expected = `one that auth.audience lists, as that opens ${show(path)} only`;
       const evidence = gotExpected(this.catalog.current.publicUrl + path, expected);
       this.turnAway(request, new AuthRefusal('wrong audience', evidence));

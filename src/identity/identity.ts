@@ -36,7 +36,7 @@ export interface Identity extends Principal {
 }
 
 /** What a verified token allows. */
-export interface Grant {
+export interface Access {
   principal: Principal;
   /** The plans that it names, best first. The configuration may lack any of them. */
   plans: string[];
@@ -62,11 +62,11 @@ export interface Verifier {
   recognizes(token: string): boolean;
   /**
    * Looks a token up in the verifier's own store, without waiting. A verifier that has this method
-   * handles revocation itself. For any other, CallerTokens caches grants and checks revocations.
+   * handles revocation itself. For any other, CallerTokens caches the result and checks revocations.
    */
-  known?(token: string): Grant | undefined;
+  known?(token: string): Access | undefined;
   /** Throws AuthRefusal, or IssuerError if it cannot tell. */
-  verify(token: string, source: TokenSource): Promise<Grant>;
+  verify(token: string, source: TokenSource): Promise<Access>;
   /** Ends its background work. */
   stop?(): void;
 }

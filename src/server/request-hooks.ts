@@ -19,7 +19,7 @@ export function addRequestHooks(
   listeners: Listeners,
 ): void {
   const publicBodies = new BodyReader(
-    (request) => bearer.knownGrant(request)?.principal.account ?? '',
+    (request) => bearer.knownAccess(request)?.principal.account ?? '',
   );
   const adminBodies = new BodyReader();
   // Fastify's own body parsing is turned off, as it would report a bad body ahead of the 401.

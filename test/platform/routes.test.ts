@@ -64,7 +64,7 @@ beforeAll(async () => {
   app = module.createNestApplication(new FastifyAdapter(), { bodyParser: false });
   const fastify = app.getHttpAdapter().getInstance();
   const catalog = { current: { limits: { requestBytes: 100_000 } } };
-  addRequestHooks(fastify, catalog, { knownGrant() {} }, listeners);
+  addRequestHooks(fastify, catalog, { knownAccess() {} }, listeners);
   await app.init();
   await fastify.ready();
   ports = { public: String(await freePort()), admin: String(await freePort()) };

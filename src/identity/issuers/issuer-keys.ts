@@ -15,7 +15,7 @@ const COOLDOWN_MS = 2000;
  */
 export class IssuerKeys {
   current: JWTVerifyGetKey = createLocalJWKSet({ keys: [] });
-  /** Every grant shares this object, so withdrawing a key makes all their tokens be checked again. */
+  /** Every verified token shares this object, so withdrawing a key has them all checked again. */
   standing = { isWithdrawn: false };
   private fingerprints: string[] = [];
   private discoveredUrl?: string;

@@ -12,7 +12,7 @@ import {
   identify,
   plansIn,
 } from '../tokens/claims.js';
-import type { Grant, TokenSource } from '../identity.js';
+import type { Access, TokenSource } from '../identity.js';
 import { issuerDeadline, IssuerClient, IssuerError, jsonOf, urlForLog } from './issuer-client.js';
 import { IssuerKeys } from './issuer-keys.js';
 import { LookupRations } from './lookup-rations.js';
@@ -152,15 +152,15 @@ export class Issuer {
   }
 
   /** Verifies a JWT whose `iss` names this issuer. */
-  verifyJwt(jwt: Jwt): Promise<Grant> {
+  verifyJwt(jwt: Jwt): Promise<Access> {
     const { standing } = this.keys;
     return verifySigned(jwt, this.keys)
-      .then(() => ({ ...this.grant(jwt.claims, Infinity), keys: standing }))
+      .then(() => ({ ...this.access(jwt.claims, Infinity), keys: standing }))
       .catch(this.rethrowAsOwn);
   }
 
   /** Introspects a token. The issuer must have `introspection` configured. */
-  verifyOpaque(token: string, source: TokenSource): Promise<Grant> {
+  verifyOpaque(token: string, source: TokenSource): Promise<Access> {
     // Time spent in the lookup queue counts towards the deadline.
     const signal = issuerDeadline();
     const lookup = () => this.introspect(token, this.auth.introspection!, signal);
@@ -172,7 +172,7 @@ export class Issuer {
     throw error;
   };
 
-  private async introspect(token: string, endpoint: Endpoint, signal: AbortSignal): Promise<Grant> {
+  private async introspect(token: string, endpoint: Endpoint, signal: AbortSignal): Promise<Access> {
     const until = Date.now() + REMEMBER_ACTIVE_MS;
     const form = new URLSearchParams({ token, token_type_hint: 'access_token' });
     this.secret ??= new ClientSecret(endpoint);
@@ -185,10 +185,10 @@ export class Issuer {
     }
     if (!claims.active) throw new AuthRefusal('inactive');
     checkAnswer(claims, this.auth);
-    return this.grant(claims, until);
+    return this.access(claims, until);
   }
 
-  private grant(claims: JsonObject, latest: number): Grant {
+  private access(claims: JsonObject, latest: number): Access {
     const expiry = (Number(claims.exp ?? Infinity) + CLOCK_SKEW_SECONDS) * 1000;
     if (expiry <= Date.now()) throw untimely('exp', claims.exp);
     checkKind(claims);

@@ -8,7 +8,7 @@ import { LRUCache } from 'lru-cache';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { introspectorsOf, isSameIssuer, type AuthConfig } from '../../catalog/file/auth-schema.js';
 import type { AuthLog } from '../auth-log.js';
-import type { Grant, TokenSource, Verifier } from '../identity.js';
+import type { Access, TokenSource, Verifier } from '../identity.js';
 import { IssuerError } from './issuer-client.js';
 import { parseJwt, Issuer, type Jwt } from './issuer.js';
 import { LOCAL_ISSUER } from '../tokens/local-tokens.js';
@@ -53,7 +53,7 @@ export class Issuers implements Verifier {
     for (const issuer of this.issuers) issuer.stop();
   }
 
-  async verify(token: string, source: TokenSource): Promise<Grant> {
+  async verify(token: string, source: TokenSource): Promise<Access> {
     const jwt = parseJwt(token);
     if (jwt) return this.issuerOf(jwt).verifyJwt(jwt);
 
@@ -81,11 +81,11 @@ export class Issuers implements Verifier {
 
   /** Asks in the file's order, and no further than the first issuer that knows the token. */
   private async findOwner(candidates: Issuer[], token: string, source: TokenSource) {
-    const answers: Promise<Grant>[] = [];
+    const answers: Promise<Access>[] = [];
     for (const issuer of candidates) {
-      const answer = issuer.verifyOpaque(token, source).then((grant) => {
+      const answer = issuer.verifyOpaque(token, source).then((access) => {
         (this.owners ??= new LRUCache({ max: MAX_OWNERS })).set(digest(token), issuer);
-        return grant;
+        return access;
       });
       answers.push(answer);
       const isOwner = answer.then(() => true, isFinal);

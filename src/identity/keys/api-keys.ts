@@ -1,5 +1,5 @@
 import { Injectable } from '@nestjs/common';
-import type { Grant, Operator } from '../identity.js';
+import type { Access, Operator } from '../identity.js';
 import { hashOfKey, idOfHash, isWellFormedKey } from './key-format.js';
 import { KeyRing, type HeldKey } from './key-ring.js';
 import { keyStatus } from './key-store.js';
@@ -14,17 +14,17 @@ export class ApiKeys {
     private readonly uses: KeyUses,
   ) {}
 
-  /** The grant of a caller's key, if it was valid when the keys were last read. It never waits. */
-  known(token: string): Grant | undefined {
+  /** The access of a caller's key, if it was valid when the keys were last read. It never waits. */
+  known(token: string): Access | undefined {
     const key = this.ring.find(hashOfKey(token));
     const isGood = key?.role === null && keyStatus(key, Date.now()) === 'active';
-    return isGood ? this.grantOf(key) : undefined;
+    return isGood ? this.accessOf(key) : undefined;
   }
 
-  async caller(token: string): Promise<Grant> {
+  async caller(token: string): Promise<Access> {
     const key = await this.activeKey(token);
     if (key.role !== null) throw new AuthRefusal('operator token', key.id);
-    return this.grantOf(key);
+    return this.accessOf(key);
   }
 
   async operator(token: string): Promise<Operator> {
@@ -34,7 +34,7 @@ export class ApiKeys {
     return { name: subject, role, tokenId: id };
   }
 
-  private grantOf({ id, account, subject, plan, skills, until }: HeldKey): Grant {
+  private accessOf({ id, account, subject, plan, skills, until }: HeldKey): Access {
     this.uses.note(id);
     return {
       principal: { account, subject, client: null, credential: id, skills },

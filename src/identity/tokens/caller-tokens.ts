@@ -5,7 +5,7 @@ import { perSnapshot, type Snapshot } from '../../catalog/snapshot.js';
 import { Environment } from '../../platform/environment.js';
 import { ApiKeys } from '../keys/api-keys.js';
 import { AuthLog } from '../auth-log.js';
-import type { Grant, Verifier } from '../identity.js';
+import type { Access, Verifier } from '../identity.js';
 import { Issuers } from '../issuers/issuers.js';
 import { claimsToBeKey } from '../keys/key-format.js';
 import { KeyRing } from '../keys/key-ring.js';
@@ -16,12 +16,12 @@ import { loadSecret } from './secret.js';
 
 // Verified tokens are cached by digest, to spare each call a signature check. These bound the
 // cache.
-const MAX_GRANTS = 120_000;
+const MAX_TOKENS = 120_000;
 const MAX_BYTES = 64 * 2 ** 20;
 /** What a cache entry takes besides its text: its key, its objects and the cache's bookkeeping. */
 const BYTES_BESIDE_TEXT = 320;
 
-function bytesOf({ principal, plans }: Grant): number {
+function bytesOf({ principal, plans }: Access): number {
   return BYTES_BESIDE_TEXT + JSON.stringify([Object.values(principal), plans]).length;
 }
 
@@ -30,16 +30,16 @@ const rulesOf = perSnapshot(({ auth, publicUrl }) => {
   return JSON.stringify([auth, auth?.map(({ planMap = [] }) => [...planMap]), publicUrl]);
 });
 
-/** Grants by their token's digest. An expired one stays until it is renewed, refused or evicted. */
-class Grants {
-  readonly known = new LRUCache({ max: MAX_GRANTS, maxSize: MAX_BYTES, sizeCalculation: bytesOf });
-  readonly pending = new Map<string, Promise<Grant>>();
+/** Verified tokens, by token's digest. An expired one stays until it is renewed, refused or evicted. */
+class TokenCache {
+  readonly known = new LRUCache({ max: MAX_TOKENS, maxSize: MAX_BYTES, sizeCalculation: bytesOf });
+  readonly pending = new Map<string, Promise<Access>>();
 }
 
-/** Turns callers' tokens and keys into grants, checking each token once. */
+/** Finds what callers' tokens and keys allow, checking each token once. */
 @Injectable()
 export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
-  private grants = new Grants();
+  private cache = new TokenCache();
   private active?: { rules: string; chain: Verifier[] };
   private readonly secret: string;
 
@@ -66,38 +66,38 @@ export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
     return this.ring.isRecent;
   }
 
-  /** The grant of a token that was good when the revocations were last read. */
-  known(token: string): Grant | undefined {
+  /** The access of a token that was good when the revocations were last read. */
+  known(token: string): Access | undefined {
     const verifier = this.verifierOf(token);
     if (verifier.known) return verifier.known(token);
-    const grant = this.remembered(token);
-    return grant && !this.ring.isRevoked(grant.principal.credential) ? grant : undefined;
+    const access = this.remembered(token);
+    return access && !this.ring.isRevoked(access.principal.credential) ? access : undefined;
   }
 
   /** Rejects with AuthRefusal, IssuerError or the database's error. */
-  async check(token: string, sender: string): Promise<Grant> {
+  async check(token: string, sender: string): Promise<Access> {
     const verifier = this.verifierOf(token);
     if (verifier.known) return verifier.verify(token, { sender, wasAccepted: false });
-    const grant = this.remembered(token) ?? (await this.verifyOnce(verifier, token, sender));
-    await this.ring.requireUnrevoked(grant.principal.credential);
-    return grant;
+    const access = this.remembered(token) ?? (await this.verifyOnce(verifier, token, sender));
+    await this.ring.requireUnrevoked(access.principal.credential);
+    return access;
   }
 
-  private remembered(token: string): Grant | undefined {
-    const grant = this.grants.known.get(digest(token));
-    return grant && Date.now() < grant.until && !grant.keys?.isWithdrawn ? grant : undefined;
+  private remembered(token: string): Access | undefined {
+    const access = this.cache.known.get(digest(token));
+    return access && Date.now() < access.until && !access.keys?.isWithdrawn ? access : undefined;
   }
 
   /** Requests with the same token share one check. */
-  private verifyOnce(verifier: Verifier, token: string, sender: string): Promise<Grant> {
-    // If the grants are dropped during the check, its result is dropped with them.
-    const { known, pending } = this.grants;
+  private verifyOnce(verifier: Verifier, token: string, sender: string): Promise<Access> {
+    // If the cache is dropped during the check, its result is dropped with them.
+    const { known, pending } = this.cache;
     const key = digest(token);
-    const verify = async (): Promise<Grant> => {
+    const verify = async (): Promise<Access> => {
       try {
-        const grant = await verifier.verify(token, { sender, wasAccepted: known.has(key) });
-        known.set(key, grant);
-        return grant;
+        const access = await verifier.verify(token, { sender, wasAccepted: known.has(key) });
+        known.set(key, access);
+        return access;
       } catch (error) {
         if (error instanceof AuthRefusal) known.delete(key);
         throw error;
@@ -113,14 +113,14 @@ export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
     throw new Error('The last verifier must recognize every token.');
   }
 
-  /** A reload keeps the chain, with its keys and grants, unless the rules for tokens changed. */
+  /** A reload keeps the chain, with its keys and cached tokens, unless the rules for tokens changed. */
   private currentChain(): Verifier[] {
     const { current } = this.catalog;
     const rules = rulesOf(current);
     if (this.active?.rules !== rules) {
       const former = this.active?.chain ?? [];
       for (const verifier of former) verifier.stop?.();
-      if (this.active) this.grants = new Grants();
+      if (this.active) this.cache = new TokenCache();
       this.active = { rules, chain: this.chainFor(current, former) };
     }
     return this.active.chain;

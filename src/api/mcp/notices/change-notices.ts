@@ -11,7 +11,7 @@ import type { ServerResponse } from 'node:http';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Catalog } from '../../../catalog/catalog.js';
 import { McpBearerGuard, senderOf, tokenIn } from '../../../identity/guards.js';
-import type { Grant, Identity } from '../../../identity/identity.js';
+import type { Access, Identity } from '../../../identity/identity.js';
 import { CallerTokens } from '../../../identity/tokens/caller-tokens.js';
 import { Entitlements } from '../../../metering/policy/entitlements.js';
 import { GatewayError } from '../../../platform/errors.js';
@@ -134,8 +134,8 @@ export class ChangeNotices implements OnApplicationShutdown {
   private async checkAll(): Promise<void> {
     let sliceEnds = performance.now() + SLICE_MS;
     for (const listener of this.listeners) {
-      const grant = this.tokens.known(listener.token);
-      if (grant) this.check(listener, grant);
+      const access = this.tokens.known(listener.token);
+      if (access) this.check(listener, access);
       else this.renew(listener);
       if (performance.now() < sliceEnds) continue;
       await nextTurn();
@@ -143,8 +143,8 @@ export class ChangeNotices implements OnApplicationShutdown {
     }
   }
 
-  private check(listener: Listener, grant: Grant): void {
-    const identity = this.guard.identityAt(grant, listener.address.service);
+  private check(listener: Listener, access: Access): void {
+    const identity = this.guard.identityAt(access, listener.address.service);
     if (!identity) return this.end(listener);
     // A change is sent one check late. By then the other replicas have it too, and the caller may
     // ask any of them for the new list.
@@ -152,7 +152,7 @@ export class ChangeNotices implements OnApplicationShutdown {
     listener.digests = this.digestsFor(identity, listener.address);
   }
 
-  /** A grant also lapses while its token is good: introspection is repeated, and caches are emptied. */
+  /** Access also lapses while its token is good: introspection is repeated, and caches are emptied. */
   private renew(listener: Listener): void {
     if (listener.isRenewing) return;
     listener.isRenewing = true;
