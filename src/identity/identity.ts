@@ -21,6 +21,8 @@ export interface Principal extends Owner {
   credential: string | null;
   /** The only skills that it may use, if it is a key that names some or a token for one service. */
   skills?: NameSet;
+  /** The claims of its token or grant that the configuration uses. A key has none. */
+  claims?: Record<string, unknown>;
 }
 
 /** Whether the credential covers the skill. The plan is checked separately. */

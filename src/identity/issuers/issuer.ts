@@ -172,7 +172,11 @@ export class Issuer {
     throw error;
   };
 
-  private async introspect(token: string, endpoint: Endpoint, signal: AbortSignal): Promise<Access> {
+  private async introspect(
+    token: string,
+    endpoint: Endpoint,
+    signal: AbortSignal,
+  ): Promise<Access> {
     const until = Date.now() + REMEMBER_ACTIVE_MS;
     const form = new URLSearchParams({ token, token_type_hint: 'access_token' });
     this.secret ??= new ClientSecret(endpoint);

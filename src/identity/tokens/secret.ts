@@ -1,4 +1,4 @@
-import { randomBytes, randomUUID } from 'node:crypto';
+import { hkdfSync, randomBytes, randomUUID } from 'node:crypto';
 import { linkSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { prepareDataDir, type Environment } from '../../platform/environment.js';
@@ -55,4 +55,9 @@ export function loadSecret(env: Environment): string {
   if (secret !== undefined) return secret;
   generateSecret(env);
   return loadSecret(env);
+}
+
+/** 32 bytes that every replica derives alike. A key for one purpose reveals no other purpose's key. */
+export function deriveKey(secret: string, purpose: string): Buffer {
+  return Buffer.from(hkdfSync('sha256', secret, 'ostiary', purpose, 32));
 }
