@@ -6,12 +6,15 @@ import { lockPathBeside, readLock, shortDigest } from './lock/lock-file.js';
 import { readConfigFile } from './file/read-file.js';
 import type { SkillConfig } from './file/skill-schema.js';
 import { allSkills, requireFit } from './skills.js';
+import { usedClaimsOf, type UsedClaims } from './used-claims.js';
 import { warningsAbout } from './warnings/warnings.js';
 
 /** The configuration at one moment. Nothing in it is ever changed. `skills` has the imported too. */
 export interface Snapshot extends Readonly<FileSettings> {
   /** Where callers reach the gateway, without a trailing slash. */
   readonly publicUrl: string;
+  /** The claims that are kept of a caller's token or grant. */
+  readonly usedClaims: UsedClaims;
 }
 
 export interface Settings {
@@ -38,7 +41,12 @@ export function loadSettings(variables: NodeJS.ProcessEnv = process.env): Settin
   const warnings = warningsAbout(file, [...skills.values()]).map(problemLine);
   return {
     environment,
-    snapshot: { ...settings, skills, publicUrl: settings.publicUrl ?? urlOf(publicAddress) },
+    snapshot: {
+      ...settings,
+      skills,
+      publicUrl: settings.publicUrl ?? urlOf(publicAddress),
+      usedClaims: usedClaimsOf({ ...settings, skills }),
+    },
     version: shortDigest(file.text + (locked?.text ?? '')),
     warnings: [...new Set(warnings)].map((warning) => file.variables.hide(warning)),
   };

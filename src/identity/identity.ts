@@ -6,7 +6,7 @@
 //   and is never a 401.
 // - A good token is checked once, and cached by its digest. No token is kept or logged.
 // - The cache holds the plan names that a token claims, never the plans themselves, so a reload
-//   takes effect at once. It is emptied when `auth` changes.
+//   takes effect at once. It is emptied when `auth` or the set of used claims changes.
 // - Made-up tokens cause only a bounded number of requests to an issuer.
 
 import type { NameSet } from '../contract/patterns.js';

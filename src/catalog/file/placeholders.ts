@@ -8,9 +8,14 @@ const NAMES = [
   'task.id',
 ] as const;
 
-export type Placeholder = (typeof NAMES)[number];
+const CLAIM = 'caller.claims.';
 
-export const PLACEHOLDER = new RegExp(`\\{(${NAMES.join('|').replaceAll('.', '\\.')})\\}`, 'g');
+export type FixedPlaceholder = (typeof NAMES)[number];
+export type Placeholder = FixedPlaceholder | `${typeof CLAIM}${string}`;
+
+// A claim's name may be a URL, as Auth0's are, or have a colon, as Cognito's do.
+const ANY_NAME = [...NAMES, `${CLAIM}[^{}\\s]+`].join('|').replaceAll('.', '\\.');
+export const PLACEHOLDER = new RegExp(`\\{(${ANY_NAME})\\}`, 'g');
 /** A REST skill's own `{field}`, which its caller fills. */
 export const FIELD = /\{(?!caller\.|task\.)([\p{L}\p{N}_.-]+)\}/gu;
 const NAME_IN_BRACES = /\{+ *([a-z_][\w.]*) *\}+/gi;
@@ -49,6 +54,11 @@ export function unfilledInCommand(text: string): string | undefined {
 
 export function placeholdersIn(text: string): Placeholder[] {
   return [...text.matchAll(PLACEHOLDER)].map(([, name]) => name as Placeholder);
+}
+
+/** The NAME of `caller.claims.NAME`, or undefined for any other placeholder. */
+export function claimNameOf(placeholder: Placeholder): string | undefined {
+  return placeholder.startsWith(CLAIM) ? placeholder.slice(CLAIM.length) : undefined;
 }
 
 /** A field in another tool's syntax, which would be sent as it stands. */

@@ -1,5 +1,6 @@
 import { errors, jwtVerify, type CryptoKey, type JWTVerifyOptions } from 'jose';
 import type { AuthConfig } from '../../catalog/file/auth-schema.js';
+import { claimsUsed, type UsedClaims } from '../../catalog/used-claims.js';
 import { ClientSecret } from '../../platform/http/client-secret.js';
 import { parseJsonObject, type JsonObject } from '../../platform/json/json.js';
 import type { AuthLog } from '../auth-log.js';
@@ -119,8 +120,9 @@ function checkAnswer(claims: JsonObject, auth: AuthConfig): void {
 }
 
 /** The settings outside an issuer's own `auth` entry that its tokens are checked against. */
-interface Surroundings {
+export interface Surroundings {
   publicUrl: string;
+  usedClaims: UsedClaims;
   otherNames: string[];
 }
 
@@ -200,6 +202,7 @@ export class Issuer {
     const opens = checkAudience(claims, this.auth, publicUrl);
     const principal = identify(claims, this.auth, otherNames);
     checkScopes(claims, this.auth);
+    principal.claims = claimsUsed(this.surroundings, claims);
     const until = Math.min(latest, expiry);
     return { principal, plans: plansIn(claims, this.auth), until, opens };
   }

@@ -10,7 +10,7 @@ import { introspectorsOf, isSameIssuer, type AuthConfig } from '../../catalog/fi
 import type { AuthLog } from '../auth-log.js';
 import type { Access, TokenSource, Verifier } from '../identity.js';
 import { IssuerError } from './issuer-client.js';
-import { parseJwt, Issuer, type Jwt } from './issuer.js';
+import { parseJwt, Issuer, type Jwt, type Surroundings } from './issuer.js';
 import { LOCAL_ISSUER } from '../tokens/local-tokens.js';
 import { digest } from './lookup-rations.js';
 import { gotExpected, AuthRefusal, show } from '../refusal.js';
@@ -32,7 +32,7 @@ export class Issuers implements Verifier {
   /** Takes over the former chain's keys, so that a reload during an outage locks nobody out. */
   constructor(
     private readonly entries: AuthConfig[],
-    publicUrl: string,
+    settings: Omit<Surroundings, 'otherNames'>,
     log: AuthLog,
     former: Verifier[],
   ) {
@@ -40,7 +40,7 @@ export class Issuers implements Verifier {
     this.issuers = entries.map((auth) => {
       const otherNames = entries.flatMap(({ name }) => (name === auth.name ? [] : (name ?? [])));
       const predecessor = formerIssuers.find((issuer) => issuer.hasKeysOf(auth));
-      return new Issuer(auth, { publicUrl, otherNames }, log, predecessor);
+      return new Issuer(auth, { ...settings, otherNames }, log, predecessor);
     });
   }
 

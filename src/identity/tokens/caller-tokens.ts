@@ -25,9 +25,10 @@ function bytesOf({ principal, plans }: Access): number {
   return BYTES_BESIDE_TEXT + JSON.stringify([Object.values(principal), plans]).length;
 }
 
-/** The settings that decide whether a token is good, as text to compare. */
-const rulesOf = perSnapshot(({ auth, publicUrl }) => {
-  return JSON.stringify([auth, auth?.map(({ planMap = [] }) => [...planMap]), publicUrl]);
+/** The settings that decide whether a token is good and what is kept of it, as text to compare. */
+const rulesOf = perSnapshot(({ auth, publicUrl, usedClaims }) => {
+  const planMaps = auth?.map(({ planMap = [] }) => [...planMap]);
+  return JSON.stringify([auth, planMaps, publicUrl, usedClaims]);
 });
 
 /** Verified tokens, by token's digest. An expired one stays until it is renewed, refused or evicted. */
@@ -130,13 +131,13 @@ export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
    * The verifiers, in order. The first that recognizes a token decides, and its refusal is final.
    * Issuers recognize every token, so `auth` turns local tokens off.
    */
-  private chainFor({ auth, publicUrl }: Snapshot, former: Verifier[]): Verifier[] {
+  private chainFor({ auth, publicUrl, usedClaims }: Snapshot, former: Verifier[]): Verifier[] {
     const apiKeys: Verifier = {
       recognizes: claimsToBeKey,
       known: (token) => this.keys.known(token),
       verify: (token) => this.keys.caller(token),
     };
-    const issuers = auth ? [new Issuers(auth, publicUrl, this.log, former)] : [];
-    return [apiKeys, ...issuers, localVerifier(this.secret)];
+    const issuers = auth ? [new Issuers(auth, { publicUrl, usedClaims }, this.log, former)] : [];
+    return [apiKeys, ...issuers, localVerifier(this.secret, usedClaims)];
   }
 }

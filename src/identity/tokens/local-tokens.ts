@@ -1,5 +1,6 @@
 import { jwtVerify, SignJWT, type JWTPayload } from 'jose';
 import { randomUUID } from 'node:crypto';
+import { claimsUsed, type UsedClaims } from '../../catalog/used-claims.js';
 import { identifyLocal, plansIn } from './claims.js';
 import type { Operator, OperatorRole, Verifier } from '../identity.js';
 import { asRefusal, AuthRefusal } from '../refusal.js';
@@ -76,13 +77,14 @@ export async function verifyCallerToken(secret: string, token: string): Promise<
   return claims;
 }
 
-export function localVerifier(secret: string): Verifier {
+export function localVerifier(secret: string, usedClaims: UsedClaims): Verifier {
   return {
     recognizes: () => true,
     async verify(token) {
       const claims = await verifyCallerToken(secret, token);
       const plans = plansIn(claims, { planClaim: 'plan' });
-      return { principal: identifyLocal(claims), plans, until: claims.exp * 1000 };
+      const principal = { ...identifyLocal(claims), claims: claimsUsed({ usedClaims }, claims) };
+      return { principal, plans, until: claims.exp * 1000 };
     },
   };
 }

@@ -11,7 +11,7 @@ const NOT_FOR_A_HEADER = /[^\x21-\x24\x26-\x7e]+/g;
 // These cannot be a path segment, however escaped: servers merge slashes and resolve even %2e%2e.
 const NOT_A_SEGMENT = /^\.{0,2}$/;
 
-const VALUES: Record<Placeholder, (request: OnBehalf) => string | null> = {
+const VALUES: Partial<Record<Placeholder, (request: OnBehalf) => string | null>> = {
   'caller.account': ({ account }) => account.id,
   'caller.subject': ({ subject }) => subject,
   'caller.client': ({ client }) => client,
@@ -49,7 +49,7 @@ function unfit(names: string, problem: string): SkillFailure {
 }
 
 function valueOf(name: Placeholder, request: OnBehalf): string {
-  const value = VALUES[name](request) ?? '';
+  const value = VALUES[name]?.(request) ?? '';
   if (value.isWellFormed()) return value;
   throw unfit(name, 'is not valid Unicode');
 }
@@ -105,7 +105,7 @@ export function destinationMaker({
       url: new URL(fill(url)),
       headers: Object.fromEntries(filled),
       oauth,
-      callerKey: JSON.stringify([...names].map((name) => VALUES[name](request))),
+      callerKey: JSON.stringify([...names].map((name) => VALUES[name]?.(request))),
       fill,
     };
   };

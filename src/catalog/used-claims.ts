@@ -1,0 +1,30 @@
+// The claims that the configuration reads. A caller's other claims are dropped as soon as its token
+// is verified, so that no cache, grant or session holds personal data that nothing uses.
+
+import type { JsonObject } from '../platform/json/json.js';
+import type { FileSettings } from './file/file-schema.js';
+import { claimNameOf, placeholdersIn } from './file/placeholders.js';
+
+/** Claims' names or dotted paths, sorted. It is `all` if something reads claims without naming them. */
+export type UsedClaims = readonly string[] | 'all';
+
+export function usedClaimsOf({ skills, auth = [] }: FileSettings): UsedClaims {
+  const sent = [...skills.values()]
+    .flatMap(({ url, headers }) => [url, ...Object.values(headers)])
+    .flatMap(placeholdersIn)
+    .flatMap((placeholder) => claimNameOf(placeholder) ?? []);
+  // A grant outlives the token that made it, and its plan is worked out again after a reload.
+  const forPlans = auth.flatMap(({ planClaim }) => planClaim ?? []);
+  return [...new Set([...sent, ...forPlans])].sort();
+}
+
+/** Those of `claims` that the configuration uses. A dotted path keeps the claim that it starts in. */
+export function claimsUsed(
+  { usedClaims }: { usedClaims: UsedClaims },
+  claims: JsonObject,
+): JsonObject {
+  if (usedClaims === 'all') return claims;
+  const isUsed = (name: string): boolean =>
+    usedClaims.some((used) => used === name || used.startsWith(`${name}.`));
+  return Object.fromEntries(Object.entries(claims).filter(([name]) => isUsed(name)));
+}
