@@ -93,7 +93,8 @@ function linesOf(heading, shape, { isInput = true, shapes = SHAPES } = {}) {
   return [`- ${heading} ${brief.join(', ')}`, ...detailed].join('\n');
 }
 
-function blocksOf({ method, path, summary, adminOnly, isTagged, params, query, body }) {
+function blocksOf(route) {
+  const { method, path, summary, isTagged, params, query, body } = route;
   const described = Object.entries(params?.shape ?? {}).filter(([, part]) => part.description);
   const parts = [
     ['Path:', Object.fromEntries(described)],
@@ -103,7 +104,7 @@ function blocksOf({ method, path, summary, adminOnly, isTagged, params, query, b
   const tag = method === 'GET' ? 'Has an `ETag`.' : 'Takes `If-Match`.';
   return [
     `### ${code(`${method} ${path}`)}`,
-    [`${summary}.`, adminOnly && 'Admins only.', isTagged && tag].filter(Boolean).join(' '),
+    [`${summary}.`, api.describeRoles(route), isTagged && tag].filter(Boolean).join(' '),
     parts.map(([heading, shape]) => linesOf(heading, shape)).join('\n'),
   ];
 }

@@ -1,7 +1,7 @@
 import { Option, type Command } from 'commander';
 import { existsSync } from 'node:fs';
 import { PERIOD_MS } from '../contract/periods.js';
-import { ROLES } from '../contract/schemas/index.js';
+import { ROLES } from '../contract/roles.js';
 import { parseDuration } from '../contract/times.js';
 import { MAX_ID_BYTES, storedBytes, type OperatorRole } from '../identity/identity.js';
 import { signCallerToken, signOperatorToken } from '../identity/tokens/local-tokens.js';
@@ -129,9 +129,7 @@ async function printLink(options: ConsoleOptions): Promise<void> {
 }
 
 export function addConsoleCommand(program: Command): void {
-  const role = new Option('--role <role>', 'an auditor reads; an admin also changes')
-    .choices(ROLES)
-    .default('admin');
+  const role = new Option('--role <role>', 'what the link may do').choices(ROLES).default('admin');
   program
     .command('console')
     .description('Print a link that opens the web console, signed in.')

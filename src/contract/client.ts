@@ -6,6 +6,7 @@
 // - What the console loads takes only types from schemas/, which keeps zod out of its bundle.
 
 import type { z } from 'zod';
+import type { Role } from './roles.js';
 import type {
   Endpoints,
   Problem,
@@ -45,7 +46,8 @@ export interface HttpRequest {
   path: string;
   body?: string;
   ifMatch?: string;
-  adminOnly: boolean;
+  /** The roles that may send it. */
+  roles: readonly Role[];
   signal?: AbortSignal;
 }
 
@@ -190,7 +192,7 @@ export class AdminClient {
   }
 
   private async open<Name extends RouteName>(route: Name, request: ApiRequest<Name>) {
-    const { method, path: template, adminOnly } = this.endpoints[route];
+    const { method, path: template, roles } = this.endpoints[route];
     const params = request.params as Record<string, string>;
     refuseSecrets({ ...params, ...(request.query as object) });
     const path = template.replace(/\{(\w+)\}/g, (_, name: string) => this.segment(name, params));
@@ -199,7 +201,7 @@ export class AdminClient {
       path: withQuery(path, request.query as object | undefined),
       body: JSON.stringify(request.body),
       ifMatch: request.ifMatch,
-      adminOnly,
+      roles,
       signal: request.signal,
     });
     if (isOk(response)) return response;

@@ -6,6 +6,8 @@ import {
   type HttpRequest,
   type HttpResponse,
   type Problem,
+  type Role,
+  type RouteName,
 } from '../contract';
 import { currentTokenState, forgetCredential } from '../session/token';
 
@@ -90,6 +92,10 @@ function explain(fault: ApiFault): string {
     case 'bad_param':
       return unaskable(fault.value);
   }
+}
+
+export function mayUse(role: Role, route: RouteName): boolean {
+  return ADMIN_ENDPOINTS[route].roles.includes(role);
 }
 
 export const api = new AdminClient(ADMIN_ENDPOINTS, {

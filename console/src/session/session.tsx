@@ -1,9 +1,10 @@
 import { Center, Loader } from '@mantine/core';
 import { QueryClientProvider, useQuery } from '@tanstack/react-query';
 import { createContext, use, useState, type PropsWithChildren } from 'react';
+import { mayUse } from '../api/client';
 import { createQueryClient, useLive } from '../api/queries';
 import { ErrorState } from '../components/states';
-import type { GatewayInfo, Me } from '../contract';
+import type { GatewayInfo, Me, RouteName } from '../contract';
 import { readSignInState } from './provider';
 import { SignIn } from './sign-in';
 import { useTokenState, type CredentialRefusal } from './token';
@@ -11,6 +12,8 @@ import { useTokenState, type CredentialRefusal } from './token';
 export interface Session {
   me: Me;
   isAdmin: boolean;
+  /** Whether the operator's role may use a route. What it may not use is not shown. */
+  may: (route: RouteName) => boolean;
   gateway: GatewayInfo;
 }
 
@@ -39,7 +42,9 @@ function WithSession({ children }: PropsWithChildren) {
   const me = useLive('getMe', {}, RECHECK_MS);
   const gateway = useLive('getGateway', {}, RECHECK_MS);
   if (me.data && gateway.data) {
-    const session = { me: me.data, isAdmin: me.data.role === 'admin', gateway: gateway.data };
+    const { role } = me.data;
+    const may = (route: RouteName) => mayUse(role, route);
+    const session = { me: me.data, isAdmin: role === 'admin', may, gateway: gateway.data };
     return <SessionContext value={session}>{children}</SessionContext>;
   }
   return <Waiting error={me.error ?? gateway.error} />;

@@ -40,7 +40,7 @@ const EXPLANATIONS: Record<Explained, [title: string, advice: string]> = {
   ],
   sign_in_no_role: [
     'You have no role here',
-    'The provider knows you, but not as an admin or an auditor. Ask whoever runs this gateway.',
+    'The provider knows you, but gives you no role in this console. Ask whoever runs this gateway.',
   ],
   sign_in_unavailable: [
     'Signing in is not possible just now',

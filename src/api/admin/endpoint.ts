@@ -12,8 +12,10 @@ import {
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { z } from 'zod';
 import { invalidField, invalidFields, ProblemError } from '../../contract/problem.js';
+import { ROLE_WORDS, type Role } from '../../contract/roles.js';
 import {
   ADMIN_BASE_PATH,
+  rolesOf,
   ROUTES,
   type Parsed,
   type Route,
@@ -42,7 +44,21 @@ export interface Input<Name extends RouteName> {
 
 export type HandlerTable = { [Name in RouteName]: (input: Input<Name>) => unknown };
 
-const ADMINS_ONLY = 'Only an admin may change anything; this is an auditor token or session.';
+function forbidden(deed: string, allowed: readonly Role[], role: Role): ProblemError {
+  const holders = allowed.map((each) => ROLE_WORDS[each].holder).join(' or ');
+  const own = `The role ${role} may ${ROLE_WORDS[role].may}.`;
+  return new ProblemError(403, `Only ${holders} may ${deed}. ${own}`);
+}
+
+/** The fields that are allowed are listed, so one that a route gains is closed until it is added. */
+function checkFields({ fieldsFor }: Route, role: Role, body: unknown): void {
+  const allowed = fieldsFor?.[role];
+  if (!allowed) return;
+  for (const [field, value] of Object.entries(body ?? {})) {
+    if (value === undefined || allowed.includes(field)) continue;
+    throw forbidden(`set ${field}`, ['admin'], role);
+  }
+}
 
 const wording: z.core.$ZodErrorMap = (issue) => {
   if (issue.code === 'invalid_type' && issue.input === undefined) return 'is required';
@@ -102,12 +118,13 @@ const Validated = createParamDecorator((name: RouteName, context: ExecutionConte
   const { params, query, body } = route;
   const http = context.switchToHttp();
   const request = http.getRequest<FastifyRequest>();
-  if (route.adminOnly && request.operator.role !== 'admin')
-    throw new ProblemError(403, ADMINS_ONLY);
+  const { role } = request.operator;
+  const roles = rolesOf(route);
+  if (!roles.includes(role)) throw forbidden(`use ${route.method} ${route.path}`, roles, role);
   const closed = new AbortController();
   const reply = http.getResponse<FastifyReply>();
   reply.raw.once('close', () => closed.abort());
-  return {
+  const input = {
     route,
     operator: request.operator,
     params: params && parse(params, request.params, 'path'),
@@ -117,6 +134,8 @@ const Validated = createParamDecorator((name: RouteName, context: ExecutionConte
     signal: closed.signal,
     reply,
   };
+  checkFields(route, role, input.body);
+  return input;
 });
 
 interface AdminController {

@@ -1,5 +1,11 @@
 import { z } from 'zod';
-import { ADMIN_BASE_PATH, problem, ROUTES, type Route } from '../../contract/schemas/index.js';
+import {
+  ADMIN_BASE_PATH,
+  describeRoles,
+  problem,
+  ROUTES,
+  type Route,
+} from '../../contract/schemas/index.js';
 import { VERSION } from '../../platform/version.js';
 
 function jsonSchema(schema: z.ZodType, io: 'input' | 'output'): z.core.JSONSchema.BaseSchema {
@@ -44,7 +50,7 @@ function operationOf(operationId: string, route: Route): object {
   return {
     operationId,
     summary: route.summary,
-    description: route.adminOnly ? 'Needs the admin role.' : 'Open to admins and auditors.',
+    description: describeRoles(route),
     parameters: [
       ...parametersOf(route.params, 'path'),
       ...parametersOf(route.query, 'query'),

@@ -146,10 +146,11 @@ export const operatorsSchema = section({
   roles: section({
     admin: claimValues.describe('The values that make an admin.'),
     auditor: claimValues.describe('The values that make an auditor.'),
+    billing: claimValues.describe('The values that give the role `billing`.'),
   })
     .refine(
-      ({ admin, auditor }) => admin.length + auditor.length > 0,
-      "expected the claim's values for admin, auditor or both",
+      (roles) => Object.values(roles).some((values) => values.length > 0),
+      "expected the claim's values for admin, auditor or billing",
     )
     .describe("The claim's values that give each role."),
   nameClaim: text

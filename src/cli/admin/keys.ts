@@ -1,6 +1,7 @@
 import { Option } from 'commander';
 import { decodeJwt } from 'jose';
-import { ROLES, type KeyView, type NewKey } from '../../contract/schemas/index.js';
+import { ROLES } from '../../contract/roles.js';
+import type { KeyView, NewKey } from '../../contract/schemas/index.js';
 import { isStorable } from '../../contract/times.js';
 import { claimsToBeKey, isWellFormedKey, withoutKeys } from '../../identity/keys/key-format.js';
 import { UserError } from '../../platform/errors.js';

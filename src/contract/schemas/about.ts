@@ -1,7 +1,6 @@
 import { z } from 'zod';
+import { ROLES } from '../roles.js';
 import { amount, count, timestamp } from './common.js';
-
-export const ROLES = ['admin', 'auditor'] as const;
 
 export const me = z.object({ name: z.string(), role: z.enum(ROLES), tokenId: z.string() });
 export type Me = z.infer<typeof me>;

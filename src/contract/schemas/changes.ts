@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ROLES } from './about.js';
+import { ROLES } from '../roles.js';
 import { checkRange, id, listOf, pageOf, paging, timeRange, timestamp } from './common.js';
 
 export const WRITE_ACTIONS = [

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { isPattern } from '../patterns.js';
 import { adviceOnDuration, isStorable, parseDuration } from '../times.js';
-import { ROLES } from './about.js';
+import { ROLES } from '../roles.js';
 import {
   endTime,
   id,

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ROLES, type Role } from '../roles.js';
 import { gatewayInfo, me, reload } from './about.js';
 import { callPage, callsQuery, usagePage, usageQuery } from './calls.js';
 import { changePage, changesQuery } from './changes.js';
@@ -57,7 +58,10 @@ export interface Route {
   method: 'GET' | 'PUT' | 'PATCH' | 'POST' | 'DELETE';
   path: string;
   summary: string;
-  adminOnly?: true;
+  /** Who may use it. Without this, only admins may, and auditors too if it is a GET. */
+  roles?: readonly Role[];
+  /** For a role that may send only some of the body's fields, those fields. */
+  fieldsFor?: Partial<Record<Role, readonly string[]>>;
   /** Its reply has an ETag and, if it is a write, it takes If-Match. */
   isTagged?: true;
   /** It answers with a file, so its `response` is empty. */
@@ -68,9 +72,23 @@ export interface Route {
   response: z.ZodObject;
 }
 
+export function rolesOf({ method, roles }: Route): readonly Role[] {
+  return roles ?? (method === 'GET' ? ['admin', 'auditor'] : ['admin']);
+}
+
+/** For the reference and the OpenAPI document. */
+export function describeRoles(route: Route): string {
+  const described = rolesOf(route).map((role) => {
+    const fields = route.fieldsFor?.[role];
+    return fields ? `${role} (only ${fields.join(', ')})` : role;
+  });
+  return `Roles: ${described.join(', ')}.`;
+}
+
+const ADMIN_AND_BILLING = ['admin', 'billing'] as const;
+
 const planOverride = {
   path: '/plans/{plan}/pools/{pool}',
-  adminOnly: true,
   isTagged: true,
   params: planPoolParams,
   response: plan,
@@ -78,7 +96,7 @@ const planOverride = {
 
 const accountOverride = {
   path: '/accounts/{id}/pools/{pool}',
-  adminOnly: true,
+  roles: ADMIN_AND_BILLING,
   isTagged: true,
   params: accountPoolParams,
   response: account,
@@ -89,6 +107,7 @@ export const ROUTES = {
     method: 'GET',
     path: '/me',
     summary: 'The operator that the token speaks for',
+    roles: ROLES,
     query: noParameters,
     response: me,
   },
@@ -96,6 +115,7 @@ export const ROUTES = {
     method: 'GET',
     path: '/gateway',
     summary: 'The configured plans, pools, skills and retention',
+    roles: ROLES,
     query: noParameters,
     response: gatewayInfo,
   },
@@ -103,7 +123,6 @@ export const ROUTES = {
     method: 'POST',
     path: '/reload',
     summary: 'Make every replica read its configuration again; 409 unless all did',
-    adminOnly: true,
     query: reasonQuery,
     response: reload,
   },
@@ -126,6 +145,7 @@ export const ROUTES = {
     method: 'GET',
     path: '/plans',
     summary: "Each plan's limits in force, and where each comes from",
+    roles: ROLES,
     query: plansQuery,
     response: planPage,
   },
@@ -133,6 +153,7 @@ export const ROUTES = {
     method: 'GET',
     path: '/plans/{plan}',
     summary: "One plan's limits in force and overrides",
+    roles: ROLES,
     isTagged: true,
     params: planParams,
     query: noParameters,
@@ -155,6 +176,7 @@ export const ROUTES = {
     method: 'GET',
     path: '/accounts',
     summary: 'Accounts, with their plans, overrides and use',
+    roles: ROLES,
     query: accountsQuery,
     response: accountPage,
   },
@@ -162,6 +184,7 @@ export const ROUTES = {
     method: 'GET',
     path: '/accounts/{id}',
     summary: "An account's plan, overrides and use of each limit",
+    roles: ROLES,
     isTagged: true,
     params: accountParams,
     query: noParameters,
@@ -171,7 +194,8 @@ export const ROUTES = {
     method: 'PATCH',
     path: '/accounts/{id}',
     summary: 'Assign a plan, suspend or resume',
-    adminOnly: true,
+    roles: ADMIN_AND_BILLING,
+    fieldsFor: { billing: ['plan', 'planUntil', 'renewsOn', 'reason'] },
     isTagged: true,
     params: accountParams,
     query: noParameters,
@@ -195,7 +219,6 @@ export const ROUTES = {
     method: 'DELETE',
     path: '/accounts/{id}/tasks',
     summary: "Erase an account's or a subject's content",
-    adminOnly: true,
     params: accountParams,
     query: eraseQuery,
     response: erasure,
@@ -218,7 +241,6 @@ export const ROUTES = {
     method: 'POST',
     path: '/keys',
     summary: 'Make an API key, which only this reply shows',
-    adminOnly: true,
     query: noParameters,
     body: keyBody,
     response: newKey,
@@ -227,7 +249,6 @@ export const ROUTES = {
     method: 'POST',
     path: '/keys/{id}/rotate',
     summary: 'Replace a key; the old one ends after the overlap',
-    adminOnly: true,
     params: keyParams,
     query: noParameters,
     body: rotationBody,
@@ -237,7 +258,6 @@ export const ROUTES = {
     method: 'DELETE',
     path: '/keys/{id}',
     summary: 'Revoke a key, or a local token by its jti',
-    adminOnly: true,
     params: keyParams,
     query: reasonQuery,
     response: revocation,
@@ -246,6 +266,7 @@ export const ROUTES = {
     method: 'GET',
     path: '/calls',
     summary: 'The ledger',
+    roles: ROLES,
     query: callsQuery,
     response: callPage,
   },
@@ -277,6 +298,7 @@ export const ROUTES = {
     method: 'GET',
     path: '/usage',
     summary: 'Calls, billable calls, refusals and latency',
+    roles: ROLES,
     query: usageQuery,
     response: usagePage,
   },
@@ -291,6 +313,7 @@ export const ROUTES = {
     method: 'GET',
     path: '/feed/calls',
     summary: 'The calls that have ended or been refused since `after`, oldest first',
+    roles: ROLES,
     query: feedQuery,
     response: callFeed,
   },
@@ -312,7 +335,6 @@ export const ROUTES = {
     method: 'POST',
     path: '/webhooks/{name}/test',
     summary: 'Send a signed test event, and say how its receiver answered',
-    adminOnly: true,
     params: webhookParams,
     query: noParameters,
     response: webhookTest,
@@ -321,6 +343,7 @@ export const ROUTES = {
     method: 'POST',
     path: '/replay',
     summary: 'Estimate from the ledger what an override would have done',
+    roles: ROLES,
     query: replayQuery,
     body: replayBody,
     response: replayResult,
@@ -335,11 +358,12 @@ export type Parsed<Name extends keyof typeof ROUTES, Part extends 'params' | 'qu
 
 export type RouteName = keyof typeof ROUTES;
 
-function endpointOf({ method, path, adminOnly, response }: Route) {
+function endpointOf(route: Route) {
+  const { method, path, response } = route;
   const required = Object.keys(response.shape).filter(
     (key) => !(response.shape[key] instanceof z.ZodOptional),
   );
-  return { method, path: ADMIN_BASE_PATH + path, adminOnly: !!adminOnly, replyKeys: required };
+  return { method, path: ADMIN_BASE_PATH + path, roles: rolesOf(route), replyKeys: required };
 }
 export type Endpoints = Record<RouteName, ReturnType<typeof endpointOf>>;
 

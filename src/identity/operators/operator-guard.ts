@@ -12,7 +12,7 @@ import { AuthRefusal } from '../refusal.js';
 import { loadSecret } from '../tokens/secret.js';
 import { OperatorSessions } from './sessions.js';
 
-/** Lets in admins and auditors alike, and sets `request.operator`. */
+/** Lets in an operator of any role, and sets `request.operator`. */
 @Injectable()
 export class OperatorGuard implements CanActivate {
   private readonly secret: string;

@@ -2,6 +2,7 @@
 
 import type { OperatorsConfig } from '../../catalog/file/auth-schema.js';
 import type { SignInFailure } from '../../contract/console/sign-in.js';
+import { ROLES } from '../../contract/roles.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import { claimWords } from '../tokens/claims.js';
 import { MAX_ID_BYTES, storedBytes, type OperatorRole } from '../identity.js';
@@ -30,7 +31,7 @@ const isListed = (value: string, listed: string[]): boolean =>
 
 export function roleOf(claimed: string[], { roles }: OperatorsConfig): OperatorRole | undefined {
   const gives = (role: OperatorRole) => claimed.some((value) => isListed(value, roles[role]));
-  return (['admin', 'auditor'] as const).find(gives);
+  return ROLES.find(gives);
 }
 
 export function nameIn(claims: JsonObject, { nameClaim }: OperatorsConfig): string | undefined {

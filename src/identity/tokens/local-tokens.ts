@@ -2,6 +2,7 @@ import { jwtVerify, SignJWT, type JWTPayload } from 'jose';
 import { randomUUID } from 'node:crypto';
 import { claimsUsed, type UsedClaims } from '../../catalog/used-claims.js';
 import { identifyLocal, plansIn } from './claims.js';
+import { ROLES } from '../../contract/roles.js';
 import type { Operator, OperatorRole, Verifier } from '../identity.js';
 import { asRefusal, AuthRefusal } from '../refusal.js';
 
@@ -93,6 +94,7 @@ export function localVerifier(secret: string, usedClaims: UsedClaims): Verifier 
 export async function verifyOperatorToken(secret: string, token: string): Promise<Operator> {
   const { aud, sub, role, jti } = await verify(secret, token);
   if (aud !== OPERATORS) throw new AuthRefusal('caller token');
-  if (role !== 'admin' && role !== 'auditor') throw new AuthRefusal('bad claim', 'unknown role');
-  return { name: sub, role, tokenId: jti };
+  const known = ROLES.find((each) => each === role);
+  if (!known) throw new AuthRefusal('bad claim', 'unknown role');
+  return { name: sub, role: known, tokenId: jti };
 }

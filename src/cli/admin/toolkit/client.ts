@@ -44,9 +44,10 @@ function unreachable(url: string, error: NodeJS.ErrnoException, mayHaveWritten: 
 
 /** Uses node:http, as fetch would resolve an account named `..` as a path. Follows no redirect. */
 async function send(connection: Connection, asked: HttpRequest) {
-  const { method, path, body, ifMatch, adminOnly } = asked;
+  const { method, path, body, ifMatch, roles } = asked;
+  const isWrite = !roles.includes('auditor');
   const base = new URL(connection.url);
-  const token = await connection.token(adminOnly ? 'admin' : 'auditor');
+  const token = await connection.token(isWrite ? 'admin' : 'auditor');
   const request = (base.protocol === 'https:' ? httpsRequest : httpRequest)(base, {
     method,
     path: base.pathname.replace(/\/$/, '') + path,
@@ -63,7 +64,7 @@ async function send(connection: Connection, asked: HttpRequest) {
     request.on('finish', () => (isSent = true));
     // This timeout replaces the first once the socket has connected.
     request.setTimeout(ANSWER_MS, () => request.destroy(new Error('it took too long')));
-    request.on('error', (error) => reject(unreachable(connection.url, error, adminOnly && isSent)));
+    request.on('error', (error) => reject(unreachable(connection.url, error, isWrite && isSent)));
     request.on('response', (response) => {
       // No timeout applies to the body, since a pause may only mean that a pager has stopped
       // reading.

@@ -21,7 +21,7 @@ export interface Connection {
 
 // Each request gets its own token, which is checked only as the request arrives.
 const TOKEN_TTL_MS = 60_000;
-const HOW_TO_GET_A_TOKEN = '"ostiary token --account YOUR_NAME --role admin" (or auditor)';
+const HOW_TO_GET_A_TOKEN = '"ostiary token --account YOUR_NAME --role admin" (or another role)';
 
 function isLoopback(url: string): boolean {
   const { hostname } = new URL(url);
