@@ -6,7 +6,7 @@ import { DialogButton } from '../components/dialog';
 import { Card } from '../components/layout';
 import { Loaded } from '../components/states';
 import { Aside, Name, Status, TextLink, Time, Until } from '../components/text';
-import type { KeyView } from '../contract';
+import { ROLE_WORDS, type KeyView } from '../contract';
 import { linkTo } from '../links';
 import type { Look } from '../outcomes';
 import { useSession } from '../session/session';
@@ -33,7 +33,7 @@ function useKeys(account: string) {
 
 function termsOf({ account, subject, plan, role, skills }: KeyView): string {
   const ofCaller = [plan && `Plan ${plan}`, skills ? `Only ${skills.join(', ')}` : 'Every skill'];
-  const terms = role ? [`Opens the admin listener as an ${role}`] : ofCaller;
+  const terms = role ? [`Opens the admin listener as ${ROLE_WORDS[role].holder}`] : ofCaller;
   return [subject !== account && `For ${subject}`, ...terms].filter(Boolean).join(' · ');
 }
 

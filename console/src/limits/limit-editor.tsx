@@ -9,7 +9,15 @@ import { useSession } from '../session/session';
 import { draftOf, limitsOf } from './draft';
 import { LimitList } from './limit-list';
 import { ReplayPanel, useReplay } from './replay-panel';
-import { inheritedFrom, layersOn, limitsWith, ownerName, setOverride, type Target } from './target';
+import {
+  inheritedFrom,
+  layersOn,
+  limitsWith,
+  ownerName,
+  setOverride,
+  useMayEdit,
+  type Target,
+} from './target';
 
 /** Says which existing overrides saving would replace or keep. */
 function describeEffect(target: Target, hasEnd: boolean): string {
@@ -31,7 +39,7 @@ interface GuidanceProps {
 }
 
 function Guidance({ target, hasEnd, beneath, isValid }: GuidanceProps) {
-  const { isAdmin } = useSession();
+  const mayEdit = useMayEdit(target);
   const source = inheritedFrom(target);
   if (!isValid) {
     return (
@@ -46,14 +54,15 @@ function Guidance({ target, hasEnd, beneath, isValid }: GuidanceProps) {
       {beneath
         ? 'A limit that is not set keeps the value to its left. '
         : `The ${source} does not give this pool, so this override grants it. `}
-      {isAdmin ? describeEffect(target, hasEnd) : 'This only tries limits out; nothing is changed.'}
+      {mayEdit ? describeEffect(target, hasEnd) : 'This only tries limits out; nothing is changed.'}
     </Text>
   );
 }
 
 /** Edits an override. An admin can save it after its replay has run; an auditor can only replay. */
 export function LimitEditor({ target, onClose }: DialogProps & { target: Target }) {
-  const { isAdmin, gateway } = useSession();
+  const { gateway } = useSession();
+  const mayEdit = useMayEdit(target);
   const { owner, pool, inherited } = target;
   const { temporary, permanent } = layersOn(target);
   const earlier = temporary ?? permanent;
@@ -100,7 +109,7 @@ export function LimitEditor({ target, onClose }: DialogProps & { target: Target 
           onChange={setDraft}
         />
         <Guidance target={target} hasEnd={hasEnd} beneath={beneath.limits} isValid={own !== null} />
-        {isAdmin && inherited && pool !== TOTAL && 'account' in owner && (
+        {mayEdit && inherited && pool !== TOTAL && 'account' in owner && (
           <Checkbox
             label="Keep this pool even if the account's plan stops giving it"
             checked={keepsPool}
@@ -113,7 +122,7 @@ export function LimitEditor({ target, onClose }: DialogProps & { target: Target 
   );
   return (
     <Dialog title={title} isWide onClose={onClose}>
-      {isAdmin ? (
+      {mayEdit ? (
         <WriteForm
           action="Save override"
           // A replay that fails must not stand between an admin and an urgent change.

@@ -20,6 +20,7 @@ import {
   limitsWith,
   overridesOf,
   ownerName,
+  useMayEdit,
   type Target,
 } from './target';
 
@@ -73,15 +74,15 @@ function DropDialog({ target, onClose }: DialogProps & { target: Target }) {
 }
 
 export function PoolActions({ target }: { target: Target }) {
-  const { isAdmin } = useSession();
+  const mayEdit = useMayEdit(target);
   const { pool, inherited } = target;
   const [override] = overridesOf(target);
   const isAvailable = inherited !== null || override?.status === 'active';
   const adminVerb = isAvailable ? 'Edit' : 'Grant';
-  const verb = isAdmin ? adminVerb : 'Try';
+  const verb = mayEdit ? adminVerb : 'Try';
   return (
     <Group gap="xs" justify="flex-end" wrap="nowrap" flex="none">
-      {isAdmin && (
+      {mayEdit && (
         <DialogButton
           isHidden={!override}
           size="xs"

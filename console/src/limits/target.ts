@@ -10,6 +10,7 @@ import {
   type OverrideView,
   type Query,
 } from '../contract';
+import { useSession } from '../session/session';
 
 /** One pool of a plan or of an account: the place where overrides can be set. */
 export interface Target extends Holder {
@@ -50,6 +51,10 @@ export function inheritedFrom({ owner }: Target): string {
 
 export function ownerName({ owner }: Target): string {
   return 'plan' in owner ? owner.plan : owner.account;
+}
+
+export function useMayEdit({ owner }: Target): boolean {
+  return useSession().may('plan' in owner ? 'setPlanOverride' : 'setAccountOverride');
 }
 
 export function setOverride({ owner, pool }: Target, body: OverrideBody, ifMatch?: string) {

@@ -27,8 +27,10 @@ const CALL_COLUMNS: Column[] = [
 ];
 
 function TaskCell({ call }: { call: CallView }) {
-  const { now, retention } = useSession().gateway;
+  const { may, gateway } = useSession();
+  const { now, retention } = gateway;
   if (call.taskId === null) return <Aside>Not run</Aside>;
+  if (!may('getTask')) return null;
   if (call.taskStored) return <TextLink to={linkTo.task(call.taskId)}>Open task</TextLink>;
   if (call.outcome === 'running') return <Aside>Not finished</Aside>;
   const isOld = Date.parse(now) - Date.parse(call.at) > retention.tasksMs;
@@ -55,10 +57,11 @@ function Charge({ call: { cost, costEstimated, quantities } }: { call: CallView 
 
 function CallRow({ call }: { call: CallView }) {
   const { account, subject, client, taskId, count } = call;
+  const { may } = useSession();
   const via = client ?? (call.credential?.startsWith('key_') && call.credential);
   const caller = [subject !== account && subject, via && `via ${via}`].filter(Boolean);
   return (
-    <LinkRow to={taskId && call.taskStored ? linkTo.task(taskId) : undefined}>
+    <LinkRow to={taskId && call.taskStored && may('getTask') ? linkTo.task(taskId) : undefined}>
       <Table.Td>
         <Time at={call.at} />
         <Aside>{call.protocol}</Aside>

@@ -26,9 +26,11 @@ import {
   IconWebhook,
 } from '@tabler/icons-react';
 import { useRef } from 'react';
-import { Link, Outlet, ScrollRestoration, useLocation } from 'react-router';
+import { Link, Navigate, Outlet, ScrollRestoration, useLocation } from 'react-router';
+import { Page } from '../components/layout';
+import { Empty } from '../components/states';
 import { Name } from '../components/text';
-import { PAGES } from '../contract';
+import { PAGES, ROLE_WORDS } from '../contract';
 import { signOut } from '../session/provider';
 import { useSession } from '../session/session';
 import { useZone, type Zone } from '../time';
@@ -55,7 +57,7 @@ function showFailure({ message }: Error): void {
 }
 
 function Preferences() {
-  const { me, isAdmin, gateway } = useSession();
+  const { me, gateway } = useSession();
   const { zone, setZone } = useZone();
   return (
     <Group gap="xs">
@@ -63,7 +65,7 @@ function Preferences() {
       <Popover position="bottom-end" width={280} shadow="md" trapFocus returnFocus>
         <Popover.Target>
           <Button variant="default" h={34} px="sm" rightSection={<IconChevronDown size={14} />}>
-            {isAdmin ? 'Admin' : 'Auditor'}
+            {me.role[0]!.toUpperCase() + me.role.slice(1)}
           </Button>
         </Popover.Target>
         <Popover.Dropdown>
@@ -73,8 +75,10 @@ function Preferences() {
                 <Name>{me.name}</Name>
               </Text>
               <Text size="xs" c="dimmed">
-                {isAdmin ? 'May read and change' : 'May read'} {gateway.name} (Ostiary{' '}
-                {gateway.version})
+                May {ROLE_WORDS[me.role].may}.
+              </Text>
+              <Text size="xs" c="dimmed">
+                {gateway.name} (Ostiary {gateway.version})
               </Text>
             </div>
             <SegmentedControl<Zone>
@@ -101,17 +105,69 @@ function Preferences() {
 }
 
 const SECTIONS = [
-  { label: 'Overview', to: PAGES.overview, covers: /^\/$/, Icon: IconChartBar },
-  { label: 'Skills', to: PAGES.skills, covers: /^\/skills/, Icon: IconPuzzle },
-  { label: 'Plans', to: PAGES.plans, covers: /^\/plans/, Icon: IconAdjustmentsHorizontal },
-  { label: 'Accounts', to: PAGES.accounts, covers: /^\/account/, Icon: IconUsers },
-  { label: 'Calls', to: PAGES.calls, covers: /^\/calls/, Icon: IconListDetails },
-  { label: 'Tasks', to: PAGES.tasks, covers: /^\/tasks/, Icon: IconMessages },
-  { label: 'Changes', to: PAGES.changes, covers: /^\/changes/, Icon: IconHistory },
-  { label: 'Webhooks', to: PAGES.webhooks, covers: /^\/webhooks/, Icon: IconWebhook },
-];
+  {
+    label: 'Overview',
+    to: PAGES.overview,
+    covers: /^\/$/,
+    Icon: IconChartBar,
+    needs: 'listSkills',
+  },
+  { label: 'Skills', to: PAGES.skills, covers: /^\/skills/, Icon: IconPuzzle, needs: 'listSkills' },
+  {
+    label: 'Plans',
+    to: PAGES.plans,
+    covers: /^\/plans/,
+    Icon: IconAdjustmentsHorizontal,
+    needs: 'listPlans',
+  },
+  {
+    label: 'Accounts',
+    to: PAGES.accounts,
+    covers: /^\/account/,
+    Icon: IconUsers,
+    needs: 'listAccounts',
+  },
+  {
+    label: 'Calls',
+    to: PAGES.calls,
+    covers: /^\/calls/,
+    Icon: IconListDetails,
+    needs: 'listCalls',
+  },
+  { label: 'Tasks', to: PAGES.tasks, covers: /^\/tasks/, Icon: IconMessages, needs: 'listTasks' },
+  {
+    label: 'Changes',
+    to: PAGES.changes,
+    covers: /^\/changes/,
+    Icon: IconHistory,
+    needs: 'listChanges',
+  },
+  {
+    label: 'Webhooks',
+    to: PAGES.webhooks,
+    covers: /^\/webhooks/,
+    Icon: IconWebhook,
+    needs: 'listWebhooks',
+  },
+] as const;
+
+/** The page at this address, unless it is in a section that the operator's role may not use. */
+function PermittedPage() {
+  const { may, me } = useSession();
+  const { pathname } = useLocation();
+  const section = SECTIONS.find(({ covers }) => covers.test(pathname));
+  if (!section || may(section.needs)) return <Outlet />;
+  if (pathname === PAGES.overview) return <Navigate to={PAGES.accounts} replace />;
+  const about = `The role ${me.role} may ${ROLE_WORDS[me.role].may}.`;
+  return (
+    <Page title={section.label}>
+      <Empty title="Your role cannot open this page" about={about} />
+    </Page>
+  );
+}
 
 export function Shell() {
+  const { may } = useSession();
   const { pathname } = useLocation();
   const main = useRef<HTMLElement>(null);
   const focusMain = () => main.current?.focus({ preventScroll: true });
@@ -130,7 +186,7 @@ export function Shell() {
             <Text fw={700}>Ostiary</Text>
           </Group>
           <Group component="nav" aria-label="Pages" gap={2} mr="auto">
-            {SECTIONS.map(({ label, to, covers, Icon }) => (
+            {SECTIONS.filter(({ needs }) => may(needs)).map(({ label, to, covers, Icon }) => (
               <Link
                 key={to}
                 to={to}
@@ -146,7 +202,7 @@ export function Shell() {
         </Group>
       </header>
       <main ref={main} tabIndex={-1} className={`${classes.column} ${classes.main}`}>
-        <Outlet />
+        <PermittedPage />
       </main>
       <ScrollRestoration />
     </>

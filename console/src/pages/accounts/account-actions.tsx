@@ -155,6 +155,7 @@ function SuspendDialog({ id, account, onClose }: ActionProps & DialogProps) {
 
 export function AccountActions(props: ActionProps) {
   const { id, account } = props;
+  const { isAdmin, may } = useSession();
   return (
     <>
       <DialogButton dialog={(onClose) => <AssignDialog {...props} onClose={onClose} />}>
@@ -163,10 +164,12 @@ export function AccountActions(props: ActionProps) {
       <DialogButton dialog={(onClose) => <RenewalDialog {...props} onClose={onClose} />}>
         Renewal day
       </DialogButton>
-      <DialogButton dialog={(onClose) => <SuspendDialog {...props} onClose={onClose} />}>
-        {account?.suspended ? 'Resume' : 'Suspend'}
-      </DialogButton>
-      {account && (
+      {isAdmin && (
+        <DialogButton dialog={(onClose) => <SuspendDialog {...props} onClose={onClose} />}>
+          {account?.suspended ? 'Resume' : 'Suspend'}
+        </DialogButton>
+      )}
+      {account && may('eraseTasks') && (
         <DialogButton
           c="var(--mantine-color-error)"
           dialog={(onClose) => <EraseDialog id={id} onClose={onClose} />}

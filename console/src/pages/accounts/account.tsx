@@ -120,12 +120,15 @@ function PlanFact({ account }: { account: AccountView }) {
 
 function Details({ account }: { account: AccountView }) {
   const { id, createdAt, lastSeenAt } = account;
+  const { may } = useSession();
   const records = (
     <Stack gap={2} align="flex-start">
       <TextLink to={linkTo.calls({ account: id })}>Its calls</TextLink>
       <TextLink to={linkTo.calls({ account: id, outcome: REFUSED })}>Its refusals</TextLink>
-      <TextLink to={linkTo.tasks({ account: id })}>Its tasks</TextLink>
-      <TextLink to={linkTo.changes({ account: id })}>Who changed or read it</TextLink>
+      {may('listTasks') && <TextLink to={linkTo.tasks({ account: id })}>Its tasks</TextLink>}
+      {may('listChanges') && (
+        <TextLink to={linkTo.changes({ account: id })}>Who changed or read it</TextLink>
+      )}
     </Stack>
   );
   return (
@@ -199,9 +202,9 @@ function Unknown() {
 }
 
 function Account({ id }: { id: string }) {
-  const { isAdmin } = useSession();
+  const { may } = useSession();
   const query = useAccount(id);
-  const canAct = isAdmin && query.data !== undefined;
+  const canAct = may('updateAccount') && query.data !== undefined;
   return (
     <Page
       title="Account"
@@ -212,7 +215,7 @@ function Account({ id }: { id: string }) {
       <Loaded query={query}>
         {(account) => (account ? <Known account={account} /> : <Unknown />)}
       </Loaded>
-      <KeysCard account={id} />
+      {may('listKeys') && <KeysCard account={id} />}
     </Page>
   );
 }

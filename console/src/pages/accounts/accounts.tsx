@@ -108,7 +108,7 @@ function SetUpLink(props: { id: string; matches: AccountView[]; isWhole: boolean
 }
 
 export function AccountsPage() {
-  const { isAdmin, gateway } = useSession();
+  const { may, gateway } = useSession();
   return (
     <ListPage
       route="listAccounts"
@@ -126,7 +126,7 @@ export function AccountsPage() {
       row={(account) => <AccountRow account={account} />}
     >
       {({ values, cursor }, page) =>
-        isAdmin &&
+        may('updateAccount') &&
         values.q &&
         page && (
           <SetUpLink
