@@ -3,6 +3,7 @@ export * from './calls.js';
 export * from './changes.js';
 export * from './common.js';
 export * from './events.js';
+export * from './grants.js';
 export * from './keys.js';
 export * from './policy.js';
 export * from './replay.js';

@@ -1,5 +1,5 @@
 import type { ApiKey as KeyRow, Prisma } from '../../platform/database/generated/client.js';
-import { storedOrNull, textOrNull } from '../../platform/database/sql.js';
+import { raw, storedOrNull, textOrNull } from '../../platform/database/sql.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import type { OperatorRole } from '../identity.js';
 
@@ -75,18 +75,35 @@ export class KeyStore {
 
   async end(id: string, how: { revokedAt: Date } | { until: Date; replacedBy: string }) {
     const data = { ...how, revision: await this.nextRevision() };
-    return keyOf(await this.db.apiKey.update({ where: { id }, data }));
+    const key = await this.db.apiKey.update({ where: { id }, data });
+    await this.carryToGrants(key);
+    return keyOf(key);
   }
 
-  /** Rows are locked in order, so that two replicas cannot deadlock. */
+  /** Revokes the grants that match and are not revoked yet. */
+  async revokeGrants(matching: Prisma.GrantWhereInput, revokedAt = new Date()): Promise<void> {
+    const revoked = await this.db.grant.updateManyAndReturn({
+      where: { ...matching, revokedAt: null },
+      data: { revokedAt },
+      select: { id: true },
+    });
+    if (revoked.length === 0) return;
+    const revision = await this.nextRevision();
+    const data = revoked.map(({ id }) => ({ jti: id, revokedAt, revision }));
+    await this.db.revokedToken.createMany({ data });
+  }
+
+  /** Takes the ids of keys and grants. Rows are locked in order, so two replicas cannot deadlock. */
   async recordUses(uses: [id: string, at: number][]): Promise<void> {
     const [ids, times] = [uses.map(([id]) => id), uses.map(([, at]) => at)];
-    await this.db.$executeRaw`
-      UPDATE api_keys SET last_used_at = greatest(last_used_at, to_timestamp(used.at / 1000))
-      FROM (
-        SELECT id, at FROM unnest(${ids}::text[], ${times}::float8[]) AS uses (id, at)
-        JOIN api_keys USING (id) ORDER BY id FOR NO KEY UPDATE OF api_keys
-      ) used WHERE api_keys.id = used.id`;
+    for (const table of [raw('api_keys'), raw('grants')]) {
+      await this.db.$executeRaw`
+        UPDATE ${table} SET last_used_at = greatest(last_used_at, to_timestamp(used.at / 1000))
+        FROM (
+          SELECT id, at FROM unnest(${ids}::text[], ${times}::float8[]) AS uses (id, at)
+          JOIN ${table} USING (id) ORDER BY id FOR NO KEY UPDATE OF ${table}
+        ) used WHERE ${table}.id = used.id`;
+    }
   }
 
   async tokenRevokedAt(jti: string): Promise<Date | undefined> {
@@ -102,6 +119,16 @@ export class KeyStore {
   async revokeToken(jti: string, revokedAt: Date): Promise<void> {
     const data = { jti, revokedAt, revision: await this.nextRevision() };
     await this.db.revokedToken.create({ data });
+  }
+
+  /** A key's grants follow it through a rotation with an overlap. Any other end revokes them. */
+  private async carryToGrants(key: KeyRow): Promise<void> {
+    const where = { account: key.account, keyIds: { has: key.id }, revokedAt: null };
+    const hasOverlap = keyStatus(key, Date.now()) === 'active';
+    const successor = hasOverlap && key.replacedBy && (await this.one(key.replacedBy));
+    if (!successor) return this.revokeGrants(where);
+    const data = { keyIds: { push: successor.id }, until: successor.until };
+    await this.db.grant.updateMany({ where, data });
   }
 
   private async nextRevision(): Promise<bigint> {
