@@ -13,9 +13,9 @@ import { blockOfFile, fileOfBlock } from './files.js';
 
 // These keys of a part's metadata let a tool's result be put together again as it was.
 /** True on a data part that is a content block. False on the text that stands for no block at all. */
-const MCP_BLOCK = 'ostiary/mcpBlock';
+export const MCP_BLOCK = 'ostiary/mcpBlock';
 /** What a block has besides its text or bytes, such as annotations. */
-const MCP_FIELDS = 'ostiary/mcpFields';
+export const MCP_FIELDS = 'ostiary/mcpFields';
 /** True where `structuredContent` is no object, and so is under the key `value`. */
 const MCP_VALUE = 'ostiary/mcpValue';
 

@@ -1,0 +1,57 @@
+// Text often holds JSON, in which `a\u0040b.com` is an address, and the `n` of `\n` is no letter.
+// That JSON may hold more JSON in its strings, so escapes are read several times over.
+
+const MAX_LEVELS = 3;
+const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g;
+
+/** A text with some levels of its escapes read. */
+export class Reading {
+  constructor(
+    readonly text: string,
+    /** Where each character, and then the end, is in the original. Absent for the original. */
+    private readonly offsets?: number[],
+  ) {}
+
+  offsetOf(place: number): number {
+    return this.offsets?.[place] ?? place;
+  }
+
+  /** The place of the character that this offset of the original is part of. */
+  placeOf(offset: number): number {
+    const { offsets } = this;
+    if (!offsets) return offset;
+    let [low, high] = [0, offsets.length - 1];
+    while (low < high) {
+      const middle = (low + high + 1) >> 1;
+      if (offsets[middle]! <= offset) low = middle;
+      else high = middle - 1;
+    }
+    return low;
+  }
+
+  /** The next reading, unless no escape is left. */
+  unescaped(): Reading | undefined {
+    if (!this.text.includes('\\')) return undefined;
+    const offsets: number[] = [];
+    let next = 0;
+    const text = this.text.replace(ESCAPE, (escape, at: number) => {
+      while (next <= at) offsets.push(this.offsetOf(next++));
+      next = at + escape.length;
+      return JSON.parse(`"${escape}"`) as string;
+    });
+    if (next === 0) return undefined;
+    while (next <= this.text.length) offsets.push(this.offsetOf(next++));
+    return new Reading(text, offsets);
+  }
+}
+
+/** The text as it is, and then with each level of escapes read. */
+export function readingsOf(text: string): Reading[] {
+  const readings = [new Reading(text)];
+  while (readings.length <= MAX_LEVELS) {
+    const next = readings.at(-1)!.unescaped();
+    if (!next) break;
+    readings.push(next);
+  }
+  return readings;
+}

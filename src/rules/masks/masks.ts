@@ -1,0 +1,104 @@
+// Finds what a set of masks matches in a short text. Every mask searches the original text, so the
+// order of masks does not matter, and matches that overlap become one.
+
+import { LRUCache } from 'lru-cache';
+import { RE2JS } from 're2js';
+import { isMaskName } from '../../catalog/file/mask-patterns.js';
+import { readingsOf, type Reading } from './escapes.js';
+import { NAMED_FINDERS, type Finder, type Span } from './named.js';
+import type { Work } from './work.js';
+
+export const MASKED = '[masked]';
+
+export interface Masks {
+  named: Finder[];
+  patterns: RE2JS[];
+  /** Whether a pattern may match a string inside JSON, and yet not the JSON that holds it. */
+  hasAnchors: boolean;
+}
+
+const compiled = new LRUCache<string, Masks>({ max: 256 });
+
+/** Compiles the entries of rules' `mask`. Undefined if there are none. */
+export function masksOf(entries: readonly string[]): Masks | undefined {
+  if (entries.length === 0) return undefined;
+  const key = JSON.stringify(entries);
+  let masks = compiled.get(key);
+  if (!masks) {
+    const distinct = [...new Set(entries)];
+    const sources = distinct.filter((entry) => !isMaskName(entry));
+    masks = {
+      named: distinct.filter(isMaskName).map((name) => NAMED_FINDERS[name]),
+      patterns: sources.map((source) => RE2JS.compile(source)),
+      hasAnchors: sources.some((source) => /(?<!\[)\^|\$|\\[Az]/.test(source)),
+    };
+    compiled.set(key, masks);
+  }
+  return masks;
+}
+
+function* matchesOf(pattern: RE2JS, text: string, from: number): Work<Span[]> {
+  const spans: Span[] = [];
+  // A test is several times quicker than a search, and most text has no match.
+  if (pattern.test(text)) {
+    const matcher = pattern.matcher(text);
+    for (let isFound = matcher.find(from); isFound; isFound = matcher.find()) {
+      const [start, end] = [matcher.start(), matcher.end()];
+      // What was masked before, such as a request that a service repeats, is not masked again.
+      const around = text.slice(Math.max(0, end - MASKED.length), start + MASKED.length);
+      if (end > start && !around.includes(MASKED)) spans.push({ start, end });
+      yield 0;
+    }
+  }
+  yield 0;
+  return spans;
+}
+
+function merged(spans: Span[]): Span[] {
+  const result: Span[] = [];
+  for (const span of spans.sort((one, other) => one.start - other.start)) {
+    const last = result.at(-1);
+    if (last && span.start < last.end) last.end = Math.max(last.end, span.end);
+    else result.push(span);
+  }
+  return result;
+}
+
+/** The matches of the built-in masks, in a text that has no escapes. */
+export function namedMatches({ named }: Masks, text: string, from = 0): Span[] {
+  const spans: Span[] = [];
+  for (const find of named) {
+    for (let span = find(text, from); span; span = find(text, span.end)) spans.push(span);
+  }
+  return spans;
+}
+
+/**
+ * The matches from this place on, in order, and the text with all of its escapes read. A match never
+ * takes part of an escape, so JSON inside the text keeps its strings whole.
+ */
+export function* findMatches(
+  masks: Masks,
+  text: string,
+  from: number,
+): Work<{ spans: Span[]; plain: Reading }> {
+  const readings = readingsOf(text);
+  const plain = readings.at(-1)!;
+  const found = namedMatches(masks, plain.text, plain.placeOf(from));
+  // A backslash may be just that, as in a Windows path, so patterns search every reading.
+  for (const pattern of masks.patterns) {
+    for (const reading of readings) {
+      for (const match of yield* matchesOf(pattern, reading.text, reading.placeOf(from))) {
+        const [start, end] = [reading.offsetOf(match.start), reading.offsetOf(match.end)];
+        const first = plain.placeOf(start);
+        const isInCharacterCode = /\\u[\da-f]{0,3}$/i.test(text.slice(plain.offsetOf(first), start));
+        if (!isInCharacterCode) found.push({ start: first, end: plain.placeOf(end - 1) + 1 });
+      }
+    }
+  }
+  const spans = merged(found).map(({ start, end }) => ({
+    start: Math.max(from, plain.offsetOf(start)),
+    end: plain.offsetOf(end),
+  }));
+  return { spans, plain };
+}
