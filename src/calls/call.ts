@@ -6,6 +6,7 @@ import type { Entitlement } from '../metering/policy/entitlements.js';
 import type { Attempt } from '../metering/ledger/records.js';
 import type { RequestMemory } from '../platform/memory/request-memory.js';
 import type { CallTrace } from '../platform/telemetry/tracer.js';
+import type { Masks } from '../rules/masks/masks.js';
 import type { Task } from '../tasks/task.js';
 import { capabilitiesOf, type Capabilities } from '../upstreams/protocols.js';
 import type { Skill } from '../upstreams/skill.js';
@@ -101,4 +102,6 @@ export interface Call {
   isStored: boolean;
   /** Whether the caller named no context, so that no earlier task can be in this one's. */
   beginsContext: boolean;
+  /** The masks for whatever its service sends back. */
+  replyMasks?: Masks;
 }

@@ -1,7 +1,7 @@
 // Text often holds JSON, in which `a\u0040b.com` is an address, and the `n` of `\n` is no letter.
 // That JSON may hold more JSON in its strings, so escapes are read several times over.
 
-const MAX_LEVELS = 3;
+export const MAX_LEVELS = 3;
 const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g;
 
 /** A text with some levels of its escapes read. */

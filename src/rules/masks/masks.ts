@@ -91,7 +91,9 @@ export function* findMatches(
       for (const match of yield* matchesOf(pattern, reading.text, reading.placeOf(from))) {
         const [start, end] = [reading.offsetOf(match.start), reading.offsetOf(match.end)];
         const first = plain.placeOf(start);
-        const isInCharacterCode = /\\u[\da-f]{0,3}$/i.test(text.slice(plain.offsetOf(first), start));
+        const isInCharacterCode = /\\u[\da-f]{0,3}$/i.test(
+          text.slice(plain.offsetOf(first), start),
+        );
         if (!isInCharacterCode) found.push({ start: first, end: plain.placeOf(end - 1) + 1 });
       }
     }

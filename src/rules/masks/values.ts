@@ -1,6 +1,7 @@
 // Masks texts and JSON values. What has no match is returned as it is, and never copied.
 
 import { ExactNumber, isJsonObject, type JsonObject } from '../../platform/json/json.js';
+import { MAX_LEVELS } from './escapes.js';
 import { namedMatches, type Masks } from './masks.js';
 import { SHORTEST_MATCH } from './named.js';
 import { REACH, render, TextStream } from './text-stream.js';
@@ -43,7 +44,7 @@ function nextLiteral(json: string, from: number): [start: number, end: number] |
  * Masks each string and number of a JSON text by itself, so that the text stays JSON and keeps its
  * layout. Undefined if the text turns out to be something else.
  */
-function* maskJsonText(masks: Masks, json: string): Work<string | undefined> {
+function* maskJsonText(masks: Masks, json: string, level: number): Work<string | undefined> {
   let masked = '';
   let copiedTo = 0;
   for (let end = 0; ;) {
@@ -54,7 +55,7 @@ function* maskJsonText(masks: Masks, json: string): Work<string | undefined> {
     end = literal[1];
     const value = valueOfLiteral(json.slice(...literal));
     if (value === undefined) return undefined;
-    const result = yield* maskText(masks, value);
+    const result = yield* maskText(masks, value, level + 1);
     yield VALUE_CHARACTERS;
     if (result === value) continue;
     masked += json.slice(copiedTo, literal[0]) + JSON.stringify(result);
@@ -71,11 +72,13 @@ function valueOfLiteral(literal: string): string | undefined {
   }
 }
 
-export function* maskText(masks: Masks, text: string): Work<string> {
+/** `level` counts the JSON texts that this one is a string of. */
+export function* maskText(masks: Masks, text: string, level = 0): Work<string> {
   if (isPlainlyClean(masks, text)) return text;
   const flat = yield* maskFlatText(masks, text);
-  if ((flat === text && !masks.hasAnchors) || !STARTS_AS_JSON.test(text)) return flat;
-  const json = yield* maskJsonText(masks, text);
+  if (flat === text && !masks.hasAnchors) return text;
+  if (level >= MAX_LEVELS || !STARTS_AS_JSON.test(text)) return flat;
+  const json = yield* maskJsonText(masks, text, level);
   // A pattern may match across strings, such as a key and its value.
   return json === undefined ? flat : yield* maskFlatText(masks, json);
 }
@@ -83,7 +86,8 @@ export function* maskText(masks: Masks, text: string): Work<string> {
 /** A card may be written as 4.111111111111111e15, which a service reads as the same number. */
 function spellingsOf(number: number | ExactNumber): string[] {
   const literal = String(number);
-  const [, whole, fraction = '', exponent] = /^-?(\d+)(?:\.(\d+))?e\+?(\d\d?)$/i.exec(literal) ?? [];
+  const [, whole, fraction = '', exponent] =
+    /^-?(\d+)(?:\.(\d+))?e\+?(\d\d?)$/i.exec(literal) ?? [];
   if (exponent === undefined || fraction.length > Number(exponent)) return [literal];
   return [literal, whole + fraction.padEnd(Number(exponent), '0')];
 }
@@ -111,7 +115,8 @@ export function* maskObject(masks: Masks, object: JsonObject, shape?: Shape): Wo
       while (Object.hasOwn(object, entry[0]));
       copies.set(masked, count);
     }
-    if (!shape?.keepsValue(key, value)) entry[1] = yield* maskValue(masks, value, shape?.under(key));
+    if (!shape?.keepsValue(key, value))
+      entry[1] = yield* maskValue(masks, value, shape?.under(key));
     hasChanged ||= entry[0] !== key || entry[1] !== value;
   }
   return hasChanged ? Object.fromEntries(entries) : object;
