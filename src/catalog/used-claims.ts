@@ -8,14 +8,16 @@ import { claimNameOf, placeholdersIn } from './file/placeholders.js';
 /** Claims' names or dotted paths, sorted. It is `all` if something reads claims without naming them. */
 export type UsedClaims = readonly string[] | 'all';
 
-export function usedClaimsOf({ skills, auth = [] }: FileSettings): UsedClaims {
+export function usedClaimsOf({ skills, rules, auth = [] }: FileSettings): UsedClaims {
+  const forRules = rules.map(({ when }) => when?.claims ?? []);
+  if (forRules.includes('all')) return 'all';
   const sent = [...skills.values()]
     .flatMap(({ url, headers }) => [url, ...Object.values(headers)])
     .flatMap(placeholdersIn)
     .flatMap((placeholder) => claimNameOf(placeholder) ?? []);
   // A grant outlives the token that made it, and its plan is worked out again after a reload.
   const forPlans = auth.flatMap(({ planClaim }) => planClaim ?? []);
-  return [...new Set([...sent, ...forPlans])].sort();
+  return [...new Set([...sent, ...forPlans, ...forRules.flat()])].sort();
 }
 
 /** Those of `claims` that the configuration uses. A dotted path keeps the claim that it starts in. */

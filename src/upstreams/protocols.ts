@@ -3,15 +3,17 @@
 
 import { FIELD } from '../catalog/file/placeholders.js';
 import type { ServiceConfig, SkillConfig } from '../catalog/file/skill-schema.js';
+import type { JsonObject } from '../platform/json/json.js';
 import { perObject } from '../platform/memo.js';
 import { isAppOnly } from '../wire/mcp/apps.js';
+import type { Part } from '../wire/parts.js';
 import { A2aAdapter } from './a2a/adapter.js';
 import type { Adapter } from './adapter.js';
 import { httpOperation } from './http/operation.js';
-import { McpAdapter } from './mcp/adapter.js';
+import { argumentsFor, McpAdapter } from './mcp/adapter.js';
 import type { CallerFolders } from './mcp/stdio/caller-folders.js';
-import { fileTypesOf } from './rest/files.js';
-import { restOperation } from './rest/operation.js';
+import { fileTypesOf, withFilesInBody } from './rest/files.js';
+import { argumentsOf, restOperation } from './rest/operation.js';
 
 export interface Capabilities {
   /** What it is to an MCP caller: one tool, or all of a service's resources or prompts. */
@@ -26,6 +28,8 @@ export interface Capabilities {
   choosesContexts?: true;
   /** It takes any named fields even without an inputSchema, and requires these. */
   requiredFields?: string[];
+  /** The fields that it gets for a message. Absent if it gets the parts themselves. */
+  argumentsOf?: (parts: Part[]) => JsonObject;
   /** Its parts were read from an MCP result, which can be rebuilt as the server wrote it. */
   answersInMcp?: true;
 }
@@ -41,7 +45,12 @@ function mcpCapabilities(skill: SkillConfig): Capabilities {
   const common = { fileTypes: [], answersInMcp: true as const };
   if (skill.resources) return { ...common, kind: 'resources', isMcpOnly: true };
   if (skill.prompts) return { ...common, kind: 'prompts', isMcpOnly: true };
-  return { ...common, kind: 'tool', isMcpOnly: isAppOnly(skill) };
+  return {
+    ...common,
+    kind: 'tool',
+    isMcpOnly: isAppOnly(skill),
+    argumentsOf: (parts) => argumentsFor(skill.lockedSchema ?? {}, parts),
+  };
 }
 
 export const PROTOCOLS: Record<ServiceConfig['protocol'], Protocol> = {
@@ -55,6 +64,7 @@ export const PROTOCOLS: Record<ServiceConfig['protocol'], Protocol> = {
     capabilities: (skill) => ({
       kind: 'tool',
       fileTypes: fileTypesOf(skill),
+      argumentsOf: (parts) => argumentsOf(withFilesInBody(skill, parts)),
       requiredFields: [...new Set([...skill.url.matchAll(FIELD)].map(([, name = '']) => name))],
     }),
   },

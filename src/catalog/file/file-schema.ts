@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { DEFAULT_UNIT } from '../../contract/amounts.js';
 import { LimitError, limitsFor } from '../../contract/limits.js';
 import { complainTo, limits } from '../../contract/schemas/common.js';
+import { rulesSchema } from '../rules/rule-schema.js';
 import { authPath, authSchema, operatorsSchema } from './auth-schema.js';
 import { serviceSchema } from './service-schema.js';
 import { handWrittenSkill, skillSchema } from './skill-schema.js';
@@ -55,6 +56,7 @@ const shape = section({
     )
     .describe('The skills that you write by hand, by id.'),
   services: named(serviceSchema).prefault({}).describe('The services whose skills are imported.'),
+  rules: rulesSchema.default([]).describe('What to refuse, hold for approval, or mask.'),
   webhooks: webhooksSchema.default([]).describe('Where to send events; at most 32.'),
   retention: section({
     tasks: duration('1s', '100y')

@@ -55,7 +55,7 @@ function textArgument({ properties, required }: JsonObject): string | undefined 
   return isJsonObject(properties[name]) && properties[name].type === 'string' ? name : undefined;
 }
 
-function argumentsFor(schema: JsonObject, parts: Part[]): JsonObject {
+export function argumentsFor(schema: JsonObject, parts: Part[]): JsonObject {
   const fields = fieldsOf(parts);
   const name = textArgument(schema);
   if (soleData(parts) || name === undefined || Object.hasOwn(fields, name)) return fields;

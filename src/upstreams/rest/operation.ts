@@ -189,7 +189,7 @@ export class RequestWriter {
 }
 
 /** A message needs at least one part, so empty text stands for no arguments. */
-function argumentsOf(parts: Part[]): JsonObject {
+export function argumentsOf(parts: Part[]): JsonObject {
   return soleData(parts) ?? (textOf(parts).trim() === '' ? {} : fieldsOf(parts));
 }
 

@@ -1,0 +1,33 @@
+// JSON as CEL sees it.
+
+import type { CelInput } from '@bufbuild/cel';
+import { compareNumber, splitNumber } from 'lossless-json';
+import { ExactNumber } from '../../platform/json/json.js';
+
+const MAX_INTEGER_DIGITS = 100;
+
+/** A number that a double may not hold, as a value that compares with others as the number does. */
+function exactly(literal: string): bigint | number {
+  const { sign, digits, exponent } = splitNumber(literal);
+  if (digits.length <= exponent + 1 && exponent < MAX_INTEGER_DIGITS) {
+    return BigInt(sign + digits.padEnd(exponent + 1, '0'));
+  }
+  const rounded = Number(literal);
+  if (!Number.isFinite(rounded)) return rounded;
+  // Rounded, 500.00000000000000001 would not be over 500. So it becomes the next double that way.
+  const step = Math.max(Math.abs(rounded) * Number.EPSILON, Number.MIN_VALUE);
+  return rounded + step * compareNumber(literal, String(rounded));
+}
+
+/** Objects become Maps, because the library gives keys such as `constructor` a meaning. */
+export function toCel(value: unknown): CelInput {
+  if (value instanceof ExactNumber) return exactly(value.literal);
+  if (typeof value === 'number' && Math.abs(value) > Number.MAX_SAFE_INTEGER) {
+    return exactly(String(value));
+  }
+  if (Array.isArray(value)) return value.map(toCel);
+  if (typeof value !== 'object' || value === null) return (value ?? null) as CelInput;
+  const fields = new Map<string, CelInput>();
+  for (const [key, field] of Object.entries(value)) fields.set(key, toCel(field));
+  return fields;
+}

@@ -1,0 +1,109 @@
+// What a rule sees of a message: `args` and `text`.
+
+import { parse as parseStrictly } from 'lossless-json';
+import type { SkillConfig } from '../catalog/file/skill-schema.js';
+import { GatewayError } from '../platform/errors.js';
+import { ExactNumber, parseJsonObject, type JsonObject } from '../platform/json/json.js';
+import { asList, asObject } from '../platform/json/loose-json.js';
+import { fieldsOf, textOf } from '../upstreams/adapter.js';
+import { capabilitiesOf } from '../upstreams/protocols.js';
+import type { Message, Part } from '../wire/parts.js';
+
+const MAX_READINGS = 16;
+
+export type Content = Pick<Message, 'parts' | 'metadata'>;
+
+function hasRepeatedKey(json: string): boolean {
+  try {
+    parseStrictly(json);
+    return false;
+  } catch {
+    return true;
+  }
+}
+
+/** The texts that a service may take for JSON: all the text together, or else each part's. */
+function jsonTextsIn(parts: Part[]): string[] {
+  const looksLikeJson = (text: string): boolean => text.trimStart().startsWith('{');
+  const texts = parts.flatMap((part) => (part.kind === 'text' ? [part.text.trim()] : []));
+  const whole = texts.length > 1 && texts.some(looksLikeJson) && textOf(parts).trim();
+  return whole && parseJsonObject(whole) ? [whole] : texts.filter(looksLikeJson);
+}
+
+/** A service that gets the parts themselves may find its fields in any of them. */
+function readingsOfParts(parts: Part[]): JsonObject[] | undefined {
+  const readings = parts.flatMap((part) => (part.kind === 'data' ? [part.data] : []));
+  const texts = jsonTextsIn(parts);
+  if (readings.length + texts.length > MAX_READINGS) return undefined;
+  for (const text of texts) {
+    const fields = parseJsonObject(text);
+    // Parsers differ on broken JSON, and on which of two values for one key counts.
+    if (!fields || hasRepeatedKey(text)) return undefined;
+    readings.push(fields);
+  }
+  return readings.length > 0 ? readings : [{ text: textOf(parts) }];
+}
+
+/** A server may take a URI as it is written, or first undo its needless escapes and dot segments. */
+function readingsOfResource(params: JsonObject): JsonObject[] {
+  const unescaped = String(params.uri).replace(/%[2-7][\da-f]/gi, (escape) => {
+    const character = decodeURIComponent(escape);
+    return /[\w.~/-]/.test(character) ? character : escape;
+  });
+  const uri = URL.canParse(unescaped) ? new URL(unescaped).href : unescaped;
+  return uri === params.uri ? [params] : [params, { uri }];
+}
+
+/** A prompt's arguments are fields like a tool's. Only one that it declares may replace `name`. */
+function fieldsOfPrompt({ prompts }: SkillConfig, params: JsonObject): JsonObject {
+  const given = asObject(params.arguments);
+  const prompt = prompts?.definitions.find(({ name }) => name === params.name);
+  const declaresName = asList(prompt?.arguments).some((each) => asObject(each).name === 'name');
+  return declaresName ? { ...params, ...given } : { ...given, ...params };
+}
+
+/**
+ * Each set of fields that the service may read in a message. There is usually one. Undefined if the
+ * gateway cannot tell what the service would read.
+ */
+export function readingsOf(skill: SkillConfig, { parts }: Content): JsonObject[] | undefined {
+  const { kind, argumentsOf } = capabilitiesOf(skill);
+  try {
+    if (kind === 'resources') return readingsOfResource(fieldsOf(parts));
+    if (kind === 'prompts') return [fieldsOfPrompt(skill, fieldsOf(parts))];
+    return argumentsOf ? [argumentsOf(parts)] : readingsOfParts(parts);
+  } catch (error) {
+    if (error instanceof GatewayError) return undefined;
+    throw error;
+  }
+}
+
+function collectStrings(value: unknown, strings: string[]): void {
+  if (typeof value === 'string') strings.push(value);
+  else if (typeof value === 'object' && value !== null && !(value instanceof ExactNumber)) {
+    for (const item of Object.values(value)) collectStrings(item, strings);
+  }
+}
+
+/** Every string in a message, one to a line. */
+export function allTextOf({ parts, metadata }: Content): string {
+  const strings: string[] = [];
+  for (const part of parts) {
+    if (part.kind === 'text') strings.push(part.text);
+    else if (part.kind === 'data') collectStrings(part.data, strings);
+    else collectStrings([part.file.name, part.file.uri], strings);
+    collectStrings(part.metadata, strings);
+  }
+  // The skill's id only addresses the message, and MCP has it elsewhere.
+  if (metadata) collectStrings({ ...metadata, skillId: undefined }, strings);
+  // In JSON, an escape can stand for any letter. So text with escapes is added again without them.
+  const unescaped = strings.filter((text) => JSON_WITH_ESCAPES.test(text)).map(withoutEscapes);
+  return strings.concat(unescaped).join('\n');
+}
+
+const JSON_WITH_ESCAPES = /^\s*[{[][^\\]*\\/;
+
+const withoutEscapes = (json: string): string =>
+  json.replace(/(?:\\(?:u[\da-fA-F]{4}|["\\/bfnrt])){1,1000}/g, (escapes) =>
+    String(JSON.parse(`"${escapes}"`)),
+  );

@@ -1,0 +1,42 @@
+// The other side of thread.ts.
+
+import { LRUCache } from 'lru-cache';
+import { createContext, Script } from 'node:vm';
+import { parentPort } from 'node:worker_threads';
+import { Condition } from '../catalog/rules/condition.js';
+import { forgetPatterns } from '../catalog/rules/operators.js';
+import { toCel } from '../catalog/rules/values.js';
+import { MAX_JSON_DEPTH, parseJson } from '../platform/json/json.js';
+import type { Facts } from './thread.js';
+
+const LIMIT_MS = 1000;
+
+const conditions = new LRUCache<string, Condition>({
+  max: 500,
+  memoMethod: (source) => new Condition(source),
+});
+// A script's timeout interrupts anything, even the middle of one function.
+const runEvaluation = new Script('evaluate()');
+const sandbox = createContext({});
+
+function holds(source: string, json: string): boolean {
+  const when = conditions.memo(source);
+  const { caller, skill, text = '', readings } = parseJson(json, 2 * MAX_JSON_DEPTH) as Facts;
+  const variables = { caller: toCel(caller), skill: toCel(skill), text };
+  sandbox.evaluate = () =>
+    readings.some((args) => when.holds({ ...variables, args: toCel(args) }, Infinity));
+  try {
+    return runEvaluation.runInContext(sandbox, { timeout: LIMIT_MS }) as boolean;
+  } catch {
+    // The interruption may have left a pattern's cached states half written.
+    conditions.clear();
+    forgetPatterns();
+    return true;
+  } finally {
+    sandbox.evaluate = undefined;
+  }
+}
+
+parentPort!.on('message', ([source, json]: [string, string]) => {
+  parentPort!.postMessage(holds(source, json));
+});
