@@ -2,15 +2,18 @@ import { Injectable } from '@nestjs/common';
 import type { FinalOutcome } from '../contract/outcomes.js';
 import type { CallKey } from '../metering/ledger/records.js';
 import { weigh } from '../platform/json/json.js';
+import { joinedText, ReplyMask } from '../rules/masks/reply.js';
 import { messagesOf } from '../tasks/a2a-view.js';
 import { AgentContext } from '../tasks/agent-context.js';
 import { TaskTable } from '../tasks/task-table.js';
 import { questionOf, stateOf, withAnswer, type Question, type Task } from '../tasks/task.js';
 import { progressOf } from '../upstreams/adapter.js';
+import { SkillFailure } from '../upstreams/failure.js';
 import { capabilitiesOf } from '../upstreams/protocols.js';
 import type { Skill, SkillRequest, SkillResult, SkillRun } from '../upstreams/skill.js';
 import type { ElicitResponse } from '../wire/mcp/elicitation.js';
 import type { Part } from '../wire/parts.js';
+import type { Progress } from '../wire/progress.js';
 import { CallReport } from './call-report.js';
 import { CallWatcher } from './call-watcher.js';
 import type { Call, Caller } from './call.js';
@@ -30,6 +33,7 @@ const SHUT_DOWN: SkillResult = {
 interface Running {
   live: LiveTask;
   run: SkillRun;
+  mask?: ReplyMask;
   /** Set once: by a cancel, or else by the run's result. */
   ending?: Ending;
   /** Set while the watcher looks for another replica's cancel. */
@@ -164,6 +168,19 @@ export class Runner {
     const { id: taskId, contextId, turns } = working;
     const isLaterTurn = turns.length > 1;
     const isLaterRound = attempt.isLaterRound === true;
+    const onProgress = (progress: Progress): void => live.report(progress);
+    const onPiece = (parts: Part[]): void => {
+      live.append(parts);
+      if (!call.reportsPieces || !call.wantsProgress) return;
+      onProgress(mask ? { message: joinedText(parts) || undefined } : progressOf(parts));
+    };
+    const mask: ReplyMask | undefined =
+      call.replyMasks &&
+      new ReplyMask(call.replyMasks, attempt.account, {
+        onPiece,
+        onProgress,
+        onFailure: () => run.stop(),
+      });
     const request: SkillRequest = {
       taskId,
       contextId,
@@ -180,14 +197,10 @@ export class Runner {
           : undefined,
       traceparent: trace.startSkill(),
       memory: caller.memory,
-      onProgress: call.wantsProgress ? (progress) => live.report(progress) : undefined,
+      onProgress: call.wantsProgress ? (mask?.onProgress ?? onProgress) : undefined,
     };
-    const onPiece = (parts: Part[]): void => {
-      live.append(parts);
-      if (call.reportsPieces) request.onProgress?.(progressOf(parts));
-    };
-    const run = skill.run(request, live.isLongWork ? onPiece : undefined);
-    const running: Running = { live, run };
+    const run = skill.run(request, live.isLongWork ? (mask?.onPiece ?? onPiece) : undefined);
+    const running: Running = { live, run, mask };
     this.running[attempt.id] = running;
     if (this.isShuttingDown) run.stop();
     // A working task that is stored can be canceled through any replica.
@@ -199,7 +212,17 @@ export class Runner {
     trace.endSkill();
     const ending = (running.ending ??= endingOf(run, result.outcome));
     const isShutDown = this.isShuttingDown && result.outcome === 'failed';
-    return { running, result: isShutDown ? SHUT_DOWN : result, ending };
+    const ended = { running, result: isShutDown ? SHUT_DOWN : result, ending };
+    if (!mask) return ended;
+
+    // An agent keeps the pieces that it streamed as separate parts, even for one who polls it.
+    const masked = await mask.finish(ended.result, skill.config.service.protocol === 'a2a');
+    // A mask is the operator's, so a call that it fails is free. A cancel is billed as always.
+    if (!mask.failure || ending.outcome === 'canceled') return { ...ended, result: masked };
+    if (result.outcome === 'completed' && result.question) {
+      abandon(skill, caller, withAnswer(working, result));
+    }
+    return { running, result: masked, ending: endingOf(run, 'failed') };
   }
 
   private watch(key: CallKey, running: Running): void {
@@ -211,8 +234,10 @@ export class Runner {
   }
 
   /** Puts a question to the caller of a call that its server holds open. */
-  private async ask(call: Call, running: Running, question: Question): Promise<ElicitResponse> {
+  private async ask(call: Call, running: Running, asked: Question): Promise<ElicitResponse> {
     const { caller, attempt } = call;
+    const question = running.mask ? await running.mask.question(asked) : asked;
+    if (!question || running.ending) throw new SkillFailure('the call ended before its question');
     const held = (running.held ??= { task: running.live.working, waits: new AbortController() });
     this.watch(runningCallOf(caller, held.task), running);
     held.task = await this.heldCalls.ask(call, held.task, question);

@@ -140,7 +140,7 @@ export class UpstreamRun implements SkillRun {
 
   private preview(parts: Part[]): void {
     const progress = progressOf(parts);
-    this.request.onProgress?.(progress);
+    this.request.onProgress?.({ ...progress, isPiece: true });
     if (progress.message) this.lastShownAt = performance.now();
   }
 

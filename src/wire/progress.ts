@@ -8,6 +8,8 @@ export interface Progress {
   progress?: number;
   total?: number;
   message?: string;
+  /** The message is a piece of the answer, and goes on in the next such report. */
+  isPiece?: true;
 }
 
 export const PROGRESS_METHOD = 'notifications/progress';

@@ -2,6 +2,8 @@
 // Each round sends the server the task's first message again, so an answer cannot change the request.
 
 import { GatewayError } from '../../platform/errors.js';
+import { stringifyJson } from '../../platform/json/json.js';
+import { MASKED } from '../../rules/masks/masks.js';
 import { questionOf, type Task } from '../../tasks/task.js';
 import type { Elicitation, OnBehalf, SkillRequest } from '../../upstreams/skill.js';
 import { formProblem, responseOf } from '../../wire/mcp/elicitation.js';
@@ -53,8 +55,12 @@ export function answerProblem({ identity }: Caller, task: Task, command: RunComm
   if (answers) {
     const keyOf = (parts: Part[]) => retryKey(identity, '', { message: { messageId: '', parts } });
     if (answers.questionId !== elicitation?.id) return invalid('that question is not waiting');
+    const { parts } = task.turns[0]!.message;
+    // A request that was masked cannot be compared. The server gets the stored one in any case.
     const isSame =
-      !answers.request || keyOf(answers.request) === keyOf(task.turns[0]!.message.parts);
+      !answers.request ||
+      keyOf(answers.request) === keyOf(parts) ||
+      stringifyJson(parts).includes(MASKED);
     return isSame ? undefined : invalid('the request is not the one that was asked about');
   }
   const response = responseOf(command.message);

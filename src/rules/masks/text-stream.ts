@@ -18,6 +18,7 @@ const LONGEST_ESCAPE = 32;
 const LONGEST_MATCH = 2 ** 18;
 // Short matches make a text longer, and this bounds the memory that it then takes.
 const FREE_GROWTH = 2 ** 20;
+const MOST_OF_A_MATCH = /\d{4}[ .-]?\d{4}|\w@|[\w-]{20}/;
 
 /** Text that is ready to be passed on, and the matches in it. */
 export interface Settled {
@@ -34,6 +35,13 @@ export function render({ text, spans }: Settled, from = 0, to = text.length): st
     from = Math.max(from, end);
   }
   return masked + text.slice(from, to);
+}
+
+function lastWordStart(text: string): number {
+  const farthest = Math.max(0, text.length - REACH.whole);
+  let place = text.length;
+  while (place > farthest && !isBreak(text, place - 1)) place--;
+  return place;
 }
 
 export class TextStream {
@@ -57,6 +65,14 @@ export class TextStream {
       if (isEnd || this.held.length >= this.searchAt) settled.push(yield* this.settle(isEnd));
     } while (at < text.length);
     return settled;
+  }
+
+  /** Drops the end of the held text if it looks like most of a match, and says whether it did. */
+  dropUnfinished(): boolean {
+    const start = this.masks.named.length > 0 ? lastWordStart(this.held) : this.held.length;
+    const isUnfinished = MOST_OF_A_MATCH.test(this.held.slice(start));
+    if (isUnfinished) this.held = this.held.slice(0, start);
+    return isUnfinished;
   }
 
   private *settle(isEnd: boolean): Work<Settled> {
@@ -85,11 +101,7 @@ export class TextStream {
 
   /** The first place at which a match may begin that the text so far cannot decide. */
   private undecidedFrom({ text }: Reading): number {
-    let place = text.length;
-    if (this.masks.named.length > 0) {
-      const farthest = Math.max(0, text.length - REACH.whole);
-      while (place > farthest && !isBreak(text, place - 1)) place--;
-    }
+    let place = this.masks.named.length > 0 ? lastWordStart(text) : text.length;
     if (this.masks.patterns.length > 0) {
       // A character outside the basic plane takes two places.
       const pairs = text.slice(-2 * this.reach).match(/[\ud800-\udbff]/g)?.length ?? 0;
