@@ -41,10 +41,10 @@ const zones = [
     message: IN_BROWSER,
   },
   {
-    target: 'console/src',
+    target: ['console/src', 'portal/src'],
     from: 'src',
     except: ['contract'],
-    message: 'The console may import only src/contract.',
+    message: 'The console and the portal may import only src/contract.',
   },
 ];
 
@@ -59,7 +59,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['src/**/*.ts', 'console/src/**/*.{ts,tsx}'],
+    files: ['src/**/*.ts', '{console,portal}/src/**/*.{ts,tsx}'],
     extends: [typescript.configs.recommendedTypeChecked],
     languageOptions: { parserOptions: { projectService: true } },
     plugins: { 'import-x': importX },
@@ -93,7 +93,7 @@ export default defineConfig(
     },
   },
   {
-    files: ['console/src/**/*.{ts,tsx}'],
+    files: ['{console,portal}/src/**/*.{ts,tsx}'],
     extends: [reactHooks.configs.flat.recommended],
     languageOptions: { globals: globals.browser },
     rules: {

@@ -9,6 +9,9 @@ description: Answers questions on the liturgical year, and looks up days in the 
 # Where callers reach the gateway. Needed behind a proxy, or when HOST is 0.0.0.0.
 # publicUrl: https://agents.example.com
 
+# Customers sign in at /portal, and from any MCP client that is given the gateway's URL.
+portal: true
+
 # With no `auth`, callers use tokens from `ostiary token`. To accept your OAuth server's instead:
 # auth:
 #   issuer: https://id.example.com

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { install } from './install.mjs';
 import { root, run } from './run.mjs';
 
-const SOURCES = ['src', 'console', 'prisma', 'package-lock.json'];
+const SOURCES = ['src', 'console', 'portal', 'prisma', 'package-lock.json'];
 const TOOLS = ['prisma', 'nest', 'vite'];
 
 function modified(path) {

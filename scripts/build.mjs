@@ -11,6 +11,7 @@ run('prisma generate --no-hints', {
 run('nest build');
 cpSync(join(root, 'src/metering/sql'), join(root, 'dist/metering/sql'), { recursive: true });
 run('vite build console --logLevel warn');
+run('vite build portal --logLevel warn');
 chmodSync(join(root, 'dist/cli/main.js'), 0o755);
 
 // Written last, so that an interrupted build is not mistaken for a finished one.

@@ -2,7 +2,7 @@
 
 import { HttpException, type ArgumentsHost } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
-import type { ErrorKind } from '../platform/errors.js';
+import type { ErrorKind, GatewayError } from '../platform/errors.js';
 import { sendProblem } from '../platform/http/reply.js';
 import { ErrorFilter, type ErrorWriter } from './error-filter.js';
 
@@ -14,10 +14,13 @@ export const PROBLEM_STATUSES: Partial<Record<ErrorKind, number>> = {
   rateLimited: 429,
 };
 
+export const statusOf = ({ kind, retryAfter }: GatewayError): number =>
+  PROBLEM_STATUSES[kind] ?? (retryAfter ? 503 : 500);
+
 /** The filter of every route that names no other. */
 export class DefaultErrorFilter extends ErrorFilter {
-  protected readonly write: ErrorWriter = (reply, { kind, detail, retryAfter }) =>
-    sendProblem(reply, PROBLEM_STATUSES[kind] ?? (retryAfter ? 503 : 500), detail);
+  protected readonly write: ErrorWriter = (reply, error) =>
+    sendProblem(reply, statusOf(error), error.detail);
 
   override catch(thrown: unknown, host: ArgumentsHost): void {
     if (!(thrown instanceof HttpException)) return super.catch(thrown, host);

@@ -13,6 +13,8 @@ import { warningsAbout } from './warnings/warnings.js';
 export interface Snapshot extends Readonly<FileSettings> {
   /** Where callers reach the gateway, without a trailing slash. */
   readonly publicUrl: string;
+  /** Whether the portal and the authorization server are on, by `portal` or by any `signIn`. */
+  readonly portal: boolean;
   /** The claims that are kept of a caller's token or grant. */
   readonly usedClaims: UsedClaims;
 }
@@ -39,10 +41,12 @@ export function loadSettings(variables: NodeJS.ProcessEnv = process.env): Settin
   requireFit(file, locked?.lock);
   const skills = allSkills(file, locked?.lock);
   const warnings = warningsAbout(file, [...skills.values()]).map(problemLine);
+  const portal = settings.portal || (settings.auth ?? []).some(({ signIn }) => signIn);
   return {
     environment,
     snapshot: {
       ...settings,
+      portal,
       skills,
       publicUrl: settings.publicUrl ?? urlOf(publicAddress),
       usedClaims: usedClaimsOf({ ...settings, skills }),

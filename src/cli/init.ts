@@ -12,6 +12,9 @@ name: My gateway
 # The address that callers use. Set it when a proxy stands in front.
 # publicUrl: https://agents.example.com
 
+# Customers sign in at /portal, and from any MCP client that is given the gateway's URL.
+portal: true
+
 # Without "auth", callers use tokens from: ostiary token --account acme --plan pro
 # auth:
 #   issuer: https://id.example.com

@@ -7,7 +7,7 @@ import type { AuthRefusal } from './refusal.js';
 const WINDOW_MS = 10_000;
 const LINES_PER_WINDOW = 10;
 
-type Door = 'a2a' | 'mcp' | 'admin';
+type Door = 'a2a' | 'mcp' | 'admin' | 'portal';
 
 interface Tally {
   since: number;
@@ -35,9 +35,9 @@ export class AuthLog {
       this.log.warn({ door, issuer, ...fields }, `Token not checked with the issuer: ${message}`);
   }
 
-  signInFailed(reason: SignInFailure, why: string): void {
-    const fields = this.countLine(`sign-in ${reason}`);
-    if (fields) this.log.warn({ reason, ...fields }, `An operator was not signed in: ${why}`);
+  signInFailed(who: 'An operator' | 'A customer', reason: SignInFailure, why: string): void {
+    const fields = this.countLine(`sign-in ${who} ${reason}`);
+    if (fields) this.log.warn({ reason, ...fields }, `${who} was not signed in: ${why}`);
   }
 
   keysFailed(issuer: string, { message }: IssuerError): void {

@@ -10,6 +10,7 @@ import { KeyUses } from './keys/key-uses.js';
 import { OperatorGuard } from './operators/operator-guard.js';
 import { ResourceMetadataController } from './resources.controller.js';
 import { OperatorSessions } from './operators/sessions.js';
+import { People } from './people/people.js';
 
 const shared = [
   ApiKeys,
@@ -21,6 +22,7 @@ const shared = [
   UsageBearerGuard,
   OperatorGuard,
   OperatorSessions,
+  People,
 ];
 
 @Module({

@@ -30,8 +30,8 @@ const oldRetryKeys = (before: number): Sweep => ({
   range: sql`deadline <= ${time(before)}`,
 });
 
-const oldSessions = (now: number): Sweep => ({
-  table: 'operator_sessions',
+const oldSessions = (table: 'operator_sessions' | 'portal_sessions', now: number): Sweep => ({
+  table,
   order: { expires_at: 'timestamptz' },
   range: sql`expires_at <= ${time(now)}`,
 });
@@ -80,7 +80,8 @@ export class Purge {
     const purge = (rows: Sweep) => sweep(this.database.adminPrisma, rows, { signal });
     await this.totals.catchUp(signal);
     for (const notes of oldMeterNotes(now)) await purge(notes);
-    await purge(oldSessions(now));
+    await purge(oldSessions('operator_sessions', now));
+    await purge(oldSessions('portal_sessions', now));
     const counts = {
       tasks: await purge(oldTasks(now - retention.tasks)),
       retry_keys: await purge(oldRetryKeys(now - retention.tasks)),

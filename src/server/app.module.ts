@@ -7,6 +7,7 @@ import { ConsoleModule } from '../api/admin/console.module.js';
 import { SignInModule } from '../api/admin/sign-in.controller.js';
 import { ApiModule } from '../api/api.module.js';
 import { McpModule } from '../api/mcp/mcp.controller.js';
+import { PortalModule } from '../api/portal/portal.module.js';
 import { DefaultErrorFilter } from '../api/problems.js';
 import { CallerUsageModule } from '../api/usage/usage.controller.js';
 import { CallsModule } from '../calls/calls.module.js';
@@ -31,6 +32,7 @@ import { ProbesController } from './probes.controller.js';
     A2aModule,
     McpModule,
     CallerUsageModule,
+    PortalModule,
     AdminApiModule,
     SignInModule,
     ConsoleModule,

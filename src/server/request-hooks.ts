@@ -29,14 +29,14 @@ export function addRequestHooks(
 
   fastify.addHook('onRequest', (request, reply, next) => {
     const isAdmin = listeners.isAdmin(request.raw);
+    const { url, config } = request.routeOptions;
+    const { listener = 'admin', body, cors = true } = config.serving ?? {};
     reply.header('x-request-id', request.id);
-    if (!isAdmin) reply.headers(CORS_HEADERS);
+    if (!isAdmin && cors) reply.headers(CORS_HEADERS);
     if (!isAdmin && request.method === 'OPTIONS' && request.url.startsWith('/.well-known/')) {
       return void reply.code(204).headers(DISCOVERY_PREFLIGHT).send();
     }
 
-    const { url, config } = request.routeOptions;
-    const { listener = 'admin', body } = config.serving ?? {};
     const isHere = listener === 'both' || listener === (isAdmin ? 'admin' : 'public');
     if (!url || !isHere) return sendNoSuchRoute(reply);
     if (!body) return next();

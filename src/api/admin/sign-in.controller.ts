@@ -14,7 +14,7 @@ import {
 } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Catalog, CatalogModule } from '../../catalog/catalog.js';
-import { perSnapshot } from '../../catalog/snapshot.js';
+import type { OperatorsConfig } from '../../catalog/file/auth-schema.js';
 import { PAGES } from '../../contract/console/pages.js';
 import { ProblemError } from '../../contract/problem.js';
 import {
@@ -27,21 +27,24 @@ import { AuthLog } from '../../identity/auth-log.js';
 import { senderOf } from '../../identity/guards.js';
 import { IdentityModule } from '../../identity/identity.module.js';
 import { IssuerError } from '../../identity/issuers/issuer-client.js';
-import { attemptCookie, sessionCookie } from '../../identity/operators/cookies.js';
-import { SignInRefusal } from '../../identity/operators/person.js';
-import { IdentityProvider } from '../../identity/operators/provider.js';
-import { OperatorSessions } from '../../identity/operators/sessions.js';
+import { signInRules, type Person } from '../../identity/operators/person.js';
+import { OperatorSessions, sessionCookie } from '../../identity/operators/sessions.js';
+import { Cookie } from '../../identity/sign-in/cookies.js';
+import { ATTEMPT_MS, IdentityProvider, SignInRefusal } from '../../identity/sign-in/provider.js';
 import { ChangeStore } from '../../metering/policy/change-store.js';
 import { Database } from '../../platform/database/database.js';
 import { isDatabaseDown } from '../../platform/database/errors.js';
+import { perObject } from '../../platform/memo.js';
 import { PlatformModule } from '../../platform/platform.module.js';
+import { queryOf } from '../portal/page.js';
 import { ProblemFilter } from './problem.js';
 
-const ATTEMPT_MS = 15 * 60_000;
+/** Marks a sign-in in progress. It is Lax so that the browser sends it after the redirect back. */
+const attemptCookie = new Cookie('ostiary-sign-in', 'Lax');
 
-const providerOf = perSnapshot(({ operators }) => operators && new IdentityProvider(operators));
-
-const queryOf = ({ url }: FastifyRequest) => new URLSearchParams(url.replace(/^[^?]*/, ''));
+const providerOf = perObject(
+  (config: OperatorsConfig) => new IdentityProvider(signInRules(config)),
+);
 
 const consoleAfter = (outcome: SignInFailure | 'done'): string =>
   `${PAGES.overview}#${OUTCOME_PARAMETER}=${outcome}`;
@@ -72,17 +75,16 @@ class SignInController {
 
   @Get(SIGN_IN_PATHS.start)
   begin(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
-    return this.redirect(reply, async (provider) => {
+    return this.redirect(reply, async (provider, config) => {
       const { url, attempt } = await provider.begin({ asksAgain: queryOf(request).has('again') });
-      attemptCookie.set(reply, provider.config, attempt, ATTEMPT_MS);
+      attemptCookie.set(reply, config, attempt, ATTEMPT_MS);
       return url.href;
     });
   }
 
   @Get(SIGN_IN_PATHS.callback)
   finish(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
-    return this.redirect(reply, async (provider) => {
-      const { config } = provider;
+    return this.redirect(reply, async (provider, config) => {
       const attempt = attemptCookie.read(request, config);
       const person = await provider.finish(queryOf(request), attempt, senderOf(request));
       const cookie = await this.database.adminPrisma.$transaction(async (transaction) => {
@@ -117,15 +119,16 @@ class SignInController {
   /** Sends the browser where `step` says, or else to the console, which says what went wrong. */
   private async redirect(
     reply: FastifyReply,
-    step: (provider: IdentityProvider) => Promise<string>,
+    step: (provider: IdentityProvider<Person>, config: OperatorsConfig) => Promise<string>,
   ) {
-    const provider = providerOf(this.catalog.current);
-    if (!provider) throw new ProblemError(404, 'This gateway has no "operators" to sign in with.');
-    const location = await step(provider).catch((error: unknown) => {
+    const { operators } = this.catalog.current;
+    if (!operators) throw new ProblemError(404, 'This gateway has no "operators" to sign in with.');
+    const location = await step(providerOf(operators), operators).catch((error: unknown) => {
       const isExpected = error instanceof SignInRefusal || error instanceof IssuerError;
       if (!isExpected && !isDatabaseDown(error)) throw error;
       const failure = error instanceof SignInRefusal ? error.failure : 'unavailable';
-      this.log.signInFailed(failure, isExpected ? error.message : 'the database is not answering');
+      const why = isExpected ? error.message : 'the database is not answering';
+      this.log.signInFailed('An operator', failure, why);
       return consoleAfter(failure);
     });
     const headers = { location, 'cache-control': 'no-store', 'referrer-policy': 'no-referrer' };

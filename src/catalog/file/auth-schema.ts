@@ -58,6 +58,21 @@ const issuerSchema = section({
   })
     .optional()
     .describe('How to ask the issuer about an opaque token.'),
+  signIn: section({
+    clientId: text.describe("The portal's client id there."),
+    clientSecret: text.describe("That client's secret."),
+    scopes: scopes
+      .optional()
+      .describe(
+        "The scopes beside `openid`. Default: `advertisedScopes` and, where offered, `profile`, `email` and the claims' names.",
+      ),
+    ttl: duration('1s', '1y')
+      .prefault('7d')
+      .describe('How long grants and own keys work after a sign-in.'),
+    keys: flag.default(false).describe('Lets people who sign in here make their own API keys.'),
+  })
+    .optional()
+    .describe('Lets customers sign in here with OpenID Connect. It turns the portal on.'),
   proxy: proxy.optional().describe('An HTTP proxy through which to reach the issuer.'),
 }).transform((entry) => ({
   ...entry,

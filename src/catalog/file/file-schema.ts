@@ -6,7 +6,7 @@ import { rulesSchema } from '../rules/rule-schema.js';
 import { authPath, authSchema, operatorsSchema } from './auth-schema.js';
 import { serviceSchema } from './service-schema.js';
 import { handWrittenSkill, skillSchema } from './skill-schema.js';
-import { count, duration, httpUrl, name, named, section, text } from './values.js';
+import { count, duration, flag, httpUrl, name, named, section, text } from './values.js';
 import { webhooksSchema } from './webhook-schema.js';
 
 // Bodies are held as one string, and a reply appears twice in a task.
@@ -37,6 +37,9 @@ const shape = section({
   auth: authSchema
     .optional()
     .describe('The OAuth issuers whose tokens callers use. Default: local tokens.'),
+  portal: flag
+    .default(false)
+    .describe('Serves the customer portal, and lets MCP clients sign their users in.'),
   operators: operatorsSchema
     .optional()
     .describe('Lets operators sign in to the console with OpenID Connect.'),

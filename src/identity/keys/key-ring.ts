@@ -128,6 +128,10 @@ export class KeyRing implements OnModuleInit, OnApplicationShutdown {
     return key?.hash === keyHash ? key : undefined;
   }
 
+  byId(id: string): HeldKey | undefined {
+    return this.copy.keys.get(id);
+  }
+
   /** `credential` is a key's id or a token's `jti`. */
   isRevoked(credential: string | null): boolean {
     if (credential === null) return false;

@@ -1,29 +1,19 @@
 // Reads an operator's name and role from an identity provider's claims.
 
 import type { OperatorsConfig } from '../../catalog/file/auth-schema.js';
-import type { SignInFailure } from '../../contract/console/sign-in.js';
+import { SIGN_IN_PATHS } from '../../contract/console/sign-in.js';
 import { ROLES } from '../../contract/roles.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import { claimWords } from '../tokens/claims.js';
 import { MAX_ID_BYTES, storedBytes, type OperatorRole } from '../identity.js';
-import { gotExpected, AuthRefusal, show } from '../refusal.js';
+import { gotExpected, show } from '../refusal.js';
+import { SignInRefusal, type SignInRules } from '../sign-in/provider.js';
 
 export interface Person {
   subject: string;
   name: string;
   /** The values of the role claim that `operators.roles` lists. */
   claimed: string[];
-}
-
-/** Why a sign-in failed. The message is for the log, and never holds a code or a token. */
-export class SignInRefusal extends AuthRefusal {
-  constructor(
-    readonly failure: SignInFailure,
-    evidence: string,
-  ) {
-    super('sign-in failed', evidence);
-    this.message = evidence;
-  }
 }
 
 const isListed = (value: string, listed: string[]): boolean =>
@@ -34,7 +24,7 @@ export function roleOf(claimed: string[], { roles }: OperatorsConfig): OperatorR
   return ROLES.find(gives);
 }
 
-export function nameIn(claims: JsonObject, { nameClaim }: OperatorsConfig): string | undefined {
+function nameIn(claims: JsonObject, { nameClaim }: OperatorsConfig): string | undefined {
   // An address that the provider calls unverified may be somebody else's.
   const isUnverified = claimWords(claims, 'email_verified').includes('false');
   const usual = [...(isUnverified ? [] : ['email']), 'preferred_username'];
@@ -44,7 +34,7 @@ export function nameIn(claims: JsonObject, { nameClaim }: OperatorsConfig): stri
 }
 
 /** Throws SignInRefusal for someone with no role. */
-export function personIn(subject: string, claims: JsonObject, config: OperatorsConfig): Person {
+function personIn(subject: string, claims: JsonObject, config: OperatorsConfig): Person {
   if (subject === '' || storedBytes(subject) > MAX_ID_BYTES) {
     throw new SignInRefusal('refused', `sub: expected from 1 to ${MAX_ID_BYTES} bytes`);
   }
@@ -55,4 +45,17 @@ export function personIn(subject: string, claims: JsonObject, config: OperatorsC
 
   const evidence = gotExpected(values, `a value from operators.roles in ${show(config.roleClaim)}`);
   throw new SignInRefusal('no_role', `${show(name)} has no role: ${evidence}`);
+}
+
+export function signInRules(config: OperatorsConfig): SignInRules<Person> {
+  const hasRoleClaim = (claims: JsonObject) => claimWords(claims, config.roleClaim).length > 0;
+  return {
+    ...config,
+    setting: 'operators.issuer',
+    redirectUri: config.url + SIGN_IN_PATHS.callback,
+    wantedClaims: [config.roleClaim],
+    isComplete: (claims) => hasRoleClaim(claims) && nameIn(claims, config) !== undefined,
+    canDoWithoutUserInfo: hasRoleClaim,
+    personIn: ({ sub, claims }) => personIn(sub, claims, config),
+  };
 }

@@ -6,7 +6,7 @@
 import { Injectable } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
 import { LRUCache } from 'lru-cache';
-import { createHmac, hash, randomBytes, randomUUID, timingSafeEqual } from 'node:crypto';
+import { hash, randomUUID } from 'node:crypto';
 import type { OperatorsConfig } from '../../catalog/file/auth-schema.js';
 import { Catalog } from '../../catalog/catalog.js';
 import { ProblemError } from '../../contract/problem.js';
@@ -16,27 +16,19 @@ import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import type { Operator } from '../identity.js';
 import { KeyRing } from '../keys/key-ring.js';
 import { AuthRefusal } from '../refusal.js';
-import { isFromConsole, sessionCookie } from './cookies.js';
+import { Cookie, CookieSigner, isFromSite } from '../sign-in/cookies.js';
 import { roleOf, type Person } from './person.js';
 
 // Repeated sign-ins must not fill the table, so one more than this ends the oldest session.
 const MAX_PER_PERSON = 20;
-const COOKIE = /^[\w-]{43}\.[\w-]{43}$/;
+
+export const sessionCookie = new Cookie('ostiary-session', 'Strict');
 
 const digestOf = (cookie: string): string => hash('sha256', cookie, 'base64url');
 
-/** Signs a cookie. Changing the provider, client, secret or role claim ends every session. */
-function sealed(random: string, { issuer, clientId, clientSecret, roleClaim }: OperatorsConfig) {
-  const text = JSON.stringify(['ostiary session', issuer, clientId, roleClaim, random]);
-  return `${random}.${createHmac('sha256', clientSecret).update(text).digest('base64url')}`;
-}
-
-function isSealed(cookie: string, config: OperatorsConfig): boolean {
-  const [random = ''] = cookie.split('.');
-  return (
-    COOKIE.test(cookie) && timingSafeEqual(Buffer.from(cookie), Buffer.from(sealed(random, config)))
-  );
-}
+/** Changing the provider, client, secret or role claim ends every session. */
+const signerOf = ({ issuer, clientId, clientSecret, roleClaim }: OperatorsConfig) =>
+  new CookieSigner(clientSecret, ['ostiary session', issuer, clientId, roleClaim]);
 
 function operatorOf({ id, name, claimed }: OperatorSession, config: OperatorsConfig) {
   const role = roleOf(claimed.map(fromStored), config);
@@ -72,8 +64,8 @@ export class OperatorSessions {
   async operatorOf(request: FastifyRequest): Promise<Operator | undefined> {
     const config = this.catalog.current.operators;
     const cookie = config && sessionCookie.read(request, config);
-    if (!cookie || !isSealed(cookie, config)) return undefined;
-    if (!isFromConsole(request, config)) {
+    if (!cookie || !signerOf(config).hasSigned(cookie)) return undefined;
+    if (!isFromSite(request, config)) {
       const detail = `A session works only from the console's own pages, at ${config.url}.`;
       throw new ProblemError(403, `${detail} A program needs a token.`);
     }
@@ -101,7 +93,7 @@ export class OperatorSessions {
     });
     await db.operatorSession.deleteMany({ where: { id: { in: surplus.map(({ id }) => id) } } });
 
-    const cookie = sealed(randomBytes(32).toString('base64url'), config);
+    const cookie = signerOf(config).newValue();
     const data = {
       id: randomUUID(),
       digest: digestOf(cookie),

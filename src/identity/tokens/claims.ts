@@ -98,8 +98,11 @@ export function checkAudience(claims: JsonObject, auth: AuthConfig, publicUrl: s
   throw new AuthRefusal('wrong audience', gotExpected(claims.aud, expected));
 }
 
+export const scopesIn = (claims: JsonObject): string[] =>
+  SCOPE_CLAIMS.flatMap((name) => claimWords(claims, name));
+
 export function checkScopes(claims: JsonObject, auth: AuthConfig): void {
-  const granted = SCOPE_CLAIMS.flatMap((name) => claimWords(claims, name));
+  const granted = scopesIn(claims);
   if (auth.requiredScopes.every((scope) => granted.includes(scope))) return;
   throw new AuthRefusal('missing scope', gotExpected(granted, show(auth.requiredScopes)));
 }

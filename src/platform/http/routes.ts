@@ -9,6 +9,8 @@ export interface Serving {
    * 64 KiB. By default the body is discarded.
    */
   body?: 'large' | 'small';
+  /** False for the pages that a cookie opens. By default, any origin may read a public reply. */
+  cors?: false;
 }
 
 declare module 'fastify' {
@@ -20,5 +22,5 @@ declare module 'fastify' {
 export const Served = (serving: Serving): MethodDecorator => RouteConfig({ serving });
 
 /** A route on the public listener. */
-export const Public = (options: Pick<Serving, 'body'> = {}): MethodDecorator =>
+export const Public = (options: Omit<Serving, 'listener'> = {}): MethodDecorator =>
   Served({ listener: 'public', ...options });

@@ -1,4 +1,4 @@
-// The OpenID Connect authorization code flow with the operators' identity provider.
+// The OpenID Connect authorization code flow with an identity provider, for operators or customers.
 // - An attempt is one random value in the browser's cookie. The gateway holds nothing for it, so
 //   any replica can finish it and anonymous requests use no storage.
 // - Anonymous requests cause a bounded number of requests to the provider.
@@ -6,20 +6,53 @@
 
 import { hash, randomBytes } from 'node:crypto';
 import type * as OpenId from 'openid-client';
-import type { OperatorsConfig } from '../../catalog/file/auth-schema.js';
-import { SIGN_IN_PATHS } from '../../contract/console/sign-in.js';
+import type { SignInFailure } from '../../contract/console/sign-in.js';
 import { ClientSecret } from '../../platform/http/client-secret.js';
 import type { SmallRequest } from '../../platform/http/client.js';
 import type { JsonObject } from '../../platform/json/json.js';
-import { claimWords, CLOCK_SKEW_SECONDS } from '../tokens/claims.js';
+import { CLOCK_SKEW_SECONDS, scopesIn } from '../tokens/claims.js';
 import { IssuerClient, issuerDeadline, IssuerError, urlForLog } from '../issuers/issuer-client.js';
 import { discover } from '../issuers/issuer-metadata.js';
 import { LookupRations } from '../issuers/lookup-rations.js';
-import { show } from '../refusal.js';
-import { nameIn, personIn, SignInRefusal, type Person } from './person.js';
+import { parseJwt } from '../issuers/issuer.js';
+import { AuthRefusal, show } from '../refusal.js';
 
+/** How long a person may take at the provider. */
+export const ATTEMPT_MS = 15 * 60_000;
 const REMEMBER_METADATA_MS = 60_000;
 const REMEMBER_FAILURE_MS = 2000;
+
+/** Why a sign-in failed. The message is for the log, and never holds a code or a token. */
+export class SignInRefusal extends AuthRefusal {
+  constructor(
+    readonly failure: SignInFailure,
+    evidence: string,
+  ) {
+    super('sign-in failed', evidence);
+    this.message = evidence;
+  }
+}
+
+/** Which provider to use, what to ask of it, and how to read a person from its answer. */
+export interface SignInRules<Person> {
+  issuer: string;
+  clientId: string;
+  clientSecret: string;
+  proxy?: string;
+  redirectUri: string;
+  /** The configuration key that names the issuer, for an error's advice. */
+  setting: string;
+  /** The scopes to ask for beside `openid`. By default, `neededScopes` and those of `wantedClaims`. */
+  scopes?: string[];
+  neededScopes?: string[];
+  wantedClaims: string[];
+  /** Whether the ID token's claims are enough, so that UserInfo need not be asked. */
+  isComplete(claims: JsonObject): boolean;
+  /** Whether the sign-in goes on after the request for UserInfo has failed. */
+  canDoWithoutUserInfo(claims: JsonObject, error: Error): boolean;
+  /** `granted` has the scopes of the access token. Throws AuthRefusal. */
+  personIn(answer: { sub: string; claims: JsonObject; granted: string[] }): Person;
+}
 
 interface Discovered {
   openId: typeof OpenId;
@@ -45,14 +78,14 @@ function explain(thrown: unknown): Error {
   return new SignInRefusal('refused', `${message}${detail ? `: ${show(detail)}` : ''}`);
 }
 
-export class IdentityProvider {
+export class IdentityProvider<Person> {
   private readonly client: IssuerClient;
   private readonly rations = new LookupRations();
   private secret?: ClientSecret;
   private remembered?: { connection: Promise<Discovered>; until: number };
 
-  constructor(readonly config: OperatorsConfig) {
-    this.client = new IssuerClient(config.proxy);
+  constructor(private readonly rules: SignInRules<Person>) {
+    this.client = new IssuerClient(rules.proxy);
   }
 
   /** The provider's sign-in URL, and the value for the attempt cookie. Throws IssuerError. */
@@ -61,8 +94,8 @@ export class IdentityProvider {
     const attempt = randomBytes(32).toString('base64url');
     const { pkceCodeVerifier, expectedState, expectedNonce } = checksOf(attempt);
     const url = openId.buildAuthorizationUrl(configuration, {
-      redirect_uri: this.redirectUri,
-      scope: this.scopesAmong(configuration.serverMetadata().scopes_supported).join(' '),
+      redirect_uri: this.rules.redirectUri,
+      scope: this.scopesFor(configuration).join(' '),
       state: expectedState,
       nonce: expectedNonce,
       code_challenge: await openId.calculatePKCECodeChallenge(pkceCodeVerifier),
@@ -88,38 +121,46 @@ export class IdentityProvider {
     return this.rations.run(attempt, source, () => this.redeem(answer, attempt));
   }
 
-  private get redirectUri(): string {
-    return this.config.url + SIGN_IN_PATHS.callback;
-  }
-
   /** Some providers give a claim only for a scope of its name, and some refuse an unknown scope. */
-  private scopesAmong(listed?: string[]): string[] {
+  private scopesFor(configuration: OpenId.Configuration): string[] {
+    const listed = configuration.serverMetadata().scopes_supported;
     const supported = Array.isArray(listed) ? listed : ['profile', 'email'];
-    const { scopes, roleClaim } = this.config;
-    const usual = ['profile', 'email', roleClaim].filter((scope) => supported.includes(scope));
-    return [...new Set(['openid', ...(scopes ?? usual)])];
+    const { scopes, neededScopes = [], wantedClaims } = this.rules;
+    const usual = ['profile', 'email', ...wantedClaims].filter((scope) =>
+      supported.includes(scope),
+    );
+    return [...new Set(['openid', ...(scopes ?? [...usual, ...neededScopes])])];
   }
 
   private async redeem(answer: URLSearchParams, attempt: string): Promise<Person> {
     const { openId, configuration } = await this.connection();
-    const address = new URL(`${this.redirectUri}?${answer.toString()}`);
+    const address = new URL(`${this.rules.redirectUri}?${answer.toString()}`);
     const tokens = await openId
       .authorizationCodeGrant(configuration, address, checksOf(attempt))
       .catch((error: unknown) => Promise.reject(explain(error)));
     // With a nonce to check, openid-client insists on an ID token.
-    const idToken = tokens.claims()!;
-    let claims = idToken as JsonObject;
+    const { sub } = tokens.claims()!;
+    // It is parsed again, because openid-client rounds long numeric ids.
+    let claims = parseJwt(tokens.id_token!)?.claims ?? {};
 
     // A provider may keep the person's claims for its UserInfo endpoint.
-    const hasRoleClaim = claimWords(claims, this.config.roleClaim).length > 0;
-    const isComplete = hasRoleClaim && nameIn(claims, this.config) !== undefined;
-    if (!isComplete && configuration.serverMetadata().userinfo_endpoint) {
-      const more = await openId
-        .fetchUserInfo(configuration, tokens.access_token, idToken.sub)
-        .catch((error: unknown) => (hasRoleClaim ? {} : Promise.reject(explain(error))));
-      claims = { ...more, ...claims };
+    if (!this.rules.isComplete(claims) && configuration.serverMetadata().userinfo_endpoint) {
+      try {
+        claims = { ...(await this.userInfo(tokens.access_token, sub)), ...claims };
+      } catch (thrown) {
+        const error = explain(thrown);
+        if (!this.rules.canDoWithoutUserInfo(claims, error)) throw error;
+      }
     }
-    return personIn(idToken.sub, claims, this.config);
+    // A reply with no `scope` grants all that was asked for (RFC 6749, 5.1), unless its token differs.
+    const access = parseJwt(tokens.access_token)?.claims;
+    const stated = tokens.scope?.split(' ') ?? (access ? [] : this.scopesFor(configuration));
+    return this.rules.personIn({ sub, claims, granted: [...stated, ...scopesIn(access ?? {})] });
+  }
+
+  private async userInfo(accessToken: string, sub: string): Promise<JsonObject> {
+    const { openId, configuration } = await this.connection();
+    return openId.fetchUserInfo(configuration, accessToken, sub);
   }
 
   private connection(): Promise<Discovered> {
@@ -132,13 +173,13 @@ export class IdentityProvider {
   }
 
   private async connect(): Promise<Discovered> {
-    const { issuer, clientId, clientSecret } = this.config;
-    // Imported late, so that a gateway without `operators` never loads it.
+    const { issuer, clientId, clientSecret, setting } = this.rules;
+    // Imported late, so that a gateway where nobody signs in never loads it.
     const openId = await import('openid-client');
     const metadata = await discover(this.client, {
       issuer,
       endpoints: ['authorization_endpoint', 'token_endpoint', 'jwks_uri'],
-      advice: 'Check operators.issuer',
+      advice: `Check ${setting}`,
       signal: issuerDeadline(),
     });
     const server: OpenId.ServerMetadata = metadata;

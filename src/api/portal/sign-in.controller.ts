@@ -1,0 +1,134 @@
+// Signing in to the portal and the consent page, and out again.
+// - Nothing is stored until someone has proved who they are.
+// - Wrong keys lock nobody out: a key cannot be guessed, and the key ring bounds their cost.
+
+import { Controller, Get, Post, Req, Res, UseFilters, UseGuards } from '@nestjs/common';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { Catalog } from '../../catalog/catalog.js';
+import { PORTAL_PATHS } from '../../contract/portal.js';
+import { ProblemError } from '../../contract/problem.js';
+import { AuthLog } from '../../identity/auth-log.js';
+import { senderOf } from '../../identity/guards.js';
+import { IssuerError } from '../../identity/issuers/issuer-client.js';
+import { providersOf } from '../../identity/people/issuer-sign-in.js';
+import { People } from '../../identity/people/people.js';
+import { AuthRefusal } from '../../identity/refusal.js';
+import { Cookie } from '../../identity/sign-in/cookies.js';
+import { ATTEMPT_MS, SignInRefusal } from '../../identity/sign-in/provider.js';
+import { Public } from '../../platform/http/routes.js';
+import { PageErrorFilter, PageGuard } from './page-guard.js';
+import { formOf, pathOf, queryOf, redirect, signInUrl } from './page.js';
+import { sendSignInPage, type Failure } from './sign-in-page.js';
+
+// It has to fit in a cookie, and in the 4 KiB that nginx allows a reply's headers by default.
+const MAX_NEXT_LENGTH = 3500;
+
+/** Holds a sign-in in progress: its random value, its issuer and where it leads. */
+const attemptCookie = new Cookie('ostiary-portal-sign-in', 'Lax');
+
+/** Where to go after signing in. Anything but a path below `publicUrl` gives the portal. */
+function nextIn(fields: URLSearchParams): string {
+  const next = fields.get('next') ?? '';
+  if (next.length > MAX_NEXT_LENGTH) {
+    throw new ProblemError(
+      400,
+      `The link that you followed is over ${MAX_NEXT_LENGTH} characters.`,
+    );
+  }
+  // Segments have no dots or escapes, so the path cannot leave its folder or name another host.
+  return /^(\/[\w-]+)+(\?[!-~]*)?$/.test(next) ? next : PORTAL_PATHS.home;
+}
+
+function failureOf(error: AuthRefusal | IssuerError): Exclude<Failure, 'key'> {
+  if (error instanceof IssuerError) return 'unavailable';
+  return error instanceof SignInRefusal && error.failure !== 'no_role' ? error.failure : 'refused';
+}
+
+@Controller()
+@UseGuards(PageGuard)
+@UseFilters(PageErrorFilter)
+export class PortalSignInController {
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly people: People,
+    private readonly log: AuthLog,
+  ) {}
+
+  @Public({ cors: false })
+  @Get(PORTAL_PATHS.signIn)
+  page(@Req() request: FastifyRequest, @Res() reply: FastifyReply): void {
+    sendSignInPage(reply, this.catalog.current, nextIn(queryOf(request)));
+  }
+
+  @Public({ cors: false, body: 'small' })
+  @Post(PORTAL_PATHS.signIn)
+  async withKey(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
+    const form = formOf(request);
+    const next = nextIn(form);
+    try {
+      await this.people.signInWithKey(reply, form.get('key')?.trim() ?? '');
+      redirect(reply, pathOf(this.catalog.current, next));
+    } catch (error) {
+      if (!(error instanceof AuthRefusal)) throw error;
+      this.log.refused('portal', error);
+      sendSignInPage(reply, this.catalog.current, next, 'key');
+    }
+  }
+
+  @Public({ cors: false })
+  @Get(PORTAL_PATHS.signInAtIssuer)
+  begin(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
+    const query = queryOf(request);
+    const [issuer, next] = [query.get('issuer') ?? '', nextIn(query)];
+    return this.explainingFailure(reply, next, async () => {
+      const { url, attempt } = await this.providerOf(issuer).begin({ asksAgain: false });
+      const value = new URLSearchParams({ attempt, issuer, next }).toString();
+      attemptCookie.set(reply, this.site, value, ATTEMPT_MS);
+      redirect(reply, url.href);
+    });
+  }
+
+  @Public({ cors: false })
+  @Get(PORTAL_PATHS.callback)
+  finish(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
+    const begun = new URLSearchParams(attemptCookie.read(request, this.site));
+    const next = nextIn(begun);
+    return this.explainingFailure(reply, next, async () => {
+      const provider = this.providerOf(begun.get('issuer') ?? '');
+      const attempt = begun.get('attempt') ?? undefined;
+      const arrival = await provider.finish(queryOf(request), attempt, senderOf(request));
+      await this.people.signInAtIssuer(reply, arrival);
+      attemptCookie.clear(reply, this.site);
+      redirect(reply, pathOf(this.catalog.current, next));
+    });
+  }
+
+  @Public({ cors: false, body: 'small' })
+  @Post(PORTAL_PATHS.signOut)
+  async signOut(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
+    await this.people.signOut(reply);
+    redirect(reply, signInUrl(this.catalog.current, nextIn(formOf(request))));
+  }
+
+  private get site() {
+    return { url: this.catalog.current.publicUrl };
+  }
+
+  private providerOf(issuer: string) {
+    const provider = providersOf(this.catalog.current).get(issuer);
+    if (!provider) throw new SignInRefusal('stale', 'the request names no issuer that has signIn');
+    return provider;
+  }
+
+  /** If `step` fails at the issuer, shows the sign-in page again with the reason. */
+  private async explainingFailure(reply: FastifyReply, next: string, step: () => Promise<void>) {
+    try {
+      await step();
+    } catch (error) {
+      if (!(error instanceof AuthRefusal || error instanceof IssuerError)) throw error;
+      const failure = failureOf(error);
+      this.log.signInFailed('A customer', failure, error.message);
+      sendSignInPage(reply, this.catalog.current, next, failure);
+    }
+  }
+}

@@ -1,0 +1,148 @@
+// The customers who are signed in to the portal and the consent page.
+// - A session is a row, read at each request, so it works and ends on every replica at once.
+// - Only a digest of its cookie is stored. The cookie is signed, so forged ones cost no query.
+// - It allows no more than what made it: it ends with its key, or with its issuer's `signIn`.
+
+import { Injectable } from '@nestjs/common';
+import type { FastifyReply, FastifyRequest } from 'fastify';
+import { LRUCache } from 'lru-cache';
+import { hash, randomUUID } from 'node:crypto';
+import { Catalog } from '../../catalog/catalog.js';
+import type { NameSet } from '../../contract/patterns.js';
+import { PERIOD_MS } from '../../contract/periods.js';
+import { Database } from '../../platform/database/database.js';
+import type { PortalSession } from '../../platform/database/generated/client.js';
+import { fromStored, toStored } from '../../platform/database/stored-text.js';
+import { Environment } from '../../platform/environment.js';
+import { parseJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
+import type { Owner } from '../../tasks/task.js';
+import { ApiKeys } from '../keys/api-keys.js';
+import { KeyRing } from '../keys/key-ring.js';
+import { keyStatus } from '../keys/key-store.js';
+import { Cookie, CookieSigner } from '../sign-in/cookies.js';
+import { plansIn } from '../tokens/claims.js';
+import { deriveKey, loadSecret } from '../tokens/secret.js';
+import { signInEntries, type Arrival } from './issuer-sign-in.js';
+
+const SESSION_MS = 12 * PERIOD_MS.hour;
+// Repeated sign-ins must not fill the table, so one more than this ends the oldest session.
+const MAX_PER_PERSON = 20;
+
+// It is Lax so that the browser sends it when a client opens the consent page.
+const sessionCookie = new Cookie('ostiary-portal', 'Lax');
+
+const digestOf = (cookie: string): string => hash('sha256', cookie, 'base64url');
+
+export interface Person extends Owner {
+  sessionId: string;
+  /** The plans that the key or the claims name, best first. The configuration may lack any of them. */
+  plans: string[];
+  /** The only skills that they may use, if their key names some. */
+  skills?: NameSet;
+  proof:
+    | { kind: 'key'; keyId: string }
+    /** `endsAt` is `signIn.ttl` after the sign-in. */
+    | { kind: 'issuer'; issuer: string; claims: JsonObject; endsAt: Date };
+}
+
+type StoredProof = Pick<PortalSession, 'keyId' | 'issuer' | 'claims'>;
+
+@Injectable()
+export class People {
+  /** The digests of ended sessions' cookies, so that each costs only one query. */
+  private readonly ended = new LRUCache<string, true>({ max: 1000 });
+  private readonly signer: CookieSigner;
+
+  constructor(
+    private readonly catalog: Catalog,
+    private readonly database: Database,
+    private readonly keys: ApiKeys,
+    private readonly ring: KeyRing,
+    environment: Environment,
+  ) {
+    this.signer = new CookieSigner(deriveKey(loadSecret(environment), 'portal sessions'));
+  }
+
+  /** Who is signed in, if anyone. It does not check which site made the request. */
+  async signedIn(request: FastifyRequest): Promise<Person | undefined> {
+    const digest = this.digestIn(request);
+    if (!digest || this.ended.has(digest)) return undefined;
+    const session = await this.sessions.findUnique({ where: { digest } });
+    if (!session) {
+      this.ended.set(digest, true);
+      return undefined;
+    }
+    await this.ring.whenRecent();
+    return session.expiresAt > new Date() ? this.personOf(session) : undefined;
+  }
+
+  /** Throws AuthRefusal for anything but a caller's active key. */
+  async signInWithKey(reply: FastifyReply, key: string): Promise<void> {
+    const { principal } = await this.keys.caller(key);
+    await this.start(reply, principal, { keyId: principal.credential, issuer: null, claims: null });
+  }
+
+  signInAtIssuer(reply: FastifyReply, arrival: Arrival): Promise<void> {
+    const claims = stringifyJson(arrival.claims);
+    return this.start(reply, arrival, { keyId: null, issuer: arrival.entry.issuer, claims });
+  }
+
+  async signOut(reply: FastifyReply): Promise<void> {
+    const digest = this.digestIn(reply.request);
+    if (digest && !this.ended.has(digest)) {
+      await this.sessions.deleteMany({ where: { digest } });
+      this.ended.set(digest, true);
+    }
+    sessionCookie.clear(reply, this.site);
+  }
+
+  private get sessions() {
+    return this.database.adminPrisma.portalSession;
+  }
+
+  private get site() {
+    return { url: this.catalog.current.publicUrl };
+  }
+
+  private digestIn(request: FastifyRequest): string | undefined {
+    const cookie = sessionCookie.read(request, this.site);
+    return cookie && this.signer.hasSigned(cookie) ? digestOf(cookie) : undefined;
+  }
+
+  private async start(reply: FastifyReply, { account, subject }: Owner, proof: StoredProof) {
+    const owner = { account: toStored(account), subject: toStored(subject) };
+    const cookie = this.signer.newValue();
+    const signedInAt = new Date();
+    const times = { signedInAt, expiresAt: new Date(signedInAt.getTime() + SESSION_MS) };
+    const data = { id: randomUUID(), digest: digestOf(cookie), ...owner, ...proof, ...times };
+    await this.sessions.create({ data });
+    // Each key has its own allowance, so that the holder of one cannot sign out another's.
+    const surplus = await this.sessions.findMany({
+      where: { ...owner, keyId: proof.keyId },
+      orderBy: { signedInAt: 'desc' },
+      skip: MAX_PER_PERSON,
+    });
+    await this.sessions.deleteMany({ where: { id: { in: surplus.map(({ id }) => id) } } });
+    sessionCookie.set(reply, this.site, cookie, SESSION_MS);
+  }
+
+  private personOf(session: PortalSession): Person | undefined {
+    const { id: sessionId, keyId, signedInAt } = session;
+    const owner = { account: fromStored(session.account), subject: fromStored(session.subject) };
+    if (keyId !== null) {
+      const key = this.ring.byId(keyId);
+      if (!key || keyStatus(key, Date.now()) !== 'active') return undefined;
+      const plans = key.plan === null ? [] : [key.plan];
+      return { sessionId, ...owner, plans, skills: key.skills, proof: { kind: 'key', keyId } };
+    }
+    const entry = signInEntries(this.catalog.current).find(
+      ({ issuer }) => issuer === session.issuer,
+    );
+    if (!entry) return undefined;
+    const endsAt = new Date(signedInAt.getTime() + entry.signIn.ttl);
+    if (endsAt <= new Date()) return undefined;
+    const claims = parseJsonObject(session.claims ?? '') ?? {};
+    const proof = { kind: 'issuer', issuer: entry.issuer, claims, endsAt } as const;
+    return { sessionId, ...owner, plans: plansIn(claims, entry), proof };
+  }
+}
