@@ -28,7 +28,7 @@ export async function openDoors(auth) {
   });
   const settings = {
     environment: new Environment({ OSTIARY_SECRET: SECRET }),
-    snapshot: { ...file, publicUrl: PUBLIC_URL },
+    snapshot: { ...file, publicUrl: PUBLIC_URL, usedClaims: [] },
   };
   const lines = [];
   const write = (fields, message) => lines.push({ ...fields, message });

@@ -35,6 +35,7 @@ describe('a good token', () => {
       client: 'app',
       credential: 'a1',
       claimedPlan: 'pro',
+      claims: {},
     });
   });
 

@@ -17,6 +17,7 @@ afterAll(async () => {
 test.each(['a2a', 'mcp'])('a caller token opens %s', async (door) => {
   const { token } = await newCaller('pro', { account: 'user:acme', subject: 'user-17' });
   expect(await doors.knock(token, door)).toEqual({
+    claims: {},
     outcome: 'admitted',
     account: 'user:acme',
     subject: 'user-17',
