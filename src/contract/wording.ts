@@ -91,6 +91,17 @@ export function describeMissingQuantities({ missingQuantities }: ReplayResult): 
   );
 }
 
+/** What a replay's limits do to the bill, beside what its prices do. Undefined if nothing. */
+export function describeLimitsEffect(result: ReplayResult, unit: string): string | undefined {
+  const { refusedThen, refusedNow, costRepriced, costNow } = result;
+  if (refusedNow === refusedThen && costNow === costRepriced) return undefined;
+  return (
+    `That counts only the calls that were billed. Judged again, with today's plans and other ` +
+    `prices, ${countOf(refusedNow, 'attempt')} would be refused, against ` +
+    `${formatCount(refusedThen)} at the time, and the bill would be ${formatMoney(costNow, unit)}.`
+  );
+}
+
 /** A limit's size or use: the API has calls as a number, and a cost as text. */
 export function formatFigure(figure: number | string): string {
   return typeof figure === 'string' ? formatMoney(figure) : formatCount(figure);

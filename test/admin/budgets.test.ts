@@ -22,6 +22,7 @@ beforeAll(async () => {
       plain: { default: '100/hour' },
       lapsed: { total: '1 USD/month' },
       previewed: { expensive: 'unlimited' },
+      outgrown: { default: '2/hour' },
     },
     skills: {
       search: { url: `${skill.url}/echo`, cost: '0.002' },
@@ -253,6 +254,42 @@ test('a price is previewed, and a month is billed, by one command each', async (
     { account: 'light', skill: 'answer', billable: '1', cost: '0.001' },
   ]);
   expect(await run('calls', '--account', 'light')).toMatch(/completed +[\d,]+ +0\.001 /);
+});
+
+test('a price is compared on the calls that were billed, whatever limits apply today', async () => {
+  for (const [account, calls] of [
+    ['grown', 6],
+    ['small', 1],
+  ]) {
+    const caller = await newCaller('outgrown', { account });
+    for (let call = 0; call < calls; call++) await statusOf(caller);
+  }
+  await admin.patch('/accounts/grown', { plan: 'plain' });
+  const tryPrice = (search) => admin.post('/replay', { plan: 'outgrown', costs: { search } });
+  expect(await tryPrice('0.002')).toMatchObject({
+    costThen: '0.006',
+    costRepriced: '0.006',
+    costToday: '0.014',
+    costNow: '0.014',
+    accountsRepriced: 0,
+  });
+  expect(await tryPrice('0.001')).toMatchObject({
+    costRepriced: '0.003',
+    costNow: '0.007',
+    accountsRepriced: 2,
+    accounts: [
+      { account: 'grown', costThen: '0.004', costRepriced: '0.002', costNow: '0.006' },
+      { account: 'small', costThen: '0.002', costRepriced: '0.001', costNow: '0.001' },
+    ],
+  });
+
+  const cut = await run('replay', '--plan', 'outgrown', '--cost', 'search=0.001', '--top', '1');
+  expect(cut).toMatch(
+    /^All accounts +0\.006 +0\.003 +-0\.003\ngrown .*\n… and 1 more; raise --top/m,
+  );
+  expect(cut.replaceAll('\n', ' ')).toMatch(/0 attempts would be refused, against 4 .* 0\.007 USD/);
+  const twice = 'answer={max: 1, per: {usage.tokens: 1, usage.tokens: 2}}';
+  await expect(run('replay', '--plan', 'plain', '--cost', twice)).rejects.toThrow('given twice');
 });
 
 test('a skill shows the price that is in force', async () => {

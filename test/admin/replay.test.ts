@@ -188,6 +188,7 @@ describeEachDatabase('replay', (databases) => {
           expect(counts).toEqual({
             ...tally((attempt) => attempt.account === account),
             costThen: '0',
+            costRepriced: '0',
             costNow: '0',
             plan: 'pro',
           });

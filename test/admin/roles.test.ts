@@ -47,7 +47,9 @@ test('nothing that billing can read or export holds what a caller wrote', async 
   expect(await admin.all('/tasks', { q: words })).toHaveLength(2);
   const calls = await admin.all('/calls');
 
-  const reads = OPEN_TO_BILLING.map((name) => ROUTES[name]).filter(({ method }) => method === 'GET');
+  const reads = OPEN_TO_BILLING.map((name) => ROUTES[name]).filter(
+    ({ method }) => method === 'GET',
+  );
   for (const { path, query } of reads) {
     const ids = path.startsWith('/calls') ? calls.map(({ id }) => id) : ['patient'];
     const formats = 'format' in query.shape ? ['', '?format=csv', '?format=ndjson'] : [''];

@@ -42,7 +42,14 @@ describeIfInstalled(CHROMIUM, 'budgets in the console', () => {
     await tab.field('Quantity 1').fill('usage.tokens');
     await tab.field('Price 1').fill('1/1000');
     await tab.sees('No call of echo has usage.tokens');
+    await tab.button('Add a quantity').click();
+    await tab.field('Quantity 2').fill('usage.tokens');
+    await tab.field('Price 2').fill('2/1000');
+    await tab.sees('This quantity already has a price.');
+    await tab.sees('Enter a price');
+    await tab.button('Remove quantity 2').click();
     await tab.field('USD for each call').fill('0.0000001');
+    await tab.sees('This price cannot be tried');
     await tab.sees('at most six decimals');
     tab.allowFailedRequests();
   });

@@ -5,6 +5,7 @@ import { DataTable, FigureCell, figures } from '../components/table';
 import { Aside, Name } from '../components/text';
 import {
   countOf,
+  describeLimitsEffect,
   describeMissingQuantities,
   formatCostChange,
   formatCount,
@@ -24,9 +25,11 @@ const COLUMNS = [
 /** Each account's bill as it was, and at a proposed price. */
 export function BillReport({ result }: { result: ReplayResult }) {
   const { unit } = useSession().gateway;
-  const { costThen, costNow, accounts, accountsSeen } = result;
-  const billed = accounts.filter((row) => row.costThen !== '0' || row.costNow !== '0');
+  const { costThen, costRepriced, accounts, accountsRepriced } = result;
+  const billed = accounts.filter((row) => row.costThen !== '0' || row.costRepriced !== '0');
+  const listed = billed.filter((row) => row.costRepriced !== row.costThen).length;
   const harm = harmOf(result);
+  const limitsEffect = describeLimitsEffect(result, unit);
   return (
     <Stack gap="sm">
       <SimpleGrid cols={3}>
@@ -35,21 +38,19 @@ export function BillReport({ result }: { result: ReplayResult }) {
           value={formatMoney(costThen)}
           note={`${unit}, for all skills`}
         />
-        <Figure label="Would be charged" value={formatMoney(costNow)} note={unit} />
-        <Figure label="Change" value={formatCostChange(costThen, costNow)} note={unit} />
+        <Figure
+          label="Would be charged"
+          value={formatMoney(costRepriced)}
+          note={`${unit}, for the same calls`}
+        />
+        <Figure label="Change" value={formatCostChange(costThen, costRepriced)} note={unit} />
       </SimpleGrid>
       {describeMissingQuantities(result).map((warning) => (
         <Notice key={warning} tone="warning" quiet>
           {warning}
         </Notice>
       ))}
-      {harm !== 0 && (
-        <Text size="sm">
-          Under today's limits, {countOf(Math.abs(harm), `${harm > 0 ? 'more' : 'fewer'} call`)}{' '}
-          would have been refused.
-        </Text>
-      )}
-      <Box role="region" aria-label="Bills" tabIndex={0} mah={310} style={{ overflowY: 'auto' }}>
+      <Box role="region" aria-label="Bills" tabIndex={0} mah={240} style={{ overflowY: 'auto' }}>
         <DataTable columns={COLUMNS} isDense>
           {billed.map((row) => (
             <Table.Tr key={row.account}>
@@ -57,17 +58,26 @@ export function BillReport({ result }: { result: ReplayResult }) {
                 <Name>{row.account}</Name>
               </Table.Td>
               <FigureCell>{formatMoney(row.costThen)}</FigureCell>
-              <FigureCell>{formatMoney(row.costNow)}</FigureCell>
-              <FigureCell fw={600}>{formatCostChange(row.costThen, row.costNow)}</FigureCell>
+              <FigureCell>{formatMoney(row.costRepriced)}</FigureCell>
+              <FigureCell fw={600}>{formatCostChange(row.costThen, row.costRepriced)}</FigureCell>
             </Table.Tr>
           ))}
         </DataTable>
       </Box>
-      <Aside>
-        {billed.length < accountsSeen &&
-          `Listed: the ${formatCount(billed.length)} most affected of ${countOf(accountsSeen, 'account')}. `}
-        An estimate: callers might have acted otherwise at this price.
-      </Aside>
+      {listed < accountsRepriced && (
+        <Text size="sm">
+          The price changes the bills of {countOf(accountsRepriced, 'account')}. The{' '}
+          {formatCount(listed)} that change most are listed.
+        </Text>
+      )}
+      {(limitsEffect || harm !== 0) && (
+        <Notice tone="info" title="Apart from that, limits apply" quiet>
+          {limitsEffect}{' '}
+          {harm !== 0 &&
+            `This price itself has ${countOf(Math.abs(harm), `${harm > 0 ? 'more' : 'fewer'} call`)} refused.`}
+        </Notice>
+      )}
+      <Aside>An estimate: callers might have acted otherwise at this price.</Aside>
     </Stack>
   );
 }

@@ -15,6 +15,8 @@ import type { WrittenCost } from '../contract';
 import { useSession } from '../session/session';
 import { ReplayPanel, useReplay } from './replay-panel';
 
+const MOST_ACCOUNTS = 200;
+
 type PriceRow = [path: string, price: string];
 
 interface CostDraft {
@@ -28,11 +30,17 @@ function draftOf(cost: WrittenCost = ''): CostDraft {
   return { ...cost, per: Object.entries(cost.per) };
 }
 
+function isRepeated(per: PriceRow[], index: number): boolean {
+  const paths = per.map(([path]) => path.trim());
+  return paths[index] !== '' && paths.indexOf(paths[index]!) < index;
+}
+
 /** Null until enough is typed. The gateway checks the rest, and says what is wrong. */
 function costOf({ max, base, per }: CostDraft): WrittenCost | null {
   const prices = per.map(([path, price]): PriceRow => [path.trim(), price.trim()]);
   if (prices.length === 0) return base.trim() || null;
   if (max.trim() === '' || prices.flat().includes('')) return null;
+  if (per.some((_, index) => isRepeated(per, index))) return null;
   return { max: max.trim(), base: base.trim() || '0', per: Object.fromEntries(prices) };
 }
 
@@ -73,6 +81,8 @@ function CostFields(props: { draft: CostDraft; onChange: (draft: CostDraft) => v
             label={`Quantity ${index + 1}`}
             placeholder="usage.tokens"
             value={path}
+            error={isRepeated(per, index) && 'This quantity already has a price.'}
+            inputWrapperOrder={['label', 'error', 'input']}
             onChange={(event) => setPer(per.with(index, [event.target.value, price]))}
           />
           <TextInput
@@ -113,7 +123,8 @@ export function PriceTrial({ plan, onClose }: DialogProps & { plan: string }) {
   const [draft, setDraft] = useState(() => draftOf(skill.cost));
   const [period, setPeriod] = useState('30d');
   const cost = costOf(draft);
-  const body = cost === null ? null : { plan, costs: { [skill.id]: cost }, from: period };
+  const trial = { plan, from: period, top: MOST_ACCOUNTS };
+  const body = cost === null ? null : { ...trial, costs: { [skill.id]: cost } };
   const replay = useReplay(body);
 
   function choose(id: string) {

@@ -3,8 +3,9 @@ import { useDebouncedValue } from '@mantine/hooks';
 import { skipToken, useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 import { api } from '../api/client';
+import { Notice } from '../components/notice';
 import { Empty, ErrorState } from '../components/states';
-import type { ReplayBody } from '../contract';
+import { refusalStatus, type ReplayBody } from '../contract';
 import { BillReport } from './bill-report';
 import { ReplayReport } from './replay-report';
 
@@ -63,6 +64,13 @@ function Content({ subject, replay }: Pick<ReplayPanelProps, 'subject' | 'replay
     return <Empty title="Nothing to replay" about={about} />;
   }
   if (replay.result) return <Report result={replay.result} />;
+  if (refusalStatus(replay.error) === 400) {
+    return (
+      <Notice tone="bad" title={`This ${subject} cannot be tried`}>
+        {replay.error?.message}
+      </Notice>
+    );
+  }
   if (replay.error) return <ErrorState error={replay.error} onRetry={replay.retry} />;
   return (
     <Stack gap="xs" p={64}>

@@ -75,7 +75,7 @@ function describeCauses({ refusedBy }: ReplayResult): string {
 }
 
 export function ReplayReport({ result }: { result: ReplayResult }) {
-  const { attempts, refusedThen, refusedToday, refusedNow, accountsSeen, costThen, costNow } =
+  const { attempts, refusedThen, refusedToday, refusedNow, accountsSeen, costToday, costNow } =
     result;
   const { unit } = useSession().gateway;
   const accounts = result.accounts.filter(hasRefusals);
@@ -138,8 +138,8 @@ export function ReplayReport({ result }: { result: ReplayResult }) {
       <Aside>
         {unlisted && `Only the ${accounts.length} most affected accounts are listed. `}
         {result.account === null && `At the time, ${formatCount(refusedThen)} were refused. `}
-        {costThen !== costNow &&
-          `The bill would go from ${formatMoney(costThen)} to ${formatMoney(costNow, unit)}. `}
+        {costToday !== costNow &&
+          `The bill would be ${formatMoney(costNow, unit)}, against ${formatMoney(costToday)} under today's limits. `}
         {describeCauses(result)} An estimate: callers might have acted otherwise under these limits.
       </Aside>
     </Stack>

@@ -49,7 +49,10 @@ const tally = {
 
 const bill = {
   costThen: amount.describe('What was charged.'),
-  costNow: amount.describe('What the proposal would have charged.'),
+  costRepriced: amount.describe(
+    'The calls that were billed, at the proposed prices, whatever the limits.',
+  ),
+  costNow: amount.describe('What the calls that the proposal admits would have been charged.'),
 };
 
 const replayAccount = z.object({
@@ -70,6 +73,7 @@ export const replayResult = z.object({
   limits: z.array(limitInForce).describe('What would be in force.'),
   ...tally,
   ...bill,
+  costToday: amount.describe("The same under today's limits and prices."),
   missingQuantities: z
     .array(z.object({ skill: z.string(), quantity: z.string() }))
     .describe("Those in `costs` that none of the skill's completed calls has in the ledger."),
@@ -79,6 +83,7 @@ export const replayResult = z.object({
   accountsSeen: count,
   accountsWorse: count.describe("Accounts refused more often than under today's limits."),
   accountsBetter: count,
+  accountsRepriced: count.describe('Accounts whose `costRepriced` is not their `costThen`.'),
   accounts: z
     .array(replayAccount)
     .describe('The accounts that were or would be refused or charged, most affected first.'),

@@ -42,8 +42,19 @@ export class Pricing {
   /** By skill, the sums over its completed calls so far. */
   private readonly completed = new Map<string, { calls: number; ms: number; charges: bigint }>();
 
-  /** A skill that `costs` lacks has left the file, and keeps the charges that it had. */
-  constructor(private readonly costs: ReadonlyMap<string, Cost | undefined>) {}
+  /**
+   * A skill that `costs` lacks has left the file, and keeps the charges that it had. `proposed`
+   * names the skills whose price is being tried.
+   */
+  constructor(
+    private readonly costs: ReadonlyMap<string, Cost | undefined>,
+    private readonly proposed: ReadonlySet<string> = new Set(),
+  ) {}
+
+  /** Any other skill keeps its charge, even if the file has changed its price since. */
+  repriced(call: PastCall): number {
+    return this.proposed.has(call.skill) ? chargeAt(this.costs.get(call.skill)!, call) : call.cost;
+  }
 
   spendingNow(call: PastCall): Spending {
     const { at, skill, outcome } = call;

@@ -16,7 +16,8 @@ import {
   type Terms,
 } from '../policy/policy.js';
 import { Pricing } from './pricing.js';
-import type { LimitsByPool, Sides, Treatment } from './simulation.js';
+import type { LimitsByPool } from './quota.js';
+import type { Sides, Treatment } from './simulation.js';
 
 export type Request = Parsed<'replay', 'body'>;
 
@@ -74,8 +75,9 @@ export class Proposal {
     const inFile = [...this.file.skills].map(([id, { cost }]) => [id, cost] as const);
     const changed = Object.entries(this.request.costs ?? {});
     const today = new Pricing(new Map(inFile));
-    const proposed = changed.length > 0 ? new Pricing(new Map([...inFile, ...changed])) : today;
-    return { today, proposed };
+    if (changed.length === 0) return { today, proposed: today };
+    const skills = new Set(changed.map(([id]) => id));
+    return { today, proposed: new Pricing(new Map([...inFile, ...changed]), skills) };
   }
 
   /** The earliest time whose calls still count against the limit at `from`. */

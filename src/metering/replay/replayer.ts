@@ -80,7 +80,7 @@ export class Replayer {
       from: new Date(from).toISOString(),
       to: new Date(to).toISOString(),
       limits: proposal.limits().map(limitView),
-      ...simulation.result(request.top),
+      ...simulation.result(request.top, request.limits !== undefined),
     };
   }
 

@@ -1,16 +1,12 @@
 import { formatAmount } from '../../contract/amounts.js';
-import { TOTAL, WINDOWS, type Limit, type Limits } from '../../contract/limits.js';
 import { isRefusal } from '../../contract/outcomes.js';
 import { PERIOD_MS } from '../../contract/periods.js';
 import type { ReplayResult } from '../../contract/schemas/index.js';
 import { harmOf, hasRefusals, type Tally } from '../../contract/verdicts.js';
 import type { Span } from '../ledger/slices.js';
-import { Counter, type Spending } from './counter.js';
 import type { PastCall } from './past-calls.js';
 import { spendingThen, type Pricing } from './pricing.js';
-
-/** The finite limits of a pool or of `total`, or null if the account would lack the pool. */
-export type LimitsByPool = (pool: string) => Limits | null;
+import { Quota, type LimitsByPool, type Refusal } from './quota.js';
 
 /** What is compared: the limits and prices of today, and the same with the proposal. */
 export interface Sides<Value> {
@@ -27,68 +23,12 @@ export interface Treatment extends Sides<LimitsByPool> {
   staysRefused(call: PastCall): boolean;
 }
 
-interface Refusal {
-  by: keyof ReplayResult['refusedBy'];
-  count: number;
-}
-
-// `concurrent` is no window, and so comes first.
-const lengthOf = ({ limit }: Counter) => WINDOWS.findIndex((one) => one === limit.window);
-
-/** One account's use of one side's limits. */
-class Quota {
-  /** By limit, then by member; the account is ''. All pools share the totals' counters. */
-  private readonly counters = new Map<Limit, Map<string, Counter>>();
-  /** By pool, then by member. */
-  private readonly lists = new Map<string, Map<string, Counter[]>>();
-
-  constructor(
-    private readonly limitsOf: LimitsByPool,
-    private readonly renewsOn: number,
-  ) {}
-
-  /** Counts a call without deciding it again. */
-  add(call: PastCall, spending: Spending): void {
-    for (const counter of this.countersOf(call)) counter.add(spending);
-  }
-
-  /** Admits as many of the row's attempts as fit. They are all tried at the time of the first. */
-  decide(call: PastCall, spending: Spending): Refusal | undefined {
-    if (!this.limitsOf(call.pool)) return { by: 'plan', count: call.count };
-    const counters = this.countersOf(call);
-    for (let left = call.count; left > 0; left--) {
-      const longestFull = counters.findLast((counter) => counter.refuses(spending));
-      if (longestFull) return { by: longestFull.limit.window, count: left };
-      for (const counter of counters) counter.add(spending);
-    }
-  }
-
-  /** The counters of the call's pool and of the totals, shortest window first. */
-  private countersOf({ pool, subject }: PastCall): Counter[] {
-    return this.lists.get(pool)?.get(subject) ?? this.listCounters(pool, subject);
-  }
-
-  private listCounters(pool: string, subject: string): Counter[] {
-    const { counters, lists } = this;
-    const limits = [pool, TOTAL].flatMap((name) => this.limitsOf(name) ?? []);
-    const list = limits.map((limit) => {
-      const holder = limit.scope === 'member' ? subject : '';
-      const known = counters.get(limit)?.get(holder);
-      return known ?? put(counters, limit, holder, new Counter(limit, this.renewsOn));
-    });
-    return put(
-      lists,
-      pool,
-      subject,
-      list.sort((one, other) => lengthOf(one) - lengthOf(other)),
-    );
-  }
-}
-
 class AccountState {
   readonly tally = emptyTally();
   /** In millionths. */
   costThen = 0n;
+  costRepriced = 0n;
+  costToday = 0n;
   costNow = 0n;
   readonly today: Quota;
   readonly proposed: Quota;
@@ -100,16 +40,6 @@ class AccountState {
     this.today = new Quota(treatment.today, treatment.renewsOn);
     this.proposed = new Quota(treatment.proposed, treatment.renewsOn);
   }
-}
-
-function put<Key, Value>(
-  maps: Map<Key, Map<string, Value>>,
-  key: Key,
-  holder: string,
-  value: Value,
-): Value {
-  maps.set(key, (maps.get(key) ?? new Map<string, Value>()).set(holder, value));
-  return value;
 }
 
 const MAX_BUCKETS = 120;
@@ -134,10 +64,22 @@ function mostChangedFirst(one: AccountState, other: AccountState): number {
   );
 }
 
+const repricingOf = (state: AccountState): bigint => distance(state.costRepriced, state.costThen);
+
+function mostRepricedFirst(one: AccountState, other: AccountState): number {
+  return Number(repricingOf(other) - repricingOf(one)) || mostChangedFirst(one, other);
+}
+
+function totalOf(accounts: AccountState[], key: `cost${string}` & keyof AccountState): string {
+  return formatAmount(accounts.reduce((sum, account) => sum + account[key], 0n));
+}
+
 function billOf(accounts: AccountState[]) {
-  const total = (key: 'costThen' | 'costNow'): string =>
-    formatAmount(accounts.reduce((sum, account) => sum + account[key], 0n));
-  return { costThen: total('costThen'), costNow: total('costNow') };
+  return {
+    costThen: totalOf(accounts, 'costThen'),
+    costRepriced: totalOf(accounts, 'costRepriced'),
+    costNow: totalOf(accounts, 'costNow'),
+  };
 }
 
 /** Decides past attempts again on both sides. It keeps a little per account, and no attempt. */
@@ -179,6 +121,8 @@ export class Simulation {
     }
 
     if (call.cost > 0) state.costThen += BigInt(call.cost);
+    const repriced = this.pricing.proposed.repriced(call);
+    if (repriced > 0) state.costRepriced += BigInt(repriced);
     const { refusedToday, refusedNow } = this.decide(state, call);
     const bucket = this.timeline[Math.floor(call.at / this.bucketMs) - this.firstBucket]!;
     for (const tally of [state.tally, bucket, this.total]) {
@@ -189,20 +133,24 @@ export class Simulation {
     }
   }
 
-  result(top: number) {
+  /** Accounts are ranked by what is tried: their refusals, or if no limit is, their bills. */
+  result(top: number, triesLimits: boolean) {
     const seen = [...this.accounts.values()].filter(({ tally }) => tally.attempts > 0);
     const affected = seen.filter(
-      ({ tally, costThen, costNow }) => hasRefusals(tally) || costThen + costNow > 0n,
+      ({ tally, costThen, costRepriced, costNow }) =>
+        hasRefusals(tally) || costThen + costRepriced + costNow > 0n,
     );
     return {
       ...this.total,
       ...billOf(seen),
+      costToday: totalOf(seen, 'costToday'),
       refusedBy: this.refusedBy,
       accountsSeen: seen.length,
       accountsWorse: affected.filter(({ tally }) => harmOf(tally) > 0).length,
       accountsBetter: affected.filter(({ tally }) => harmOf(tally) < 0).length,
+      accountsRepriced: affected.filter((state) => repricingOf(state) > 0n).length,
       accounts: affected
-        .sort(mostChangedFirst)
+        .sort(triesLimits ? mostChangedFirst : mostRepricedFirst)
         .slice(0, top)
         .map((state) => {
           const { account, tally, treatment } = state;
@@ -233,6 +181,8 @@ export class Simulation {
     if (refusal) this.refusedBy[refusal.by] = (this.refusedBy[refusal.by] ?? 0) + refusedNow;
     if (spending.charge > 0)
       state.costNow += BigInt(spending.charge) * BigInt(call.count - refusedNow);
+    if (spendingToday.charge > 0)
+      state.costToday += BigInt(spendingToday.charge) * BigInt(call.count - refusedToday);
     return { refusedToday, refusedNow };
   }
 }

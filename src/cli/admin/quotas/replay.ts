@@ -2,183 +2,20 @@ import { Argument, InvalidArgumentError, Option } from 'commander';
 import { parseDocument } from 'yaml';
 import type { AdminClient } from '../../../contract/client.js';
 import { costSchema, formatCost } from '../../../contract/costs.js';
-import type {
-  LimitView,
-  ReplayAccount,
-  ReplayBody,
-  ReplayResult,
-  WrittenCost,
-} from '../../../contract/schemas/index.js';
-import { harmOf, hasRefusals, type Tally } from '../../../contract/verdicts.js';
-import {
-  countOf,
-  describeMissingQuantities,
-  formatCostChange,
-  formatCount,
-  formatDuration,
-  formatMoney,
-  formatShare,
-  shellWord,
-} from '../../../contract/wording.js';
+import type { ReplayBody, ReplayResult, WrittenCost } from '../../../contract/schemas/index.js';
+import { countOf, describeMissingQuantities, shellWord } from '../../../contract/wording.js';
 import { UserError } from '../../../platform/errors.js';
-import { countColumn, facts, table } from '../../table.js';
 import { advise, note, print, printJson, prose, StatusLine } from '../../terminal.js';
 import { connect } from '../toolkit/client.js';
 import { standalone, type CommonOptions } from '../toolkit/command.js';
 import { retentionNotes } from '../toolkit/list-command.js';
 import { single, TIME_RANGE, wholeNumber } from '../toolkit/options.js';
-import { rangePhrase, readEnd, readRange, zonedTime, type RangeOptions } from '../toolkit/times.js';
-import {
-  choosePool,
-  grantFor,
-  limitsPhrase,
-  LIMITS_HELP,
-  OVERRIDE_OPTIONS,
-  readLimits,
-} from './overrides.js';
+import { readEnd, readRange, type RangeOptions } from '../toolkit/times.js';
+import { choosePool, grantFor, LIMITS_HELP, OVERRIDE_OPTIONS, readLimits } from './overrides.js';
 import { findPlan } from './plans.js';
+import { replayView } from './replay-view.js';
 
-type Bill = Pick<ReplayResult, 'costThen' | 'costNow'>;
 type Costs = Record<string, WrittenCost>;
-
-const MARKS = '▁▂▃▄▅▆▇█';
-const CHART_WIDTH = 60;
-
-const signed = (value: number): string =>
-  value > 0 ? `+${formatCount(value)}` : formatCount(value);
-
-function summaryOf(result: ReplayResult): string {
-  const { accountsSeen, accountsWorse, accountsBetter } = result;
-  const harm = harmOf(result);
-  const change = `${formatCount(Math.abs(harm))} ${harm > 0 ? 'more' : 'fewer'}`;
-  const calls = harm === 0 ? 'As many calls' : `${change} call${Math.abs(harm) === 1 ? '' : 's'}`;
-  const refused = `${calls} would have been refused ${harm === 0 ? 'as' : 'than'} under today's limits.`;
-  if (result.account !== null) return refused;
-  const share = (count: number): string => (count === 0 ? 'none' : formatCount(count));
-  return (
-    `${refused} Of ${countOf(accountsSeen, 'account')}, ` +
-    `${share(accountsWorse)} would be worse off and ${share(accountsBetter)} better off.`
-  );
-}
-
-function totals({ attempts, refusedThen, refusedToday, refusedNow }: Tally): string[] {
-  const refused = { then: refusedThen, today: refusedToday, now: refusedNow };
-  const admitted = {
-    then: attempts - refusedThen,
-    today: attempts - refusedToday,
-    now: attempts - refusedNow,
-  };
-  const rows = [
-    { label: 'Admitted', ...admitted },
-    { label: 'Refused', ...refused },
-  ];
-  const share = (count: number): string =>
-    `${formatCount(count)} (${formatShare(count, attempts, 'short')})`;
-  return table(rows, [
-    { title: countOf(attempts, 'attempt').toUpperCase(), cell: ({ label }) => label },
-    { title: 'THEN', cell: ({ then }) => share(then), right: true },
-    { title: 'TODAY', cell: ({ today }) => share(today), right: true },
-    { title: 'PROPOSED', cell: ({ now }) => share(now), right: true },
-    { title: 'CHANGE', cell: ({ today, now }) => signed(now - today), right: true },
-  ]);
-}
-
-function causes({ refusedBy, limits }: ReplayResult): string[] {
-  const phrases = Object.entries(refusedBy).map(([cause, count]) => {
-    if (cause === 'plan') return `${formatCount(count)} for having no access`;
-    const isProposed = limits.some(({ window, limit }) => window === cause && limit !== null);
-    const limit = cause === 'concurrent' ? 'limit on running calls' : `limit per ${cause}`;
-    return `${formatCount(count)} by ${isProposed ? 'the' : 'an existing'} ${limit}`;
-  });
-  return phrases.length === 0 ? [] : prose(`The proposal refuses ${phrases.join(', ')}.`);
-}
-
-/** Refusals over time, under today's limits and the proposal's, on one scale. */
-function chart({ timeline, bucketMs }: ReplayResult): string[] {
-  const active = timeline.slice(
-    timeline.findIndex(({ attempts }) => attempts > 0),
-    timeline.findLastIndex(({ attempts }) => attempts > 0) + 1,
-  );
-  const perMark = Math.ceil(active.length / CHART_WIDTH);
-  const series = (key: 'refusedToday' | 'refusedNow'): number[] =>
-    Array.from({ length: Math.ceil(active.length / perMark) }, (_, index) => {
-      const buckets = active.slice(index * perMark, (index + 1) * perMark);
-      return buckets.reduce((sum, bucket) => sum + bucket[key], 0);
-    });
-  const [today, now] = [series('refusedToday'), series('refusedNow')];
-  const peak = Math.max(...today, ...now);
-  if (active.length < 2 || peak === 0) return [];
-  const draw = (counts: number[]): string =>
-    counts.map((count) => MARKS[Math.ceil((MARKS.length * count) / peak) - 1] ?? '·').join('');
-  const scale = `a mark is ${formatDuration(bucketMs * perMark, 'short')}, █ is ${formatCount(peak)}`;
-  return [
-    `Refusals from ${zonedTime(active[0]!.at)} on (${scale})`,
-    `Today     ${draw(today)}`,
-    `Proposed  ${draw(now)}`,
-  ];
-}
-
-function billTable(result: ReplayResult, unit: string): string[] {
-  const isBilled = ({ costThen, costNow }: Bill): boolean => costThen !== '0' || costNow !== '0';
-  const accounts = result.account === null ? result.accounts.filter(isBilled) : [];
-  const whole = { ...result, account: result.account ?? 'All accounts' };
-  return table<Bill & { account: string }>(isBilled(result) ? [whole, ...accounts] : [], [
-    { title: `BILL, ${unit}`, cell: ({ account }) => account },
-    { title: 'THEN', cell: ({ costThen }) => formatMoney(costThen), right: true },
-    { title: 'PROPOSED', cell: ({ costNow }) => formatMoney(costNow), right: true },
-    { title: 'CHANGE', cell: (row) => formatCostChange(row.costThen, row.costNow), right: true },
-  ]);
-}
-
-function remarkOn({ plan, overridden }: ReplayAccount, result: ReplayResult): string {
-  if (plan !== result.plan) return `now on ${plan}`;
-  return overridden ? 'own override' : '';
-}
-
-function accountsTable(result: ReplayResult): string[] {
-  const { accountsWorse, accountsBetter } = result;
-  const accounts = result.accounts.filter(hasRefusals);
-  const lines = table(accounts, [
-    { title: 'MOST AFFECTED', cell: ({ account }) => account },
-    countColumn('ATTEMPTS', 'attempts'),
-    countColumn('REFUSED THEN', 'refusedThen'),
-    countColumn('TODAY', 'refusedToday'),
-    countColumn('PROPOSED', 'refusedNow'),
-    { title: 'CHANGE', cell: (row) => signed(harmOf(row)), right: true },
-    {
-      title: 'SHARE',
-      cell: (row) => formatShare(row.refusedNow, row.attempts, 'short'),
-      right: true,
-    },
-    { title: '', cell: (row) => remarkOn(row, result), optional: true },
-  ]);
-  const unlisted = accountsWorse + accountsBetter - accounts.length;
-  return unlisted > 0 ? [...lines, `… and ${formatCount(unlisted)} more; raise --top.`] : lines;
-}
-
-/** `inForce` are the pool's limits today, if the plan or account has the pool. */
-function replayView(result: ReplayResult, unit: string, inForce?: LimitView[]): string[][] {
-  const { pool } = result;
-  const summary = facts([
-    ['Plan', result.plan ?? undefined],
-    ['Account', result.account ?? undefined],
-    ['Pool', pool ?? undefined],
-    ['Today', pool === null ? undefined : limitsPhrase(pool, inForce)],
-    ['Proposed', pool === null ? undefined : limitsPhrase(pool, result.limits)],
-    ['Replayed', rangePhrase(result)],
-  ]);
-  if (result.attempts === 0) {
-    return [summary, prose('The ledger has no attempts to replay. Try another --pool or --from.')];
-  }
-  return [
-    summary,
-    prose(summaryOf(result)),
-    [...totals(result), ...causes(result)],
-    chart(result),
-    ...(result.account === null ? [accountsTable(result)] : []),
-    billTable(result, unit),
-  ];
-}
 
 interface ReplayOptions extends CommonOptions, RangeOptions {
   plan?: string;
@@ -194,6 +31,9 @@ interface ReplayOptions extends CommonOptions, RangeOptions {
 function addCost(written: string, earlier: Costs = {}): Costs {
   const [, skill, yaml] = /^\s*([^=]+?)\s*=(.+)$/s.exec(written) ?? [];
   const document = parseDocument(yaml ?? '', { schema: 'failsafe' });
+  if (document.errors.some(({ code }) => code === 'DUPLICATE_KEY')) {
+    throw new InvalidArgumentError('A key or a quantity is given twice.');
+  }
   if (skill === undefined || document.errors.length > 0) {
     const measured = "'answer={max: 0.25, per: {usage.tokens: 3/1000000}}'";
     throw new InvalidArgumentError(`Expected a skill and its cost: search=0.002, or ${measured}.`);
@@ -262,7 +102,8 @@ async function replay(words: string[], options: ReplayOptions): Promise<void> {
   if (options.json) return printJson(result);
 
   const { unit } = await api.call('getGateway');
-  print(...replayView(result, unit, holder.pools.find((inForce) => inForce.pool === pool)?.limits));
+  const inForce = holder.pools.find((each) => each.pool === pool)?.limits;
+  print(...replayView(result, { unit, triesLimits: !!limits, triesPrices: !!costs, inForce }));
   advise(...describeMissingQuantities(result), ...(await retentionNotes(api, range, 'calls')));
   if (result.attempts === 0) return;
   if (limits && result.limits.length === 0) {
