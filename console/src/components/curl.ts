@@ -1,3 +1,4 @@
+import type { SampleCall } from '../api/sample-call';
 import { shellWord } from '../contract';
 
 const authorization = (token: string): string => `-H "Authorization: Bearer ${token}"`;
@@ -7,14 +8,13 @@ export function curlToRead(url: string, token: string): string {
   return `curl ${shellWord(url)} \\\n  ${authorization(token)}`;
 }
 
-/** A command that sends "Hello" to a skill. */
+/** A command that makes a sample call. */
 export function curlToSend(
   publicUrl: string,
   token: string,
-  skillId: string | undefined,
+  { skillId, parts }: SampleCall,
   messageId: string,
 ): string {
-  const parts = [{ kind: 'text', text: 'Hello' }];
   const message = { role: 'user', kind: 'message', messageId, parts, metadata: { skillId } };
   const request = { jsonrpc: '2.0', id: 1, method: 'message/send', params: { message } };
   return [

@@ -3,13 +3,14 @@
 
 import { useSyncExternalStore } from 'react';
 import { api } from '../api/client';
+import { sampleCall, type SampleCall } from '../api/sample-call';
 import { NameSet, type GatewayInfo, type NewKey, type RotatedKey } from '../contract';
 
 export interface UnsavedKey {
   made: NewKey | RotatedKey;
   publicUrl: string;
-  /** The skill to name in a sample call, or null. Never rejects. */
-  skill: Promise<string | null>;
+  /** Never rejects. */
+  call: Promise<SampleCall | null>;
 }
 
 let unsaved: UnsavedKey[] = [];
@@ -31,33 +32,24 @@ window.addEventListener('beforeunload', (event) => {
   if (unsaved.length + requestsUnderWay > 0) event.preventDefault();
 });
 
-const MOST_SKILLS_TRIED = 5;
-
-/** A skill that the key may use and that takes plain text, if one is quickly found. */
-async function skillToTry(made: NewKey, { skills, defaultPlan, defaultSkill }: GatewayInfo) {
+/** A call that the key may make, if there is one. */
+async function callToTry(made: NewKey, gateway: GatewayInfo) {
   const [account, { items: plans }] = await Promise.all([
     api.find('getAccount', { params: { id: made.account } }),
     api.call('listPlans'),
   ]);
-  const plan = account?.planSource === 'assigned' ? account.plan : (made.plan ?? defaultPlan);
+  const plan = account?.planSource === 'assigned' ? account.plan : (made.plan ?? gateway.defaultPlan);
   const pools = plans.find(({ name }) => name === plan)?.pools.map(({ pool }) => pool) ?? [];
   const covered = new NameSet(made.skills ?? ['*']);
-  const usable = skills
-    .filter(({ id, pool }) => pools.includes(pool) && covered.has(id))
-    .sort((one, other) => Number(other.id === defaultSkill) - Number(one.id === defaultSkill));
-  for (const { id } of usable.slice(0, MOST_SKILLS_TRIED)) {
-    const { inputSchema, protocol } = await api.call('getSkill', { params: { id } });
-    if (inputSchema === null && protocol !== 'rest') return id;
-  }
-  return null;
+  return sampleCall(gateway, ({ id, pool }) => pools.includes(pool) && covered.has(id));
 }
 
 /** Shows the key that the request makes, until the admin says that it is stored. */
 export async function showOnce(request: Promise<NewKey>, gateway: GatewayInfo): Promise<NewKey> {
   requestsUnderWay++;
   const made = await request.finally(() => requestsUnderWay--);
-  const skill = made.role ? Promise.resolve(null) : skillToTry(made, gateway).catch(() => null);
-  update([...unsaved, { made, publicUrl: gateway.publicUrl, skill }]);
+  const call = made.role ? Promise.resolve(null) : callToTry(made, gateway).catch(() => null);
+  update([...unsaved, { made, publicUrl: gateway.publicUrl, call }]);
   return made;
 }
 

@@ -31,14 +31,14 @@ function Terms({ made }: Pick<UnsavedKey, 'made'>) {
   );
 }
 
-function TryIt({ made, publicUrl, skill: found }: UnsavedKey) {
-  const skill = use(found);
+function TryIt({ made, publicUrl, call: found }: UnsavedKey) {
+  const call = use(found);
   return (
     <Stack gap={4}>
-      <Text size="sm">{skill ? 'To make a first call:' : 'To see its plan and limits:'}</Text>
+      <Text size="sm">{call ? 'To make a first call:' : 'To see its plan and limits:'}</Text>
       <Copyable>
-        {skill
-          ? curlToSend(publicUrl, made.key, skill, `first-${made.id}`)
+        {call
+          ? curlToSend(publicUrl, made.key, call, `first-${made.id}`)
           : curlToRead(`${publicUrl}/api/v1/usage`, made.key)}
       </Copyable>
     </Stack>
@@ -51,7 +51,7 @@ function KeyDialog({ unsaved }: { unsaved: UnsavedKey }) {
   const [isStored, setIsStored] = useInputState(false);
   return (
     <Dialog title="Copy the new key">
-      <Stack>
+      <Stack gap="sm">
         <Notice tone="warning" title="It is shown only this once">
           The gateway keeps only its hash. If it is lost, rotate {made.id}.
         </Notice>
@@ -63,7 +63,7 @@ function KeyDialog({ unsaved }: { unsaved: UnsavedKey }) {
         ))}
         <Terms made={made} />
         <Suspense>{made.role === null && <TryIt {...unsaved} />}</Suspense>
-        <Group justify="space-between" className="dialog-footer">
+        <Group justify="space-between">
           <Checkbox label="I have stored the key" checked={isStored} onChange={setIsStored} />
           <Button disabled={!isStored} onClick={() => forgetKey(unsaved)}>
             Done

@@ -1,6 +1,8 @@
 import { Paper, Stack, Text } from '@mantine/core';
+import { useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 import { useLive } from '../api/queries';
+import { sampleCall } from '../api/sample-call';
 import { Copyable } from '../components/copyable';
 import { curlToSend } from '../components/curl';
 import { Empty } from '../components/states';
@@ -8,20 +10,27 @@ import { shellWord } from '../contract';
 import { useSession } from '../session/session';
 
 export function FirstCall({ period }: { period: string }) {
-  const { publicUrl, auth, command, skills, defaultSkill } = useSession().gateway;
+  const { gateway } = useSession();
+  const { publicUrl, auth, command } = gateway;
   const plans = useLive('listPlans', {}, 60_000).data?.items;
   // A repeated messageId would be answered as a retry, and make no call.
   const [messageId] = useState(() => `first-${Date.now()}`);
-  const skill = skills.find(({ id }) => id === defaultSkill) ?? skills[0];
-  const plan = plans?.find(({ pools }) => pools.some(({ pool }) => pool === skill?.pool));
+  const planWith = (wanted: string | undefined) =>
+    plans?.find(({ pools }) => pools.some(({ pool }) => pool === wanted));
+  const { data: call } = useQuery({
+    queryKey: ['sampleCall', plans],
+    queryFn: () => sampleCall(gateway, ({ pool }) => planWith(pool) !== undefined),
+    enabled: plans !== undefined,
+  });
+  const plan = planWith(call?.pool);
   const planOption = plan ? ` --plan ${shellWord(plan.name)}` : '';
   return (
     <Paper pb="xl" px="xl">
       <Empty
         title={`No calls in the last ${period}`}
-        about="Make one, and it shows here within seconds."
+        about={call === null ? 'No plan gives a skill yet. Add one to the configuration file.' : 'Make one, and it shows here within seconds.'}
       />
-      <Stack maw={720} mx="auto" gap="xs">
+      {call && <Stack maw={720} mx="auto" gap="xs">
         {auth === 'local' ? (
           <>
             <Text size="sm">
@@ -36,14 +45,14 @@ export function FirstCall({ period }: { period: string }) {
           </Text>
         )}
         <Text size="sm" mt="xs">
-          2. Send a message:
+          2. Send a message{call.isMadeUp && ". Its data is a sample that fits the skill's schema"}:
         </Text>
-        <Copyable>{curlToSend(publicUrl, '$TOKEN', skill?.id, messageId)}</Copyable>
+        <Copyable>{curlToSend(publicUrl, '$TOKEN', call, messageId)}</Copyable>
         <Text size="sm" c="dimmed" mt="xs">
           If you started the examples with <code>npm start</code>, then <code>npm run traffic</code>{' '}
           sends calls from several accounts.
         </Text>
-      </Stack>
+      </Stack>}
     </Paper>
   );
 }

@@ -28,10 +28,11 @@ export function gatewayInfo(catalog: Catalog, database: Database, env: Environme
     defaultSkill: file.defaultSkill ?? null,
     plans: [...file.plans.keys()],
     pools: poolsOf(file),
-    skills: [...file.skills.values()].map(({ id, pool, description, cost }) => ({
+    skills: [...file.skills.values()].map(({ id, pool, description, cost, annotations }) => ({
       id,
       pool,
       description: description ?? null,
+      readOnly: annotations?.readOnlyHint === true,
       cost: cost && formatCost(cost),
     })),
     retention: { tasksMs: file.retention.tasks, callsMs: file.retention.calls },

@@ -33,6 +33,7 @@ export const gatewayInfo = z.object({
       id: z.string(),
       pool: z.string(),
       description: z.string().nullable(),
+      readOnly: z.boolean().describe('Whether it is marked as changing nothing.'),
       cost: writtenCost.optional(),
     }),
   ),
