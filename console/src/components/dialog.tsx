@@ -50,12 +50,12 @@ export function Dialog({ title, isWide, onClose, children }: PropsWithChildren<F
     <Modal
       opened
       title={title}
-      size={isWide ? 1120 : 480}
+      size={isWide ? 1120 : 720}
       onClose={() => onClose?.()}
       withCloseButton={onClose !== undefined}
       returnFocus={false}
       xOffset={16}
-      yOffset={isWide ? 24 : 96}
+      yOffset={16}
     >
       {children}
     </Modal>
@@ -66,7 +66,8 @@ interface WriteFormProps extends DialogProps {
   action: string;
   isDestructive?: boolean;
   disabled?: boolean;
-  /** Fields that share a row with the reason and the buttons, in a wide dialog. */
+  /** Fields that share a row with the reason and the buttons, in a wide dialog. That row then stays
+   * in view. In other dialogs it comes last, so that nothing is confirmed unseen. */
   beside?: ReactNode;
   /**
    * Names what is changed, for the notification of a failure that arrives after the dialog has
@@ -85,7 +86,8 @@ interface WriteFormProps extends DialogProps {
 export function WriteForm(props: PropsWithChildren<WriteFormProps>) {
   const { action, isDestructive, disabled, beside, about, holder, write, onClose, children } =
     props;
-  const [reason, setReason] = useState(props.initialReason ?? '');
+  const [typedReason, setReason] = useState<string>();
+  const reason = typedReason ?? props.initialReason ?? '';
   // Some changes send their reason in the URL.
   const refusal = useRefusal(holdsSecret(reason) && 'Take the key or token out of the reason.');
   const label = `${action}: ${visible(about)}`;
@@ -98,9 +100,9 @@ export function WriteForm(props: PropsWithChildren<WriteFormProps>) {
 
   return (
     <form onSubmit={submit}>
-      <Stack>
+      <Stack gap="sm">
         {children}
-        <Group align="flex-end" justify="flex-end" className="dialog-footer">
+        <Group align="flex-end" justify="flex-end" className={beside ? 'dialog-footer' : undefined}>
           {failure && (
             <Box w="100%">
               <WriteFailure failure={failure} isGuarded={holder !== undefined} />
@@ -108,7 +110,7 @@ export function WriteForm(props: PropsWithChildren<WriteFormProps>) {
           )}
           <TextInput
             {...refusal}
-            flex={beside ? 1 : '100%'}
+            flex="1 1 240px"
             label="Reason"
             data-autofocus
             placeholder="Kept with your name under Changes"
@@ -145,7 +147,7 @@ export function WriteDialog({ title, children, ...form }: PropsWithChildren<Writ
   return (
     <Dialog title={title} onClose={form.onClose}>
       <WriteForm {...form}>
-        <b className="inset">
+        <b>
           <Name whole>{form.about}</Name>
         </b>
         {children}

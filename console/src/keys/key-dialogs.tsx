@@ -47,10 +47,11 @@ export function CreateDialog({ account, onClose }: DialogProps & { account: stri
       write={create}
       onClose={onClose}
     >
+<div className="fields">
       <TextInput
         data-autofocus
         label="Name"
-        placeholder="What it is for"
+        description="What the key is for."
         dir="auto"
         maxLength={128}
         value={name}
@@ -81,6 +82,7 @@ export function CreateDialog({ account, onClose }: DialogProps & { account: stri
         onChange={setSubject}
       />
       <EndInput value={until} onChange={setUntil} />
+</div>
     </WriteDialog>
   );
 }
@@ -108,13 +110,16 @@ export function RotateDialog({ apiKey, onClose }: KeyDialogProps) {
     <WriteDialog
       title="Rotate this key?"
       action="Rotate"
+      isDestructive={overlap === '0s'}
       about={labelOf(apiKey)}
       write={rotate}
       onClose={onClose}
     >
       <Text size="sm">
-        The new key has the same subject, plan and skills, and works <Until at={apiKey.until} />.
-        Both work until the old one ends, so no call need fail.
+        The new key has the same subject, plan and skills, and works <Until at={apiKey.until} />.{' '}
+        {overlap === '0s'
+          ? 'Calls with the old key fail from now on, until its holder has the new one.'
+          : 'Both work until the old one ends, so no call need fail.'}
       </Text>
       <NativeSelect
         label="The old key ends"

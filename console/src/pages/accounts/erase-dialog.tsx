@@ -108,6 +108,7 @@ export function EraseDialog({ id, onClose }: DialogProps & { id: string }) {
         This deletes what its callers asked and what came back, and <b>cannot be undone</b>. The
         ledger of calls, which holds no content, stays. Backups are not reached.
       </Text>
+<div className="fields">
       <Radio.Group label="What to erase" value={scope} onChange={setScope}>
         <Stack gap="xs" mt="xs">
           <Radio data-autofocus value="account" label="Every task of this account" />
@@ -126,6 +127,7 @@ export function EraseDialog({ id, onClose }: DialogProps & { id: string }) {
           }}
         />
       )}
+</div>
       {isNamed && error && (
         <Notice tone="bad" title="The tasks could not be counted">
           {error.message}
