@@ -21,10 +21,12 @@ import { countOf } from '../contract/wording.js';
 import type { Operator } from '../identity/identity.js';
 import { ChangeStore, type NewChange } from '../metering/policy/change-store.js';
 import { Database } from '../platform/database/database.js';
+import { sql } from '../platform/database/sql.js';
 import { CallReader } from './ledger/call-reader.js';
 import { allPages, decodeCursor, toPage, type Paging } from './cursor.js';
 import { KeyEditor } from './key-editor.js';
 import { PolicyReader } from './policy/policy-reader.js';
+import { PhraseFilter } from './tasks/phrase-filter.js';
 import { TaskEraser } from './tasks/task-eraser.js';
 import { TaskReader } from './tasks/task-reader.js';
 import { UsageReport } from './ledger/usage-report.js';
@@ -88,8 +90,11 @@ export class RecordedAccess {
   changes(request: ReadRequest<Parsed<'listChanges', 'query'>>): Promise<Listing> {
     return this.list(request, { export: 'changes.export' }, async (query) => {
       const beforeId = decodeCursor(z.int(), query.cursor);
-      const changes = await this.changeStore.find(query, beforeId, query.limit + 1);
-      return toPage(changes, query.limit, ({ id }) => Number(id));
+      const name = query.operator === undefined ? undefined : new PhraseFilter(query.operator);
+      const filter = { ...query, byOperator: name?.mayBeIn(sql`operator`) };
+      const changes = await this.changeStore.find(filter, beforeId, query.limit + 1);
+      const { items, next } = toPage(changes, query.limit, ({ id }) => Number(id));
+      return { items: items.filter(({ operator }) => name?.isIn(operator) ?? true), next };
     });
   }
 

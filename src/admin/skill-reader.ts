@@ -15,6 +15,7 @@ import {
   type SkillSummary,
   type UsageRow,
 } from '../contract/schemas/index.js';
+import { fold } from '../contract/tasks/phrase.js';
 import { healthOf, rejectsNearlyAll, sumOf } from '../contract/verdicts.js';
 import type { Skill } from '../upstreams/skill.js';
 import { loadOf, Upstreams } from '../upstreams/upstreams.js';
@@ -102,13 +103,14 @@ function summarizeServices(
 
 function matcher(query: Query): (skill: SkillSummary) => boolean {
   const { q = '', service, pool, health, mostlyEstimated } = query;
-  const words = q.toLowerCase().split(/\s+/);
+  const words = fold(q).split(' ');
   return (skill) => {
     if (service !== undefined && skill.service !== service) return false;
     if (pool !== undefined && skill.pool !== pool) return false;
     if (health !== undefined && !health.includes(skill.health)) return false;
     if (mostlyEstimated !== undefined && skill.mostlyEstimated !== mostlyEstimated) return false;
-    const text = [skill.id, skill.title, skill.description].join(' ').toLowerCase();
+    if (q === '') return true;
+    const text = fold([skill.id, skill.title, skill.description].join(' '));
     return words.every((word) => text.includes(word));
   };
 }

@@ -9,6 +9,18 @@ export function shortened(text: string, length: number): string {
   return text.length <= length ? text : `${text.slice(0, length - 1).toWellFormed()}…`;
 }
 
+/**
+ * Many frameworks write JSON in ASCII alone, which a person can neither read nor search. This decodes
+ * the start of such a text, and keeps the escapes that JSON itself needs.
+ */
+function unescaped(text: string): string {
+  const start = text.slice(0, (MAX_CAUSE_LENGTH + 1) * '\\u0000'.length);
+  return start.replace(/\\(?:u[\dA-Fa-f]{4}|[\\/])/g, (escape) => {
+    const character = JSON.parse(`"${escape}"`) as string;
+    return /[\p{Cc}"\\]/u.test(character) ? escape : character;
+  });
+}
+
 /** Why an exchange ended without an answer. `message` is for the log, so it holds no content. */
 export class SkillFailure extends Error {
   /** The service's own words, for operators. They are content: never logged or shown to a caller. */
@@ -24,7 +36,7 @@ export class SkillFailure extends Error {
 
   /** Sets `cause`, cut to its limit, if `words` is some text. */
   withCause(words: unknown): this {
-    const text = typeof words === 'string' ? words.trim() : '';
+    const text = typeof words === 'string' ? unescaped(words.trim()) : '';
     // A copy, because a slice would keep the whole reply in memory.
     if (text !== '') this.cause = Buffer.from(shortened(text, MAX_CAUSE_LENGTH)).toString();
     return this;

@@ -1,9 +1,9 @@
 // Typed text is never dropped: a field either takes it, or makes its form refuse with a message.
 // Mantine's searchable selects clear their text on blur, so the linter allows them nowhere.
 
-import { TagsInput } from '@mantine/core';
+import { TagsInput, type ComboboxItem } from '@mantine/core';
 import { useEffect, useRef } from 'react';
-import { isPattern, matcherOf } from '../contract';
+import { fold, formatCount, isPattern, matcherOf } from '../contract';
 
 /**
  * Props for an input whose text cannot be taken while there is a `problem`. The message shows
@@ -27,6 +27,16 @@ interface ChoicesInputProps {
   onChange: (value: string[]) => void;
 }
 
+const MOST_OFFERED = 50;
+
+function offered(choices: string[], search: string): ComboboxItem[] {
+  const wanted = fold(search.trim());
+  const matches = choices.filter((choice) => fold(choice).includes(wanted));
+  const items = matches.slice(0, MOST_OFFERED).map((value) => ({ value, label: value }));
+  const label = `${formatCount(matches.length - items.length)} more: type to narrow the list`;
+  return matches.length > items.length ? [...items, { value: '', label, disabled: true }] : items;
+}
+
 /** Several of `choices`, or patterns for them. Typed text is added on Enter, a comma or blur. */
 export function ChoicesInput({ noun, whenEmpty, choices, value, ...input }: ChoicesInputProps) {
   const unknown = value.find((text) => !choices.some(matcherOf(text)));
@@ -41,7 +51,7 @@ export function ChoicesInput({ noun, whenEmpty, choices, value, ...input }: Choi
       isDuplicate={(text, chosen) => chosen.includes(text)}
       placeholder={value.length === 0 ? whenEmpty : undefined}
       data={choices}
-      limit={50}
+      filter={({ search }) => offered(choices.filter((choice) => !value.includes(choice)), search)}
       value={value}
     />
   );

@@ -215,7 +215,7 @@ export function ChangesPage() {
         'period',
         { name: 'kind', label: 'Kind', choices: KINDS },
         { name: 'action', label: 'Action', choices: ACTIONS },
-        { name: 'operator', label: 'Operator', placeholder: 'Exact name' },
+        { name: 'operator', label: 'Operator', placeholder: 'Part of the name' },
         { name: 'account', label: 'Account' },
         { name: 'task', label: 'Task', width: search.get('task') ? 330 : 160 },
       ]}

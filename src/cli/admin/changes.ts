@@ -1,4 +1,5 @@
 import type { Action, ChangeView } from '../../contract/schemas/index.js';
+import { fold } from '../../contract/tasks/phrase.js';
 import { countOf } from '../../contract/wording.js';
 import { table } from '../table.js';
 import { print } from '../terminal.js';
@@ -130,7 +131,7 @@ const changes = followableList({
   route: 'listChanges',
   flags: {
     kind: ['--kind <kind>', 'only changes, or only reads'],
-    operator: ['--operator <name>', 'only by this operator'],
+    operator: ['--operator <name>', 'only by operators whose name has this in it'],
     account: ['--account <id>', 'only those that name this account'],
     task: ['--task <id>', 'only the reads, searches and exports that showed this task'],
     action: ['--action <actions>', 'what was done'],
@@ -140,8 +141,9 @@ const changes = followableList({
   feed: {
     route: 'feedChanges',
     tableOf: changesTable,
-    isWanted: (change, { task, ...filter }) =>
+    isWanted: (change, { task, operator = '', ...filter }) =>
       matches(change, filter) &&
+      fold(change.operator).includes(fold(String(operator))) &&
       (task === undefined || change.taskIds.includes(String(task).toLowerCase())),
   },
 });

@@ -9,7 +9,7 @@ import type { Operator, OperatorRole } from '../../identity/identity.js';
 import { maskSecrets } from '../../contract/secrets.js';
 import { withoutKeys } from '../../identity/keys/key-format.js';
 import type { Change } from '../../platform/database/generated/client.js';
-import { all, equal, sql, storedOrNull, textOrNull, time } from '../../platform/database/sql.js';
+import { all, equal, sql, storedOrNull, textOrNull, time, type Sql } from '../../platform/database/sql.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import { entriesOf, type Intake, type Stretch } from '../ledger/feed-store.js';
@@ -103,12 +103,16 @@ export class ChangeStore {
     await this.db.change.update({ where: { id }, data: { after: encodeState(after) } });
   }
 
-  /** Newest first. */
-  async find(filter: Parsed<'listChanges', 'query'>, beforeId: number | undefined, limit: number) {
-    const { kind, action, operator, account, task, from, to } = filter;
+  /** Newest first. `byOperator` is a condition on the column `operator`. */
+  async find(
+    filter: Omit<Parsed<'listChanges', 'query'>, 'operator'> & { byOperator?: Sql },
+    beforeId: number | undefined,
+    limit: number,
+  ) {
+    const { kind, action, byOperator, account, task, from, to } = filter;
     const condition = all(
       beforeId !== undefined && sql`id < ${beforeId}::bigint`,
-      equal({ operator }),
+      byOperator,
       account !== undefined &&
         sql`(${equal({ account })} OR shown_accounts @> ARRAY[${toStored(account)}::text])`,
       kind && sql`action = ANY (${kind === 'write' ? WRITE_ACTIONS : READ_ACTIONS}::text[])`,
