@@ -24,6 +24,11 @@ export function countOf(count: number, noun: string): string {
   return `${formatCount(count)} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+/** Ends a list of which only the first few are shown. */
+export function andMore({ length }: unknown[], shown: number): string {
+  return length > shown ? `And ${formatCount(length - shown)} more.` : '';
+}
+
 /** A percentage that is never rounded to none or all. */
 export function formatShare(part: number, whole: number, style: Style = 'long'): string {
   if (part === 0 || whole === 0) return '0%';

@@ -1,7 +1,7 @@
 import { api } from '../api/client';
 import { Notice } from '../components/notice';
 import { TextLink } from '../components/text';
-import { countOf, formatCount, formatDuration, sumOf, type UsageRow } from '../contract';
+import { andMore, countOf, formatCount, formatDuration, sumOf, type UsageRow } from '../contract';
 import { linkTo } from '../links';
 
 const LONG_MS = 10_000;
@@ -39,6 +39,7 @@ export function LongRunning({ rows }: { rows: UsageRow[] }) {
           {formatCount(calls)}
         </p>
       ))}
+      {andMore(rows, NAMED_SKILLS)}
     </Notice>
   );
 }

@@ -10,6 +10,7 @@ import { Empty, Loaded } from '../components/states';
 import { DataTable, FigureCell, figures, LinkRow, ShareCell } from '../components/table';
 import { AccountLink, Aside, Name, Status, TextLink } from '../components/text';
 import {
+  andMore,
   countOf,
   formatCount,
   formatLatency,
@@ -191,7 +192,7 @@ function FailingSkills({ overview, range }: ViewProps) {
       <b>
         {countOf(failing.length, 'skill')} had failures in the last {range.words}.
       </b>{' '}
-      {sentences.join(' ')}
+      {sentences.join(' ')} {andMore(failing, NAMED_FAILING_SKILLS)}
     </Notice>
   );
 }
@@ -206,7 +207,7 @@ function RejectingSkills({ overview: { rejecting } }: ViewProps) {
     );
   return (
     <Notice tone="bad" quiet>
-      <b>{countOf(rejecting.length, 'skill')} answered almost no calls.</b> {sentences.join(' ')}
+      <b>{countOf(rejecting.length, 'skill')} answered almost no calls.</b> {sentences.join(' ')} {andMore(rejecting, NAMED_FAILING_SKILLS)}
     </Notice>
   );
 }

@@ -1,5 +1,6 @@
 import { Button, Paper, SimpleGrid, Stack } from '@mantine/core';
 import { useMutation, useQueryClient } from '@tanstack/react-query';
+import { useEffect } from 'react';
 import { api } from '../api/client';
 import { useLive } from '../api/queries';
 import { Card, Facts, Page } from '../components/layout';
@@ -20,6 +21,8 @@ import type { Look } from '../outcomes';
 import { useSession } from '../session/session';
 
 const REFRESH_MS = 3000;
+// An old result would pass for the receiver's present state.
+const RESULT_SHOWN_MS = 60_000;
 
 const LOOKS: Record<WebhookView['status'], Look> = {
   ok: { label: 'Working', color: 'teal.6' },
@@ -100,6 +103,13 @@ function WebhookCard({ webhook }: { webhook: WebhookView }) {
     mutationFn: () => api.call('testWebhook', { params: { name: webhook.name } }),
     onSettled: () => client.invalidateQueries({ queryKey: ['listWebhooks'] }),
   });
+  const { isPending, submittedAt, reset } = test;
+  useEffect(() => {
+    if (isPending) return;
+    const timer = setTimeout(reset, RESULT_SHOWN_MS);
+    return () => clearTimeout(timer);
+  }, [isPending, reset]);
+  const testedAt = <Time at={new Date(submittedAt).toISOString()} style="seconds" />;
   const button = isAdmin && (
     <Button variant="default" size="xs" loading={test.isPending} onClick={() => test.mutate()}>
       Send a test event
@@ -108,9 +118,10 @@ function WebhookCard({ webhook }: { webhook: WebhookView }) {
   return (
     <Card title={webhook.name} aside={button}>
       <Stack>
-        {test.error && <Notice tone="bad">{test.error.message}</Notice>}
+        {test.error && <Notice tone="bad">{testedAt}: {test.error.message}</Notice>}
         {test.data && (
           <Notice tone={test.data.delivered ? 'good' : 'bad'}>
+            {testedAt}:{' '}
             {test.data.delivered
               ? `The receiver accepted the test event in ${formatLatency(test.data.durationMs)}.`
               : `The receiver did not accept the test event. ${test.data.error}.`}
