@@ -1,7 +1,6 @@
 // An override as the editor holds it, while it is being typed.
 
 import {
-  byKind,
   callsPer,
   formatLimit,
   formatUse,
@@ -14,12 +13,12 @@ import {
   ofKind,
   parseLimits,
   TOTAL,
+  type Layer,
   type Limit,
   type LimitKind,
   type Limits,
-  type OverrideView,
 } from '../contract';
-import type { Target } from './target';
+import { layersOn, type Target } from './target';
 
 /** One kind of limit. A row that is empty and not unlimited leaves the inherited limit in force. */
 export interface DraftRow extends LimitKind {
@@ -34,6 +33,12 @@ export interface Draft {
    */
   liftsAll: boolean;
 }
+
+/**
+ * What the admin has touched. The rest of a draft follows the stored override, so that saving never
+ * undoes another admin's change to a different row.
+ */
+export type Edits = Pick<Draft, 'rows'> & Partial<Draft>;
 
 /** Every kind of limit that the pool, or `total`, takes. */
 export function kindsFor(pool: string): LimitKind[] {
@@ -51,30 +56,35 @@ export function kindName({ scope, unit, window }: LimitKind, unitName: string): 
   return scope === 'member' ? `${name}, per member` : name;
 }
 
-function rowOf(kind: LimitKind, own?: Limit): DraftRow {
+export function rowOf(kind: LimitKind, own?: Limit): DraftRow {
   const { scope, unit, window } = kind;
   const isUnlimited = own?.amount === Infinity;
   const text = own && !isUnlimited ? formatUse(own, own.amount) : '';
   return { scope, unit, window, text, isUnlimited };
 }
 
-export function withRow(draft: Draft, kind: LimitKind): Draft {
-  return { ...draft, rows: [...draft.rows, rowOf(kind)].sort(byKind) };
+export function withRow(edits: Edits, row: DraftRow): Edits {
+  return { ...edits, rows: kindsIn([row, ...edits.rows]) };
 }
 
-/** A row for each limit that is inherited or overridden, and at least one. `earlier` fills them. */
-export function draftOf(
-  { pool, inherited }: Target,
-  earlier?: OverrideView,
-  beneath?: OverrideView,
-): Draft {
-  const limits = earlier ? parseLimits(earlier.limits) : [];
+/**
+ * One layer's override with the edits made to it. It has a row for each limit that is inherited or
+ * overridden, and at least one.
+ */
+export function draftOf(target: Target, layer: Layer, edits: Edits): Draft {
+  const layers = layersOn(target);
+  const [limits, beneath] = [layers[layer], layers.permanent].map((override) =>
+    override ? parseLimits(override.limits) : [],
+  ) as [Limits, Limits];
   const own = limits.filter(({ liftsAll }) => !liftsAll);
-  const others = [...(inherited ?? []), ...(beneath ? parseLimits(beneath.limits) : [])];
+  const others = [...(target.inherited ?? []), ...beneath];
   const kinds = kindsIn([...own, ...others.filter(({ amount }) => amount !== Infinity)]);
-  const first = callsPer(pool === TOTAL ? 'month' : 'minute', Infinity);
+  const first = callsPer(target.pool === TOTAL ? 'month' : 'minute', Infinity);
   const rows = (kinds.length > 0 ? kinds : [first]).map((kind) => rowOf(kind, ofKind(own, kind)));
-  return { rows, liftsAll: own.length < limits.length };
+  return {
+    rows: kindsIn([...edits.rows, ...rows]),
+    liftsAll: edits.liftsAll ?? own.length < limits.length,
+  };
 }
 
 /** The row as a limit is written, such as `5/hour`. Undefined if the row is empty. */

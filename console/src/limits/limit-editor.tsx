@@ -1,12 +1,13 @@
-import { Checkbox, Group, Stack, Text } from '@mantine/core';
+import { Checkbox, Group, SegmentedControl, Stack, Text } from '@mantine/core';
 import { useState } from 'react';
+import { readAgain } from '../api/holders';
 import { Dialog, WriteForm, type DialogProps } from '../components/dialog';
 import { Notice } from '../components/notice';
 import { Name } from '../components/text';
 import { EndInput } from '../components/time-input';
-import { describeWritten, formatLimits, replacedOn, TOTAL, type Limits } from '../contract';
+import { describeWritten, formatLimits, TOTAL, type Layer, type Limits } from '../contract';
 import { useSession } from '../session/session';
-import { draftOf, limitsOf } from './draft';
+import { draftOf, limitsOf, type Edits } from './draft';
 import { LimitList } from './limit-list';
 import { ReplayPanel, useReplay } from './replay-panel';
 import {
@@ -19,16 +20,19 @@ import {
   type Target,
 } from './target';
 
-/** Says which existing overrides saving would replace or keep. */
+const LAYER_CHOICES = [
+  { value: 'temporary', label: 'Temporary override' },
+  { value: 'permanent', label: 'Permanent override' },
+];
+
+/** Says what becomes of the layer that is not being edited. */
 function describeEffect(target: Target, hasEnd: boolean): string {
-  const { permanent } = layersOn(target);
-  const replaced = replacedOn(target.view?.overrides, target.pool, hasEnd);
-  const listed = replaced.map(({ limits }) => describeWritten(limits)).join('; and ');
-  const noun = replaced.length > 1 ? 'both earlier overrides' : 'the earlier override';
-  const replacing = listed && `Saving replaces ${noun} (${listed}) with the one above. `;
-  if (!hasEnd || !permanent) return replacing;
-  const kept = describeWritten(permanent.limits);
-  return `${replacing}The override with no end (${kept}) stays, and returns when this one ends.`;
+  const other = layersOn(target)[hasEnd ? 'permanent' : 'temporary'];
+  if (!other) return '';
+  const kept = describeWritten(other.limits);
+  return hasEnd
+    ? `The override with no end (${kept}) stays, and returns when this one ends.`
+    : `The temporary override (${kept}) stays on top of this one until it ends.`;
 }
 
 interface GuidanceProps {
@@ -65,27 +69,44 @@ export function LimitEditor({ target, onClose }: DialogProps & { target: Target 
   const mayEdit = useMayEdit(target);
   const { owner, pool, inherited } = target;
   const { temporary, permanent } = layersOn(target);
-  const earlier = temporary ?? permanent;
-  const [draft, setDraft] = useState(() => draftOf(target, earlier, permanent));
-  const [until, setUntil] = useState(earlier?.until ?? '');
-  const [keepsPool, setKeepsPool] = useState(earlier?.grant ?? false);
+  const [opened] = useState({ temporary, permanent });
+  const [layer, setLayer] = useState<Layer>(temporary ? 'temporary' : 'permanent');
+  const [edits, setEdits] = useState<Edits>({ rows: [] });
+  const [chosenEnd, setChosenEnd] = useState<string>();
+  const [keepsPool, setKeepsPool] = useState<boolean>();
   const [period, setPeriod] = useState('7d');
+  const hasEnd = layer === 'temporary';
 
-  const hasEnd = until !== '';
-  const kept = hasEnd ? permanent : undefined;
-  const beneath = {
-    limits: limitsWith(target, kept),
-    heading: kept ? 'After the end' : `In the ${inheritedFrom(target)}`,
-  };
-  const own = limitsOf(draft, gateway.unit);
-  const limits = own ? formatLimits(own) : [];
-  const grant = beneath.limits === null || keepsPool;
-  const proposal = { ...owner, pool, limits, grant, temporary: kept !== undefined, from: period };
-  const body = limits.length > 0 ? proposal : null;
+  /** The edits, made to the override as it is in this reading of the plan or account. */
+  function overrideOn(reading: Target) {
+    const layers = layersOn(reading);
+    const beneath = limitsWith(reading, hasEnd ? layers.permanent : undefined);
+    const draft = draftOf(reading, layer, edits);
+    const own = limitsOf(draft, gateway.unit);
+    const grant = beneath === null || (keepsPool ?? layers[layer]?.grant ?? false);
+    // If the override has ended meanwhile, its old end is refused. It must not become permanent.
+    const end = chosenEnd ?? (layers.temporary ?? opened.temporary)?.until;
+    const until = hasEnd ? end : undefined;
+    return { beneath, draft, isValid: own !== null, limits: formatLimits(own ?? []), grant, until };
+  }
+
+  function chooseEnd(end: string) {
+    setLayer(end ? 'temporary' : 'permanent');
+    setChosenEnd(end || undefined);
+  }
+
+  const { beneath, draft, isValid, limits, grant, until } = overrideOn(target);
+  const heading = hasEnd && permanent ? 'After the end' : `In the ${inheritedFrom(target)}`;
+  const place = { ...owner, pool, temporary: hasEnd, beneath: !hasEnd };
+  const body = limits.length > 0 ? { ...place, limits, grant, from: period } : null;
   const replay = useReplay(body, target.view?.etag);
 
   async function save(reason: string | undefined, ifMatch: string | undefined) {
-    const override = { limits, grant, reason, until: until || null };
+    // After a refusal, `ifMatch` can be newer than what the page has read.
+    const isCurrent = ifMatch === target.view?.etag;
+    const reading = isCurrent ? target : { ...target, ...(await readAgain(target)) };
+    const { limits, grant, until } = overrideOn(reading);
+    const override = { limits, grant, until, beneath: !hasEnd, reason };
     const { pools } = await setOverride(target, override, ifMatch);
     const inForce = pools.find((one) => one.pool === pool)?.limits ?? [];
     const finite = inForce.filter(({ limit }) => limit !== null).map(({ written }) => written);
@@ -101,18 +122,27 @@ export function LimitEditor({ target, onClose }: DialogProps & { target: Target 
   const panes = (
     <Group align="stretch" gap="lg">
       <Stack w={500} maw="100%" gap="sm">
+        {opened.temporary && (
+          <SegmentedControl
+            aria-label="Which override to edit"
+            size="xs"
+            data={LAYER_CHOICES}
+            value={layer}
+            onChange={(chosen) => setLayer(chosen as Layer)}
+          />
+        )}
         <LimitList
           target={target}
-          beneath={beneath}
-          inForce={limitsWith(target, permanent, temporary)}
+          beneath={{ limits: beneath, heading }}
+          inForce={limitsWith(target, permanent, hasEnd ? temporary : undefined)}
           draft={draft}
-          onChange={setDraft}
+          onChange={setEdits}
         />
-        <Guidance target={target} hasEnd={hasEnd} beneath={beneath.limits} isValid={own !== null} />
+        <Guidance target={target} hasEnd={hasEnd} beneath={beneath} isValid={isValid} />
         {mayEdit && inherited && pool !== TOTAL && 'account' in owner && (
           <Checkbox
             label="Keep this pool even if the account's plan stops giving it"
-            checked={keepsPool}
+            checked={grant}
             onChange={(event) => setKeepsPool(event.target.checked)}
           />
         )}
@@ -127,10 +157,10 @@ export function LimitEditor({ target, onClose }: DialogProps & { target: Target 
           action="Save override"
           // A replay that fails must not stand between an admin and an urgent change.
           disabled={!body || !(replay.result ?? replay.error)}
-          beside={<EndInput value={until} onChange={setUntil} />}
+          beside={<EndInput value={until ?? ''} onChange={chooseEnd} />}
           about={ownerName(target)}
           holder={target}
-          initialReason={earlier?.reason}
+          initialReason={opened[layer]?.reason ?? opened.permanent?.reason}
           write={save}
           onClose={onClose}
         >

@@ -1,6 +1,6 @@
 import { Button, Checkbox, Group, Menu, Table, Text, TextInput } from '@mantine/core';
 import { IconPlus } from '@tabler/icons-react';
-import { useState } from 'react';
+import { useState, type Dispatch, type SetStateAction } from 'react';
 import { Sideways } from '../components/table';
 import { Aside } from '../components/text';
 import {
@@ -19,9 +19,11 @@ import {
   kindName,
   kindsFor,
   limitsOf,
+  rowOf,
   withRow,
   type Draft,
   type DraftRow,
+  type Edits,
 } from './draft';
 import type { Target } from './target';
 
@@ -32,7 +34,7 @@ interface LimitListProps {
   /** Null if the pool is not available now. */
   inForce: Limits | null;
   draft: Draft;
-  onChange: (draft: Draft) => void;
+  onChange: Dispatch<SetStateAction<Edits>>;
 }
 
 const RESULT_CELL = { bg: 'var(--inset-background)', pl: 10 };
@@ -71,12 +73,9 @@ function Row({ beneath, inForce, draft, onChange, row, hasFocus }: RowProps) {
   const own = limitsOf({ ...draft, rows: [row] }, unit);
   const isUnlimited = row.isUnlimited || isCovered(draft, row);
   const change = (changes: Partial<DraftRow>) =>
-    onChange({
-      ...draft,
-      rows: draft.rows.map((one) => (one === row ? { ...row, ...changes } : one)),
-    });
+    onChange((edits) => withRow(edits, { ...row, ...changes }));
   return (
-    <Table.Tr h={53}>
+    <Table.Tr h={48}>
       <Table.Td className="wrapped" lh={1.2}>
         {name}
       </Table.Td>
@@ -134,13 +133,13 @@ export function LimitList(props: LimitListProps) {
 
   function add(kind: LimitKind) {
     setNewest(kind);
-    onChange(withRow(draft, kind));
+    onChange((edits) => withRow(edits, rowOf(kind)));
   }
 
   return (
     <>
       <Sideways minWidth={500}>
-        <Table aria-label="Limits" horizontalSpacing={6} verticalSpacing={8}>
+        <Table aria-label="Limits" horizontalSpacing={6} verticalSpacing={5}>
           <Table.Thead>
             <Table.Tr>
               <Table.Th w={122}>Limit</Table.Th>
@@ -189,7 +188,7 @@ export function LimitList(props: LimitListProps) {
           size="xs"
           label="Lift every limit that is not set here"
           checked={draft.liftsAll}
-          onChange={(event) => onChange({ ...draft, liftsAll: event.target.checked })}
+          onChange={({ target: { checked } }) => onChange((edits) => ({ ...edits, liftsAll: checked }))}
         />
       </Group>
     </>

@@ -5,6 +5,8 @@ import { Aside, Reason, Time, Until } from '../components/text';
 import {
   describeLimits,
   describeWritten,
+  layerOf,
+  LAYERS,
   TOTAL,
   formatCount,
   type AccountView,
@@ -24,19 +26,22 @@ import {
   type Target,
 } from './target';
 
+const temporaryFirst = (one: OverrideView, other: OverrideView): number =>
+  LAYERS.indexOf(layerOf(one)) - LAYERS.indexOf(layerOf(other));
+
 function DropDialog({ target, onClose }: DialogProps & { target: Target }) {
   const { pool } = target;
+  // Fixed when the dialog opens, so that what it offers to remove does not change under the admin.
+  const [overrides] = useState(() => overridesOf(target).toSorted(temporaryFirst));
+  const hasBoth = overrides.length > 1;
+  const [choice, setChoice] = useState<string>(layerOf(overrides[0]!));
+  const only = LAYERS.find((layer) => layer === choice);
   const { temporary, permanent } = layersOn(target);
-  // Fixed when the dialog opens. Otherwise, if the temporary override expired meanwhile, the
-  // permanent one would be removed instead.
-  const [hasBoth] = useState(temporary !== undefined && permanent !== undefined);
-  const [scope, setScope] = useState(hasBoth ? 'temporary' : 'all');
-  const only = scope === 'temporary' ? scope : undefined;
-  const left = limitsWith(target, only && permanent);
+  const left = limitsWith(target, only && (only === 'temporary' ? permanent : temporary));
 
   async function drop(reason: string | undefined, ifMatch: string | undefined) {
     await dropOverride(target, { only, reason }, ifMatch);
-    return `The ${only ? 'temporary ' : ''}override on ${pool} was removed.`;
+    return only ? `The ${only} override on ${pool} was removed.` : `Both overrides on ${pool} were removed.`;
   }
   return (
     <WriteDialog
@@ -50,13 +55,23 @@ function DropDialog({ target, onClose }: DialogProps & { target: Target }) {
       write={drop}
       onClose={onClose}
     >
-      {hasBoth && (
-        <Radio.Group aria-label="What to remove" value={scope} onChange={setScope}>
+      {hasBoth ? (
+        <Radio.Group aria-label="What to remove" value={choice} onChange={setChoice}>
           <Stack gap="xs">
-            <Radio value="temporary" label="Only the temporary one" />
-            <Radio value="all" label={`Both: go back to the ${inheritedFrom(target)}'s value`} />
+            {overrides.map((override) => (
+              <Radio
+                key={override.until}
+                value={layerOf(override)}
+                label={<>Only the {layerOf(override)} one: <OverrideTerms {...override} /></>}
+              />
+            ))}
+            <Radio value="both" label={`Both: go back to the ${inheritedFrom(target)}'s value`} />
           </Stack>
         </Radio.Group>
+      ) : (
+        <Text size="sm">
+          The override: <OverrideTerms {...overrides[0]!} />.
+        </Text>
       )}
       <Text size="sm">
         Without the override, it{' '}
@@ -129,12 +144,20 @@ function OverrideStatus({ status, until, grant }: OverrideView) {
   }
 }
 
+export function OverrideTerms(override: OverrideView) {
+  return (
+    <>
+      {describeWritten(override.limits)}, <OverrideStatus {...override} />
+    </>
+  );
+}
+
 export function OverrideNotes({ target }: { target: Target }) {
   const { temporary } = layersOn(target);
   return overridesOf(target).map((override) => (
     <Aside key={override.until}>
       {temporary && override !== temporary ? 'Beneath it' : 'Override'}:{' '}
-      {describeWritten(override.limits)}, <OverrideStatus {...override} />.{' '}
+      <OverrideTerms {...override} />.{' '}
       {override.reason && <Reason>{override.reason}</Reason>}
     </Aside>
   ));

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { Catalog } from '../../catalog/catalog.js';
 import { requireLimits, requireNames } from '../../catalog/file/names.js';
+import { replacedLayer } from '../../contract/overrides.js';
 import { invalidField, ProblemError } from '../../contract/problem.js';
 import type { Parsed } from '../../contract/schemas/index.js';
 import { MAX_ID_BYTES, storedBytes, type Operator } from '../../identity/identity.js';
@@ -94,7 +95,7 @@ export class PolicyEditor {
       ...onPool(key),
       reason: body.reason,
       ifMatch,
-      write: (transaction) => new OverrideStore(transaction).put(override),
+      write: (transaction) => new OverrideStore(transaction).put(override, replacedLayer(override.until !== null, body.beneath)),
     });
   }
 
@@ -111,9 +112,9 @@ export class PolicyEditor {
       reason,
       ifMatch,
       write: async (transaction) => {
-        if (await new OverrideStore(transaction).delete(key, only === 'temporary')) return;
+        if (await new OverrideStore(transaction).delete(key, only)) return;
         this.requireKnown(key);
-        const what = only ? 'override with an end' : 'override';
+        const what = only ? `${only} override` : 'override';
         throw new ProblemError(404, `${nameOf(key)} has no ${what} on the pool "${key.pool}".`);
       },
     });

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { LIMIT_SCOPES, LIMIT_UNITS, LIMIT_WINDOWS } from '../limits.js';
+import { LAYERS } from '../overrides.js';
 import {
   amount,
   count,
@@ -78,15 +79,22 @@ export const overrideBody = z.strictObject({
   until: endTime
     .nullish()
     .describe(
-      'Makes it temporary: it hides the permanent one until then. Without it, both are replaced.',
+      'Makes it temporary: it hides the permanent one until then. Without it or `beneath`, both are replaced.',
     ),
+  beneath: z
+    .boolean()
+    .nullish()
+    .describe('Replaces only the permanent override, and leaves a temporary one on top of it.'),
   grant: z.boolean().nullish().describe('Gives the pool even where the plan lacks it.'),
   reason: reason.nullish(),
+}).refine(({ beneath, until }) => !(beneath && until), {
+  path: ['beneath'],
+  error: 'expected no `until`, as the override beneath has no end',
 });
 export type OverrideBody = z.input<typeof overrideBody>;
 
 export const dropOverrideQuery = z.strictObject({
-  only: z.enum(['temporary']).optional().describe('Leaves the permanent override in place.'),
+  only: z.enum(LAYERS).optional().describe('Leaves the other override in place.'),
   reason: reason.optional(),
 });
 

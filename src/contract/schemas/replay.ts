@@ -13,6 +13,7 @@ export const replayBody = z
     costs: omissible(z.record(name, costSchema)).describe('A proposed `cost`, by skill.'),
     grant: omissible(z.boolean()),
     temporary: omissible(z.boolean()).describe('Tries the limits as a temporary override.'),
+    beneath: omissible(z.boolean()).describe('Tries them beneath a temporary override.'),
     from: omissible(pastTime).describe('Inclusive. Default: 7 days before `to`.'),
     to: omissible(pastTime).describe('Exclusive. Default: now.'),
     top: omissible(z.int().min(1).max(1000))

@@ -1,6 +1,7 @@
 // A store for each table of policy. Each works on the connection or transaction that it is given.
 
 import { formatLimits, LimitError, parseLimits } from '../../contract/limits.js';
+import type { Layer } from '../../contract/overrides.js';
 import { ProblemError } from '../../contract/problem.js';
 import type { Override as OverrideRow, Prisma } from '../../platform/database/generated/client.js';
 import {
@@ -187,13 +188,12 @@ export class OverrideStore {
     return (await this.of(scope, [target])).get(target) ?? [];
   }
 
-  /** A temporary override replaces only the temporary one. A permanent one replaces both. */
-  async put(override: Override): Promise<void> {
-    const isTemporary = override.until !== null;
-    await this.delete(override, isTemporary);
+  /** Replaces the pool's override of one layer, or without `only` both. */
+  async put(override: Override, only?: Layer): Promise<void> {
+    await this.delete(override, only);
     const data = {
       ...storedKey(override),
-      isTemporary,
+      isTemporary: override.until !== null,
       limits: formatLimits(override.limits),
       grant: override.grant,
       until: dateOf(override.until),
@@ -203,8 +203,8 @@ export class OverrideStore {
   }
 
   /** Resolves to whether there was an override to delete. */
-  async delete(key: OverrideKey, onlyTemporary: boolean): Promise<boolean> {
-    const where = { ...storedKey(key), ...(onlyTemporary && { isTemporary: true }) };
+  async delete(key: OverrideKey, only?: Layer): Promise<boolean> {
+    const where = { ...storedKey(key), isTemporary: only && only === 'temporary' };
     return (await this.db.override.deleteMany({ where })).count > 0;
   }
 

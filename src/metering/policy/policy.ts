@@ -16,7 +16,7 @@ import {
   type Limit,
   type Limits,
 } from '../../contract/limits.js';
-import { NOTHING_SET } from '../../contract/overrides.js';
+import { layerOf, NOTHING_SET, type Layer } from '../../contract/overrides.js';
 import { isoOrNull } from '../../contract/periods.js';
 import type { LimitView } from '../../contract/schemas/index.js';
 
@@ -90,9 +90,10 @@ export function permanentPlanOf({ plan, planUntil, planBeneath }: AccountSetting
   return planUntil === null ? plan : planBeneath;
 }
 
-/** A temporary override replaces only the temporary one. A permanent one replaces both. */
-export function isReplacedBy(later: Override, earlier: Override): boolean {
-  return earlier.pool === later.pool && (later.until === null || earlier.until !== null);
+/** The overrides with one more, which replaces its pool's of one layer, or without `only` both. */
+export function withOverride(others: readonly Override[], added: Override, only?: Layer) {
+  const kept = others.filter((one) => one.pool !== added.pool || (only && layerOf(one) !== only));
+  return added.until === null ? [added, ...kept] : [...kept, added];
 }
 
 function assignmentOf({ plans }: PlansInFile, settings: AccountSettings, now: number) {

@@ -1,6 +1,7 @@
 import { requireLimits } from '../../catalog/file/names.js';
 import type { Snapshot } from '../../catalog/snapshot.js';
 import { isRolling, TOTAL, type Limit, type Limits } from '../../contract/limits.js';
+import { replacedLayer } from '../../contract/overrides.js';
 import { PERIOD_MS, periodAround } from '../../contract/periods.js';
 import type { Parsed } from '../../contract/schemas/index.js';
 import type { Span } from '../ledger/slices.js';
@@ -8,8 +9,8 @@ import type { PolicyStore } from '../policy/policy-store.js';
 import {
   isCurrent,
   isFiniteLimit,
-  isReplacedBy,
   termsInForce,
+  withOverride,
   type LimitInForce,
   type Override,
   type Policy,
@@ -136,10 +137,8 @@ export class Proposal {
     if (!override) return termsInForce(file, policy, now);
     const { scope, target } = override;
     const { accountOverrides, planOverrides } = policy;
-    const added = (others: readonly Override[] = []) => [
-      ...others.filter((other) => !isReplacedBy(override, other)),
-      override,
-    ];
+    const only = replacedLayer(override.until !== null, this.request.beneath);
+    const added = (others: readonly Override[] = []) => withOverride(others, override, only);
     const changed =
       scope === 'account'
         ? { accountOverrides: added(accountOverrides) }

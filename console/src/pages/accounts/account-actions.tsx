@@ -1,10 +1,12 @@
-import { NativeSelect, Text } from '@mantine/core';
+import { Checkbox, NativeSelect, Stack, Text } from '@mantine/core';
 import { useState } from 'react';
 import { api } from '../../api/client';
 import { DialogButton, WriteDialog, type DialogProps } from '../../components/dialog';
+import { Notice } from '../../components/notice';
 import { Until } from '../../components/text';
 import { EndInput } from '../../components/time-input';
-import { describeRenewal, verdictOn, type AccountPatch, type AccountView } from '../../contract';
+import { describeRenewal, layerOf, verdictOn, type AccountPatch, type AccountView, type OverrideView } from '../../contract';
+import { OverrideTerms } from '../../limits/pool-controls';
 import { useSession } from '../../session/session';
 import { EraseDialog } from './erase-dialog';
 
@@ -23,11 +25,43 @@ const subjectOf = ({ id, account }: ActionProps) => ({
   holder: { owner: { account: id }, view: account },
 });
 
+const keyOf = (override: OverrideView): string => `${layerOf(override)} ${override.pool}`;
+
+interface OverridesProps {
+  overrides: OverrideView[];
+  dropped: string[];
+  onChange: (dropped: string[]) => void;
+}
+
+/** An override that was made for an earlier plan would silently win over the new plan's limits. */
+function OverridesToDrop({ overrides, dropped, onChange }: OverridesProps) {
+  if (overrides.length === 0) return null;
+  return (
+    <Notice tone="warning" title="Its overrides win over any plan's limits" quiet>
+      <Checkbox.Group aria-label="Overrides to drop" value={dropped} onChange={onChange}>
+        <Stack gap={6}>
+          {overrides.map((override) => (
+            <Checkbox
+              key={keyOf(override)}
+              value={keyOf(override)}
+              label={<>Drop the override on {override.pool}: <OverrideTerms {...override} /></>}
+            />
+          ))}
+        </Stack>
+      </Checkbox.Group>
+    </Notice>
+  );
+}
+
 function AssignDialog({ id, account, onClose }: ActionProps & DialogProps) {
   const { plans } = useSession().gateway;
   const assigned = account?.assigned?.status === 'active' ? account.assigned : undefined;
   const [plan, setPlan] = useState(assigned?.plan ?? '');
   const [until, setUntil] = useState(assigned?.until ?? '');
+  const [dropped, setDropped] = useState<string[]>([]);
+  // A dormant override wakes if the new plan has its pool.
+  const overrides =
+    account?.overrides.filter(({ status }) => status === 'active' || status === 'dormant') ?? [];
   const fallback = account?.tokenPlan ? ` (${account.tokenPlan})` : '';
   // Choosing the permanent plan again with an end makes that same assignment temporary.
   const endsOwnPlan = until !== '' && assigned?.plan === plan && assigned.until === null;
@@ -43,8 +77,17 @@ function AssignDialog({ id, account, onClose }: ActionProps & DialogProps) {
   async function assign(reason: string | undefined, ifMatch: string | undefined) {
     const planUntil = (plan && until) || null;
     const body = { plan: endsOwnPlan ? undefined : plan || null, planUntil, reason };
-    const updated = await update(id, body, ifMatch);
-    return updated.plan ? `The account is now on ${updated.plan}.` : 'The account now has no plan.';
+    let updated = await update(id, body, ifMatch);
+    for (const override of overrides.filter((one) => dropped.includes(keyOf(one)))) {
+      updated = await api.call('deleteAccountOverride', {
+        params: { id, pool: override.pool },
+        query: { only: layerOf(override), reason },
+        ifMatch: updated.etag,
+      });
+    }
+    if (!updated.plan) return 'The account now has no plan.';
+    const refusals = verdictOn(updated).state === 'ok' ? '' : ' It still has calls refused.';
+    return `The account is now on ${updated.plan}.${refusals}`;
   }
 
   return (
@@ -60,6 +103,7 @@ function AssignDialog({ id, account, onClose }: ActionProps & DialogProps) {
         An assigned plan wins over the one that the account's tokens give. It applies at once, to
         what was already used too.
       </Text>
+      <div className="fields">
       <NativeSelect
         label="Plan"
         data-autofocus
@@ -68,6 +112,7 @@ function AssignDialog({ id, account, onClose }: ActionProps & DialogProps) {
         onChange={(event) => choose(event.target.value)}
       />
       {plan && <EndInput value={until} onChange={setUntil} />}
+</div>
       {plan && until && (
         <Text size="sm">
           Then it goes {beneath ? `back to ${beneath}` : `by its token${fallback}`}.
@@ -79,6 +124,7 @@ function AssignDialog({ id, account, onClose }: ActionProps & DialogProps) {
           <Until at={assigned.until} />.
         </Text>
       )}
+      <OverridesToDrop overrides={overrides} dropped={dropped} onChange={setDropped} />
     </WriteDialog>
   );
 }

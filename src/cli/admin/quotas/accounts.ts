@@ -1,6 +1,7 @@
 import { Argument } from 'commander';
+import { layerOf } from '../../../contract/overrides.js';
 import type { AccountPatch, AccountView } from '../../../contract/schemas/index.js';
-import { describeRenewal } from '../../../contract/wording.js';
+import { describeRenewal, shellWord } from '../../../contract/wording.js';
 import { facts } from '../../table.js';
 import { advise, print, printAnswer, prose } from '../../terminal.js';
 import { connect } from '../toolkit/client.js';
@@ -20,6 +21,7 @@ import {
   choosePool,
   grantFor,
   limitChanges,
+  overridePhrase,
   poolToReset,
   readTerms,
   reportOverride,
@@ -123,6 +125,19 @@ function update(id: string, patch: AccountPatch, options: ChangeOptions): Promis
   return connect(options).call('updateAccount', { params: { id }, body, ifMatch });
 }
 
+/** An override that was made for an earlier plan still wins over the new plan's limits. */
+function overrideWarnings({ id, overrides }: AccountView): string[] {
+  return overrides
+    .filter(({ status }) => status === 'active')
+    .map((override) => {
+      const reset = `${shellWord(id)} --pool ${shellWord(override.pool)} --${layerOf(override)}`;
+      return (
+        `Its override on ${override.pool} wins over the plan: ${overridePhrase(override)}. ` +
+        `To drop it: ostiary accounts reset ${reset}`
+      );
+    });
+}
+
 async function changePlan(id: string, patch: AccountPatch, options: ChangeOptions) {
   const api = connect(options);
   const params = { id };
@@ -136,7 +151,7 @@ async function changePlan(id: string, patch: AccountPatch, options: ChangeOption
     ['Plan now', planPhrase(after)],
   ]);
   printAnswer(options, after, summary, limitChanges(before?.pools, after.pools));
-  advise(...warningsAbout(after));
+  advise(...overrideWarnings(after), ...warningsAbout(after));
 }
 
 const assign: AdminCommand = {

@@ -10,7 +10,7 @@ import {
   WINDOWS,
   type LimitKind,
 } from '../../../contract/limits.js';
-import { layersOf, replacedOn } from '../../../contract/overrides.js';
+import { LAYERS, layersOf, overridesOn, replacedLayer } from '../../../contract/overrides.js';
 import type { LimitView, OverrideView } from '../../../contract/schemas/index.js';
 import { describeLimit, formatMoney, LIMIT_SOURCES } from '../../../contract/wording.js';
 import { UserError } from '../../../platform/errors.js';
@@ -52,7 +52,7 @@ export function limitRows<Limit extends LimitView>(limits: Limit[]) {
   });
 }
 
-function overridePhrase({ limits, grant, until, status }: OverrideView): string {
+export function overridePhrase({ limits, grant, until, status }: OverrideView): string {
   const granted = grant ? ', granting the pool' : '';
   return `${limits.join(', ')}${granted}, ${untilPhrase(until)}${STATUSES[status]}`;
 }
@@ -104,7 +104,9 @@ export function limitChanges(before: Pools | undefined, after: Pools): string[] 
 export interface OverrideOptions extends ChangeOptions {
   pool?: string;
   grant?: boolean;
+  beneath?: boolean;
   temporary?: boolean;
+  permanent?: boolean;
 }
 
 /** On each pool, a plan or an account may have one temporary and one permanent override. */
@@ -133,18 +135,25 @@ export const OVERRIDE_OPTIONS = [
 export const SET_INPUTS = [
   new Argument('<limits...>', LIMITS_HELP),
   ...OVERRIDE_OPTIONS,
+  new Option('--beneath', 'replace only the override with no end').conflicts('until'),
   REASON,
   IF_MATCH,
 ];
 export const RESET_INPUTS = [
   new Option('--pool <pool>', 'needed if several have an override'),
   new Option('--temporary', 'drop only the override with an end'),
+  new Option('--permanent', 'drop only the override with no end').conflicts('temporary'),
   REASON,
   IF_MATCH,
 ];
 
-export function resetQuery({ temporary, reason }: OverrideOptions) {
-  return { only: temporary ? ('temporary' as const) : undefined, reason };
+export function resetQuery(options: OverrideOptions) {
+  return { only: LAYERS.find((layer) => options[layer]), reason: options.reason };
+}
+
+function replacedBy(options: OverrideOptions, holder: PlanOrAccount | undefined, pool: string) {
+  const only = replacedLayer(options.until !== undefined, options.beneath);
+  return overridesOn(holder?.overrides, pool, only);
 }
 
 /** Limits as they were typed: `30/minute 5000/month`, with commas, or as `30 per minute`. */
@@ -158,8 +167,8 @@ export function readLimits(words: string[]): string[] {
   }
 }
 
-export function readTerms(words: string[], { until, reason }: OverrideOptions) {
-  return { limits: readLimits(words), until: readEnd(until), reason };
+export function readTerms(words: string[], { until, beneath, reason }: OverrideOptions) {
+  return { limits: readLimits(words), until: readEnd(until), beneath, reason };
 }
 
 export async function choosePool(api: AdminClient, named: string | undefined): Promise<string> {
@@ -188,7 +197,7 @@ export function grantFor(
   pool: string,
   options: OverrideOptions,
 ) {
-  const replaced = replacedOn(holder?.overrides, pool, options.until !== undefined);
+  const replaced = replacedBy(options, holder, pool);
   return options.grant ?? replaced.some(({ status, grant }) => status === 'active' && grant);
 }
 
@@ -211,7 +220,8 @@ function warningsAbout(replaced: OverrideView[], later: OverrideView): string[] 
     );
   }
   if (later.until === null && replaced.some(({ until }) => until !== null)) {
-    warnings.push('The earlier override had an end, and this one has none. --until gives it one.');
+    warnings.push('The earlier override had an end, and this one has none. --until gives it one, ' +
+'and --beneath leaves a temporary override in place.');
   }
   return warnings;
 }
@@ -225,17 +235,16 @@ interface OverrideChange {
 }
 
 function layersPhrase(holder: PlanOrAccount | undefined, pool: string): string {
-  const { temporary, permanent } = layersOf(holder?.overrides, pool);
-  const layers = [temporary, permanent].filter((one) => one !== undefined);
+  const layers = overridesOn(holder?.overrides, pool);
   return layers.map(overridePhrase).join('; on top of ') || 'none';
 }
 
-function adviceOn({ pool, before, after }: OverrideChange, { until, grant }: OverrideOptions) {
-  const hasEnd = until !== undefined;
+function adviceOn({ pool, before, after }: OverrideChange, options: OverrideOptions) {
+  const hasEnd = options.until !== undefined;
   const later = layersOf(after.overrides, pool)[hasEnd ? 'temporary' : 'permanent'];
   if (!later) return [];
-  const kept = later.grant && grant === undefined ? [GRANT_KEPT] : [];
-  return [...kept, ...warningsAbout(replacedOn(before?.overrides, pool, hasEnd), later)];
+  const kept = later.grant && options.grant === undefined ? [GRANT_KEPT] : [];
+  return [...kept, ...warningsAbout(replacedBy(options, before, pool), later)];
 }
 
 export function reportOverride(change: OverrideChange, options: OverrideOptions): void {
@@ -248,6 +257,6 @@ export function reportOverride(change: OverrideChange, options: OverrideOptions)
   const limits = limitChanges(before?.pools.filter(onPool), after.pools.filter(onPool));
   const place = pool === TOTAL ? 'all pools together' : `pool ${pool}`;
   printAnswer(options, after, [...prose(`${owner}, ${place}`), ...summary], limits);
-  // After `reset --temporary` only the permanent override is left, and it has not changed.
-  advise(...(options.temporary ? [] : adviceOn(change, options)), ...notes);
+  // When one layer is reset, the override that is left has not changed.
+  advise(...(resetQuery(options).only ? [] : adviceOn(change, options)), ...notes);
 }
