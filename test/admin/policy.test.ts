@@ -79,7 +79,7 @@ describeEachDatabase('tuning plans and accounts', (database) => {
     ]),
     ['GET', '/accounts/nobody', undefined, 404, /"nobody"/],
     ['GET', '/plans/por', undefined, 404, /no plan "por"; expected one of free/],
-    ['DELETE', '/plans/pro/pools/default?only=temporary', undefined, 404, /with an end/],
+    ['DELETE', '/plans/pro/pools/default?only=temporary', undefined, 404, /no temporary override/],
     ['GET', '/tasks/%00', undefined, 404, /No such task/],
     ['PUT', '/plans/por/pools/default', { limits: ['1/hour'] }, 404, /no plan "por"/],
     ['PUT', '/accounts/nobody/pools/cheap', { limits: ['1/hour'] }, 404, /no pool "cheap"/],

@@ -103,7 +103,7 @@ describeIfInstalled(CHROMIUM, 'an admin in the console', () => {
 
     const tab = await desk.open(desk.admin, pageOf(caller));
     await tab.button('Edit default').click();
-    await tab.sees('Saving replaces the earlier override (9 per hour, Unlimited per month)');
+    expect(await tab.field('Unlimited calls per month').isChecked()).toBe(true);
     await tab.addLimit('Calls per day', '1,5');
     await tab.sees('A limit is a whole number');
     expect(await tab.button('Save override').isDisabled()).toBe(true);

@@ -113,7 +113,7 @@ describeIfInstalled(CHROMIUM, 'the console', () =>
       ]);
     });
 
-    test("the second to save a plan's limits is shown the first's, and may then save", async () => {
+    test("the second to save a plan's limits is shown the first's, and then keeps both", async () => {
       await visit('/plans');
       await tab.region('shared').getByRole('button', { name: 'Edit default' }).click();
       await tab.field('Calls per hour').fill('20');
@@ -127,7 +127,7 @@ describeIfInstalled(CHROMIUM, 'the console', () =>
       expect(await tab.faults()).toEqual([]);
       await tab.confirm('Save override');
       expect((await asBob('GET', '/plans/shared')).overrides).toMatchObject([
-        { limits: ['20/hour'] },
+        { limits: ['20/hour', '500/day'] },
       ]);
     });
 

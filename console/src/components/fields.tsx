@@ -51,7 +51,12 @@ export function ChoicesInput({ noun, whenEmpty, choices, value, ...input }: Choi
       isDuplicate={(text, chosen) => chosen.includes(text)}
       placeholder={value.length === 0 ? whenEmpty : undefined}
       data={choices}
-      filter={({ search }) => offered(choices.filter((choice) => !value.includes(choice)), search)}
+      filter={({ search }) =>
+        offered(
+          choices.filter((choice) => !value.includes(choice)),
+          search,
+        )
+      }
       value={value}
     />
   );

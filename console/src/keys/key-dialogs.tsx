@@ -47,42 +47,42 @@ export function CreateDialog({ account, onClose }: DialogProps & { account: stri
       write={create}
       onClose={onClose}
     >
-<div className="fields">
-      <TextInput
-        data-autofocus
-        label="Name"
-        description="What the key is for."
-        dir="auto"
-        maxLength={128}
-        value={name}
-        onChange={setName}
-      />
-      <NativeSelect
-        label="Plan"
-        description="A plan that is assigned to the account comes first."
-        data={[{ value: '', label: noPlan }, ...gateway.plans]}
-        value={plan}
-        onChange={setPlan}
-      />
-      <ChoicesInput
-        label="Skills"
-        description="Pick skills, or type a pattern such as gh_issues_*."
-        noun="skill"
-        whenEmpty="Every skill of its plan"
-        choices={gateway.skills.map(({ id }) => id)}
-        value={skills}
-        onChange={setSkills}
-      />
-      <TextInput
-        label="Subject"
-        description="Keys with the same subject see each other's tasks."
-        placeholder="The account"
-        dir="auto"
-        value={subject}
-        onChange={setSubject}
-      />
-      <EndInput value={until} onChange={setUntil} />
-</div>
+      <div className="fields">
+        <TextInput
+          data-autofocus
+          label="Name"
+          description="What the key is for."
+          dir="auto"
+          maxLength={128}
+          value={name}
+          onChange={setName}
+        />
+        <NativeSelect
+          label="Plan"
+          description="A plan that is assigned to the account comes first."
+          data={[{ value: '', label: noPlan }, ...gateway.plans]}
+          value={plan}
+          onChange={setPlan}
+        />
+        <ChoicesInput
+          label="Skills"
+          description="Pick skills, or type a pattern such as gh_issues_*."
+          noun="skill"
+          whenEmpty="Every skill of its plan"
+          choices={gateway.skills.map(({ id }) => id)}
+          value={skills}
+          onChange={setSkills}
+        />
+        <TextInput
+          label="Subject"
+          description="Keys with the same subject see each other's tasks."
+          placeholder="The account"
+          dir="auto"
+          value={subject}
+          onChange={setSubject}
+        />
+        <EndInput value={until} onChange={setUntil} />
+      </div>
     </WriteDialog>
   );
 }

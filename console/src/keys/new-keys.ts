@@ -38,7 +38,8 @@ async function callToTry(made: NewKey, gateway: GatewayInfo) {
     api.find('getAccount', { params: { id: made.account } }),
     api.call('listPlans'),
   ]);
-  const plan = account?.planSource === 'assigned' ? account.plan : (made.plan ?? gateway.defaultPlan);
+  const plan =
+    account?.planSource === 'assigned' ? account.plan : (made.plan ?? gateway.defaultPlan);
   const pools = plans.find(({ name }) => name === plan)?.pools.map(({ pool }) => pool) ?? [];
   const covered = new NameSet(made.skills ?? ['*']);
   return sampleCall(gateway, ({ id, pool }) => pools.includes(pool) && covered.has(id));

@@ -188,7 +188,9 @@ export function LimitList(props: LimitListProps) {
           size="xs"
           label="Lift every limit that is not set here"
           checked={draft.liftsAll}
-          onChange={({ target: { checked } }) => onChange((edits) => ({ ...edits, liftsAll: checked }))}
+          onChange={({ target: { checked } }) =>
+            onChange((edits) => ({ ...edits, liftsAll: checked }))
+          }
         />
       </Group>
     </>

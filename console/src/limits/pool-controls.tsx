@@ -41,7 +41,9 @@ function DropDialog({ target, onClose }: DialogProps & { target: Target }) {
 
   async function drop(reason: string | undefined, ifMatch: string | undefined) {
     await dropOverride(target, { only, reason }, ifMatch);
-    return only ? `The ${only} override on ${pool} was removed.` : `Both overrides on ${pool} were removed.`;
+    return only
+      ? `The ${only} override on ${pool} was removed.`
+      : `Both overrides on ${pool} were removed.`;
   }
   return (
     <WriteDialog
@@ -62,7 +64,11 @@ function DropDialog({ target, onClose }: DialogProps & { target: Target }) {
               <Radio
                 key={override.until}
                 value={layerOf(override)}
-                label={<>Only the {layerOf(override)} one: <OverrideTerms {...override} /></>}
+                label={
+                  <>
+                    Only the {layerOf(override)} one: <OverrideTerms {...override} />
+                  </>
+                }
               />
             ))}
             <Radio value="both" label={`Both: go back to the ${inheritedFrom(target)}'s value`} />
@@ -157,8 +163,7 @@ export function OverrideNotes({ target }: { target: Target }) {
   return overridesOf(target).map((override) => (
     <Aside key={override.until}>
       {temporary && override !== temporary ? 'Beneath it' : 'Override'}:{' '}
-      <OverrideTerms {...override} />.{' '}
-      {override.reason && <Reason>{override.reason}</Reason>}
+      <OverrideTerms {...override} />. {override.reason && <Reason>{override.reason}</Reason>}
     </Aside>
   ));
 }

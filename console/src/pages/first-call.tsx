@@ -28,31 +28,38 @@ export function FirstCall({ period }: { period: string }) {
     <Paper pb="xl" px="xl">
       <Empty
         title={`No calls in the last ${period}`}
-        about={call === null ? 'No plan gives a skill yet. Add one to the configuration file.' : 'Make one, and it shows here within seconds.'}
+        about={
+          call === null
+            ? 'No plan gives a skill yet. Add one to the configuration file.'
+            : 'Make one, and it shows here within seconds.'
+        }
       />
-      {call && <Stack maw={720} mx="auto" gap="xs">
-        {auth === 'local' ? (
-          <>
+      {call && (
+        <Stack maw={720} mx="auto" gap="xs">
+          {auth === 'local' ? (
+            <>
+              <Text size="sm">
+                1. Make a caller's token, where the gateway runs (with its OSTIARY_SECRET, if you
+                set one):
+              </Text>
+              <Copyable>{`TOKEN=$(${command} token --account first-caller${planOption})`}</Copyable>
+            </>
+          ) : (
             <Text size="sm">
-              1. Make a caller's token, where the gateway runs (with its OSTIARY_SECRET, if you set
-              one):
+              1. Put an API key, or an access token from your OAuth server, in TOKEN.
             </Text>
-            <Copyable>{`TOKEN=$(${command} token --account first-caller${planOption})`}</Copyable>
-          </>
-        ) : (
-          <Text size="sm">
-            1. Put an API key, or an access token from your OAuth server, in TOKEN.
+          )}
+          <Text size="sm" mt="xs">
+            2. Send a message
+            {call.isMadeUp && ". Its data is a sample that fits the skill's schema"}:
           </Text>
-        )}
-        <Text size="sm" mt="xs">
-          2. Send a message{call.isMadeUp && ". Its data is a sample that fits the skill's schema"}:
-        </Text>
-        <Copyable>{curlToSend(publicUrl, '$TOKEN', call, messageId)}</Copyable>
-        <Text size="sm" c="dimmed" mt="xs">
-          If you started the examples with <code>npm start</code>, then <code>npm run traffic</code>{' '}
-          sends calls from several accounts.
-        </Text>
-      </Stack>}
+          <Copyable>{curlToSend(publicUrl, '$TOKEN', call, messageId)}</Copyable>
+          <Text size="sm" c="dimmed" mt="xs">
+            If you started the examples with <code>npm start</code>, then{' '}
+            <code>npm run traffic</code> sends calls from several accounts.
+          </Text>
+        </Stack>
+      )}
     </Paper>
   );
 }

@@ -207,7 +207,8 @@ function RejectingSkills({ overview: { rejecting } }: ViewProps) {
     );
   return (
     <Notice tone="bad" quiet>
-      <b>{countOf(rejecting.length, 'skill')} answered almost no calls.</b> {sentences.join(' ')} {andMore(rejecting, NAMED_FAILING_SKILLS)}
+      <b>{countOf(rejecting.length, 'skill')} answered almost no calls.</b> {sentences.join(' ')}{' '}
+      {andMore(rejecting, NAMED_FAILING_SKILLS)}
     </Notice>
   );
 }

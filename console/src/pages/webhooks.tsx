@@ -118,7 +118,11 @@ function WebhookCard({ webhook }: { webhook: WebhookView }) {
   return (
     <Card title={webhook.name} aside={button}>
       <Stack>
-        {test.error && <Notice tone="bad">{testedAt}: {test.error.message}</Notice>}
+        {test.error && (
+          <Notice tone="bad">
+            {testedAt}: {test.error.message}
+          </Notice>
+        )}
         {test.data && (
           <Notice tone={test.data.delivered ? 'good' : 'bad'}>
             {testedAt}:{' '}

@@ -95,7 +95,11 @@ export class PolicyEditor {
       ...onPool(key),
       reason: body.reason,
       ifMatch,
-      write: (transaction) => new OverrideStore(transaction).put(override, replacedLayer(override.until !== null, body.beneath)),
+      write: (transaction) =>
+        new OverrideStore(transaction).put(
+          override,
+          replacedLayer(override.until !== null, body.beneath),
+        ),
     });
   }
 

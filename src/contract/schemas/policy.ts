@@ -74,23 +74,25 @@ export const planPage = pageOf(plan);
 export const planParams = z.object({ plan: name });
 export const planPoolParams = z.object({ plan: name, pool: name });
 
-export const overrideBody = z.strictObject({
-  limits: writtenLimits,
-  until: endTime
-    .nullish()
-    .describe(
-      'Makes it temporary: it hides the permanent one until then. Without it or `beneath`, both are replaced.',
-    ),
-  beneath: z
-    .boolean()
-    .nullish()
-    .describe('Replaces only the permanent override, and leaves a temporary one on top of it.'),
-  grant: z.boolean().nullish().describe('Gives the pool even where the plan lacks it.'),
-  reason: reason.nullish(),
-}).refine(({ beneath, until }) => !(beneath && until), {
-  path: ['beneath'],
-  error: 'expected no `until`, as the override beneath has no end',
-});
+export const overrideBody = z
+  .strictObject({
+    limits: writtenLimits,
+    until: endTime
+      .nullish()
+      .describe(
+        'Makes it temporary: it hides the permanent one until then. Without it or `beneath`, both are replaced.',
+      ),
+    beneath: z
+      .boolean()
+      .nullish()
+      .describe('Replaces only the permanent override, and leaves a temporary one on top of it.'),
+    grant: z.boolean().nullish().describe('Gives the pool even where the plan lacks it.'),
+    reason: reason.nullish(),
+  })
+  .refine(({ beneath, until }) => !(beneath && until), {
+    path: ['beneath'],
+    error: 'expected no `until`, as the override beneath has no end',
+  });
 export type OverrideBody = z.input<typeof overrideBody>;
 
 export const dropOverrideQuery = z.strictObject({

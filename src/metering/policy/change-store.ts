@@ -9,7 +9,15 @@ import type { Operator, OperatorRole } from '../../identity/identity.js';
 import { maskSecrets } from '../../contract/secrets.js';
 import { withoutKeys } from '../../identity/keys/key-format.js';
 import type { Change } from '../../platform/database/generated/client.js';
-import { all, equal, sql, storedOrNull, textOrNull, time, type Sql } from '../../platform/database/sql.js';
+import {
+  all,
+  equal,
+  sql,
+  storedOrNull,
+  textOrNull,
+  time,
+  type Sql,
+} from '../../platform/database/sql.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import { entriesOf, type Intake, type Stretch } from '../ledger/feed-store.js';

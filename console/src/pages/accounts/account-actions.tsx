@@ -5,7 +5,14 @@ import { DialogButton, WriteDialog, type DialogProps } from '../../components/di
 import { Notice } from '../../components/notice';
 import { Until } from '../../components/text';
 import { EndInput } from '../../components/time-input';
-import { describeRenewal, layerOf, verdictOn, type AccountPatch, type AccountView, type OverrideView } from '../../contract';
+import {
+  describeRenewal,
+  layerOf,
+  verdictOn,
+  type AccountPatch,
+  type AccountView,
+  type OverrideView,
+} from '../../contract';
 import { OverrideTerms } from '../../limits/pool-controls';
 import { useSession } from '../../session/session';
 import { EraseDialog } from './erase-dialog';
@@ -44,7 +51,11 @@ function OverridesToDrop({ overrides, dropped, onChange }: OverridesProps) {
             <Checkbox
               key={keyOf(override)}
               value={keyOf(override)}
-              label={<>Drop the override on {override.pool}: <OverrideTerms {...override} /></>}
+              label={
+                <>
+                  Drop the override on {override.pool}: <OverrideTerms {...override} />
+                </>
+              }
             />
           ))}
         </Stack>
@@ -104,15 +115,15 @@ function AssignDialog({ id, account, onClose }: ActionProps & DialogProps) {
         what was already used too.
       </Text>
       <div className="fields">
-      <NativeSelect
-        label="Plan"
-        data-autofocus
-        data={[{ value: '', label: `None: go by its token${fallback}` }, ...plans]}
-        value={plan}
-        onChange={(event) => choose(event.target.value)}
-      />
-      {plan && <EndInput value={until} onChange={setUntil} />}
-</div>
+        <NativeSelect
+          label="Plan"
+          data-autofocus
+          data={[{ value: '', label: `None: go by its token${fallback}` }, ...plans]}
+          value={plan}
+          onChange={(event) => choose(event.target.value)}
+        />
+        {plan && <EndInput value={until} onChange={setUntil} />}
+      </div>
       {plan && until && (
         <Text size="sm">
           Then it goes {beneath ? `back to ${beneath}` : `by its token${fallback}`}.

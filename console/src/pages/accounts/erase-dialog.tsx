@@ -108,26 +108,26 @@ export function EraseDialog({ id, onClose }: DialogProps & { id: string }) {
         This deletes what its callers asked and what came back, and <b>cannot be undone</b>. The
         ledger of calls, which holds no content, stays. Backups are not reached.
       </Text>
-<div className="fields">
-      <Radio.Group label="What to erase" value={scope} onChange={setScope}>
-        <Stack gap="xs" mt="xs">
-          <Radio data-autofocus value="account" label="Every task of this account" />
-          <Radio value="subject" label="Only the tasks of one person or program" />
-        </Stack>
-      </Radio.Group>
-      {scope === 'subject' && (
-        <TextInput
-          label="Subject"
-          placeholder="Exact id"
-          dir="auto"
-          value={typed}
-          onChange={(event) => {
-            setTyped(event.target.value);
-            setTicked([id]);
-          }}
-        />
-      )}
-</div>
+      <div className="fields">
+        <Radio.Group label="What to erase" value={scope} onChange={setScope}>
+          <Stack gap="xs" mt="xs">
+            <Radio data-autofocus value="account" label="Every task of this account" />
+            <Radio value="subject" label="Only the tasks of one person or program" />
+          </Stack>
+        </Radio.Group>
+        {scope === 'subject' && (
+          <TextInput
+            label="Subject"
+            placeholder="Exact id"
+            dir="auto"
+            value={typed}
+            onChange={(event) => {
+              setTyped(event.target.value);
+              setTicked([id]);
+            }}
+          />
+        )}
+      </div>
       {isNamed && error && (
         <Notice tone="bad" title="The tasks could not be counted">
           {error.message}

@@ -220,8 +220,10 @@ function warningsAbout(replaced: OverrideView[], later: OverrideView): string[] 
     );
   }
   if (later.until === null && replaced.some(({ until }) => until !== null)) {
-    warnings.push('The earlier override had an end, and this one has none. --until gives it one, ' +
-'and --beneath leaves a temporary override in place.');
+    warnings.push(
+      'The earlier override had an end, and this one has none. --until gives it one, ' +
+        'and --beneath leaves a temporary override in place.',
+    );
   }
   return warnings;
 }
