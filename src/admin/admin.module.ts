@@ -6,6 +6,7 @@ import { PlatformModule } from '../platform/platform.module.js';
 import { UpstreamsModule } from '../upstreams/upstreams.js';
 import { AccountUse } from './policy/account-use.js';
 import { CallReader } from './ledger/call-reader.js';
+import { CreditEditor } from './ledger/credit-editor.js';
 import { KeyEditor } from './key-editor.js';
 import { PolicyEditor } from './policy/policy-editor.js';
 import { PolicyReader } from './policy/policy-reader.js';
@@ -23,6 +24,7 @@ import { RecordedAccess } from './recorded-access.js';
     AccountUse,
     RecordedAccess,
     CallReader,
+    CreditEditor,
     KeyEditor,
     PolicyEditor,
     PolicyReader,
@@ -35,6 +37,7 @@ import { RecordedAccess } from './recorded-access.js';
   exports: [
     RecordedAccess,
     CallReader,
+    CreditEditor,
     KeyEditor,
     PolicyEditor,
     PolicyReader,

@@ -12,6 +12,7 @@ import { ProblemError } from '../contract/problem.js';
 import {
   USAGE_GROUPS,
   type Action,
+  type CallView,
   type Erasure,
   type Page,
   type Parsed,
@@ -85,6 +86,14 @@ export class RecordedAccess {
     return this.list(request, { page: 'calls.list', export: 'calls.export' }, async (query) =>
       this.callReader.page(await this.keyEditor.narrowed(query), request.signal),
     );
+  }
+
+  async call(operator: Operator, id: string): Promise<CallView> {
+    const call = await this.callReader.one(id);
+    const { account, subject } = call;
+    const read = { account, target: call.id, after: { account, subject } };
+    await this.changeStore.add(operator, { action: 'calls.read', ...read });
+    return call;
   }
 
   changes(request: ReadRequest<Parsed<'listChanges', 'query'>>): Promise<Listing> {

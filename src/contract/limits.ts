@@ -43,6 +43,11 @@ export function isSameKind(one: LimitKind, other: LimitKind): boolean {
   return one.scope === other.scope && one.unit === other.unit && one.window === other.window;
 }
 
+/** Whether this is the one budget that credits add to. */
+export function isMonthlyTotal(pool: string, { scope, unit, window }: LimitKind): boolean {
+  return pool === TOTAL && scope === 'account' && unit === 'cost' && window === 'month';
+}
+
 export function ofKind<Item extends LimitKind>(
   limits: readonly Item[] | null | undefined,
   kind: LimitKind,

@@ -3,6 +3,7 @@ import { ConfigModule } from '@nestjs/config';
 import { CatalogModule } from '../catalog/catalog.js';
 import { PlatformModule } from '../platform/platform.module.js';
 import { CallerUsage } from './limits/caller-usage.js';
+import { CreditStore } from './credits/credit-store.js';
 import { DailyTotals } from './ledger/daily-totals.js';
 import { Entitlements } from './policy/entitlements.js';
 import { LedgerSlicer } from './ledger/slices.js';
@@ -16,6 +17,7 @@ import { ThrottledRequests } from './limits/throttled-requests.js';
 
 const providers = [
   CallerUsage,
+  CreditStore,
   DailyTotals,
   Entitlements,
   Ledger,

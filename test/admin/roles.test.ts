@@ -8,6 +8,7 @@ const OPEN_TO_BILLING = [
   ...['getMe', 'getGateway', 'listPlans', 'getPlan', 'replay'],
   ...['listAccounts', 'getAccount', 'updateAccount', 'setAccountOverride', 'deleteAccountOverride'],
   ...['listCalls', 'getUsage', 'feedCalls'],
+  ...['listCredits', 'addCredits', 'voidCredits', 'getCall', 'refundCall'],
 ];
 
 let gateway, skill, billing, admin;

@@ -4,6 +4,7 @@ import { Catalog } from '../../catalog/catalog.js';
 import { poolsOf, requireNames } from '../../catalog/file/names.js';
 import { formatAmount } from '../../contract/amounts.js';
 import { isRefusal, OUTCOMES, type Outcome } from '../../contract/outcomes.js';
+import { ProblemError } from '../../contract/problem.js';
 import type { CallView, Page, Parsed } from '../../contract/schemas/index.js';
 import { entriesOf, type Stretch } from '../../metering/ledger/feed-store.js';
 import {
@@ -20,14 +21,14 @@ import { Database } from '../../platform/database/database.js';
 import { all, join, sql, textOrNull, time, type Sql } from '../../platform/database/sql.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import { cursorTime, decodeCursor, toPage } from '../cursor.js';
+import { searchesFor } from './call-by-id.js';
 
 /** A call's sort key in the ledger, which is also what a cursor holds. */
 type Place = [at: number, id: string, account: string];
 const placeSchema = z.tuple([cursorTime, z.guid(), z.string()]);
 
-type CallRow = Omit<CallView, 'at' | 'cost' | 'quantities'> & {
+type CallRow = Omit<CallView, 'at' | 'quantities' | 'due'> & {
   atMs: number;
-  cost: string;
   quantities: string | null;
 };
 
@@ -44,6 +45,11 @@ function callView(row: CallRow): CallView {
     costEstimated: row.costEstimated,
   };
   const credential = textOrNull(row.credential);
+  const payment = {
+    credited: formatAmount(BigInt(row.credited)),
+    refunded: formatAmount(BigInt(row.refunded)),
+    due: formatAmount(BigInt(row.cost) - BigInt(row.credited)),
+  };
   return {
     id,
     at: new Date(atMs).toISOString(),
@@ -52,6 +58,7 @@ function callView(row: CallRow): CallView {
     ...task,
     ...charge,
     credential,
+    ...payment,
   };
 }
 
@@ -95,6 +102,15 @@ export class CallReader {
     const rows = await this.find(filter, limit + 1, signal, decodeCursor(placeSchema, cursor));
     const placeOf = ({ at, id, account }: CallView): Place => [Date.parse(at), id, account];
     return toPage(rows.map(callView), limit, placeOf);
+  }
+
+  /** Throws if the ledger has no such row. */
+  async one(id: string): Promise<CallView> {
+    for (const search of searchesFor(id)) {
+      const [row] = await this.select(search, 1);
+      if (row) return callView(row);
+    }
+    throw new ProblemError(404, 'No such call is in the ledger. It may have been purged.');
   }
 
   /** Reads the calls in a stretch of the feed, in its order. Purged calls are left out. */
@@ -217,7 +233,9 @@ export class CallReader {
       SELECT epoch_ms(at) AS "atMs", id, account, subject, client, skill, pool, plan, protocol,
              outcome, count, credential, duration_ms AS "durationMs", task_id AS "taskId",
              is_billable(billable, outcome) AS billable, coalesce(cost, 0)::text AS cost, quantities,
-             cost_estimated IS TRUE AS "costEstimated",
+             cost_estimated IS TRUE AS "costEstimated", coalesce(credited, 0)::text AS credited,
+             coalesce(CASE WHEN cost > 0 THEN (SELECT cost FROM refunds WHERE call_id = page.id) END,
+                      0)::text AS refunded,
              NOT refused AND coalesce((
                SELECT state = 'working' OR updated_at > ${oldestTask} FROM tasks
                WHERE id = coalesce(page.task_id, page.id) AND account = page.account

@@ -18,6 +18,7 @@ import {
 import {
   LedgerSlicer,
   matching,
+  within,
   type CallFilter,
   type Span,
 } from '../../metering/ledger/slices.js';
@@ -29,6 +30,8 @@ import { Latencies } from './latencies.js';
 /** A part of the report's time range, as SQL with the columns of daily_totals. */
 interface Slice {
   table: Sql;
+  /** Its `cost` and `credited` were given back, and not charged. */
+  isRefunds?: boolean;
   /** The slices still to be read hold only calls from before this time. */
   completeFrom: number;
 }
@@ -43,10 +46,11 @@ interface SliceTotals {
   refused: number;
   failed: number;
   cost: string;
+  credited: string;
   latencies: string;
 }
 
-type TotalsRow = [number, string, number, number, number, number, string];
+type TotalsRow = [number, string, number, number, number, number, string, string];
 
 class UsageTally {
   calls = 0;
@@ -54,6 +58,9 @@ class UsageTally {
   refused = 0;
   failed = 0;
   cost = 0n;
+  private credited = 0n;
+  private refunded = 0n;
+  private refundedDue = 0n;
   private readonly latencies = new Latencies();
 
   add(totals: SliceTotals): void {
@@ -62,13 +69,25 @@ class UsageTally {
     this.refused += totals.refused;
     this.failed += totals.failed;
     this.cost += BigInt(totals.cost);
+    this.credited += BigInt(totals.credited);
     this.latencies.add(totals.latencies);
+  }
+
+  addRefunds({ cost, credited }: SliceTotals): void {
+    this.refunded += BigInt(cost);
+    this.refundedDue += BigInt(cost) - BigInt(credited);
   }
 
   toRow(): UsageRow {
     const { calls, billable, refused, failed } = this;
     const [p50Ms = null, p95Ms = null, p99Ms = null] = this.latencies.percentiles(50, 95, 99);
-    return { calls, billable, refused, failed, p50Ms, p95Ms, p99Ms, cost: formatAmount(this.cost) };
+    const money = {
+      cost: formatAmount(this.cost),
+      credited: formatAmount(this.credited),
+      refunded: formatAmount(this.refunded),
+      due: formatAmount(this.cost - this.credited - this.refundedDue),
+    };
+    return { calls, billable, refused, failed, p50Ms, p95Ms, p99Ms, ...money };
   }
 }
 
@@ -104,6 +123,15 @@ function fitsTotals(query: Query): boolean {
   const totaled: readonly string[] = TOTALED_COLUMNS;
   const named = USAGE_GROUPS.filter((name) => query[name] !== undefined || groupBy.includes(name));
   return (bucket === 'day' || bucket === 'month') && named.every((name) => totaled.includes(name));
+}
+
+/** Refunds count when they are made, so that a past bill never changes. */
+function refundsSlice(filter: CallFilter): Slice {
+  const table = sql`(
+    SELECT at, ${raw(USAGE_GROUPS.join())}, 0 AS calls, 0 AS billable, 0 AS refused, 0 AS failed,
+           cost, credited, NULL AS latencies
+    FROM refunds WHERE ${within(filter)} AND ${matching(filter)})`;
+  return { table, isRefunds: true, completeFrom: Infinity };
 }
 
 /**
@@ -180,6 +208,7 @@ export class UsageReport {
   /** Each bucket's groups, newest bucket first. */
   private async *buckets(query: Query, filter: CallFilter, signal: AbortSignal) {
     const open = new Map<number, Map<string, UsageTally>>();
+    const newestFirst = () => [...open].sort(([one], [other]) => other - one);
     // A report with no grouping has its one row even if there were no calls.
     if (!query.bucket && !query.groupBy) open.set(0, new Map([['[]', new UsageTally()]]));
 
@@ -187,27 +216,29 @@ export class UsageReport {
       for (const row of await this.readSlice(query, slice)) {
         const groups = open.get(row.bucket) ?? new Map<string, UsageTally>();
         const tally = groups.get(row.key) ?? new UsageTally();
-        tally.add(row);
+        if (slice.isRefunds) tally.addRefunds(row);
+        else tally.add(row);
         open.set(row.bucket, groups.set(row.key, tally));
         if (groups.size <= MAX_GROUPS) continue;
         const advice = 'add a filter, or use a shorter bucket';
         throw invalidField('groupBy', `gives over ${MAX_GROUPS} groups in one bucket; ${advice}`);
       }
-      for (const [bucket, groups] of open) {
+      for (const [bucket, groups] of newestFirst()) {
         if (!query.bucket || bucket < slice.completeFrom) break;
         open.delete(bucket);
         yield [bucket, groups] as const;
       }
     }
-    yield* open;
+    yield* newestFirst();
   }
 
-  /** Newest first. */
+  /** The refunds, and then the calls, newest first. */
   private async *slices(
     query: Query,
     filter: CallFilter,
     signal: AbortSignal,
   ): AsyncGenerator<Slice, void> {
+    yield refundsSlice(filter);
     const days = { from: startOf('day', filter.from - 1, 1), to: startOf('day', filter.to) };
     if (!fitsTotals(query) || days.from >= days.to) return yield* this.ledgerSlices(filter, signal);
 
@@ -243,21 +274,32 @@ export class UsageReport {
     const [{ rows, histograms }] = await this.database.adminPrisma.$queryRaw<
       [Record<'rows' | 'histograms', string | null>]
     >`
-      SELECT json_agg(json_build_array(bucket, key, calls, billable, refused, failed, cost))::text AS rows,
+      SELECT json_agg(json_build_array(bucket, key, calls, billable, refused, failed, cost, credited))::text
+               AS rows,
              string_agg(coalesce(latencies, ''), ';') AS histograms FROM (
         SELECT epoch_ms(bucket) AS bucket,
                json_build_array(${groups.length > 0 ? join(groups) : sql``})::text AS key,
                sum(calls) AS calls, sum(billable) AS billable, sum(refused) AS refused,
                sum(failed) AS failed, coalesce(sum(cost), 0)::text AS cost,
-               string_agg(latencies, ',') AS latencies
+               coalesce(sum(credited), 0)::text AS credited, string_agg(latencies, ',') AS latencies
         FROM (SELECT *, ${bucketOf(query)} AS bucket FROM ${table} figures) matches
         GROUP BY ${join([sql`matches.bucket`, ...groups])}
         ORDER BY matches.bucket DESC
       ) totals`;
     const texts = histograms?.split(';') ?? [];
     return (JSON.parse(rows ?? '[]') as TotalsRow[]).map((row, place) => {
-      const [bucket, key, calls, billable, refused, failed, cost] = row;
-      return { bucket, key, calls, billable, refused, failed, cost, latencies: texts[place]! };
+      const [bucket, key, calls, billable, refused, failed, cost, credited] = row;
+      return {
+        bucket,
+        key,
+        calls,
+        billable,
+        refused,
+        failed,
+        cost,
+        credited,
+        latencies: texts[place]!,
+      };
     });
   }
 }

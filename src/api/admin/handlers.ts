@@ -2,6 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { create as attachment } from 'content-disposition';
 import type { FastifyReply } from 'fastify';
 import { KeyEditor } from '../../admin/key-editor.js';
+import { CreditEditor } from '../../admin/ledger/credit-editor.js';
 import { PolicyEditor } from '../../admin/policy/policy-editor.js';
 import { PolicyReader } from '../../admin/policy/policy-reader.js';
 import { RecordedAccess } from '../../admin/recorded-access.js';
@@ -52,6 +53,7 @@ export class AdminHandlers {
   constructor(
     private readonly access: RecordedAccess,
     private readonly catalog: Catalog,
+    private readonly credits: CreditEditor,
     private readonly database: Database,
     private readonly env: Environment,
     private readonly eraser: TaskEraser,
@@ -104,12 +106,20 @@ export class AdminHandlers {
       return this.exporter.work(input, work, input.query.format === 'ndjson');
     },
 
+    listCredits: ({ params, query }) => this.credits.list(params.id, query),
+    addCredits: ({ operator, params, body }) => this.credits.add(operator, params.id, body),
+    voidCredits: ({ operator, params, query }) =>
+      this.credits.void(operator, params.id, params.credit, query.reason),
+    refundCall: ({ operator, params, body }) =>
+      this.credits.refund(operator, params.id, body?.reason),
+
     listKeys: (input) => this.exporter.list(input, this.access.keys(input)),
     createKey: ({ operator, body }) => this.keys.create(operator, body),
     rotateKey: ({ operator, params, body }) => this.keys.rotate(operator, params.id, body),
     revokeKey: ({ operator, params, query }) => this.keys.revoke(operator, params.id, query.reason),
 
     listCalls: (input) => this.exporter.list(input, this.access.calls(input)),
+    getCall: ({ operator, params }) => this.access.call(operator, params.id),
     getUsage: (input) =>
       this.exporter.list(input, this.access.usage(input), usageColumns(input.query)),
     listChanges: (input) => this.exporter.list(input, this.access.changes(input)),

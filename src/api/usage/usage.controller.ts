@@ -46,9 +46,9 @@ class UsageController {
     const snapshot = this.catalog.current;
     const entitlement = this.entitlements.of(snapshot, identity);
     if (entitlement.suspended) throw planRequired({ identity, entitlement, snapshot });
-    const limits = await this.usage.of(snapshot, identity, entitlement);
+    const { limits, credits } = await this.usage.of(snapshot, identity, entitlement);
     reply.header('cache-control', 'no-store');
-    sendJson(reply, 200, { account: identity.account, plan: entitlement.plan, limits });
+    sendJson(reply, 200, { account: identity.account, plan: entitlement.plan, limits, credits });
   }
 }
 

@@ -8,9 +8,11 @@ import {
   idOrKey,
   listOf,
   name,
+  omissible,
   pageOf,
   pageSize,
   paging,
+  reason,
   timeRange,
   timestamp,
 } from './common.js';
@@ -35,8 +37,18 @@ export const call = z.object({
   quantities: z.record(z.string(), z.number()).nullable().describe('What its reply reported.'),
   costEstimated: z.boolean().describe('Figures that its cost depends on were missing.'),
   credential: z.string().nullable().describe("The key's id, or the token's `jti`."),
+  credited: amount.describe('The part of `cost` that credits paid.'),
+  refunded: amount.describe('All of `cost` once it has been refunded, and 0 until then.'),
+  due: amount.describe('What to invoice: `cost` less `credited`. A refund does not change it.'),
 });
 export type CallView = z.infer<typeof call>;
+
+export const callParams = z.object({ id: z.guid("expected a call's id, which is a UUID") });
+export const refundBody = z.strictObject({ reason: omissible(reason) }).optional();
+export const refundedCall = call.extend({
+  changed: z.boolean().describe('false: it had been refunded already, or cost nothing.'),
+});
+export type RefundedCall = z.infer<typeof refundedCall>;
 
 const callFilter = {
   account: id.optional(),
@@ -85,6 +97,11 @@ export const usageMeasures = z.object({
   p95Ms: latency,
   p99Ms: latency,
   cost: amount,
+  credited: amount.describe('The part of `cost` that credits paid.'),
+  refunded: amount.describe('The refunds made in this period, whenever their calls were.'),
+  due: amount.describe(
+    'What to invoice: `cost` less `credited`, less the refunds of what was due. May be negative.',
+  ),
 });
 
 export const usageRow = z.object({

@@ -15,12 +15,16 @@ export const WRITE_ACTIONS = [
   'key.revoke',
   'token.revoke',
   'webhook.test',
+  'credits.add',
+  'credits.void',
+  'call.refund',
 ] as const;
 export const READ_ACTIONS = [
   'tasks.read',
   'tasks.list',
   'tasks.search',
   'tasks.export',
+  'calls.read',
   'calls.list',
   'calls.export',
   'calls.follow',

@@ -2,6 +2,7 @@ export * from './about.js';
 export * from './calls.js';
 export * from './changes.js';
 export * from './common.js';
+export * from './credits.js';
 export * from './events.js';
 export * from './grants.js';
 export * from './keys.js';

@@ -113,6 +113,12 @@ const limitUse = limitInForce.extend({
   hold: amount
     .optional()
     .describe('For a budget: the largest `max` of the skills that it can admit.'),
+  credits: amount
+    .optional()
+    .describe(
+      'For the monthly `total` budget of an account that has had credits: those that no running ' +
+        'call holds. `used` leaves out what credits pay.',
+    ),
   skillsAbove: count
     .optional()
     .describe('For a budget: how many skills get 403 as their `max` is above it, if any.'),

@@ -1,9 +1,19 @@
 import { z } from 'zod';
 import { ROLES, type Role } from '../roles.js';
 import { gatewayInfo, me, reload } from './about.js';
-import { callPage, callsQuery, usagePage, usageQuery } from './calls.js';
+import {
+  call,
+  callPage,
+  callParams,
+  callsQuery,
+  refundBody,
+  refundedCall,
+  usagePage,
+  usageQuery,
+} from './calls.js';
 import { changePage, changesQuery } from './changes.js';
 import { noParameters, reasonQuery } from './common.js';
+import { creditBody, creditChange, creditList, creditParams, creditsQuery } from './credits.js';
 import {
   callFeed,
   changeFeed,
@@ -215,6 +225,34 @@ export const ROUTES = {
     summary: "Drop an account's overrides on a pool",
     query: dropOverrideQuery,
   },
+  listCredits: {
+    method: 'GET',
+    path: '/accounts/{id}/credits',
+    summary: "An account's balance and its credits, newest first",
+    roles: ROLES,
+    params: accountParams,
+    query: creditsQuery,
+    response: creditList,
+  },
+  addCredits: {
+    method: 'POST',
+    path: '/accounts/{id}/credits',
+    summary: "Add credits to an account's monthly total budget",
+    roles: ADMIN_AND_BILLING,
+    params: accountParams,
+    query: noParameters,
+    body: creditBody,
+    response: creditChange,
+  },
+  voidCredits: {
+    method: 'DELETE',
+    path: '/accounts/{id}/credits/{credit}',
+    summary: 'Void what is left of one addition of credits',
+    roles: ADMIN_AND_BILLING,
+    params: creditParams,
+    query: reasonQuery,
+    response: creditChange,
+  },
   eraseTasks: {
     method: 'DELETE',
     path: '/accounts/{id}/tasks',
@@ -269,6 +307,25 @@ export const ROUTES = {
     roles: ROLES,
     query: callsQuery,
     response: callPage,
+  },
+  getCall: {
+    method: 'GET',
+    path: '/calls/{id}',
+    summary: 'One row of the ledger',
+    roles: ROLES,
+    params: callParams,
+    query: noParameters,
+    response: call,
+  },
+  refundCall: {
+    method: 'POST',
+    path: '/calls/{id}/refund',
+    summary: "Give a call's charge back, once, to where it was paid from",
+    roles: ADMIN_AND_BILLING,
+    params: callParams,
+    query: noParameters,
+    body: refundBody,
+    response: refundedCall,
   },
   listTasks: {
     method: 'GET',

@@ -24,7 +24,7 @@ const countIf = (outcomes: readonly string[]): Sql =>
 /** Ledger or pending rows, each with the figures of daily_totals. */
 export const FIGURES_OF_CALL = sql`
   count AS calls, count * is_billable(billable, outcome)::integer AS billable,
-  ${countIf(REFUSALS)} AS refused, ${countIf(FAILED_OUTCOMES)} AS failed, cost,
+  ${countIf(REFUSALS)} AS refused, ${countIf(FAILED_OUTCOMES)} AS failed, cost, credited,
   CASE WHEN NOT is_unreached(unreached, outcome)
        THEN (1024 + latency_bin(duration_ms))::text END AS latencies`;
 
@@ -55,12 +55,13 @@ const TAKE_PENDING = sql`
   ), added AS (
     INSERT INTO daily_totals AS total
     SELECT day, account, skill, pool, plan, sum(calls), sum(billable), sum(refused),
-           sum(failed), coalesce(sum(cost), 0), string_agg(latencies, ',')
+           sum(failed), coalesce(sum(cost), 0), string_agg(latencies, ','),
+           coalesce(sum(credited), 0)
     FROM taken GROUP BY day, account, skill, pool, plan
     ON CONFLICT (day, account, skill, pool, plan) DO UPDATE SET
       calls = total.calls + excluded.calls, billable = total.billable + excluded.billable,
       refused = total.refused + excluded.refused, failed = total.failed + excluded.failed,
-      cost = total.cost + excluded.cost,
+      cost = total.cost + excluded.cost, credited = total.credited + excluded.credited,
       latencies = merge_latencies(total.latencies, excluded.latencies)
   ), entries AS (
     SELECT at, epoch_ms(at)::bigint AS number, id, duration_ms FROM (
@@ -134,14 +135,15 @@ export class DailyTotals {
       yield sql`(
         SELECT day::timestamp AT TIME ZONE INTERVAL '0' AS at, * FROM (
           SELECT day, account, skill, pool, nullif(plan, '') AS plan,
-                 calls, billable, refused, failed, cost, latencies
+                 calls, billable, refused, failed, cost, credited, latencies
           FROM daily_totals WHERE day = ANY (${days}) AND ${isWanted}
           UNION ALL
           SELECT day, account, skill, pool, plan, ${FIGURES_OF_CALL} FROM (
-            SELECT day, count, cost, duration_ms, account, skill, pool, plan, outcome, billable, unreached
+            SELECT day, count, cost, credited, duration_ms,
+                   account, skill, pool, plan, outcome, billable, unreached
             FROM pending_totals
             UNION ALL
-            SELECT utc_day(running.at), 1, NULL, NULL, call.* FROM running_calls running, LATERAL (
+            SELECT utc_day(running.at), 1, NULL, NULL, NULL, call.* FROM running_calls running, LATERAL (
               SELECT account, skill, pool, plan, outcome, billable, unreached FROM calls
               WHERE at = running.at AND id = running.id LIMIT 1) call
           ) untotaled WHERE day = ANY (${days}) AND ${isWanted}

@@ -58,7 +58,7 @@ export interface MemberUse {
 /** Reads and writes the ledger's tables: calls, meters, retry keys and erasures. */
 @Injectable()
 export class LedgerStore implements OnModuleInit {
-  private readonly functions: SqlFunctions;
+  readonly functions: SqlFunctions;
 
   constructor(private readonly database: Database) {
     const folder = new URL('../sql/', import.meta.url);

@@ -69,6 +69,7 @@ export class StoredUnit implements OnModuleInit {
     const [{ found }] = await this.database.adminPrisma.$queryRaw<[{ found: boolean }]>`
       SELECT EXISTS (SELECT FROM running_calls WHERE hold > 0)
           OR EXISTS (SELECT FROM pending_totals WHERE cost > 0)
+          OR EXISTS (SELECT FROM credits)
           OR EXISTS (SELECT FROM daily_totals WHERE cost > 0) AS found`;
     return found;
   }

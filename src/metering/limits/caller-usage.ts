@@ -2,11 +2,13 @@ import { Injectable } from '@nestjs/common';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { poolsAndTotal } from '../../catalog/file/names.js';
 import type { Snapshot } from '../../catalog/snapshot.js';
+import { formatAmount } from '../../contract/amounts.js';
 import { formatLimit, formatUse } from '../../contract/limits.js';
 import { isoOrNull, periodAround } from '../../contract/periods.js';
 import type { Identity } from '../../identity/identity.js';
 import { GatewayError } from '../../platform/errors.js';
 import { FairQueue } from '../../platform/fair-queue.js';
+import { CreditStore } from '../credits/credit-store.js';
 import type { Entitlement } from '../policy/entitlements.js';
 import { LedgerStore } from '../ledger/ledger-store.js';
 import type { LimitUse } from './limit-use.js';
@@ -42,7 +44,10 @@ export class CallerUsage {
   /** Reads in progress, each of the time at which a refused call would pass. */
   private readonly passTimes = new Map<string, Promise<number>>();
 
-  constructor(private readonly ledger: LedgerStore) {}
+  constructor(
+    private readonly ledger: LedgerStore,
+    private readonly credits: CreditStore,
+  ) {}
 
   /** For a limit per member, the use is that of the caller alone. */
   async of(snapshot: Snapshot, { account, subject }: Identity, entitlement: Entitlement) {
@@ -56,10 +61,11 @@ export class CallerUsage {
           items.push({ pool, limit, used, resetsAt: isoOrNull(resetOf(use, holder.renewsOn)) });
         }
       }
+      const { balance } = await this.credits.balanceOf(account);
+      return { limits: items, credits: formatAmount(balance) };
     } finally {
       this.passTurn();
     }
-    return items;
   }
 
   /** A refused call's wait, allowing for overrides and plans that end. Equal refusals share a read. */

@@ -46,12 +46,13 @@ BEGIN
   IF m.day > today THEN
     WITH early AS (
       DELETE FROM usage_days WHERE account = of_account AND pool = of_pool AND day >= today
-      RETURNING subject, calls, cost
+      RETURNING subject, calls, cost, credited
     )
-    SELECT array_agg(ROW(of_account, subject, today, of_pool, calls, cost)::usage_days) INTO days
-    FROM early;
-    INSERT INTO usage_days (account, subject, day, pool, calls, cost)
-    SELECT of_account, subject, today, of_pool, sum(calls * (subject <> '')::integer), sum(cost)
+    SELECT array_agg(ROW(of_account, subject, today, of_pool, calls, cost, credited)::usage_days)
+    INTO days FROM early;
+    INSERT INTO usage_days (account, subject, day, pool, calls, cost, credited)
+    SELECT of_account, subject, today, of_pool, sum(calls * (subject <> '')::integer), sum(cost),
+           sum(credited)
     FROM unnest(days) GROUP BY subject;
     SELECT m.day_count + coalesce(sum(calls), 0) INTO m.day_count FROM unnest(days) WHERE subject = '';
     SELECT m.day_count + coalesce(sum(calls), 0) INTO m.month_count FROM usage_days

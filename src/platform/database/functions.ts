@@ -6,6 +6,7 @@ const LOCK_KEY = 72_707_370;
 const KEPT_VERSIONS = 3;
 // A schema, function or type is missing. A prepared statement reports the last as an internal error.
 const MISSING = /^(3F000|42883|42704|XX000 cache lookup failed)/;
+const MISSING_FOR_PRISMA = /Raw query failed\. Code: `3F000`/;
 
 /**
  * SQL functions and their types, from a folder of .sql files that call their schema `versioned`.
@@ -44,7 +45,9 @@ export class SqlFunctions {
       return await statement();
     } catch (error) {
       const isMissing =
-        error instanceof pg.DatabaseError && MISSING.test(`${error.code} ${error.message}`);
+        error instanceof pg.DatabaseError
+          ? MISSING.test(`${error.code} ${error.message}`)
+          : MISSING_FOR_PRISMA.test(String(error));
       if (!isMissing) throw error;
       await this.install();
       return statement();

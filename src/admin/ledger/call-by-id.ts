@@ -1,0 +1,32 @@
+// Finding a call by its id alone. The ledger has no index on ids, as every call would pay for one.
+import { sql, time, type Sql } from '../../platform/database/sql.js';
+import { timeOfTaskId } from '../../tasks/task-id.js';
+
+// The second step allows for clocks that are minutes apart, unless the gateway was very busy.
+const NEIGHBOURS = [1000, 150_000];
+const VERSION_DIGIT = 14;
+const REFUSALS_VERSION = '8';
+
+/** Queries for the call's row, to be tried in order. None reads the whole ledger. */
+export function searchesFor(id: string): Sql[] {
+  const isWanted = sql`id = ${id}::uuid`;
+  // A refusal's id is a hash, and is indexed within its account.
+  if (id[VERSION_DIGIT] === REFUSALS_VERSION) {
+    const ofAccount = sql`SELECT * FROM calls WHERE refused AND account = owner AND ${isWanted}`;
+    return [
+      sql`SELECT found.* FROM (SELECT id AS owner FROM accounts) owners,
+                              LATERAL (${ofAccount} LIMIT 1) found`,
+    ];
+  }
+
+  // Any other id has its gateway's time, which is close to the database's time in its row.
+  const made = time(timeOfTaskId(id));
+  const among = (keys: Sql): Sql => sql`
+    SELECT * FROM calls
+    WHERE at = (SELECT at FROM (${keys}) keys WHERE ${isWanted} LIMIT 1) AND ${isWanted}`;
+  const nearby = NEIGHBOURS.flatMap((rows) => [
+    sql`SELECT at, id FROM calls WHERE at >= ${made} ORDER BY at LIMIT ${rows}`,
+    sql`SELECT at, id FROM calls WHERE at < ${made} ORDER BY at DESC LIMIT ${rows}`,
+  ]);
+  return nearby.map(among);
+}
