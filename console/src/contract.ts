@@ -2,6 +2,7 @@
 export type * from '../../src/contract/schemas/index';
 export * from '../../src/contract/amounts';
 export * from '../../src/contract/client';
+export * from '../../src/contract/credit-wording';
 export * from '../../src/contract/dropped-events';
 export * from '../../src/contract/export-name';
 export * from '../../src/contract/tasks/files';

@@ -1,5 +1,6 @@
 import type { ComponentType } from 'react';
 import { createBrowserRouter, useRouteError } from 'react-router';
+import { CallPage } from './billing/call';
 import { ErrorState } from './components/states';
 import { PAGES } from './contract';
 import { AccountPage } from './pages/accounts/account';
@@ -23,6 +24,7 @@ const COMPONENTS: Record<keyof typeof PAGES, ComponentType> = {
   accounts: AccountsPage,
   account: AccountPage,
   calls: CallsPage,
+  call: CallPage,
   tasks: TasksPage,
   task: TaskPage,
   changes: ChangesPage,

@@ -12,6 +12,7 @@ const COMMANDS = {
   skills: async () => (await import('./admin/skills.js')).addSkillsCommand,
   plans: async () => (await import('./admin/quotas/plans.js')).addPlansCommand,
   accounts: async () => (await import('./admin/quotas/accounts.js')).addAccountsCommand,
+  credits: async () => (await import('./admin/credits.js')).addCreditsCommand,
   replay: async () => (await import('./admin/quotas/replay.js')).addReplayCommand,
   calls: async () => (await import('./admin/calls.js')).addCallsCommand,
   tasks: async () => (await import('./admin/tasks.js')).addTasksCommand,

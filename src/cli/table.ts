@@ -74,10 +74,14 @@ export function countColumn<Key extends string>(
   return { title, cell: (row) => format(row[key]), right: true };
 }
 
+export function moneyColumn<Key extends string>(title: string, key: Key): Column<Record<Key, string>> {
+  return { title, cell: (row) => formatMoney(row[key]), right: true };
+}
+
 /** No column if nothing cost anything, as on a gateway with no prices. */
 export function costColumn<Row extends { cost: string }>(rows: Row[]): Column<Row>[] {
   if (rows.every(({ cost }) => cost === '0')) return [];
-  return [{ title: 'COST', cell: ({ cost }) => formatMoney(cost), right: true }];
+  return [moneyColumn('COST', 'cost')];
 }
 
 /** Labels with their values. Those with no value are left out. */

@@ -65,6 +65,8 @@ export function Dialog({ title, isWide, onClose, children }: PropsWithChildren<F
 interface WriteFormProps extends DialogProps {
   action: string;
   isDestructive?: boolean;
+  /** Sending the change twice has the effect of sending it once. */
+  isIdempotent?: boolean;
   disabled?: boolean;
   /** Fields that share a row with the reason and the buttons, in a wide dialog. That row then stays
    * in view. In other dialogs it comes last, so that nothing is confirmed unseen. */
@@ -105,7 +107,7 @@ export function WriteForm(props: PropsWithChildren<WriteFormProps>) {
         <Group align="flex-end" justify="flex-end" className={beside ? 'dialog-footer' : undefined}>
           {failure && (
             <Box w="100%">
-              <WriteFailure failure={failure} isGuarded={holder !== undefined} />
+              <WriteFailure failure={failure} isGuarded={props.isIdempotent ?? holder !== undefined} />
             </Box>
           )}
           <TextInput

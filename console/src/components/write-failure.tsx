@@ -56,7 +56,7 @@ function Differences({ was, now, last }: Drift) {
   );
 }
 
-/** `isGuarded` means that the write carries If-Match, so retrying it cannot apply it twice. */
+/** `isGuarded` means that a retry cannot apply the write twice, as when it carries If-Match. */
 export function WriteFailure({ failure, isGuarded }: { failure: Failure; isGuarded: boolean }) {
   const { outcome, message, drift } = failure;
   const advice = isGuarded

@@ -101,6 +101,8 @@ interface ListPageProps<Route extends ListRoute> {
   isContent?: boolean;
   /** Replaces the plain call of the route. */
   read?: (query: Query<Route>, signal: AbortSignal) => Promise<Reply<Route>>;
+  /** Buttons to show before the page's own. */
+  actions?: ReactNode;
   moreExports?: (values: Values) => Export[];
   /** Shown between the filters and the table. */
   children?: (filters: Filters, page: Reply<Route> | undefined) => ReactNode;
@@ -123,6 +125,7 @@ export function ListPage<Route extends ListRoute>(props: ListPageProps<Route>) {
   const exports = [...listExports(route, name, values), ...(props.moreExports?.(values) ?? [])];
   const actions = (
     <>
+      {props.actions}
       {!refreshMs && <RefreshButton query={query} />}
       <ExportMenu exports={exports} />
     </>

@@ -1,4 +1,6 @@
 import { Table } from '@mantine/core';
+import { FindCallDialog } from '../billing/call-dialogs';
+import { DialogButton } from '../components/dialog';
 import { RetentionNotice } from '../lists/retention-notice';
 import { FigureCell, figures, LinkRow, type Column } from '../components/table';
 import { AccountLink, Aside, Name, Status, TextLink, Time } from '../components/text';
@@ -42,7 +44,8 @@ function TaskCell({ call }: { call: CallView }) {
   );
 }
 
-function Charge({ call: { cost, costEstimated, quantities } }: { call: CallView }) {
+function Charge({ call }: { call: CallView }) {
+  const { cost, costEstimated, quantities, credited, refunded } = call;
   const { unit } = useSession().gateway;
   if (cost === '0' && !costEstimated && !quantities) return 'Billable';
   const figures = Object.entries(quantities ?? {}).map(([path, figure]) => `${path}: ${figure}`);
@@ -51,6 +54,8 @@ function Charge({ call: { cost, costEstimated, quantities } }: { call: CallView 
     <span title={figures.join('\n')}>
       {formatMoney(cost, unit)}
       {costEstimated && ', estimated'}
+      {credited !== '0' && `, ${credited === cost ? 'all' : formatMoney(credited)} from credits`}
+      {refunded !== '0' && ', refunded'}
     </span>
   );
 }
@@ -61,9 +66,9 @@ function CallRow({ call }: { call: CallView }) {
   const via = client ?? (call.credential?.startsWith('key_') && call.credential);
   const caller = [subject !== account && subject, via && `via ${via}`].filter(Boolean);
   return (
-    <LinkRow to={taskId && call.taskStored && may('getTask') ? linkTo.task(taskId) : undefined}>
+    <LinkRow to={taskId && call.taskStored && may('getTask') ? linkTo.task(taskId) : linkTo.call(call.id)}>
       <Table.Td>
-        <Time at={call.at} />
+        <TextLink to={linkTo.call(call.id)}><Time at={call.at} /></TextLink>
         <Aside>{call.protocol}</Aside>
       </Table.Td>
       <Table.Td>
@@ -135,6 +140,7 @@ export function CallsPage() {
         { name: 'pool', label: 'Pool', choices: pools, hidden: 'more' },
         { name: 'protocol', label: 'Protocol', choices: PROTOCOLS, hidden: 'more' },
       ]}
+      actions={<DialogButton dialog={(onClose) => <FindCallDialog onClose={onClose} />}>Find by id</DialogButton>}
       moreExports={(values) => [totalsExport(values)]}
       columns={CALL_COLUMNS}
       row={(call) => <CallRow call={call} />}

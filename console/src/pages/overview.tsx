@@ -236,7 +236,8 @@ function Totals({ overview: { total }, range: { from } }: ViewProps) {
     },
   ];
   if (total.cost !== '0' || skills.some(({ cost }) => cost)) {
-    figures.push({ label: 'Spend', value: formatMoney(total.cost), note: unit });
+    const note = total.due === total.cost ? unit : `${unit}; ${formatMoney(total.due)} is due`;
+    figures.push({ label: 'Spend', value: formatMoney(total.cost), note });
   }
   return (
     <SimpleGrid cols={{ base: 2, sm: figures.length > 5 ? 3 : 5, lg: figures.length }}>

@@ -1,15 +1,16 @@
 import type { Query } from '../../contract/client.js';
+import { describeRefund } from '../../contract/credit-wording.js';
 import { PERIOD_MS } from '../../contract/periods.js';
 import type { CallView, UsageGroup, UsagePage, UsageRow } from '../../contract/schemas/index.js';
-import { formatCount, formatMoney } from '../../contract/wording.js';
-import { costColumn, countColumn, table, type Column } from '../table.js';
-import { advise, print } from '../terminal.js';
+import { formatCount, formatLatency, formatMoney } from '../../contract/wording.js';
+import { costColumn, countColumn, facts, moneyColumn, table, type Column } from '../table.js';
+import { advise, print, prose } from '../terminal.js';
 import { credentialId } from './keys.js';
-import { standalone } from './toolkit/command.js';
+import { group, standalone } from './toolkit/command.js';
 import { followableList } from './toolkit/follow.js';
 import { listCommand } from './toolkit/list-command.js';
-import type { Flags } from './toolkit/route-command.js';
-import { timeColumn } from './toolkit/times.js';
+import { routeCommand, type Flags } from './toolkit/route-command.js';
+import { timeColumn, zonedTime } from './toolkit/times.js';
 
 const CALL_FILTERS: Flags<'listCalls'> = {
   account: ['--account <id>', 'only this account'],
@@ -34,9 +35,22 @@ function keyOf({ credential }: CallView): string {
   return credential?.startsWith('key_') ? credential : '';
 }
 
+function outcomeOf({ outcome, count }: CallView): string {
+  return count > 1 ? `${outcome} ×${formatCount(count)}` : outcome;
+}
+
 function costOf({ cost, costEstimated }: CallView): string {
   if (costEstimated) return `${formatMoney(cost)} (estimated)`;
   return cost === '0' ? '' : formatMoney(cost);
+}
+
+type Charged = Pick<CallView, 'credited' | 'refunded' | 'due'>;
+
+/** No columns if there were neither credits nor refunds, as what is due is then the cost. */
+function dueColumns(rows: Charged[]): Column<Charged>[] {
+  const parts = (['credited', 'refunded'] as const).filter((key) => rows.some((row) => row[key] !== '0'));
+  if (parts.length === 0) return [];
+  return [...parts, 'due' as const].map((key) => moneyColumn(key.toUpperCase(), key));
 }
 
 function callsTable(calls: CallView[]): string[] {
@@ -47,18 +61,17 @@ function callsTable(calls: CallView[]): string[] {
     { title: 'SUBJECT', cell: ({ subject }) => (isShared ? subject : ''), optional: true },
     { title: 'KEY', cell: keyOf, optional: true },
     { title: 'SKILL', cell: ({ skill }) => skill },
-    {
-      title: 'OUTCOME',
-      cell: ({ outcome, count }) => (count > 1 ? `${outcome} ×${formatCount(count)}` : outcome),
-    },
+    { title: 'OUTCOME', cell: outcomeOf },
     { ...countColumn('MS', 'durationMs'), optional: true },
     { title: 'COST', cell: costOf, right: true, optional: true },
+    ...dueColumns(calls),
     { title: 'TASK', cell: taskOf, optional: true },
+    { title: 'CALL', cell: ({ id, cost }) => (cost === '0' ? '' : id), optional: true },
   ]);
 }
 
-const calls = followableList({
-  usage: 'calls',
+const list = followableList({
+  usage: 'list',
   summary: 'List or export the ledger of calls.',
   examples: [
     'ostiary calls --account acme --from 2h',
@@ -83,7 +96,46 @@ const calls = followableList({
   },
 });
 
-export const addCallsCommand = standalone(calls);
+function callFacts(call: CallView, unit: string): string[] {
+  const unlessZero = (amount: string) => (amount === '0' ? undefined : formatMoney(amount, unit));
+  const quantities = Object.entries(call.quantities ?? {}).map((pair) => pair.join(' '));
+  return facts([
+    ['Call', call.id],
+    ['Time', zonedTime(call.at)],
+    ['Account', call.account],
+    ['Subject', call.subject],
+    ['Client', call.client ?? undefined],
+    ['Credential', call.credential ?? undefined],
+    ['Plan', call.plan ?? undefined],
+    ['Skill', `${call.skill}, in the pool ${call.pool}, over ${call.protocol}`],
+    ['Outcome', `${outcomeOf(call)}, ${call.billable ? 'billable' : 'not billable'}`],
+    ['Duration', call.durationMs === null ? undefined : formatLatency(call.durationMs)],
+    ['Task', taskOf(call) || undefined],
+    ['Quantities', quantities.join(', ') || undefined],
+    ['Cost', formatMoney(call.cost, unit) + (call.costEstimated ? ' (estimated)' : '')],
+    ['Credited', unlessZero(call.credited)],
+    ['Due', formatMoney(call.due, unit)],
+    ['Refunded', unlessZero(call.refunded)],
+  ]);
+}
+
+const show = routeCommand({
+  usage: 'show <id>',
+  summary: 'Show one call, and how it was paid for.',
+  examples: ['ostiary calls show 0b8f6c1e-5d2a-4f7b-9c3e-7a1d4e8b2f60'],
+  route: 'getCall',
+  show: async (call, api) => print(callFacts(call, (await api.call('getGateway')).unit)),
+});
+
+const refund = routeCommand({
+  usage: 'refund <id>',
+  summary: "Give a call's charge back, once, to where it was paid from.",
+  examples: ['ostiary calls refund 0b8f6c1e-5d2a-4f7b-9c3e-7a1d4e8b2f60 --reason "wrong answer"'],
+  route: 'refundCall',
+  show: async (call, api) => print(prose(describeRefund(call, (await api.call('getGateway')).unit))),
+});
+
+export const addCallsCommand = group('calls', 'List, export, show and refund calls.', [list, show, refund]);
 
 const MORE_ROWS = 'There are more rows. Raise --limit, or export all with --format.';
 const BUCKET_CHARACTERS = { minute: 16, hour: 16, day: 10, month: 7 };
@@ -107,7 +159,7 @@ function usageTable({ items }: UsagePage, { groupBy = [], bucket }: Query<'getUs
   for (const field of groupBy as UsageGroup[]) {
     columns.push({ title: field.toUpperCase(), cell: (row) => row[field] ?? '-' });
   }
-  return table(items, [...columns, ...MEASURES, ...costColumn(items)]);
+  return table(items, [...columns, ...MEASURES, ...costColumn(items), ...dueColumns(items)]);
 }
 
 const usage = listCommand({

@@ -7,6 +7,7 @@ export const PAGES = {
   // The id goes in the query, where `/`, `%` and `..` mean nothing to a browser or a proxy.
   account: '/account',
   calls: '/calls',
+  call: '/calls/:id',
   tasks: '/tasks',
   task: '/tasks/:id',
   changes: '/changes',

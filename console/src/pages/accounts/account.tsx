@@ -4,6 +4,7 @@ import { Fragment } from 'react';
 import { Navigate, useSearchParams } from 'react-router';
 import { api } from '../../api/client';
 import { useLive } from '../../api/queries';
+import { CreditsCard } from '../../billing/credits-card';
 import { OutcomeChart } from '../../components/charts';
 import { Card, Facts, Page } from '../../components/layout';
 import { Empty, Loaded } from '../../components/states';
@@ -215,6 +216,7 @@ function Account({ id }: { id: string }) {
       <Loaded query={query}>
         {(account) => (account ? <Known account={account} /> : <Unknown />)}
       </Loaded>
+      <CreditsCard account={id} />
       {may('listKeys') && <KeysCard account={id} />}
     </Page>
   );

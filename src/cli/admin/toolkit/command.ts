@@ -52,7 +52,7 @@ function addCommand(
   parent: Command,
   { usage, summary, examples, inputs = [], run }: AdminCommand,
 ): void {
-  const isDefault = usage === 'list';
+  const isDefault = usage.split(' ')[0] === 'list';
   const command = parent
     .command(usage, { isDefault })
     .description(isDefault ? `${summary} The default; "list --help" has its options.` : summary)
@@ -68,7 +68,7 @@ function addCommand(
     setZone(command.opts<CommonOptions>().tz);
     watchStdout();
   });
-  if (isDefault) command.allowExcessArguments().hook('preAction', refuseArguments);
+  if (usage === 'list') command.allowExcessArguments().hook('preAction', refuseArguments);
 }
 
 /** Returns the function that adds a command to the program. */
