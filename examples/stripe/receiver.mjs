@@ -32,7 +32,10 @@ async function apply({ type, data: { object } }, stripe, gateway) {
     await updatePlan(/** @type {Stripe.Subscription} */ (object), stripe, gateway);
   }
   // A bank debit completes its Checkout unpaid, and the second event follows when the money arrives.
-  if (type === 'checkout.session.completed' || type === 'checkout.session.async_payment_succeeded') {
+  if (
+    type === 'checkout.session.completed' ||
+    type === 'checkout.session.async_payment_succeeded'
+  ) {
     await addCredits(/** @type {Stripe.Checkout.Session} */ (object), gateway);
   }
 }
@@ -56,7 +59,11 @@ await runCommand(async () => {
       throw new Error(`Expected a Content-Length of at most ${MAX_EVENT_BYTES}.`);
     }
     const signature = request.headers['stripe-signature'] ?? '';
-    return stripe.webhooks.constructEvent(await buffer(request), signature, env.STRIPE_WEBHOOK_SECRET);
+    return stripe.webhooks.constructEvent(
+      await buffer(request),
+      signature,
+      env.STRIPE_WEBHOOK_SECRET,
+    );
   };
 
   const server = createServer(async (request, response) => {

@@ -74,7 +74,10 @@ export function countColumn<Key extends string>(
   return { title, cell: (row) => format(row[key]), right: true };
 }
 
-export function moneyColumn<Key extends string>(title: string, key: Key): Column<Record<Key, string>> {
+export function moneyColumn<Key extends string>(
+  title: string,
+  key: Key,
+): Column<Record<Key, string>> {
   return { title, cell: (row) => formatMoney(row[key]), right: true };
 }
 

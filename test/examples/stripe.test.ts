@@ -23,7 +23,11 @@ async function listSubscriptions(request, response) {
   const all = subscriptions.filter(({ customer }) => customer === searchParams.get('customer'));
   const start = all.findIndex(({ id }) => id === searchParams.get('starting_after')) + 1;
   // Pages of one make the SDK follow its cursor.
-  const page = { object: 'list', data: all.slice(start, start + 1), has_more: start + 1 < all.length };
+  const page = {
+    object: 'list',
+    data: all.slice(start, start + 1),
+    has_more: start + 1 < all.length,
+  };
   const body = JSON.stringify(page);
   await beforeAnswer?.();
   response.end(body);
@@ -75,7 +79,11 @@ afterAll(async () => {
 const eventOf = (type, object) => JSON.stringify({ id: `evt_${++lastId}`, type, data: { object } });
 
 async function deliver(payload, signing = {}) {
-  const signature = stripe.webhooks.generateTestHeaderString({ payload, secret: SECRET, ...signing });
+  const signature = stripe.webhooks.generateTestHeaderString({
+    payload,
+    secret: SECRET,
+    ...signing,
+  });
   const headers = { 'stripe-signature': signature };
   const response = await fetch(receiverUrl, { method: 'POST', headers, body: payload });
   await response.text();
@@ -116,7 +124,10 @@ describe('a Checkout', () => {
     const succeeded = (object) => eventOf('checkout.session.async_payment_succeeded', object);
     await deliverAll(succeeded(early), ...[late, early, failed].map(unpaid).map(completed));
     expect(await balanceOf('late')).toBe('0');
-    await deliverAll(succeeded(late), eventOf('checkout.session.async_payment_failed', unpaid(failed)));
+    await deliverAll(
+      succeeded(late),
+      eventOf('checkout.session.async_payment_failed', unpaid(failed)),
+    );
     const balances = await Promise.all(['late', 'early', 'failed'].map(balanceOf));
     expect(balances).toEqual(['19.99', '19.99', '0']);
   });

@@ -4,7 +4,14 @@ import { useNavigate } from 'react-router';
 import { api } from '../api/client';
 import { Dialog, WriteDialog, type DialogProps } from '../components/dialog';
 import { useRefusal } from '../components/fields';
-import { describeRefund, formatMoney, holdsSecret, refundParts, SECRET_REFUSAL, type CallView } from '../contract';
+import {
+  describeRefund,
+  formatMoney,
+  holdsSecret,
+  refundParts,
+  SECRET_REFUSAL,
+  type CallView,
+} from '../contract';
 import { linkTo } from '../links';
 import { useSession } from '../session/session';
 
@@ -70,4 +77,3 @@ export function RefundDialog({ call, onClose }: DialogProps & { call: CallView }
     </WriteDialog>
   );
 }
-

@@ -107,7 +107,10 @@ export function WriteForm(props: PropsWithChildren<WriteFormProps>) {
         <Group align="flex-end" justify="flex-end" className={beside ? 'dialog-footer' : undefined}>
           {failure && (
             <Box w="100%">
-              <WriteFailure failure={failure} isGuarded={props.isIdempotent ?? holder !== undefined} />
+              <WriteFailure
+                failure={failure}
+                isGuarded={props.isIdempotent ?? holder !== undefined}
+              />
             </Box>
           )}
           <TextInput

@@ -73,7 +73,7 @@ function Actions({ apiKey }: { apiKey: KeyView }) {
 
 function Key({ apiKey }: { apiKey: KeyView }) {
   const { id, account, name, role, status, replacedBy, lastUsedAt } = apiKey;
-  const { isAdmin } = useSession();
+  const { may } = useSession();
   const isActive = status === 'active';
   return (
     <Group role="group" aria-label={id} justify="space-between" align="flex-start" gap="xs">
@@ -103,7 +103,7 @@ function Key({ apiKey }: { apiKey: KeyView }) {
         {role === null && (
           <TextLink to={linkTo.calls({ account, credential: id })}>See calls</TextLink>
         )}
-        {isAdmin && isActive && <Actions apiKey={apiKey} />}
+        {may('revokeKey') && isActive && <Actions apiKey={apiKey} />}
       </Group>
     </Group>
   );
@@ -115,7 +115,7 @@ function Key({ apiKey }: { apiKey: KeyView }) {
  */
 export function KeysCard({ account }: { account: string }) {
   const query = useKeys(account);
-  const create = useSession().isAdmin && (
+  const create = useSession().may('createKey') && (
     <DialogButton
       size="xs"
       dialog={(onClose) => <CreateDialog account={account} onClose={onClose} />}

@@ -66,9 +66,13 @@ function CallRow({ call }: { call: CallView }) {
   const via = client ?? (call.credential?.startsWith('key_') && call.credential);
   const caller = [subject !== account && subject, via && `via ${via}`].filter(Boolean);
   return (
-    <LinkRow to={taskId && call.taskStored && may('getTask') ? linkTo.task(taskId) : linkTo.call(call.id)}>
+    <LinkRow
+      to={taskId && call.taskStored && may('getTask') ? linkTo.task(taskId) : linkTo.call(call.id)}
+    >
       <Table.Td>
-        <TextLink to={linkTo.call(call.id)}><Time at={call.at} /></TextLink>
+        <TextLink to={linkTo.call(call.id)}>
+          <Time at={call.at} />
+        </TextLink>
         <Aside>{call.protocol}</Aside>
       </Table.Td>
       <Table.Td>
@@ -140,7 +144,11 @@ export function CallsPage() {
         { name: 'pool', label: 'Pool', choices: pools, hidden: 'more' },
         { name: 'protocol', label: 'Protocol', choices: PROTOCOLS, hidden: 'more' },
       ]}
-      actions={<DialogButton dialog={(onClose) => <FindCallDialog onClose={onClose} />}>Find by id</DialogButton>}
+      actions={
+        <DialogButton dialog={(onClose) => <FindCallDialog onClose={onClose} />}>
+          Find by id
+        </DialogButton>
+      }
       moreExports={(values) => [totalsExport(values)]}
       columns={CALL_COLUMNS}
       row={(call) => <CallRow call={call} />}

@@ -2,9 +2,10 @@ import { Group, Stack, Table, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
 import { useSearchParams } from 'react-router';
 import { AccountLink, Aside, Became, Name, TextLink, Time } from '../components/text';
-import { countOf, describeWritten, type Action, type ChangeView } from '../contract';
+import { countOf, describeWritten, formatMoney, type Action, type ChangeView } from '../contract';
 import { linkTo } from '../links';
 import { ListPage } from '../lists/list-page';
+import { useSession } from '../session/session';
 
 const LABELS: Record<string, string> = {
   inForce: 'In force',
@@ -19,12 +20,23 @@ const LABELS: Record<string, string> = {
   suspended: 'Suspended',
   renewsOn: 'Renews on',
   erased: 'Tasks erased',
+  credited: 'To credits',
+  due: 'Off the bill',
   contextId: 'Context',
   groupBy: 'Grouped by',
   replacedBy: 'Replaced by',
   replacementUntil: 'That ends',
 };
 const TIMES = ['until', 'planUntil', 'replacementUntil', 'from', 'to'];
+const AMOUNTS = ['amount', 'balance', 'voided', 'refunded', 'credited', 'due'];
+// These record what was done, and have no state from before.
+const DEEDS: Action[] = [
+  'tasks.erase',
+  'config.reload',
+  'credits.add',
+  'credits.void',
+  'call.refund',
+];
 // The reason and the account have places of their own in the row.
 const SHOWN_ELSEWHERE = ['reason', 'account'];
 
@@ -39,6 +51,10 @@ function describePools(pools: Record<string, string[]>): string {
   return each.join('; ') || 'no access';
 }
 
+function Money({ amount }: { amount: string }) {
+  return formatMoney(amount, useSession().gateway.unit);
+}
+
 function show(key: string, state: ChangeView['before']): ReactNode {
   const value = state?.[key];
   if (key === 'limits') return value ? describeWritten(value as string[]) : 'no override';
@@ -48,6 +64,7 @@ function show(key: string, state: ChangeView['before']): ReactNode {
   const hasNoOverride = state === null || ('inForce' in state && !('limits' in state));
   if (value === undefined && hasNoOverride && key !== 'planBeneath') return '–';
   if (TIMES.includes(key)) return value ? <Time at={value as string} style="minute" /> : 'never';
+  if (AMOUNTS.includes(key)) return <Money amount={value as string} />;
   if (key === 'grant' || key === 'suspended') return value ? 'yes' : 'no';
   if (value === null || value === undefined) return 'not assigned';
   return <Name whole>{[value].flat().map(String).join(', ')}</Name>;
@@ -64,9 +81,9 @@ function Line({ name, children }: { name: string; children: ReactNode }) {
   );
 }
 
-/** For a change, the fields that differ; for a read, an erasure or a reload, what was recorded. */
+/** For a change, the fields that differ; for a read or one of DEEDS, what was recorded. */
 function StateDiff({ change: { kind, action, before, after } }: { change: ChangeView }) {
-  const isComparison = kind === 'write' && action !== 'tasks.erase' && action !== 'config.reload';
+  const isComparison = kind === 'write' && !DEEDS.includes(action);
   const comparable = (value: unknown) => JSON.stringify(value || null);
   const recorded = { ...before, ...after };
   // The limits in force come first. A change to a whole account records them for each pool.
@@ -151,8 +168,19 @@ const COLUMNS = [
 function describeTarget(action: Action, target: string): string {
   if (action === 'tasks.erase') return `Subject ${target}`;
   if (action.startsWith('key.') || action === 'token.revoke') return target;
+  if (action.startsWith('credits.')) return `Credits ${target}`;
   if (action === 'webhook.test') return `Webhook ${target}`;
   return action.startsWith('plan.') ? `Plan and pool ${target}` : `Pool ${target}`;
+}
+
+function Target({ action, target }: { action: Action; target: string }) {
+  const isCall = action === 'call.refund' || action === 'calls.read';
+  if (!isCall) return <Name>{describeTarget(action, target)}</Name>;
+  return (
+    <TextLink to={linkTo.call(target)}>
+      <Name>{`Call ${target}`}</Name>
+    </TextLink>
+  );
 }
 
 function shortCredential(id: string): string {
@@ -189,7 +217,7 @@ function ChangeRow({ change }: { change: ChangeView }) {
         </Text>
         <Aside>
           {account !== null && <AccountLink id={account} />}
-          {target !== null && <Name>{describeTarget(action, target)}</Name>}
+          {target !== null && <Target action={action} target={target} />}
         </Aside>
       </Table.Td>
       <Table.Td>

@@ -97,7 +97,7 @@ function Dropped({ entries }: { entries: DroppedEntries }) {
 }
 
 function WebhookCard({ webhook }: { webhook: WebhookView }) {
-  const { isAdmin } = useSession();
+  const { may } = useSession();
   const client = useQueryClient();
   const test = useMutation({
     mutationFn: () => api.call('testWebhook', { params: { name: webhook.name } }),
@@ -110,7 +110,7 @@ function WebhookCard({ webhook }: { webhook: WebhookView }) {
     return () => clearTimeout(timer);
   }, [isPending, reset]);
   const testedAt = <Time at={new Date(submittedAt).toISOString()} style="seconds" />;
-  const button = isAdmin && (
+  const button = may('testWebhook') && (
     <Button variant="default" size="xs" loading={test.isPending} onClick={() => test.mutate()}>
       Send a test event
     </Button>

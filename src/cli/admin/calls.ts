@@ -48,7 +48,9 @@ type Charged = Pick<CallView, 'credited' | 'refunded' | 'due'>;
 
 /** No columns if there were neither credits nor refunds, as what is due is then the cost. */
 function dueColumns(rows: Charged[]): Column<Charged>[] {
-  const parts = (['credited', 'refunded'] as const).filter((key) => rows.some((row) => row[key] !== '0'));
+  const parts = (['credited', 'refunded'] as const).filter((key) =>
+    rows.some((row) => row[key] !== '0'),
+  );
   if (parts.length === 0) return [];
   return [...parts, 'due' as const].map((key) => moneyColumn(key.toUpperCase(), key));
 }
@@ -132,10 +134,15 @@ const refund = routeCommand({
   summary: "Give a call's charge back, once, to where it was paid from.",
   examples: ['ostiary calls refund 0b8f6c1e-5d2a-4f7b-9c3e-7a1d4e8b2f60 --reason "wrong answer"'],
   route: 'refundCall',
-  show: async (call, api) => print(prose(describeRefund(call, (await api.call('getGateway')).unit))),
+  show: async (call, api) =>
+    print(prose(describeRefund(call, (await api.call('getGateway')).unit))),
 });
 
-export const addCallsCommand = group('calls', 'List, export, show and refund calls.', [list, show, refund]);
+export const addCallsCommand = group('calls', 'List, export, show and refund calls.', [
+  list,
+  show,
+  refund,
+]);
 
 const MORE_ROWS = 'There are more rows. Raise --limit, or export all with --format.';
 const BUCKET_CHARACTERS = { minute: 16, hour: 16, day: 10, month: 7 };

@@ -1,6 +1,7 @@
+import { refundParts } from '../../contract/credit-wording.js';
 import type { Action, ChangeView } from '../../contract/schemas/index.js';
 import { fold } from '../../contract/tasks/phrase.js';
-import { countOf } from '../../contract/wording.js';
+import { countOf, formatMoney } from '../../contract/wording.js';
 import { table } from '../table.js';
 import { print } from '../terminal.js';
 import { standalone } from './toolkit/command.js';
@@ -88,12 +89,31 @@ function keyRotation({ account, target, after }: ChangeView): string {
   return `${account}: ${target} → ${String(after?.replacedBy)}; both work${until(after?.until)}`;
 }
 
+const money = (amount: unknown): string => formatMoney(String(amount));
+
+function creditChange({ action, account, target, after }: ChangeView): string {
+  const done =
+    action === 'credits.add'
+      ? `added ${money(after?.amount)}${until(after?.until)}`
+      : `voided ${money(after?.voided)}`;
+  return `${account}: ${done} (${target}); balance ${money(after?.balance)}`;
+}
+
+function refunding({ account, target, after }: ChangeView): string {
+  const parts = refundParts({ credited: String(after?.credited), due: String(after?.due) });
+  return `${account}, call ${target}: ${parts.join('; ')}`;
+}
+
 const DESCRIBE: Partial<Record<Action, (change: ChangeView) => string>> = {
   'plan.override.set': overrideChange,
   'plan.override.delete': overrideChange,
   'account.override.set': overrideChange,
   'account.override.delete': overrideChange,
   'account.update': accountChange,
+  'credits.add': creditChange,
+  'credits.void': creditChange,
+  'call.refund': refunding,
+  'calls.read': ({ account, target }) => `${account}, call ${target}`,
   'tasks.erase': erasure,
   'config.reload': reloading,
   'key.create': keyCreation,
