@@ -4,6 +4,8 @@ import { IdentityModule } from '../identity/identity.module.js';
 import { MeteringModule } from '../metering/metering.module.js';
 import { PlatformModule } from '../platform/platform.module.js';
 import { UpstreamsModule } from '../upstreams/upstreams.js';
+import { AccountList } from './policy/account-list.js';
+import { AccountMonths } from './policy/account-months.js';
 import { AccountUse } from './policy/account-use.js';
 import { CallReader } from './ledger/call-reader.js';
 import { CreditEditor } from './ledger/credit-editor.js';
@@ -21,6 +23,8 @@ import { RecordedAccess } from './recorded-access.js';
 @Module({
   imports: [PlatformModule, CatalogModule, IdentityModule, MeteringModule, UpstreamsModule],
   providers: [
+    AccountList,
+    AccountMonths,
     AccountUse,
     RecordedAccess,
     CallReader,

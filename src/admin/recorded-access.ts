@@ -26,6 +26,7 @@ import { sql } from '../platform/database/sql.js';
 import { CallReader } from './ledger/call-reader.js';
 import { allPages, decodeCursor, toPage, type Paging } from './cursor.js';
 import { KeyEditor } from './key-editor.js';
+import { AccountList } from './policy/account-list.js';
 import { PolicyReader } from './policy/policy-reader.js';
 import { PhraseFilter } from './tasks/phrase-filter.js';
 import { TaskEraser } from './tasks/task-eraser.js';
@@ -48,7 +49,7 @@ type ListQuery = Paging & { format: string; account?: string };
 const RECORDED_FILTERS = new Set([
   ...USAGE_GROUPS,
   ...['state', 'suspended', 'kind', 'action', 'operator', 'task'],
-  ...['from', 'to', 'groupBy', 'bucket', 'sort', 'format'],
+  ...['from', 'to', 'month', 'groupBy', 'bucket', 'sort', 'format'],
 ]);
 
 @Injectable()
@@ -57,6 +58,7 @@ export class RecordedAccess {
 
   constructor(
     private readonly policyReader: PolicyReader,
+    private readonly accountList: AccountList,
     private readonly callReader: CallReader,
     private readonly taskReader: TaskReader,
     private readonly usageReport: UsageReport,
@@ -71,10 +73,9 @@ export class RecordedAccess {
     return this.list(request, {}, (query) => this.policyReader.plans(query));
   }
 
-  accounts(request: ReadRequest<Parsed<'listAccounts', 'query'>>): Promise<Listing> {
-    return this.list(request, { export: 'accounts.export' }, (query) =>
-      this.policyReader.accounts(query, request.signal),
-    );
+  async accounts(request: ReadRequest<Parsed<'listAccounts', 'query'>>): Promise<Listing> {
+    const read = await this.accountList.pages(request.query, request.signal);
+    return this.list(request, { export: 'accounts.export' }, read);
   }
 
   keys(request: ReadRequest<Parsed<'listKeys', 'query'>>): Promise<Listing> {

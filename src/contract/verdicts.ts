@@ -5,6 +5,7 @@ import type {
   AccountView,
   GatewayInfo,
   LimitUseView,
+  LimitView,
   ReplayAccount,
   UsageRow,
 } from './schemas/index.js';
@@ -27,6 +28,11 @@ export function isFull({
   return limit !== null && hold !== '0' && exactly(used) + exactly(hold) > exactly(limit);
 }
 
+/** Whether a call with this hold gets 403, because it could never fit in the budget. */
+export function isTooSmall({ limit }: LimitUseView, hold: string): boolean {
+  return limit !== null && exactly(hold) > exactly(limit);
+}
+
 /** Whether the limit is full only because of running calls, so that the wait is unknown. */
 export function awaitsRunningCalls(use: LimitUseView): boolean {
   if (use.window === 'concurrent') return true;
@@ -36,25 +42,43 @@ export function awaitsRunningCalls(use: LimitUseView): boolean {
 
 /** For drawing a bar: 1 is full, and an unlimited kind stays at 0. */
 export function shareUsed({ used, limit }: Pick<LimitUseView, 'used' | 'limit'>): number {
-  return limit === null ? 0 : Number(exactly(used)) / Number(exactly(limit));
+  if (limit === null) return 0;
+  return Number(limit) === 0 ? 1 : Number(used) / Number(limit);
+}
+
+/** From this share of a limit on, an account is about to run out. */
+export const NEARLY_FULL = 0.8;
+
+type Used = LimitView & Pick<LimitUseView, 'used'>;
+
+/** Of the limits that a whole account can use up, the one of which it has used the largest share. */
+export function fullestOf(pools: { pool: string; limits: Used[] }[]) {
+  let fullest: { share: number; limit: AccountView['fullest'] } | undefined;
+  for (const { pool, limits } of pools) {
+    for (const use of limits) {
+      const { scope, window, limit, written, used } = use;
+      if (limit === null || scope === 'member' || window === 'concurrent') continue;
+      const share = shareUsed(use);
+      if (!fullest || share > fullest.share) fullest = { share, limit: { pool, written, used } };
+    }
+  }
+  return fullest;
 }
 
 const waitOf = (use: LimitUseView): number => (awaitsRunningCalls(use) ? 0 : use.freesInMs);
-const soonestFirst = (one: LimitUseView, other: LimitUseView): number =>
-  waitOf(one) - waitOf(other);
 
-/** For each pool that is refusing calls, the full limit that frees last. Longest wait last. */
+/** The limits that refuse calls with 429: the whole account's first, then the longest wait first. */
 function blockingLimits({ pools }: AccountView): PoolLimit[] {
-  const blocking = pools.flatMap(({ pool, limits }) => {
-    const last = limits.filter(isFull).sort(soonestFirst).at(-1);
-    return last ? [{ ...last, pool }] : [];
-  });
-  return blocking.sort(soonestFirst);
+  const isPerMember = ({ scope }: LimitUseView): number => Number(scope === 'member');
+  return pools
+    .flatMap(({ pool, limits }) => limits.map((use) => ({ ...use, pool })))
+    .filter(({ skillsRefused }) => skillsRefused)
+    .sort((one, other) => isPerMember(one) - isPerMember(other) || waitOf(other) - waitOf(one));
 }
 
 export interface Verdict {
-  state: 'suspended' | 'no_pools' | 'limited' | 'ok';
-  /** Empty unless it is `limited`. */
+  /** `limited`: no call would pass. `partly_limited`: some skills or some members are refused. */
+  state: 'suspended' | 'no_pools' | 'limited' | 'partly_limited' | 'ok';
   blocking: PoolLimit[];
 }
 
@@ -63,7 +87,14 @@ export function verdictOn(account: AccountView): Verdict {
   if (account.suspended) return { state: 'suspended', blocking: [] };
   if (account.pools.every(({ pool }) => pool === TOTAL)) return { state: 'no_pools', blocking: [] };
   const blocking = blockingLimits(account);
-  return { state: blocking.length > 0 ? 'limited' : 'ok', blocking };
+  const { offered, refused } = account.skills;
+  if (refused === 0 && blocking.length === 0) return { state: 'ok', blocking };
+  return { state: refused === offered ? 'limited' : 'partly_limited', blocking };
+}
+
+/** Whether the account is about to run out now, whichever month its `fullness` is for. */
+export function isNearlyFull({ pools }: AccountView): boolean {
+  return (fullestOf(pools)?.share ?? 0) >= NEARLY_FULL;
 }
 
 export type Tally = Pick<ReplayAccount, 'attempts' | 'refusedThen' | 'refusedToday' | 'refusedNow'>;

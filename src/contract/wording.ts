@@ -145,6 +145,16 @@ export function describeWritten(written: string[]): string {
   return describeLimits(parseLimits(written));
 }
 
+/** Which calls of a partly limited account are refused. */
+export function describeRefused({ skills: { offered, refused } }: AccountView): string {
+  return refused > 0 ? `${formatCount(refused)} of ${countOf(offered, 'skill')}` : 'a member';
+}
+
+/** How full an account is. It is rounded down, so that 100% means used up. */
+export function formatFullness(share: number): string {
+  return `${formatCount(Math.floor(Number((100 * share).toFixed(6))))}%`;
+}
+
 /** A sentence for each of the account's budgets that is below some skill's `max`. */
 export function describeTooCostly({ pools }: AccountView, style: Style = 'long'): string[] {
   return pools

@@ -107,7 +107,7 @@ describe("a caller's usage", () => {
     const budget = ['0.15 USD/month', '--pool', 'total'];
     const { stderr } = await gateway.cli(['accounts', 'set', caller.account, ...budget]);
     const told = stderr.replace(/\s+/g, ' ');
-    expect(told).toContain('holds up to 0.1. The next call passes when one ends.');
+    expect(told).toContain('holds up to 0.1. The next such call passes when one ends.');
     expect(told).toContain('(403): 1 skill whose max is above the budget of 0.15 USD/month.');
     await gateway.rpc(caller, 'tasks/cancel', { id: result.id });
   });

@@ -8,13 +8,18 @@ import {
   isFull,
   isRolling,
   LIMIT_SOURCES,
+  NEARLY_FULL,
   shareUsed,
   type LimitUseView,
 } from '../contract';
 import { OUTCOME_LOOKS } from '../outcomes';
 
 export function colorOf(use: LimitUseView): string {
-  return isFull(use) ? OUTCOME_LOOKS.rate_limited.color : 'indigo.5';
+  return isFull(use) ? OUTCOME_LOOKS.rate_limited.color : colorOfShare(shareUsed(use));
+}
+
+export function colorOfShare(share: number): string {
+  return share >= NEARLY_FULL ? OUTCOME_LOOKS.rate_limited.color : 'indigo.5';
 }
 
 function describeWait(use: LimitUseView): string {
@@ -44,6 +49,7 @@ function MemberBars({ use }: { use: LimitUseView }) {
           </Box>
         </Group>
       ))}
+      {use.hasMoreMembers && <Aside>These are the busiest members. Others have used less.</Aside>}
     </Stack>
   );
 }

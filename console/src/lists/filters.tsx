@@ -132,11 +132,21 @@ export interface Choice {
   label: string;
 }
 
-type ChoiceFilterProps = FieldProps & { choices: readonly (Choice | string)[] };
+type ChoiceFilterProps = FieldProps & {
+  choices: readonly (Choice | string)[];
+  /** What it means to choose none. */
+  placeholder?: string;
+};
 
-export function ChoiceFilter({ filters, name, label, choices }: ChoiceFilterProps) {
+export function ChoiceFilter({
+  filters,
+  name,
+  label,
+  choices,
+  placeholder = 'Any',
+}: ChoiceFilterProps) {
   const value = filters.values[name] ?? '';
-  const known = [{ value: '', label: 'Any' }, ...choices];
+  const known = [{ value: '', label: placeholder }, ...choices];
   // A link may name what is no longer in the file; the field must still show what is applied.
   const isKnown = known.some((item) => (typeof item === 'string' ? item : item.value) === value);
   return (

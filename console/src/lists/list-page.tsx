@@ -44,7 +44,8 @@ export type FilterField<Route extends ListRoute> = Field<keyof Query<Route> & st
 function FilterInput({ field, filters }: { field: Field<string> | 'period'; filters: Filters }) {
   if (field === 'period') return <PeriodFilter filters={filters} />;
   const { name, label = name, choices, placeholder = 'Exact id', width = 160, live } = field;
-  if (choices) return <ChoiceFilter {...{ filters, name, label, choices }} />;
+  if (choices)
+    return <ChoiceFilter {...{ filters, name, label, choices }} placeholder={field.placeholder} />;
   const text = { filters, placeholder, live, w: width };
   return name === 'q' ? (
     <SearchFilter {...text} />
@@ -140,6 +141,7 @@ export function ListPage<Route extends ListRoute>(props: ListPageProps<Route>) {
         noun={props.noun ?? name}
         whenEmpty={props.whenEmpty}
         columns={props.columns}
+        isByTime={!values.sort}
         row={(item, index) => (
           <Fragment key={'id' in item ? item.id : index}>{props.row(item, values)}</Fragment>
         )}

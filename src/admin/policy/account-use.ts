@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
+import { poolsAndTotal } from '../../catalog/file/names.js';
 import type { Snapshot } from '../../catalog/snapshot.js';
-import { formatAmount } from '../../contract/amounts.js';
+import { formatAmount, parseAmount } from '../../contract/amounts.js';
 import {
   isRolling,
   isSameKind,
@@ -10,7 +11,7 @@ import {
   type Limit,
 } from '../../contract/limits.js';
 import { periodAround } from '../../contract/periods.js';
-import type { LimitUseView, Spend } from '../../contract/schemas/index.js';
+import type { AccountView, LimitUseView, Spend } from '../../contract/schemas/index.js';
 import { isFull } from '../../contract/verdicts.js';
 import { LedgerStore } from '../../metering/ledger/ledger-store.js';
 import type { LimitUse } from '../../metering/limits/limit-use.js';
@@ -24,11 +25,11 @@ import { waitAcrossEnds, type Waiter } from '../../metering/limits/waits.js';
 import { Database } from '../../platform/database/database.js';
 import { equal, raw, sql, time, type Sql } from '../../platform/database/sql.js';
 import { fromStored } from '../../platform/database/stored-text.js';
+import { judgeSkills } from './refused-skills.js';
 
 const SPENDERS_LISTED = 20;
 // Only this many of a rolling window's latest calls are read to find its busiest members.
 const LATEST_CALLS = 10_000;
-const MONTHS_COST: Limit = { scope: 'account', unit: 'cost', window: 'month', amount: Infinity };
 
 interface AccountHolder {
   account: string;
@@ -58,18 +59,6 @@ function weightsOf(
     UNION ALL ${running}`;
 }
 
-/** The largest hold that one call puts on a budget, and how many skills could never fit in it. */
-function holdsOn({ skills }: Snapshot, terms: Terms, pool: string, budget: Limit) {
-  let [hold, skillsAbove] = [0, 0];
-  for (const { cost, pool: own } of skills.values()) {
-    if (!cost || cost.max <= hold) continue;
-    if (pool === TOTAL ? !terms.limitsOf(own) : own !== pool) continue;
-    if (cost.max > budget.amount) skillsAbove++;
-    else hold = cost.max;
-  }
-  return { hold, skillsAbove };
-}
-
 function useView({ limit, used, held, freesInMs }: LimitUse) {
   return {
     used: amountView(limit, used),
@@ -95,47 +84,57 @@ export class AccountUse {
     private readonly ledger: LedgerStore,
   ) {}
 
-  /** The use of each limit of a pool or `total`. A per-member limit lists up to `mostMembers`. */
-  async ofPool(
-    file: Snapshot,
-    terms: Terms,
-    holder: AccountHolder,
-    pool: string,
-    mostMembers: number,
-  ) {
-    const limits = terms.limitsOf(pool) ?? [];
+  /** The use of each of its limits, and what they refuse. One per member lists up to `mostMembers`. */
+  async of(file: Snapshot, terms: Terms, holder: AccountHolder, mostMembers: number) {
+    const pools: AccountView['pools'] = [];
+    for (const pool of poolsAndTotal(file)) {
+      const limits = terms.limitsOf(pool);
+      if (limits)
+        pools.push({ pool, limits: await this.ofPool(holder, pool, limits, mostMembers) });
+    }
+    const skills = judgeSkills(file, pools);
+    for (const { pool, limits } of pools) {
+      for (const view of limits) await this.correctWaits(terms, holder, pool, view);
+    }
+    return { pools, skills };
+  }
+
+  async spenders(holder: AccountHolder): Promise<Pick<Spend, 'members' | 'hasMoreMembers'>> {
+    const members = await this.ledger.topMembers(holder, TOTAL, SPENDERS_LISTED + 1);
+    return {
+      members: members
+        .slice(0, SPENDERS_LISTED)
+        .map((member) => ({ ...member, cost: formatAmount(member.cost) })),
+      hasMoreMembers: members.length > SPENDERS_LISTED,
+    };
+  }
+
+  private async ofPool(holder: AccountHolder, pool: string, limits: LimitInForce[], most: number) {
     const uses = await this.ledger.useOf(holder, pool, limits);
     const views: LimitUseView[] = [];
     for (const limit of limits) {
       const own = uses.find((use) => use.limit === limit);
-      const use = own ? useView(own) : await this.ofMembers(holder, pool, limit, mostMembers);
-      const { hold, skillsAbove } = limit.unit === 'cost' ? holdsOn(file, terms, pool, limit) : {};
-      const view: LimitUseView = { ...limitView(limit), ...use };
-      if (hold !== undefined) view.hold = formatAmount(hold);
-      if (skillsAbove) view.skillsAbove = skillsAbove;
-      for (const one of [view, ...(view.members ?? [])]) {
-        const subject = ('subject' in one ? one : view.members?.[0])?.subject ?? '';
-        const waiter = { ...holder, subject, pool, hold };
-        one.freesInMs = isFull({ ...view, used: one.used })
-          ? await this.waitFor(terms, waiter, limit, one.freesInMs)
-          : Math.min(one.freesInMs, timeUntilRaised(terms, pool, limit));
-      }
-      views.push(view);
+      const use = own ? useView(own) : await this.ofMembers(holder, pool, limit, most);
+      views.push({ ...limitView(limit), ...use, ...(limit.unit === 'cost' && { hold: '0' }) });
     }
     return views;
   }
 
-  async spend(holder: AccountHolder): Promise<Spend> {
-    const { start, end } = periodAround('month', Date.now(), holder.renewsOn);
-    const [use] = await this.ledger.useOf(holder, TOTAL, [MONTHS_COST]);
-    const members = await this.ledger.topMembers(holder, TOTAL, SPENDERS_LISTED);
-    return {
-      from: new Date(start).toISOString(),
-      to: new Date(end).toISOString(),
-      cost: formatAmount(use!.used - use!.held),
-      held: formatAmount(use!.held),
-      members: members.map((member) => ({ ...member, cost: formatAmount(member.cost) })),
-    };
+  /** Makes a limit's waits allow for the overrides and plans that end meanwhile. */
+  private async correctWaits(
+    terms: Terms,
+    holder: AccountHolder,
+    pool: string,
+    view: LimitUseView,
+  ) {
+    const limit = ofKind(terms.limitsOf(pool), view)!;
+    const hold = view.hold === undefined ? undefined : parseAmount(view.hold);
+    for (const one of [view, ...(view.members ?? [])]) {
+      const subject = ('subject' in one ? one : view.members?.[0])?.subject ?? '';
+      one.freesInMs = isFull({ ...view, used: one.used })
+        ? await this.waitFor(terms, { ...holder, subject, pool, hold }, limit, one.freesInMs)
+        : Math.min(one.freesInMs, timeUntilRaised(terms, pool, limit));
+    }
   }
 
   /** How long until a full limit admits a call, under whatever limits are in force by then. */
@@ -150,14 +149,15 @@ export class AccountUse {
   private async ofMembers(holder: AccountHolder, pool: string, limit: LimitInForce, most: number) {
     const busiest = await this.database.adminPrisma.$queryRaw<{ subject: string }[]>`
       SELECT subject FROM (${weightsOf(holder, pool, limit)}) used (subject, weight)
-      GROUP BY subject HAVING sum(weight) > 0 ORDER BY sum(weight) DESC, subject LIMIT ${most}`;
+      GROUP BY subject HAVING sum(weight) > 0 ORDER BY sum(weight) DESC, subject LIMIT ${most + 1}`;
     const uses = [];
-    for (const subject of busiest.map((row) => fromStored(row.subject))) {
+    for (const subject of busiest.slice(0, most).map((row) => fromStored(row.subject))) {
       const [use] = await this.ledger.useOf({ ...holder, subject }, pool, [limit]);
       if (use!.used > 0) uses.push({ subject, ...use! });
     }
     const [first] = uses.sort((one, other) => other.used - one.used);
     const members = uses.map((use) => ({ subject: use.subject, ...useView(use) }));
-    return { ...(first ? useView(first) : { used: amountView(limit, 0), freesInMs: 0 }), members };
+    const highest = first ? useView(first) : { used: amountView(limit, 0), freesInMs: 0 };
+    return { ...highest, members, ...(busiest.length > most && { hasMoreMembers: true }) };
   }
 }

@@ -3,22 +3,13 @@ import { z } from 'zod';
 import { Catalog } from '../../catalog/catalog.js';
 import { poolsAndTotal, requireNames } from '../../catalog/file/names.js';
 import type { Snapshot } from '../../catalog/snapshot.js';
+import { formatAmount } from '../../contract/amounts.js';
 import { formatLimits } from '../../contract/limits.js';
 import { isoOrNull } from '../../contract/periods.js';
-import type {
-  AccountView,
-  OverrideView,
-  Page,
-  Parsed,
-  PlanView,
-} from '../../contract/schemas/index.js';
+import type { AccountView, OverrideView, Page, PlanView } from '../../contract/schemas/index.js';
+import { fullestOf } from '../../contract/verdicts.js';
 import { settledAt } from '../../metering/policy/policy-records.js';
-import {
-  AccountStore,
-  OverrideStore,
-  placeOf,
-  type Account,
-} from '../../metering/policy/policy-tables.js';
+import { AccountStore, OverrideStore, type Account } from '../../metering/policy/policy-tables.js';
 import {
   describeOverride,
   etagOf,
@@ -31,12 +22,11 @@ import {
   type Terms,
 } from '../../metering/policy/policy.js';
 import { Database } from '../../platform/database/database.js';
+import { AccountMonths, spendIn, type AccountMonth } from './account-months.js';
 import { AccountUse } from './account-use.js';
-import { decodeCursor, timeAndId, toPage, type Paging } from '../cursor.js';
-import { PhraseFilter } from '../tasks/phrase-filter.js';
+import { decodeCursor, toPage, type Paging } from '../cursor.js';
 
 const MEMBERS_LISTED = 5;
-const ROWS_PER_STATEMENT = 2000;
 
 /** `pools` are those that the override could apply to. */
 function overrideView(override: Override, pools: string[], terms: Terms): OverrideView {
@@ -75,6 +65,12 @@ function throttledView({ throttled }: Account, file: Snapshot): AccountView['thr
   return { count: throttled.count, since, lastAt, perSecond: file.limits.unmeteredPerSecond };
 }
 
+function spendView(month: AccountMonth): AccountView['spend'] {
+  const { cost, held } = spendIn(month);
+  const [from, to] = [isoOrNull(month.from)!, isoOrNull(month.to)!];
+  return { from, to, cost: formatAmount(cost), held: formatAmount(held) };
+}
+
 /** Reads plans and accounts for operators from the database, as a replica's cache may be stale. */
 @Injectable()
 export class PolicyReader {
@@ -84,6 +80,7 @@ export class PolicyReader {
   constructor(
     private readonly catalog: Catalog,
     private readonly use: AccountUse,
+    private readonly months: AccountMonths,
     { adminPrisma }: Database,
   ) {
     this.accountStore = new AccountStore(adminPrisma);
@@ -113,28 +110,26 @@ export class PolicyReader {
 
   async account(id: string): Promise<AccountView> {
     const [view] = await this.accountViews([await this.accountStore.one(id)], MEMBERS_LISTED);
-    return { ...view!, spend: await this.use.spend({ account: id, renewsOn: view!.renewsOn }) };
+    const spenders = await this.use.spenders({ account: id, renewsOn: view!.renewsOn });
+    return { ...view!, spend: { ...view!.spend, ...spenders } };
   }
 
-  async accounts(query: Parsed<'listAccounts', 'query'>, signal: AbortSignal) {
-    const { plan, suspended, limit } = query;
-    requireNames(this.catalog.current, { plan });
-    const phrase = query.q === undefined ? undefined : new PhraseFilter(query.q);
-    const isWanted = (account: Account): boolean =>
-      (phrase?.isIn(account.id) ?? true) &&
-      (plan === undefined || this.termsOf(account).plan === plan);
-    const take = phrase || plan ? ROWS_PER_STATEMENT : limit + 1;
-
-    const found: Account[] = [];
-    const before = decodeCursor(timeAndId, query.cursor);
-    for await (const accounts of this.accountStore.batches({ suspended, before, phrase }, take)) {
-      found.push(...accounts.filter(isWanted));
-      if (found.length > limit) break;
-      signal.throwIfAborted();
+  /** `month` chooses the month of their spend and fullness. The rest is as it is now. */
+  async accountViews(accounts: Account[], mostMembers: number, month?: string) {
+    const ids = accounts.map(({ id }) => id);
+    const ofAccounts = await this.overrideStore.of('account', ids);
+    const ofPlans = await this.overrideStore.of('plan');
+    const months = await this.months.of(accounts, month);
+    const views: AccountView[] = [];
+    for (const [place, account] of accounts.entries()) {
+      const own = ofAccounts.get(account.id) ?? [];
+      const terms = this.termsOf(account, ofPlans, own);
+      const view = await this.accountView(account, own, terms, mostMembers);
+      const used = month ? this.months.limitsUsed(months[place]!, terms, false) : view.pools;
+      const { share = null, limit = null } = fullestOf(used) ?? {};
+      views.push({ ...view, spend: spendView(months[place]!), fullness: share, fullest: limit });
     }
-
-    const { items, next } = toPage(found, limit, placeOf);
-    return { items: await this.accountViews(items, 1), next };
+    return views;
   }
 
   private planView(name: string, planOverrides: OverridesByTarget): PlanView {
@@ -156,24 +151,10 @@ export class PolicyReader {
     };
   }
 
-  private termsOf(account: Account, ofPlans: OverridesByTarget = new Map(), own?: Override[]) {
+  termsOf(account: Account, ofPlans: OverridesByTarget = new Map(), own?: Override[]) {
     const overrides = { planOverrides: ofPlans, accountOverrides: own };
     const policy = { tokenPlan: account.tokenPlan, settings: account, ...overrides };
     return termsInForce(this.catalog.current, policy, Date.now());
-  }
-
-  private async accountViews(accounts: Account[], mostMembers: number): Promise<AccountView[]> {
-    const ids = accounts.map(({ id }) => id);
-    const ofAccounts = await this.overrideStore.of('account', ids);
-    const ofPlans = await this.overrideStore.of('plan');
-    const views: AccountView[] = [];
-    for (const account of accounts) {
-      const own = ofAccounts.get(account.id) ?? [];
-      views.push(
-        await this.accountView(account, own, this.termsOf(account, ofPlans, own), mostMembers),
-      );
-    }
-    return views;
   }
 
   private async accountView(
@@ -181,14 +162,10 @@ export class PolicyReader {
     own: Override[],
     terms: Terms,
     mostMembers: number,
-  ): Promise<AccountView> {
+  ): Promise<Omit<AccountView, 'spend' | 'fullness' | 'fullest'>> {
     const file = this.catalog.current;
     const { id } = account;
-    const pools: AccountView['pools'] = [];
     const holder = { account: id, renewsOn: account.renewsOn };
-    for (const pool of poolsAndTotal(file).filter((name) => terms.limitsOf(name))) {
-      pools.push({ pool, limits: await this.use.ofPool(file, terms, holder, pool, mostMembers) });
-    }
     return {
       id,
       createdAt: new Date(account.createdAt).toISOString(),
@@ -200,7 +177,7 @@ export class PolicyReader {
       suspended: account.suspended,
       renewsOn: account.renewsOn,
       overrides: overrideViews(own, poolsAndTotal(file), terms),
-      pools,
+      ...(await this.use.of(file, terms, holder, mostMembers)),
       permanentPlan: permanentPlanOf(account),
       throttled: throttledView(account, file),
       etag: etagOf(own, account),

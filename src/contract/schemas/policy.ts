@@ -122,12 +122,16 @@ const limitUse = limitInForce.extend({
   skillsAbove: count
     .optional()
     .describe('For a budget: how many skills get 403 as their `max` is above it, if any.'),
+  skillsRefused: count
+    .optional()
+    .describe('How many skills it refuses now with 429, if any. Per member: for the first member.'),
   members: z
     .array(z.object({ subject: z.string(), ...use }))
     .optional()
     .describe(
       'For a limit per member: the five who used most (one, in a list). `used` is the highest.',
     ),
+  hasMoreMembers: z.boolean().optional(),
 });
 export type LimitUseView = z.infer<typeof limitUse>;
 
@@ -140,7 +144,9 @@ const spend = z.object({
     .array(
       z.object({ subject: z.string(), calls: count.describe('Its billable calls.'), cost: amount }),
     )
-    .describe('The 20 who spent most.'),
+    .optional()
+    .describe('The 20 who spent most. Not in lists.'),
+  hasMoreMembers: z.boolean().optional(),
 });
 export type Spend = z.infer<typeof spend>;
 
@@ -166,7 +172,7 @@ export const account = z.object({
   pools: z
     .array(z.object({ pool: z.string(), limits: z.array(limitUse) }))
     .describe('The pools in force, or that would be if it were not suspended; then `total`.'),
-  spend: spend.optional().describe('In its present month. Not in lists.'),
+  spend: spend.describe("In its present month, or the list's `month`. CSV has only the `cost`."),
   permanentPlan: z
     .string()
     .nullable()
@@ -179,13 +185,36 @@ export const account = z.object({
         'hours. The count starts again after a day without any.',
     ),
   etag,
+  skills: z.object({
+    offered: count.describe('How many skills its pools have.'),
+    refused: count.describe('How many of them its limits refuse now, to every member.'),
+  }),
+  fullness: z.number().nullable().describe('The share of `fullest` that is used: 1 is all of it.'),
+  fullest: z
+    .object({ pool: z.string(), written: z.string(), used: callsOrCost })
+    .nullable()
+    .describe('Its fullest limit, apart from those per member and on concurrency.'),
 });
 export type AccountView = z.infer<typeof account>;
+
+const accountSort = z.enum(['spend', 'fullness']);
+export type AccountSort = z.infer<typeof accountSort>;
 
 export const accountsQuery = z.strictObject({
   q: id.optional().describe('Part of the id, in any case.'),
   plan: name.optional().describe('The plan in force.'),
   suspended: z.stringbool().optional(),
+  month: z
+    .string()
+    .regex(/^2\d{3}-(0[1-9]|1[0-2])$/, 'expected a month, such as 2027-01')
+    .optional()
+    .describe(
+      "Such as 2027-01: `spend` and `fullness` are for each account's month that starts in it, " +
+        "against today's monthly limits.",
+    ),
+  sort: accountSort
+    .optional()
+    .describe('Highest first. With over 5,000 accounts, the order may be a minute old.'),
   ...paging,
 });
 export const accountPage = pageOf(account);

@@ -62,6 +62,10 @@ const LATEST_METER = sql`
   LATERAL (SELECT seen_at, token_plan FROM meters WHERE account = accounts.id
            ORDER BY seen_at DESC LIMIT 1) latest`;
 
+function matching({ suspended, phrase }: AccountSearch): Sql {
+  return all(suspended !== undefined && sql`suspended = ${suspended}`, phrase?.mayBeIn(sql`id`));
+}
+
 export class AccountStore {
   constructor(private readonly db: Queryable) {}
 
@@ -73,7 +77,8 @@ export class AccountStore {
   }
 
   /** Newest first, up to `size` at a time. A batch may be empty. */
-  async *batches({ suspended, before, phrase }: AccountSearch, size: number) {
+  async *batches(search: AccountSearch, size: number) {
+    let { before } = search;
     const place = sql`(created_at, id)`;
     const valueOf = ([at, id]: AccountPlace) => sql`(${time(at)}, ${toStored(id)})`;
     do {
@@ -86,14 +91,37 @@ export class AccountStore {
       const condition = all(
         older,
         floor && sql`${place} >= ${valueOf(placeOf(floor))}`,
-        suspended !== undefined && sql`suspended = ${suspended}`,
-        phrase?.mayBeIn(sql`id`),
+        matching(search),
       );
       const accounts = await this.find(condition, size);
       yield accounts;
       const last = accounts[size - 1] ?? floor;
       before = last && placeOf(last);
     } while (before);
+  }
+
+  /** Those of these accounts that match, in the order given. */
+  async among(ids: string[], search: AccountSearch): Promise<Account[]> {
+    const condition = all(sql`id = ANY (${ids.map(toStored)}::text[])`, matching(search));
+    const found = new Map((await this.find(condition, ids.length)).map((one) => [one.id, one]));
+    return ids.flatMap((id) => found.get(id) ?? []);
+  }
+
+  /** Every account's id, up to `size` at a time, and if asked the plan of its latest token. */
+  async *inOrderOfId(size: number, withTokenPlan: boolean) {
+    const tokenPlan = withTokenPlan ? sql`(SELECT token_plan FROM ${LATEST_METER})` : sql`NULL`;
+    for (let after = ''; ;) {
+      const [{ rows }] = await this.db.$queryRaw<[{ rows: [string, string | null][] | null }]>`
+        SELECT json_agg(json_build_array(id, ${tokenPlan}) ORDER BY id) AS rows
+        FROM (SELECT id FROM accounts WHERE id > ${after} ORDER BY id LIMIT ${size}) accounts`;
+      if (!rows) return;
+      yield rows.map(([id, plan]) => [fromStored(id), plan] as const);
+      [after] = rows.at(-1)!;
+    }
+  }
+
+  async hasOver(count: number): Promise<boolean> {
+    return (await this.db.account.findFirst({ skip: count, select: { id: true } })) !== null;
   }
 
   private find(condition: Sql, limit: number): Promise<Account[]> {

@@ -177,7 +177,7 @@ function RenewalDialog({ id, account, onClose }: ActionProps & DialogProps) {
 function prospectOf(account: AccountView): string {
   const { state } = verdictOn({ ...account, suspended: false });
   if (state === 'ok') return 'Its requests will be served again.';
-  if (state === 'limited') return 'Its requests will be served again, but it is at a limit now.';
+  if (state !== 'no_pools') return 'Its requests will be served again, but it is at a limit now.';
   const cause = account.plan ? `the ${account.plan} plan gives no pools` : 'it has no plan';
   return `Its calls will still be refused, because ${cause}.`;
 }

@@ -1,7 +1,7 @@
 import { Group, Progress, Table, Text } from '@mantine/core';
 import { Card, Figure } from '../../components/layout';
 import { DataTable, FigureCell, figures, ShareCell } from '../../components/table';
-import { Name, TextLink, Time } from '../../components/text';
+import { Aside, Name, TextLink, Time } from '../../components/text';
 import {
   formatAmount,
   formatCount,
@@ -16,6 +16,7 @@ import {
 } from '../../contract';
 import { colorOf } from '../../limits/limit-bar';
 import { linkTo } from '../../links';
+import { ExportMenu, listExports } from '../../lists/export-menu';
 import { useSession } from '../../session/session';
 
 const COLUMNS = [
@@ -36,7 +37,7 @@ function Members({ id, spend }: { id: string; spend: Spend }) {
   const whole = Number(parseSum(spend.cost));
   return (
     <DataTable columns={COLUMNS} isDense>
-      {spend.members.map(({ subject, calls, cost }) => (
+      {spend.members?.map(({ subject, calls, cost }) => (
         <Table.Tr key={subject}>
           <Table.Td>
             <TextLink to={linkTo.calls({ account: id, subject, from: spend.from })}>
@@ -52,6 +53,16 @@ function Members({ id, spend }: { id: string; spend: Spend }) {
   );
 }
 
+function MoreMembers({ id, spend: { members = [], from } }: { id: string; spend: Spend }) {
+  const query = { account: id, from, groupBy: 'subject', sort: 'cost' };
+  return (
+    <Group justify="space-between" mt="xs">
+      <Aside>These are the {members.length} members who spent most. The export has them all.</Aside>
+      <ExportMenu exports={listExports('getUsage', 'members', query)} />
+    </Group>
+  );
+}
+
 function Left({ budget }: { budget: LimitUseView }) {
   const { unit } = useSession().gateway;
   const limit = String(budget.limit);
@@ -64,7 +75,7 @@ function Left({ budget }: { budget: LimitUseView }) {
 export function SpendCard({ account }: { account: AccountView }) {
   const { unit, skills } = useSession().gateway;
   const { id, spend } = account;
-  if (!spend || (spend.cost === '0' && !skills.some(({ cost }) => cost))) return null;
+  if (spend.cost === '0' && !skills.some(({ cost }) => cost)) return null;
   const budget = budgetOf(account);
   const holds = spend.held === '0' ? '' : `; running calls hold ${formatMoney(spend.held)}`;
   const renewal = (
@@ -86,7 +97,8 @@ export function SpendCard({ account }: { account: AccountView }) {
           value={Math.min(100, 100 * shareUsed(budget))}
         />
       )}
-      {spend.members.some(({ subject }) => subject !== id) && <Members id={id} spend={spend} />}
+      {spend.members?.some(({ subject }) => subject !== id) && <Members id={id} spend={spend} />}
+      {spend.hasMoreMembers && <MoreMembers id={id} spend={spend} />}
     </Card>
   );
 }

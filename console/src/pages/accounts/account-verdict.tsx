@@ -6,11 +6,13 @@ import {
   awaitsRunningCalls,
   countOf,
   describeLimit,
+  describeRefused,
   describeThrottling,
   describeTooCostly,
   formatCount,
   formatDuration,
   formatFigure,
+  isNearlyFull,
   LIMIT_SOURCES,
   sumOf,
   TOTAL,
@@ -49,8 +51,9 @@ function Blocking({ limit }: { limit: PoolLimit }) {
     <>
       <Who limit={limit} /> has used {formatFigure(used)} of {describeLimit(limit)}, set by{' '}
       {LIMIT_SOURCES[source].long}
-      {hold !== undefined && `, and a call holds up to ${formatFigure(hold)}`}. Its next call can
-      pass {awaitsRunningCalls(limit) ? 'when one ends' : <>in {wait}</>}.
+      {hold !== undefined && `, and a call holds up to ${formatFigure(hold)}`}. Its next{' '}
+      {hold !== undefined && 'such '}call can pass{' '}
+      {awaitsRunningCalls(limit) ? 'when one ends' : <>in {wait}</>}.
     </>
   );
 }
@@ -67,19 +70,24 @@ function noticeOn(account: AccountView, pools: string[]): ComponentProps<typeof 
     return { tone: 'warning', title: 'Every call is refused', children };
   }
 
-  const longest = blocking.at(-1);
-  if (longest) {
-    const isEverywhere = blocking.some((block) => block.pool === TOTAL);
-    const title = `Limited right now in ${isEverywhere ? 'all pools' : countOf(blocking.length, 'pool')}`;
-    return { tone: 'warning', title, children: <Blocking limit={longest} /> };
+  if (state !== 'ok') {
+    const [first] = blocking;
+    const extent = state === 'limited' ? 'in all pools' : `for ${describeRefused(account)}`;
+    const children = (
+      <>
+        {first && <Blocking limit={first} />} {describeTooCostly(account).join(' ')}{' '}
+        {state === 'partly_limited' && 'Other calls can pass.'}
+      </>
+    );
+    return { tone: 'warning', title: `Limited ${first ? 'right now ' : ''}${extent}`, children };
   }
-
-  const [tooCostly] = describeTooCostly(account);
-  if (tooCostly) return { tone: 'warning', title: 'A budget is too small', children: tooCostly };
 
   const lacking = pools.filter((name) => !account.pools.some(({ pool }) => pool === name));
   const except = lacking.length > 0 ? `, except in pools that it lacks: ${lacking.join(', ')}` : '';
-  return { tone: 'good', title: 'Within its limits', children: `A call would pass now${except}.` };
+  const children = `A call would pass now${except}.`;
+  return isNearlyFull(account)
+    ? { tone: 'info', title: 'Within its limits, but nearly full', children }
+    : { tone: 'good', title: 'Within its limits', children };
 }
 
 function describeRecent(rows: UsageRow[]): string {

@@ -1,18 +1,21 @@
 import { Progress, Table, Text } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
 import { api } from '../../api/client';
-import { LinkRow } from '../../components/table';
+import { FigureCell, figures, LinkRow } from '../../components/table';
 import { AccountLink, Aside, Name, Status, TextLink, Time } from '../../components/text';
 import {
   describeLimit,
+  describeRefused,
   formatFigure,
-  shareUsed,
+  formatFullness,
+  formatMoney,
+  isNearlyFull,
+  startOf,
   verdictOn,
   type AccountView,
-  type PoolLimit,
   type Verdict,
 } from '../../contract';
-import { colorOf } from '../../limits/limit-bar';
+import { colorOfShare } from '../../limits/limit-bar';
 import { linkTo } from '../../links';
 import { ListPage } from '../../lists/list-page';
 import type { Look } from '../../outcomes';
@@ -22,45 +25,69 @@ const STATUSES: Record<Verdict['state'], Look> = {
   suspended: { label: 'Suspended', color: 'red.7' },
   no_pools: { label: 'No pools', color: 'grape.4' },
   limited: { label: 'At a limit', color: 'orange.6' },
+  partly_limited: { label: 'Partly limited', color: 'orange.6' },
   ok: { label: 'Within limits', color: 'teal.6' },
 };
+const NEARLY_FULL_LOOK: Look = { label: 'Nearly full', color: 'yellow.6' };
 
-/** The limits that can refuse a call, fullest first. */
-function limitsByUse({ pools }: AccountView): PoolLimit[] {
-  return pools
-    .flatMap(({ pool, limits }) => limits.map((use) => ({ ...use, pool })))
-    .filter((use) => use.limit !== null)
-    .sort((one, other) => shareUsed(other) - shareUsed(one));
-}
-
-const COLUMNS = [
+const columnsIn = (unit: string) => [
   { label: 'Account' },
-  { label: 'Plan', width: '14%' },
-  { label: 'Status', width: 140 },
-  { label: 'Fullest limit', width: '25%' },
-  { label: 'Last call', width: 205 },
+  { label: 'Plan', width: '11%' },
+  { label: 'Status now', width: 150 },
+  figures(`Spend (${unit})`, 130),
+  { label: 'Fullest limit', width: '24%' },
+  { label: 'Last call', width: 195 },
 ];
+
+const SORTS = [
+  { value: 'spend', label: 'Highest spend' },
+  { value: 'fullness', label: 'Fullest' },
+];
+
+const MONTHS_OFFERED = 36;
+const MONTH_NAME = new Intl.DateTimeFormat('en', {
+  month: 'long',
+  year: 'numeric',
+  timeZone: 'UTC',
+});
+
+function recentMonths() {
+  return Array.from({ length: MONTHS_OFFERED }, (_, ago) => {
+    const start = new Date(startOf('month', Date.now(), -ago));
+    return { value: start.toISOString().slice(0, 7), label: MONTH_NAME.format(start) };
+  });
+}
 
 const SUSPENSION = [
   { value: 'true', label: 'Suspended' },
   { value: 'false', label: 'Not suspended' },
 ];
 
-function FullestLimit({ account }: { account: AccountView }) {
-  const [use] = limitsByUse(account);
-  if (!use) return <Aside>{account.pools.length > 0 ? 'Unlimited' : '–'}</Aside>;
+function FullestLimit({ account: { fullest, fullness } }: { account: AccountView }) {
+  if (fullest === null || fullness === null) return <Aside>–</Aside>;
   return (
     <>
-      <Progress aria-hidden size={6} mb={4} color={colorOf(use)} value={100 * shareUsed(use)} />
+      <Progress aria-hidden size={6} mb={4} color={colorOfShare(fullness)} value={100 * fullness} />
       <Aside>
-        {formatFigure(use.used)} of {describeLimit(use)} · {use.pool}
+        <b>{formatFullness(fullness)}</b> · {formatFigure(fullest.used)} of {describeLimit(fullest)}{' '}
+        · {fullest.pool}
       </Aside>
     </>
   );
 }
 
+function State({ account }: { account: AccountView }) {
+  const { state } = verdictOn(account);
+  return (
+    <>
+      <Status {...(state === 'ok' && isNearlyFull(account) ? NEARLY_FULL_LOOK : STATUSES[state])} />
+      {state === 'partly_limited' && <Aside>For {describeRefused(account)}</Aside>}
+    </>
+  );
+}
+
 function AccountRow({ account }: { account: AccountView }) {
-  const { id, plan, planSource, overrides, lastSeenAt } = account;
+  const { id, plan, planSource, overrides, lastSeenAt, spend, renewsOn } = account;
   return (
     <LinkRow to={linkTo.account(id)}>
       <Table.Td h={52}>
@@ -72,8 +99,12 @@ function AccountRow({ account }: { account: AccountView }) {
         {planSource === 'assigned' && <Aside>Assigned</Aside>}
       </Table.Td>
       <Table.Td>
-        <Status {...STATUSES[verdictOn(account).state]} />
+        <State account={account} />
       </Table.Td>
+      <FigureCell>
+        {formatMoney(spend.cost)}
+        {renewsOn !== 1 && <Aside>From {spend.from.slice(0, 10)}</Aside>}
+      </FigureCell>
       <Table.Td>
         <FullestLimit account={account} />
       </Table.Td>
@@ -113,16 +144,18 @@ export function AccountsPage() {
     <ListPage
       route="listAccounts"
       title="Accounts"
-      about="Who holds a plan and a quota, newest first. Open one to see why it is limited."
+      about="Who spent what, and who is about to run out. Open one to see why it is limited."
       whenEmpty="An account appears with its first call."
       limit={25}
       refreshMs={10_000}
       filters={[
-        { name: 'q', placeholder: 'Any part of the id', width: 340, live: true },
+        { name: 'q', placeholder: 'Any part of the id', width: 220, live: true },
         { name: 'plan', label: 'Plan', choices: gateway.plans },
         { name: 'suspended', label: 'Suspension', choices: SUSPENSION },
+        { name: 'month', label: 'Month', placeholder: 'Present month', choices: recentMonths() },
+        { name: 'sort', label: 'Order', placeholder: 'Newest first', choices: SORTS },
       ]}
-      columns={COLUMNS}
+      columns={columnsIn(gateway.unit)}
       row={(account) => <AccountRow account={account} />}
     >
       {({ values, cursor }, page) =>

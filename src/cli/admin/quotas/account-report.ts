@@ -6,6 +6,7 @@ import type { AccountView, LimitUseView, UsageRow } from '../../../contract/sche
 import {
   awaitsRunningCalls,
   isFull,
+  isNearlyFull,
   shareUsed,
   sumOf,
   verdictOn,
@@ -14,12 +15,15 @@ import {
 import {
   countOf,
   describeLimit,
+  describeRefused,
   describeRenewal,
   describeThrottling,
   describeTooCostly,
   formatCount,
   formatDuration,
   formatFigure,
+  formatFullness,
+  formatMoney,
 } from '../../../contract/wording.js';
 import { costColumn, countColumn, facts, table } from '../../table.js';
 import { prose } from '../../terminal.js';
@@ -44,7 +48,7 @@ function blockPhrase(block: PoolLimit): string {
     : `in ${formatDuration(freesInMs, 'short')}`;
   return (
     `Limited now (429): ${who} has used ${formatFigure(used)} of ${describeLimit(block, 'short')} ` +
-    `${where}${need}. The next call passes ${when}.`
+    `${where}${need}. The next ${hold === undefined ? '' : 'such '}call passes ${when}.`
   );
 }
 
@@ -56,7 +60,11 @@ export function refusalsNow(account: AccountView): string[] {
     const cause = account.plan === null ? 'It has no plan' : 'Its plan has no pools';
     return [`${cause}: every request is refused (403).`];
   }
-  return [...blocking.map(blockPhrase), ...describeTooCostly(account, 'short')];
+  const extent =
+    state === 'partly_limited'
+      ? [`Calls of ${describeRefused(account)} are refused; others can pass.`]
+      : [];
+  return [...blocking.map(blockPhrase), ...describeTooCostly(account, 'short'), ...extent];
 }
 
 export function planPhrase(account: AccountView): string {
@@ -132,11 +140,12 @@ function whyLimited(account: AccountView, { byPoolAndOutcome }: RecentUse): stri
 }
 
 export function accountReport(account: AccountView, recent: RecentUse): string[][] {
-  const { id, lastSeenAt, overrides, renewsOn } = account;
+  const { id, lastSeenAt, overrides, renewsOn, spend } = account;
   const summary = facts([
     ['Account', id],
     ['Plan', planPhrase(account)],
     ['Month starts', renewsOn === 1 ? undefined : `on ${describeRenewal(renewsOn)}`],
+    ['Spend this month', spend.cost === '0' ? undefined : formatMoney(spend.cost)],
     ['Last call', lastSeenAt ? `${zonedTime(lastSeenAt)} (${fromNow(lastSeenAt)})` : 'none yet'],
   ]);
   const isShared = recent.busiestSubjects.length > 1;
@@ -160,7 +169,10 @@ export function accountReport(account: AccountView, recent: RecentUse): string[]
 function stateOf(account: AccountView): string {
   const { state, blocking } = verdictOn(account);
   const full = blocking.map((block) => `${block.pool} ${describeLimit(block, 'short')}`);
-  if (state === 'limited') return `limited: ${full.join(', ')}`;
+  const cause = full.join(', ') || 'a budget is too small';
+  if (state === 'limited') return `limited: ${cause}`;
+  if (state === 'partly_limited') return `limited for ${describeRefused(account)}: ${cause}`;
+  if (state === 'ok' && isNearlyFull(account)) return 'nearly full';
   return state === 'no_pools' ? 'no access' : state;
 }
 
@@ -170,6 +182,7 @@ function overriddenPools({ overrides }: AccountView): string {
 }
 
 export function accountsTable(accounts: AccountView[]): string[] {
+  const hasSpend = accounts.some(({ spend }) => spend.cost !== '0');
   return table(accounts, [
     { title: 'ACCOUNT', cell: ({ id }) => id },
     {
@@ -179,6 +192,17 @@ export function accountsTable(accounts: AccountView[]): string[] {
     },
     { title: 'OVERRIDES', cell: overriddenPools, optional: true },
     { title: 'LAST CALL', cell: ({ lastSeenAt }) => (lastSeenAt ? fromNow(lastSeenAt) : 'never') },
+    {
+      title: 'SPEND',
+      cell: ({ spend }) => (hasSpend ? formatMoney(spend.cost) : ''),
+      right: true,
+      optional: true,
+    },
+    {
+      title: 'FULL',
+      cell: ({ fullness }) => (fullness === null ? '-' : formatFullness(fullness)),
+      right: true,
+    },
     { title: 'STATE', cell: stateOf },
   ]);
 }

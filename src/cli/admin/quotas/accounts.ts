@@ -36,9 +36,11 @@ const SUBJECTS_SHOWN = 5;
 
 const list = listCommand({
   usage: 'list',
-  summary: 'List accounts, newest first.',
+  summary: 'List accounts with their spend and fullness, newest first.',
   examples: [
     'ostiary accounts --search acme',
+    'ostiary accounts --sort spend --month 2027-01',
+    'ostiary accounts --sort fullness',
     'ostiary accounts --plan pro --format csv > pro.csv',
   ],
   route: 'listAccounts',
@@ -46,6 +48,8 @@ const list = listCommand({
     q: ['--search <text>', 'part of the id, in any case'],
     plan: ['--plan <plan>', 'only those on this plan'],
     suspended: ['--suspended', 'only those that are suspended'],
+    month: ['--month <month>', 'spend and fullness in this month, such as 2027-01'],
+    sort: ['--sort <figure>', 'highest first'],
   },
   noun: 'accounts',
   show: ({ items }) => print(accountsTable(items)),

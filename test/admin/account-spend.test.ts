@@ -1,0 +1,123 @@
+// Who cost what, who is about to run out, and whether the words agree with what callers get.
+import { verdictOn } from '../../src/contract/verdicts.js';
+import { describeEachDatabase } from '../support/databases.js';
+import { Gateway, newCaller } from '../support/gateway.js';
+import { startSkill } from '../support/mock-skill.js';
+import { adminClient } from './support/admin-client.js';
+
+describeEachDatabase('the accounts', (database) => {
+  let gateway, skill, admin;
+  const thisMonth = new Date().toISOString().slice(0, 7);
+
+  beforeAll(async () => {
+    skill = await startSkill();
+    const url = `${skill.url}/echo`;
+    const config = {
+      unit: 'USD',
+      plans: {
+        small: { default: '100/hour', total: '1 USD/month' },
+        large: { default: '100/hour', total: '100 USD/month' },
+        hourly: { default: '2/hour' },
+        open: { default: 'unlimited' },
+      },
+      skills: { free: { url }, cheap: { url, cost: '0.01' }, dear: { url, cost: '0.8' } },
+    };
+    gateway = await Gateway.start(config, await database.env());
+    admin = await adminClient(gateway, 'admin');
+    await calls('small', 'rank-nearly', 'dear', 'cheap');
+    await calls('large', 'rank-whale', 'dear', 'dear', 'dear');
+    await calls('hourly', 'rank-busy', 'free', 'free', 'free');
+    await calls('open', 'rank-open', 'cheap');
+  });
+  afterAll(() => Promise.all([gateway?.destroy(), skill.close()]));
+
+  async function calls(plan, account, ...skills) {
+    const caller = await newCaller(plan, { account, subject: 'first' });
+    const statuses = [];
+    for (const id of skills) statuses.push((await gateway.send(caller, id)).status);
+    return statuses;
+  }
+  const ranked = async (query) =>
+    (await admin.all('/accounts', { q: 'rank-', limit: 1, ...query })).map(
+      ({ id, spend, fullness }) => [id.slice('rank-'.length), spend.cost, fullness],
+    );
+
+  test.each([{}, { month: thisMonth }])('are sorted by spend over all pages, %j', async (month) => {
+    const spends = (await ranked({ sort: 'spend', ...month })).map((row) => row.slice(0, 2));
+    expect(spends).toEqual([
+      ['whale', '2.4'],
+      ['nearly', '0.81'],
+      ['open', '0.01'],
+      ['busy', '0'],
+    ]);
+  });
+
+  test('are sorted by their fullest limit, and filtered', async () => {
+    expect(await ranked({ sort: 'fullness' })).toEqual([
+      ['busy', '0', 1],
+      ['nearly', '0.81', 0.81],
+      ['whale', '2.4', 0.03],
+      ['open', '0.01', null],
+    ]);
+    expect(await ranked({ sort: 'fullness', plan: 'large' })).toEqual([['whale', '2.4', 0.03]]);
+    const byMonthlyLimits = await ranked({ sort: 'fullness', month: thisMonth });
+    expect(byMonthlyLimits.map(([, , fullness]) => fullness)).toEqual([0.81, 0.024, null, null]);
+  });
+
+  test('have their spend in the CSV and on the command line', async () => {
+    const { raw } = await admin.request('GET', '/accounts?q=rank-&sort=spend&format=csv');
+    expect(raw.split('\r\n')[1]).toMatch(/^rank-whale,.*\]",2\.4,/);
+    const { stdout } = await gateway.cli(['accounts', '--search', 'rank-', '--sort', 'fullness']);
+    expect(stdout).toMatch(/rank-busy .* 100% +limited.*rank-nearly .* 0\.81 +81% .*rank-whale/s);
+    expect((await admin.request('GET', '/accounts?month=2027-13')).body.detail).toMatch(/a month/);
+  });
+
+  test.each([
+    ['nothing', '5 USD/month', [200, 200, 200], 'ok'],
+    ['only its dearest skill', '1 USD/month', [200, 200, 429], 'partly_limited'],
+    ['all but its free skill', '0.8 USD/month', [200, 429, 429], 'partly_limited'],
+    ['a skill above a cap', '0.5 USD/day per member', [200, 200, 403], 'partly_limited'],
+    ['one member', '1/day per member', [200, 429, 429], 'partly_limited'],
+    ['every skill', '1/day', [429, 429, 429], 'limited'],
+  ])('say so when %s is refused', async (account, limits, statuses, state) => {
+    await calls('large', account, 'dear');
+    const path = `/accounts/${encodeURIComponent(account)}/pools/total`;
+    const { body } = await admin.request('PUT', path, { limits });
+    expect(verdictOn(body).state).toBe(state);
+
+    const other = await newCaller('large', { account, subject: 'second' });
+    const got = [];
+    for (const id of ['free', 'cheap', 'dear']) got.push((await gateway.send(other, id)).status);
+    expect(got).toEqual(statuses);
+    // The member's own first call is what fills its cap.
+    const refused = account === 'one member' ? [] : statuses.filter((status) => status !== 200);
+    expect(body.skills).toEqual({ offered: 3, refused: refused.length });
+  });
+
+  test('have each layer of an override set and removed by itself', async () => {
+    await calls('hourly', 'layers', 'free');
+    const path = '/accounts/layers/pools/default';
+    const layers = ({ body }) => body.overrides.map(({ limits }) => limits.join());
+    await admin.request('PUT', path, { limits: '50/hour', until: '1h' });
+    await admin.request('PUT', path, { limits: '9/hour', beneath: true });
+    const both = await admin.request('PUT', path, { limits: '1/day per member', beneath: true });
+    expect(layers(both)).toEqual(['50/hour', '1/day per member']);
+    expect(await calls('hourly', 'layers', 'free')).toEqual([429]);
+    expect(layers(await admin.request('DELETE', `${path}?only=permanent`))).toEqual(['50/hour']);
+    expect((await admin.request('DELETE', `${path}?only=permanent`)).status).toBe(404);
+    const withEnd = await admin.request('PUT', path, {
+      limits: '1/day',
+      beneath: true,
+      until: '1h',
+    });
+    expect(withEnd.body.detail).toMatch(/beneath.*no `until`/);
+
+    const run = (...args) => gateway.cli(['accounts', ...args]);
+    expect((await run('set', 'layers', '7/day', '--beneath')).stdout).toMatch(
+      /50\/hour.*on\s+top\s+of\s+7\/day/s,
+    );
+    expect((await run('assign', 'layers', 'open')).stderr).toMatch(/wins\s+over.*--permanent/s);
+    await run('reset', 'layers', '--permanent');
+    expect(layers(await admin.request('GET', '/accounts/layers'))).toEqual(['50/hour']);
+  });
+});
