@@ -8,6 +8,8 @@ import { ThrottlerGuard, type ThrottlerLimitDetail } from '@nestjs/throttler';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import type { Caller } from '../calls/call.js';
 import { Catalog } from '../catalog/catalog.js';
+import { tokenIn } from '../identity/guards.js';
+import { CallerJwts } from '../identity/tokens/caller-jwts.js';
 import { Entitlements } from '../metering/policy/entitlements.js';
 import { overCeiling } from '../metering/limits/ceiling.js';
 import { ThrottledRequests } from '../metering/limits/throttled-requests.js';
@@ -28,6 +30,8 @@ declare module 'fastify' {
 /** Finds the caller's plan, starts counting the request's memory, and parses the body. */
 @Injectable()
 export class PlanGuard implements CanActivate {
+  @Inject() private readonly signer!: CallerJwts;
+
   constructor(
     private readonly catalog: Catalog,
     private readonly entitlements: Entitlements,
@@ -52,6 +56,8 @@ export class PlanGuard implements CanActivate {
       requestId,
       receivedAt,
       traceparent,
+      signer: this.signer,
+      subjectToken: identity.isFromIssuer && tokenIn(request),
     };
     if (bytes <= SMALL_BYTES) return this.takeIn(request);
     return takeTurn(identity.account).then(() => this.takeIn(request));

@@ -9,13 +9,13 @@ import type { CallTrace } from '../platform/telemetry/tracer.js';
 import type { Masks } from '../rules/masks/masks.js';
 import type { Task } from '../tasks/task.js';
 import { capabilitiesOf, type Capabilities } from '../upstreams/protocols.js';
-import type { Skill } from '../upstreams/skill.js';
+import type { OnBehalf, Skill } from '../upstreams/skill.js';
 import type { ElicitationMode } from '../wire/mcp/elicitation.js';
 import type { Message, Part } from '../wire/parts.js';
 import type { LiveTask } from './live-task.js';
 
 /** Who is asking, and in which request. */
-export interface Caller {
+export interface Caller extends Pick<OnBehalf, 'signer' | 'subjectToken'> {
   identity: Identity;
   entitlement: Entitlement;
   /** The configuration as it was when the request came. */
@@ -29,6 +29,14 @@ export interface Caller {
   elicits?: readonly ElicitationMode[];
   /** It takes questions while its request is open, as MCP callers did before 2026-07-28. */
   isAskedInCall?: boolean;
+}
+
+/** What a service may be told of a caller, for one task. */
+export function onBehalfOf(caller: Caller, taskId: string): OnBehalf {
+  const { identity, entitlement, subjectToken, signer } = caller;
+  const { subject, client, claims } = identity;
+  const account = { id: identity.account, plan: entitlement.plan };
+  return { taskId, account, subject, client, claims, subjectToken, signer };
 }
 
 /** Whether a caller may be shown a skill: both its plan and its credential must have it. */

@@ -16,7 +16,7 @@ import type { Part } from '../wire/parts.js';
 import type { Progress } from '../wire/progress.js';
 import { CallReport } from './call-report.js';
 import { CallWatcher } from './call-watcher.js';
-import type { Call, Caller } from './call.js';
+import { onBehalfOf, type Call, type Caller } from './call.js';
 import { HeldCalls } from './elicitation/held-calls.js';
 import { declineOf, elicitationOf, isElicitation } from './elicitation/rounds.js';
 import { runningCallOf } from './follower.js';
@@ -67,12 +67,10 @@ function taskWith({ live, held }: Running, result: SkillResult, { outcome }: End
 }
 
 /** Tells the skill to drop its own task, whose question will never be answered. */
-export function abandon(skill: Skill, { identity, entitlement }: Caller, task: Task): void {
+export function abandon(skill: Skill, caller: Caller, task: Task): void {
   const state = questionOf(task)?.state;
-  const { subject, client } = identity;
-  const account = { id: identity.account, plan: entitlement.plan };
   if (!state) return;
-  const onBehalf = { taskId: task.id, account, subject, client };
+  const onBehalf = onBehalfOf(caller, task.id);
   if (isElicitation(task)) skill.decline(declineOf(onBehalf, task));
   else skill.abandon(onBehalf, state);
 }
@@ -182,12 +180,9 @@ export class Runner {
         onFailure: () => run.stop(),
       });
     const request: SkillRequest = {
-      taskId,
+      ...onBehalfOf(caller, taskId),
       contextId,
       agentContext,
-      account: { id: attempt.account, plan: attempt.plan },
-      subject: attempt.subject,
-      client: attempt.client,
       message: isLaterRound ? turns[0]!.message : live.message,
       history: isLaterTurn ? messagesOf(working, turns.slice(0, -1)) : undefined,
       question: questionOf(working),

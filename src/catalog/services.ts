@@ -36,7 +36,7 @@ const asSet = (patterns: string[]): string[] => [...new Set(patterns)].sort(inOr
 /** One entry of `services`. */
 export class Service {
   constructor(
-    private readonly file: ConfigFile,
+    readonly file: ConfigFile,
     readonly id: string,
     readonly entry: ServiceEntry,
   ) {}
@@ -255,5 +255,5 @@ function baseUrl(document: string, base: string | undefined): string {
   if (base === undefined) return document;
   const { origin } = new URL(document);
   const { pathname } = new URL(`./${base}`, document);
-  return origin + pathname.replace(/\/$/, '').replace(/%7B([\w.]+)%7D/g, '{$1}');
+  return origin + pathname.replace(/\/$/, '').replace(/%7B([\w.-]+)%7D/g, '{$1}');
 }

@@ -1,7 +1,7 @@
 // The claims that the configuration reads. A caller's other claims are dropped as soon as its token
 // is verified, so that no cache, grant or session holds personal data that nothing uses.
 
-import type { JsonObject } from '../platform/json/json.js';
+import { isJsonObject, type JsonObject } from '../platform/json/json.js';
 import type { FileSettings } from './file/file-schema.js';
 import { claimNameOf, placeholdersIn } from './file/placeholders.js';
 
@@ -16,7 +16,7 @@ export function usedClaimsOf({ skills, rules, auth = [] }: FileSettings): UsedCl
     .flatMap(placeholdersIn)
     .flatMap((placeholder) => claimNameOf(placeholder) ?? []);
   // A grant outlives the token that made it, and its plan is worked out again after a reload.
-  const forPlans = auth.flatMap(({ planClaim }) => planClaim ?? []);
+  const forPlans = auth.flatMap(({ planClaim, signIn }) => (signIn && planClaim) ?? []);
   return [...new Set([...sent, ...forPlans, ...forRules.flat()])].sort();
 }
 
@@ -29,4 +29,17 @@ export function claimsUsed(
   const isUsed = (name: string): boolean =>
     usedClaims.some((used) => used === name || used.startsWith(`${name}.`));
   return Object.fromEntries(Object.entries(claims).filter(([name]) => isUsed(name)));
+}
+
+/** Reads a claim by its exact name, or else as a dotted path whose segments may contain dots. */
+export function readClaim(claims: unknown, name: string): unknown {
+  if (!isJsonObject(claims)) return undefined;
+  if (Object.hasOwn(claims, name)) return claims[name];
+  for (let dot = name.indexOf('.'); dot !== -1; dot = name.indexOf('.', dot + 1)) {
+    const step = name.slice(0, dot);
+    if (!Object.hasOwn(claims, step)) continue;
+    const value = readClaim(claims[step], name.slice(dot + 1));
+    if (value !== undefined) return value;
+  }
+  return undefined;
 }

@@ -10,6 +10,7 @@ import type { AuthConfig } from '../catalog/file/auth-schema.js';
 import { loadSettings, type Settings, type Snapshot } from '../catalog/snapshot.js';
 import { countOf, printable } from '../contract/wording.js';
 import { isWildcard, type Environment } from '../platform/environment.js';
+import { withOwnJwt } from './own-jwt.js';
 import { readService } from './sync.js';
 import { note, print } from './terminal.js';
 
@@ -74,12 +75,12 @@ function foreignHosts({ publicAddress, adminAddress }: Environment): string[] {
     );
 }
 
-async function probeSkill(config: SkillConfig, replyBytes: number): Promise<Finding> {
+async function probeSkill(config: SkillConfig, { limits, publicUrl }: Snapshot): Promise<Finding> {
   const { Upstream } = await import('../upstreams/upstream.js');
   const { UpstreamSkill } = await import('../upstreams/upstream-skill.js');
   const { asFailure } = await import('../upstreams/failure.js');
   const upstream = new Upstream(config.service);
-  const skill = new UpstreamSkill(upstream, config, replyBytes);
+  const skill = new UpstreamSkill(upstream, withOwnJwt(config, publicUrl), limits.replyBytes);
   const label = `${config.service.id} (${config.service.protocol}, ${new URL(config.url).origin})`;
   try {
     const found = await skill.probe(Math.min(config.timeout, PROBE_TIMEOUT_MS));
@@ -103,7 +104,7 @@ async function probeService(
   const skills = skillsOf(snapshot, id);
   const oneForEachUrl = new Map(skills.toReversed().map((skill) => [skill.url, skill]));
   for (const skill of entry.openapi ? oneForEachUrl.values() : []) {
-    const connection = await probeSkill(skill, snapshot.limits.replyBytes);
+    const connection = await probeSkill(skill, snapshot);
     if (!connection.isOk) return connection;
   }
   const label = `${id} (${entry.openapi ? 'openapi' : 'mcp'}, ${countOf(skills.length, 'skill')})`;
@@ -117,7 +118,7 @@ async function checkSkills({ environment: { configPath }, snapshot }: Settings):
   const services = servicesOf(readConfigFile(configPath, process.env));
   const lock = services.length > 0 ? readLock(lockPathBeside(configPath))?.lock : undefined;
   const findings = await Promise.all([
-    ...handWritten(snapshot).map((config) => probeSkill(config, snapshot.limits.replyBytes)),
+    ...handWritten(snapshot).map((config) => probeSkill(config, snapshot)),
     ...services.map((service) => probeService(service, lock?.get(service.id), snapshot)),
   ]);
   const reached = findings.filter(({ isOk }) => isOk).length;

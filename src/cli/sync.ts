@@ -15,18 +15,20 @@ import { countOf, revealed } from '../contract/wording.js';
 import { configPathIn } from '../platform/environment.js';
 import { UserError } from '../platform/errors.js';
 import { listSizeNote } from './list-size.js';
+import { withOwnJwt } from './own-jwt.js';
 import { notesOn } from './sync-notes.js';
 import { reportOn, sharedFilesNote } from './sync-report.js';
 import { print, StatusLine } from './terminal.js';
 
 async function describe(service: Service): Promise<Description> {
   const { openapi, prompts, resources } = service.entry;
+  const config = withOwnJwt(service.config(), service.file.settings.publicUrl);
   if (openapi) {
     const { describeOpenApi } = await import('../upstreams/openapi/describe.js');
-    return describeOpenApi(service.config());
+    return describeOpenApi(config);
   }
   const { describeMcp } = await import('../upstreams/mcp/describe.js');
-  return describeMcp(service.config(), {
+  return describeMcp(config, {
     prompts: prompts.length > 0,
     resources: resources.length > 0,
   });

@@ -125,7 +125,7 @@ export class BearerGuard implements CanActivate {
   /** Who the caller is here, or at this service's endpoint. Undefined if its token does not open that. */
   identityAt({ opens, principal, plans }: Access, service?: string): Identity | undefined {
     const { current } = this.catalog;
-    const { account, subject, client, credential, claims } = principal;
+    const { account, subject, client, credential, claims, isFromIssuer } = principal;
     let { skills } = principal;
     let isForOneService: true | undefined;
     if (opens && !this.paths.some((path) => opens.includes(path))) {
@@ -135,7 +135,17 @@ export class BearerGuard implements CanActivate {
       isForOneService = true;
     }
     const claimedPlan = plans.find((plan) => current.plans.has(plan)) ?? null;
-    return { account, subject, client, credential, claims, skills, claimedPlan, isForOneService };
+    return {
+      account,
+      subject,
+      client,
+      credential,
+      claims,
+      isFromIssuer,
+      skills,
+      claimedPlan,
+      isForOneService,
+    };
   }
 
   private admit(request: FastifyRequest, access: Access): true {

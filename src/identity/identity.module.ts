@@ -3,6 +3,8 @@ import { CatalogModule } from '../catalog/catalog.js';
 import { PlatformModule } from '../platform/platform.module.js';
 import { ApiKeys } from './keys/api-keys.js';
 import { AuthLog } from './auth-log.js';
+import { CallerJwts } from './tokens/caller-jwts.js';
+import { JwksController } from './tokens/jwks.controller.js';
 import { CallerTokens } from './tokens/caller-tokens.js';
 import { BearerGuard, McpBearerGuard, UsageBearerGuard } from './guards.js';
 import { KeyRing } from './keys/key-ring.js';
@@ -15,6 +17,7 @@ import { People } from './people/people.js';
 const shared = [
   ApiKeys,
   AuthLog,
+  CallerJwts,
   CallerTokens,
   KeyRing,
   BearerGuard,
@@ -27,7 +30,7 @@ const shared = [
 
 @Module({
   imports: [PlatformModule, CatalogModule],
-  controllers: [ResourceMetadataController],
+  controllers: [JwksController, ResourceMetadataController],
   providers: [...shared, KeyUses],
   exports: shared,
 })

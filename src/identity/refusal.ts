@@ -19,6 +19,7 @@ const REASONS = {
   'wrong kind': 'the token is invalid: it is not an access token',
   'operator token': 'the token is invalid here: an operator token opens the admin listener only',
   'caller token': 'the token is invalid here: the admin listener takes operator tokens only',
+  'service token': 'the token is invalid here: the gateway signed it for a service',
   'bad claim': 'the token is invalid: a claim that is needed is missing or unusable',
   'id too long': 'the token is invalid: its subject, account or client id is too long',
   'foreign id': 'the token is invalid: its subject or account is reserved for another issuer',

@@ -25,6 +25,17 @@ export interface OnBehalf {
   account: { id: string; plan: string | null };
   subject: string;
   client: string | null;
+  /** The claims of its token or grant that the configuration uses. */
+  claims?: JsonObject;
+  /** Its bearer token, if that is an issuer's. It is only ever sent to `oauth.tokenUrl`. */
+  subjectToken?: string;
+  signer: JwtSigner;
+}
+
+/** Makes `{caller.jwt}`. */
+export interface JwtSigner {
+  /** A token that tells the service at `origin` who calls. It has most of a minute left, or more. */
+  sign(caller: OnBehalf, origin: string): string;
 }
 
 /** How a call to an MCP server may ask its caller. */

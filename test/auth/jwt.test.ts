@@ -36,6 +36,7 @@ describe('a good token', () => {
       credential: 'a1',
       claimedPlan: 'pro',
       claims: {},
+      isFromIssuer: true,
     });
   });
 

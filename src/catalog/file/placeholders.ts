@@ -5,13 +5,13 @@ const NAMES = [
   'caller.subject',
   'caller.client',
   'caller.plan',
+  'caller.jwt',
   'task.id',
 ] as const;
 
 const CLAIM = 'caller.claims.';
 
-export type FixedPlaceholder = (typeof NAMES)[number];
-export type Placeholder = FixedPlaceholder | `${typeof CLAIM}${string}`;
+export type Placeholder = (typeof NAMES)[number] | `${typeof CLAIM}${string}`;
 
 // A claim's name may be a URL, as Auth0's are, or have a colon, as Cognito's do.
 const ANY_NAME = [...NAMES, `${CLAIM}[^{}\\s]+`].join('|').replaceAll('.', '\\.');
@@ -27,6 +27,7 @@ const FOREIGN_IN_QUERY =
   /(?<==)(\{\{ *\w+ *\}\}|\{\w+(\?|:(int|long|float|bool|str|guid|uuid)\w*)\}|<\w+:\w+>)(?=&|$)/;
 const RESERVED = /^(caller|task)\./i;
 
+export const CALLER_JWT = '{caller.jwt}';
 export const CALLER_FOLDER = '{caller.folder}';
 
 interface Command {
@@ -71,11 +72,17 @@ function foreignField(url: string): string | undefined {
   return path.split('/').find(isForeign) ?? FOREIGN_IN_QUERY.exec(query.join('?'))?.[0];
 }
 
+/** URLs end up in logs, so none has a token. A claim's name must not look like part of the URL. */
+export function onlyForHeaders(url: string): string | undefined {
+  const name = placeholdersIn(url).find((each) => each === 'caller.jwt' || /[^\w.-]/.test(each));
+  return name && `{${name}} can be sent only in headers`;
+}
+
 /** Names a misspelt placeholder. Other names in braces are text, or `withFields` a REST skill's. */
 export function placeholderProblem(text: string, { withFields = false } = {}): string | undefined {
-  const known = NAMES.map((name) => `{${name}}`);
+  const known = [...NAMES, `${CLAIM}NAME`].map((name) => `{${name}}`);
   for (const [written, name = ''] of text.matchAll(NAME_IN_BRACES)) {
-    if (known.includes(written) || !RESERVED.test(name)) continue;
+    if (written.replace(PLACEHOLDER, '') === '' || !RESERVED.test(name)) continue;
     return `unknown placeholder ${written}; expected one of ${known.join(', ')}`;
   }
   if (!withFields) return undefined;

@@ -7,7 +7,7 @@ import { HEADER_NAME } from '../../wire/mcp/requests.js';
 import { withMarks } from '../annotations.js';
 import type { Definition, PromptOffer, ResourceOffer } from '../lock/definitions.js';
 import { patternProblem, schemaProblem } from '../json-schema/input-schema.js';
-import { placeholderProblem } from './placeholders.js';
+import { onlyForHeaders, placeholderProblem } from './placeholders.js';
 import { count, duration, flag, httpUrl, name, section, text, words } from './values.js';
 
 const FRAMING_HEADERS = /^(content-length|transfer-encoding|connection|keep-alive|upgrade|expect)$/;
@@ -48,6 +48,9 @@ const oauth = section({
   scope: words(text).optional().describe('The scopes to ask for.'),
   audience: text.optional().describe('Sent to the issuer as `audience`.'),
   resource: text.optional().describe('Sent to the issuer as `resource`.'),
+  exchange: flag
+    .optional()
+    .describe("Trades each caller's own token for the service's (RFC 8693)."),
 });
 
 export type OAuthConfig = z.output<typeof oauth>;
@@ -77,7 +80,7 @@ export const skillSchema = section({
     .record(headerName, headerValue)
     .default({})
     .describe('Headers to send. Like `url`, they may name the caller.'),
-  oauth: oauth.optional().describe('Client credentials for a token to send to the service.'),
+  oauth: oauth.optional().describe('How to get a token to send to the service.'),
   replyHeaders: words(replyHeaderName)
     .default([])
     .describe("The reply's headers to pass on to the caller."),
@@ -112,8 +115,10 @@ export const skillSchema = section({
   if (skill.toolErrors && skill.protocol !== 'mcp') complain('toolErrors', 'needs protocol: mcp');
   if (!skill.tool && skill.protocol === 'mcp') complain('tool', 'expected the name of a tool');
   if (/^[^/]*\/\/[^/]*\{/.test(skill.url)) complain('url', 'expected {field} in the path only');
-  const unknown = placeholderProblem(skill.url, { withFields: skill.protocol === 'rest' });
-  if (unknown) complain('url', unknown);
+  const unfillable =
+    onlyForHeaders(skill.url) ??
+    placeholderProblem(skill.url, { withFields: skill.protocol === 'rest' });
+  if (unfillable) complain('url', unfillable);
   if (skill.oauth && skill.headers.authorization) {
     complain('oauth', 'sets the Authorization header; expected none in headers');
   }

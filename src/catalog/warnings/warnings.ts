@@ -5,6 +5,7 @@ import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import type { SettingProblem } from '../../platform/validation.js';
 import { authWarnings } from './auth-warnings.js';
 import { budgetWarnings } from './budget-warnings.js';
+import { exchangeWarnings } from './exchange-warnings.js';
 import { PLACEHOLDER } from '../file/placeholders.js';
 import type { ConfigFile } from '../file/read-file.js';
 import { inConfiguredType } from '../file/rest-request.js';
@@ -136,6 +137,7 @@ export function warningsAbout(file: ConfigFile, skills: SkillConfig[]): SettingP
     ...authWarnings(file),
     ...unusedPools(file, skills),
     ...unusedContentTypes(skills),
+    ...exchangeWarnings(file.settings, skills),
     ...budgetWarnings(file.settings, skills),
     ...[...file.settings.skills.values()].flatMap(skillSlips),
     ...[...file.settings.services].flatMap(serviceSlips),

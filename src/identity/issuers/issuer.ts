@@ -203,6 +203,7 @@ export class Issuer {
     const principal = identify(claims, this.auth, otherNames);
     checkScopes(claims, this.auth);
     principal.claims = claimsUsed(this.surroundings, claims);
+    principal.isFromIssuer = true;
     const until = Math.min(latest, expiry);
     return { principal, plans: plansIn(claims, this.auth), until, opens };
   }

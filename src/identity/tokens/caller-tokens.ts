@@ -9,6 +9,7 @@ import type { Access, Verifier } from '../identity.js';
 import { Issuers } from '../issuers/issuers.js';
 import { claimsToBeKey } from '../keys/key-format.js';
 import { KeyRing } from '../keys/key-ring.js';
+import { CallerJwts } from './caller-jwts.js';
 import { localVerifier } from './local-tokens.js';
 import { digest } from '../issuers/lookup-rations.js';
 import { AuthRefusal } from '../refusal.js';
@@ -50,6 +51,7 @@ export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
     private readonly log: AuthLog,
     private readonly keys: ApiKeys,
     private readonly ring: KeyRing,
+    private readonly jwts: CallerJwts,
   ) {
     this.secret = loadSecret(environment);
   }
@@ -138,6 +140,6 @@ export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
       verify: (token) => this.keys.caller(token),
     };
     const issuers = auth ? [new Issuers(auth, { publicUrl, usedClaims }, this.log, former)] : [];
-    return [apiKeys, ...issuers, localVerifier(this.secret, usedClaims)];
+    return [apiKeys, this.jwts.refuser, ...issuers, localVerifier(this.secret, usedClaims)];
   }
 }

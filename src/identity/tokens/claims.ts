@@ -1,25 +1,13 @@
 // What a token's claims say: whether it is meant for this gateway, and whom it speaks for.
 
 import { isSameIssuer, type AuthConfig } from '../../catalog/file/auth-schema.js';
-import { ExactNumber, isJsonObject, type JsonObject } from '../../platform/json/json.js';
+import { readClaim } from '../../catalog/used-claims.js';
+import { ExactNumber, type JsonObject } from '../../platform/json/json.js';
 import { MAX_ID_BYTES, storedBytes, type Principal } from '../identity.js';
 import { gotExpected, AuthRefusal, show } from '../refusal.js';
 import { ENDPOINT_PATHS, opensPath, SERVICE_PATH } from '../resources.js';
 
 const SPACE_SEPARATED = ['scope', 'scp'];
-
-/** Reads a claim by its exact name, or else as a dotted path whose segments may contain dots. */
-function readClaim(claims: unknown, name: string): unknown {
-  if (!isJsonObject(claims)) return undefined;
-  if (Object.hasOwn(claims, name)) return claims[name];
-  for (let dot = name.indexOf('.'); dot !== -1; dot = name.indexOf('.', dot + 1)) {
-    const step = name.slice(0, dot);
-    if (!Object.hasOwn(claims, step)) continue;
-    const value = readClaim(claims[step], name.slice(dot + 1));
-    if (value !== undefined) return value;
-  }
-  return undefined;
-}
 
 /** A claim's value or values, without the empty ones. */
 function claimValues(claims: JsonObject, name: string): unknown[] {

@@ -51,7 +51,8 @@ export class HttpSession extends Session {
 
   constructor(
     private readonly connections: Connections,
-    readonly opener: Destination,
+    /** Whom the session's own requests are sent for, such as the one that ends it. */
+    public opener: Destination,
   ) {
     super();
   }
@@ -105,6 +106,8 @@ export class HttpSession extends Session {
     params: JsonObject,
     mirrored?: Record<string, string>,
   ): Promise<JsonObject> {
+    // A session outlasts the caller's token that opened it, and an expired one cannot be exchanged.
+    if (exchange.destination.subjectToken) this.opener = exchange.destination;
     const mayAsk = this.id !== undefined && exchange.options.elicitation?.held;
     if (mayAsk && !this.listener) await this.listen(exchange);
     const { reply, result } = await this.send(exchange, method, params, mirrored);
@@ -133,7 +136,7 @@ export class HttpSession extends Session {
     const listener = (this.listener = new Exchange(this.connections, options));
     const opened = new Promise<void>((onOpen) => {
       const onEvent = (data: string) => {
-        this.answerIfRequest(parseRpc(data), destination);
+        this.answerIfRequest(parseRpc(data), destination.subjectToken ? this.opener : destination);
         return 'forget' as const;
       };
       const onClose = (isOffered: boolean): void => {

@@ -1,6 +1,7 @@
 // The pool of sessions with one MCP server over HTTP.
 
 import { LRUCache } from 'lru-cache';
+import { fairestToEvict } from '../transport/capacity.js';
 import { Exchange } from '../transport/exchange.js';
 import { ServiceBusy } from '../failure.js';
 import { HttpSession } from './http-session.js';
@@ -49,7 +50,9 @@ export class HttpSessions implements Sessions {
     }
     if (session.id !== undefined || !isAnonymous) session.key = owner;
     sessions.set(session.key, session.hold());
-    if (sessions.size > MAX_SESSIONS) this.evictOne();
+    if (sessions.size > MAX_SESSIONS) {
+      sessions.delete(fairestToEvict(sessions, ({ opener }) => opener.account));
+    }
     return session;
   }
 
@@ -96,18 +99,5 @@ export class HttpSessions implements Sessions {
       this.needsHandshake = false;
       return this.open(exchange);
     }
-  }
-
-  /** Ends the longest unused session of the account that has the most. */
-  private evictOne(): void {
-    const counts = new Map<string, number>();
-    let victim = { owner: EVERYONE, count: 0 };
-    // From the most recently used to the least.
-    for (const [owner, { opener }] of this.sessions.entries()) {
-      const count = (counts.get(opener.account) ?? 0) + 1;
-      counts.set(opener.account, count);
-      if (count >= victim.count) victim = { owner, count };
-    }
-    this.sessions.delete(victim.owner);
   }
 }

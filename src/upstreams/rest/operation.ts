@@ -98,7 +98,7 @@ export class RequestWriter {
     this.template = request ? importedTemplate(config, request) : handWrittenTemplate(config);
     const { pathname, search } = new URL(this.template.url);
     // Restores the braces of `{caller.…}` and `{task.…}`, which the Destination fills in later.
-    this.segments = pathname.replace(/%7B((?:caller|task)\.\w+)%7D/g, '{$1}').split('/');
+    this.segments = pathname.replace(/%7B((?:caller|task)\.[\w.-]+)%7D/g, '{$1}').split('/');
     this.search = search;
     this.isFixed = fixedParameters({ url: this.template.url, headers });
   }

@@ -1,5 +1,7 @@
 // Whether an upstream can take a call: it needs a free slot, and a closed circuit.
 
+import type { LRUCache } from 'lru-cache';
+
 /** The reserve never reduces the unreserved slots below this number. */
 const UNRESERVED_SLOTS = 32;
 export const FAILURES_TO_OPEN = 5;
@@ -34,6 +36,23 @@ export class Slots {
     if (left > 0) this.held.set(account, left);
     else this.held.delete(account);
   }
+}
+
+/** The key of the longest unused entry of the account that has the most in a full cache. */
+export function fairestToEvict<Entry extends object>(
+  cache: LRUCache<string, Entry>,
+  accountOf: (entry: Entry) => string,
+): string {
+  const counts = new Map<string, number>();
+  let victim = { key: '', count: 0 };
+  // From the most recently used to the least.
+  for (const [key, entry] of cache.entries()) {
+    const account = accountOf(entry);
+    const count = (counts.get(account) ?? 0) + 1;
+    counts.set(account, count);
+    if (count >= victim.count) victim = { key, count };
+  }
+  return victim.key;
 }
 
 /** A circuit breaker. It opens when a service takes no connections, and allows periodic trials. */

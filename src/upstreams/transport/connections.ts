@@ -4,7 +4,8 @@ import type { ServiceConfig } from '../../catalog/file/skill-schema.js';
 import { Slots, type Circuit } from './capacity.js';
 import { noConnection } from '../failure.js';
 import type { CredentialProvider } from './credentials.js';
-import { ServiceTokens } from './oauth.js';
+import { ServiceTokens, TokenEndpoint } from './oauth.js';
+import { ExchangedTokens } from './token-exchange.js';
 import type { Destination } from './destination.js';
 
 const CONNECT_TIMEOUT_MS = 5000;
@@ -51,10 +52,14 @@ export class Connections {
   }
 
   /** Undefined if the configured headers are all that a request needs. */
-  providerFor({ oauth }: Destination): CredentialProvider | undefined {
+  providerFor({ oauth, subjectToken }: Destination): CredentialProvider | undefined {
     if (!oauth) return undefined;
-    const settings = JSON.stringify(oauth);
-    if (!this.providers.has(settings)) this.providers.set(settings, new ServiceTokens(oauth));
+    // `sync` and `check` have no caller's token to exchange, so they use the gateway's own.
+    const Provider = subjectToken === undefined ? ServiceTokens : ExchangedTokens;
+    const settings = JSON.stringify([oauth, subjectToken === undefined]);
+    if (!this.providers.has(settings)) {
+      this.providers.set(settings, new Provider(new TokenEndpoint(oauth)));
+    }
     return this.providers.get(settings);
   }
 

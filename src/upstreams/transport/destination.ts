@@ -1,7 +1,14 @@
 // A skill's `url` and `headers`, with `{caller.*}` and `{task.id}` filled in for one call.
 
-import { PLACEHOLDER, placeholdersIn, type Placeholder } from '../../catalog/file/placeholders.js';
+import {
+  claimNameOf,
+  PLACEHOLDER,
+  placeholdersIn,
+  type Placeholder,
+} from '../../catalog/file/placeholders.js';
 import type { OAuthConfig } from '../../catalog/file/skill-schema.js';
+import { readClaim } from '../../catalog/used-claims.js';
+import { stringifyJson } from '../../platform/json/json.js';
 import { SkillFailure } from '../failure.js';
 import type { OnBehalf } from '../skill.js';
 
@@ -10,6 +17,14 @@ const STAND_IN = 'ostiary';
 const NOT_FOR_A_HEADER = /[^\x21-\x24\x26-\x7e]+/g;
 // These cannot be a path segment, however escaped: servers merge slashes and resolve even %2e%2e.
 const NOT_A_SEGMENT = /^\.{0,2}$/;
+
+/** What a JWT says of its caller, and so what tells two callers apart at a service that gets a token. */
+const IDENTITY: Placeholder[] = [
+  'caller.account',
+  'caller.subject',
+  'caller.client',
+  'caller.plan',
+];
 
 const VALUES: Partial<Record<Placeholder, (request: OnBehalf) => string | null>> = {
   'caller.account': ({ account }) => account.id,
@@ -25,9 +40,14 @@ export interface Destination {
   /** The configured `url`. Never change it: calls may share it. */
   url: URL;
   headers: Record<string, string>;
+  /**
+   * Present if the headers have `{caller.jwt}`, and gives those to send instead. It is asked for
+   * each request, because a poll, a cancel or a session's end may come after a token has expired.
+   */
+  sign?(): { jwt: string; headers: Record<string, string> };
   oauth: OAuthConfig | undefined;
-  /** Whom a CredentialProvider acts for. Absent when the gateway asks for itself. */
-  caller?: OnBehalf;
+  /** The caller's own token, if `oauth` exchanges it. */
+  subjectToken?: string;
   /**
    * Differs between two calls if the service is told of different callers. What was fetched under
    * one, such as a card or a session, must not serve another.
@@ -48,15 +68,46 @@ function unfit(names: string, problem: string): SkillFailure {
   return new SkillFailure(detail, `The skill cannot be called with this identity: ${detail}.`);
 }
 
-function valueOf(name: Placeholder, request: OnBehalf): string {
-  const value = VALUES[name]?.(request) ?? '';
-  if (value.isWellFormed()) return value;
-  throw unfit(name, 'is not valid Unicode');
+/** The caller's value as text, or as a list of texts if it is a claim that has a list. */
+function valueOf(name: Placeholder, caller: OnBehalf): string | string[] {
+  const wellFormed = (value: unknown): string => {
+    const text = typeof value === 'string' ? value : stringifyJson(value);
+    if (text.isWellFormed()) return text;
+    throw unfit(name, 'is not valid Unicode');
+  };
+  const claimName = claimNameOf(name);
+  if (claimName === undefined) return wellFormed(VALUES[name]?.(caller) ?? '');
+  const claim = readClaim(caller.claims, claimName) ?? '';
+  if (claim === '') throw unfit(name, 'is missing');
+  return Array.isArray(claim) ? claim.map(wellFormed) : wellFormed(claim);
 }
 
-function fillUrl(url: string, valueFor: (name: Placeholder) => string): string {
+const forUrl = (value: string | string[]): string => [value].flat().map(encodeURIComponent).join();
+
+/** A list is joined by commas, so those inside its items are encoded too. */
+function forHeader(value: string | string[]): string {
+  if (typeof value === 'string') return value.replace(NOT_FOR_A_HEADER, encodeURIComponent);
+  return value.map((item) => forHeader(item).replaceAll(',', '%2C')).join();
+}
+
+/** Fills in one pass, so that no caller's value is ever taken for a placeholder. */
+function fillHeaders(headers: Record<string, string>, caller: OnBehalf, jwt = '') {
+  const fill = (_: string, name: Placeholder): string =>
+    name === 'caller.jwt' ? jwt : forHeader(valueOf(name, caller));
+  const filled = Object.entries(headers).map(
+    ([header, value]) => [header, value.replace(PLACEHOLDER, fill)] as const,
+  );
+  return Object.fromEntries(filled);
+}
+
+function subjectTokenOf({ subjectToken }: OnBehalf): string {
+  if (subjectToken !== undefined) return subjectToken;
+  throw unfit('the service', "needs the caller's access token from the OAuth issuer");
+}
+
+function fillUrl(url: string, valueFor: (name: Placeholder) => string | string[]): string {
   const fill = (text: string): string =>
-    text.replace(PLACEHOLDER, (_, name: Placeholder) => encodeURIComponent(valueFor(name)));
+    text.replace(PLACEHOLDER, (_, name: Placeholder) => forUrl(valueFor(name)));
   const [path = '', ...query] = url.split('?');
   const segments = path.split('/').map((segment) => {
     const filled = fill(segment);
@@ -67,8 +118,8 @@ function fillUrl(url: string, valueFor: (name: Placeholder) => string): string {
 }
 
 /** A copy, because a session keeps its Destination and must not keep the request's content. */
-function callerOf({ taskId, account, subject, client }: OnBehalf): OnBehalf {
-  return { taskId, account, subject, client };
+function callerOf({ taskId, account, subject, client, claims, signer }: OnBehalf): OnBehalf {
+  return { taskId, account, subject, client, claims, signer };
 }
 
 /** The returned function throws a SkillFailure if the caller's values cannot be sent. */
@@ -78,12 +129,13 @@ export function destinationMaker({
   oauth,
 }: Configured): (request: OnBehalf) => Destination {
   const names = new Set(placeholdersIn([url, ...Object.values(headers)].join(' ')));
+  const isSigned = names.delete('caller.jwt');
+  if (isSigned || oauth?.exchange) for (const name of IDENTITY) names.add(name);
   if (names.size === 0) {
     const parsed = new URL(url);
     const fill = (path: string): string => path;
     return (request) => ({
       account: request.account.id,
-      caller: callerOf(request),
       url: parsed,
       headers,
       oauth,
@@ -93,19 +145,21 @@ export function destinationMaker({
   }
   names.delete('task.id');
   return (request) => {
-    const fill = (path: string): string => fillUrl(path, (name) => valueOf(name, request));
-    const inHeader = (_: string, name: Placeholder): string =>
-      valueOf(name, request).replace(NOT_FOR_A_HEADER, encodeURIComponent);
-    const filled = Object.entries(headers).map(
-      ([header, value]) => [header, value.replace(PLACEHOLDER, inHeader)] as const,
-    );
+    const caller = callerOf(request);
+    const fill = (path: string): string => fillUrl(path, (name) => valueOf(name, caller));
+    const filledUrl = new URL(fill(url));
+    const sign = () => {
+      const jwt = caller.signer.sign(caller, filledUrl.origin);
+      return { jwt, headers: fillHeaders(headers, caller, jwt) };
+    };
     return {
-      account: request.account.id,
-      caller: callerOf(request),
-      url: new URL(fill(url)),
-      headers: Object.fromEntries(filled),
+      account: caller.account.id,
+      url: filledUrl,
+      headers: fillHeaders(headers, caller),
+      sign: isSigned ? sign : undefined,
       oauth,
-      callerKey: JSON.stringify([...names].map((name) => VALUES[name]?.(request))),
+      subjectToken: oauth?.exchange ? subjectTokenOf(request) : undefined,
+      callerKey: JSON.stringify([...names].map((name) => valueOf(name, caller))),
       fill,
     };
   };

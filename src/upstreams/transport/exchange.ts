@@ -82,6 +82,8 @@ export class Exchange {
   private step?: Step;
   private delivery?: { wasSent: boolean; reply?: Reply };
   private credentials?: Credentials;
+  /** The `{caller.jwt}` of the last request. */
+  private jwt?: string;
   private timer: NodeJS.Timeout;
   private timesOutAt: number;
   private pausedAt?: number;
@@ -138,7 +140,7 @@ export class Exchange {
 
   withoutCredentials(text: string): string {
     const sent = { ...this.destination.headers, ...this.credentials };
-    return withoutCredentials(text, this.connections.service, sent);
+    return withoutCredentials(text, this.connections.service, sent, this.jwt);
   }
 
   notify(request: HttpRequest): void {
@@ -261,11 +263,14 @@ export class Exchange {
       'user-agent': USER_AGENT,
       'content-type': json && 'application/json',
     };
-    Object.assign(headers, request.headers, destination.headers, this.credentials);
+    const signed = destination.sign?.();
+    const configured = signed?.headers ?? destination.headers;
+    this.jwt = signed?.jwt;
+    Object.assign(headers, request.headers, configured, this.credentials);
     if (traceparent) headers.traceparent = traceparent;
     if (body) headers['content-type'] = body.type;
-    if (request.headers.cookie && destination.headers.cookie) {
-      headers.cookie = `${destination.headers.cookie}; ${request.headers.cookie}`;
+    if (request.headers.cookie && configured.cookie) {
+      headers.cookie = `${configured.cookie}; ${request.headers.cookie}`;
     }
     const content = json ? stringifyJson(json) : body?.content;
     // Some servers refuse an empty body that is said to be JSON.

@@ -1,5 +1,5 @@
-// The gateway's own token for one service, by OAuth's client credentials grant (RFC 6749, 4.4).
-// - One request for a token is open at a time, and a failed one is not repeated at once.
+// OAuth tokens for a service: how they are requested and renewed, and the gateway's own.
+// - One request for each token is open at a time, and a failed one is not repeated at once.
 // - A token is used until it is replaced or expires, even if one call got a 401 with it.
 // - Neither the secret nor a token is ever part of a failure.
 
@@ -7,7 +7,7 @@ import { z } from 'zod';
 import type { OAuthConfig } from '../../catalog/file/skill-schema.js';
 import { ClientSecret } from '../../platform/http/client-secret.js';
 import { BoundedClient, type NoReplyError } from '../../platform/http/client.js';
-import { parseJsonObject, type JsonObject } from '../../platform/json/json.js';
+import { parseJsonObject } from '../../platform/json/json.js';
 import { SkillFailure } from '../failure.js';
 import type { CredentialProvider, Credentials } from './credentials.js';
 import { Reply, secondsToWait } from './reply.js';
@@ -37,12 +37,18 @@ interface Token {
   retireAt: number;
 }
 
-export class ServiceTokens implements CredentialProvider {
-  private token?: Token;
-  private fetching?: Promise<Credentials>;
-  private failed?: { failure: SkillFailure; until: number };
-  private askedToWaitMs = 0;
-  private doubtedUntil = 0;
+/** The issuer gave no token, and may have said how long to wait before asking again. */
+class NoToken extends SkillFailure {
+  constructor(
+    why: string,
+    readonly retryAfterMs = 0,
+  ) {
+    super(`no OAuth token: ${why}`);
+  }
+}
+
+/** An issuer's token endpoint, and the gateway's client there. */
+export class TokenEndpoint {
   private readonly secret: ClientSecret;
   private readonly client = new BoundedClient({ timeoutMs: 5000, maxReplyBytes: 2 ** 16 });
 
@@ -50,68 +56,38 @@ export class ServiceTokens implements CredentialProvider {
     this.secret = new ClientSecret(config);
   }
 
-  async credentialsFor(): Promise<Credentials> {
-    const { token } = this;
-    const now = performance.now();
-    if (!token || now >= token.retireAt) return this.renew();
-    // A failure here is reported to later calls, once the current token is retired.
-    if (now >= token.renewAt) this.renew().catch(() => {});
-    return token.credentials;
-  }
-
-  replace(refused: Credentials): Promise<Credentials> | undefined {
-    if (this.token?.credentials.authorization !== refused.authorization)
-      return this.credentialsFor();
-    return performance.now() < this.doubtedUntil ? undefined : this.renew();
-  }
-
-  /** The token is not the cause of the 401, so pause renewals to spare the issuer. */
-  replacementRefused(): void {
-    this.doubtedUntil = performance.now() + PAUSE_MS;
-  }
-
-  close(): Promise<void> {
-    return this.client.close();
-  }
-
-  private async renew(): Promise<Credentials> {
-    if (this.failed && performance.now() < this.failed.until) throw this.failed.failure;
-    this.fetching ??= this.fetch()
-      .catch((failure: SkillFailure) => {
-        const pauseMs = Math.min(Math.max(this.askedToWaitMs, PAUSE_MS), MOST_PAUSE_MS);
-        this.failed = { failure, until: performance.now() + pauseMs };
-        throw failure;
-      })
-      .finally(() => (this.fetching = undefined));
-    return this.fetching;
-  }
-
-  private async fetch(): Promise<Credentials> {
+  /** Asks for a token with the fields of a grant. Rejects with a SkillFailure. */
+  async request(grant: Record<string, string>): Promise<Token> {
     const askedAt = performance.now();
-    this.askedToWaitMs = 0;
-    const { status, headers, text } = await this.ask();
+    const { status, headers, text } = await this.post(grant);
     const body = parseJsonObject(text) ?? {};
-    this.askedToWaitMs = 1000 * (secondsToWait(new Reply(status, headers)) ?? 0);
-    if (status !== 200) throw this.refusal(status, body);
+    if (status !== 200) {
+      const { error, error_description: words } = body;
+      const code = typeof error === 'string' && STANDARD_ERROR.test(error) ? ` ${error}` : '';
+      const retryAfterMs = 1000 * (secondsToWait(new Reply(status, headers)) ?? 0);
+      const failure = new NoToken(`HTTP ${status}${code}`, retryAfterMs);
+      throw failure.withCause(without([this.config.clientSecret, grant.subject_token], words));
+    }
     const reply = tokenReply.safeParse(body).data;
-    if (!reply) throw new SkillFailure('no OAuth token: the reply has no access_token');
+    if (!reply) throw new NoToken('the reply has no access_token');
     if (!BEARER_TYPE.test(reply.token_type)) {
-      throw new SkillFailure('no OAuth token: its token_type is not Bearer').withCause(
-        reply.token_type,
-      );
+      throw new NoToken('its token_type is not Bearer').withCause(reply.token_type);
     }
 
     const lifeMs = reply.expires_in * 1000;
     const timeTo = ({ share, mostMs }: typeof RENEW): number =>
       askedAt + lifeMs - Math.min(lifeMs * share, mostMs);
     const credentials = { authorization: `Bearer ${reply.access_token}` };
-    this.token = { credentials, renewAt: timeTo(RENEW), retireAt: timeTo(RETIRE) };
-    return credentials;
+    return { credentials, renewAt: timeTo(RENEW), retireAt: timeTo(RETIRE) };
   }
 
-  private ask() {
+  close(): Promise<void> {
+    return this.client.close();
+  }
+
+  private post(grant: Record<string, string>) {
     const { tokenUrl, scope, audience, resource } = this.config;
-    const form = new URLSearchParams({ grant_type: 'client_credentials' });
+    const form = new URLSearchParams(grant);
     if (scope) form.set('scope', scope.join(' '));
     if (audience) form.set('audience', audience);
     if (resource) form.set('resource', resource);
@@ -119,14 +95,83 @@ export class ServiceTokens implements CredentialProvider {
     return this.secret
       .post(form, (request) => this.client.send(tokenUrl, { ...request, reset: true }))
       .catch(({ summary }: NoReplyError) => {
-        throw new SkillFailure(`no OAuth token: ${summary}`);
+        throw new NoToken(summary);
       });
   }
+}
 
-  private refusal(status: number, { error, error_description: words }: JsonObject): SkillFailure {
-    const code = typeof error === 'string' && STANDARD_ERROR.test(error) ? ` ${error}` : '';
-    const failure = new SkillFailure(`no OAuth token: HTTP ${status}${code}`);
-    if (typeof words !== 'string') return failure;
-    return failure.withCause(words.replaceAll(this.config.clientSecret, '…'));
+/** An issuer's words, without the secrets that it may quote from the request. */
+function without(secrets: (string | undefined)[], words: unknown): string | undefined {
+  if (typeof words !== 'string') return undefined;
+  return secrets
+    .flatMap((secret) => (secret ? [secret, encodeURIComponent(secret)] : []))
+    .reduce((rest, secret) => rest.replaceAll(secret, '…'), words);
+}
+
+type TokenRequest = () => Promise<Token>;
+
+/** One token and its successors. It keeps no request, because that may hold a caller's token. */
+export class RenewedToken {
+  private token?: Token;
+  private fetching?: Promise<Credentials>;
+  private failed?: { failure: SkillFailure; until: number };
+  private doubtedUntil = 0;
+
+  async current(request: TokenRequest): Promise<Credentials> {
+    const { token } = this;
+    const now = performance.now();
+    if (!token || now >= token.retireAt) return this.renew(request);
+    // A failure here is reported to later calls, once the current token is retired.
+    if (now >= token.renewAt) this.renew(request).catch(() => {});
+    return token.credentials;
+  }
+
+  replace(refused: Credentials, request: TokenRequest): Promise<Credentials> | undefined {
+    const isReplaced = this.token?.credentials.authorization !== refused.authorization;
+    if (isReplaced) return this.current(request);
+    return performance.now() < this.doubtedUntil ? undefined : this.renew(request);
+  }
+
+  /** The token is not the cause of the 401, so pause renewals to spare the issuer. */
+  doubt(): void {
+    this.doubtedUntil = performance.now() + PAUSE_MS;
+  }
+
+  private async renew(request: TokenRequest): Promise<Credentials> {
+    if (this.failed && performance.now() < this.failed.until) throw this.failed.failure;
+    this.fetching ??= request()
+      .then((token) => (this.token = token).credentials)
+      .catch((failure: SkillFailure) => {
+        const askedMs = failure instanceof NoToken ? failure.retryAfterMs : 0;
+        const pauseMs = Math.min(Math.max(askedMs, PAUSE_MS), MOST_PAUSE_MS);
+        this.failed = { failure, until: performance.now() + pauseMs };
+        throw failure;
+      })
+      .finally(() => (this.fetching = undefined));
+    return this.fetching;
+  }
+}
+
+/** The gateway's own token, by the client credentials grant (RFC 6749, 4.4). */
+export class ServiceTokens implements CredentialProvider {
+  private readonly token = new RenewedToken();
+  private readonly request = () => this.endpoint.request({ grant_type: 'client_credentials' });
+
+  constructor(private readonly endpoint: TokenEndpoint) {}
+
+  credentialsFor(): Promise<Credentials> {
+    return this.token.current(this.request);
+  }
+
+  replace(refused: Credentials): Promise<Credentials> | undefined {
+    return this.token.replace(refused, this.request);
+  }
+
+  replacementRefused(): void {
+    this.token.doubt();
+  }
+
+  close(): Promise<void> {
+    return this.endpoint.close();
   }
 }

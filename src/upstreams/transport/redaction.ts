@@ -18,16 +18,17 @@ function credentialsIn(url: string): string[] {
   return [...segments, ...values].flatMap((value) => [value, unescape(value)]);
 }
 
-/** `headers` are those that were sent. */
+/** `headers` are those that were sent. `jwt` is a secret whatever its header is named. */
 export function withoutCredentials(
   text: string,
   { url, env = {} }: ServiceConfig,
   headers: Record<string, string>,
+  jwt = '',
 ): string {
   const named = [headers, env].flatMap((values) =>
     Object.entries(values).flatMap(([name, value]) => (SECRET_NAME.test(name) ? value : [])),
   );
-  const secrets = [...named, ...credentialsIn(url)]
+  const secrets = [jwt, ...named, ...credentialsIn(url)]
     .flatMap((value) => value.split(' '))
     .filter(({ length }) => length >= SHORTEST_SECRET)
     .sort((one, other) => other.length - one.length);

@@ -5,6 +5,7 @@ import { isSpecType, type Resource } from '@modelcontextprotocol/server';
 import { Injectable } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
 import { randomUUID } from 'node:crypto';
+import { onBehalfOf } from '../../../calls/call.js';
 import type { SkillConfig } from '../../../catalog/file/skill-schema.js';
 import { weigh } from '../../../platform/json/json.js';
 import { FairSemaphore } from '../../../platform/memory/semaphore.js';
@@ -72,13 +73,10 @@ export class LookUps {
     { id, service }: SkillConfig,
     lookUp: LookUp<Found>,
   ) {
-    const { identity, entitlement, snapshot, memory, requestId, elicits = [] } = request.caller;
+    const { snapshot, memory, requestId, elicits = [] } = request.caller;
     const onBehalf = {
       // A look-up has no task, but the service's headers may name one.
-      taskId: randomUUID(),
-      account: { id: identity.account, plan: entitlement.plan },
-      subject: identity.subject,
-      client: identity.client,
+      ...onBehalfOf(request.caller, randomUUID()),
       memory,
       elicitation: { modes: elicits, isAskedInCall: request.caller.isAskedInCall },
     };
