@@ -10,6 +10,7 @@ import { AccountUse } from './policy/account-use.js';
 import { CallReader } from './ledger/call-reader.js';
 import { CreditEditor } from './ledger/credit-editor.js';
 import { KeyEditor } from './key-editor.js';
+import { OwnKeys } from './own-keys.js';
 import { PolicyEditor } from './policy/policy-editor.js';
 import { PolicyReader } from './policy/policy-reader.js';
 import { EndingCounts } from './ledger/ending-counts.js';
@@ -30,6 +31,7 @@ import { RecordedAccess } from './recorded-access.js';
     CallReader,
     CreditEditor,
     KeyEditor,
+    OwnKeys,
     PolicyEditor,
     PolicyReader,
     SkillReader,
@@ -39,6 +41,8 @@ import { RecordedAccess } from './recorded-access.js';
     UsageReport,
   ],
   exports: [
+    AccountUse,
+    OwnKeys,
     RecordedAccess,
     CallReader,
     CreditEditor,

@@ -13,7 +13,7 @@ import type {
   Revocation,
   RotatedKey,
 } from '../contract/schemas/index.js';
-import { MAX_ID_BYTES, storedBytes, type Operator } from '../identity/identity.js';
+import { MAX_ID_BYTES, storedBytes, type Actor } from '../identity/identity.js';
 import { hashOfKey, idOfHash, newKey, withoutKeys } from '../identity/keys/key-format.js';
 import { KeyRing } from '../identity/keys/key-ring.js';
 import { KeyStore, keyStatus, type StoredKey } from '../identity/keys/key-store.js';
@@ -26,14 +26,14 @@ const DEFAULT_OVERLAP_MS = PERIOD_MS.day;
 
 type KeyTerms = Pick<
   StoredKey,
-  'account' | 'subject' | 'name' | 'plan' | 'role' | 'skills' | 'until'
+  'account' | 'subject' | 'name' | 'plan' | 'role' | 'skills' | 'until' | 'pausesAt'
 >;
 type Write<Result> = (
   store: KeyStore,
   record: (change: NewChange) => Promise<unknown>,
 ) => Promise<Result>;
 
-function keyView(key: StoredKey): KeyView {
+export function keyView(key: StoredKey): KeyView {
   const { id, account, subject, name, plan, role, skills, createdBy, replacedBy } = key;
   return {
     ...{ id, account, subject, name, plan, role },
@@ -42,6 +42,7 @@ function keyView(key: StoredKey): KeyView {
     createdAt: key.createdAt.toISOString(),
     createdBy,
     until: isoOrNull(key.until),
+    pausesAt: isoOrNull(key.pausesAt),
     revokedAt: isoOrNull(key.revokedAt),
     replacedBy,
     lastUsedAt: isoOrNull(key.lastUsedAt),
@@ -49,18 +50,18 @@ function keyView(key: StoredKey): KeyView {
 }
 
 /** The fields of a key that go into the record of changes. */
-function stateOf(key: StoredKey): object {
+export function stateOf(key: StoredKey): object {
   const { subject, name, plan, role, skills, status, until, replacedBy } = keyView(key);
   return { subject, name, plan, role, skills, status, until, replacedBy };
 }
 
-async function issue(store: KeyStore, operator: Operator, terms: KeyTerms) {
-  const { account, subject, name, plan, role, skills, until } = terms;
+export async function issue(store: KeyStore, operator: Actor, terms: KeyTerms) {
+  const { account, subject, name, plan, role, skills, until, pausesAt } = terms;
   const key = newKey();
   const hash = hashOfKey(key);
   const stored = await store.add({
     ...{ id: idOfHash(hash), hash, createdAt: new Date(), createdBy: operator.name },
-    ...{ account, subject, name, plan, role, skills, until },
+    ...{ account, subject, name, plan, role, skills, until, pausesAt },
   });
   return { stored, shownOnce: { ...keyView(stored), key } };
 }
@@ -101,10 +102,11 @@ export class KeyEditor {
     return { ...filter, credential, account: filter.account ?? key?.account };
   }
 
-  async create(operator: Operator, body: Parsed<'createKey', 'body'>): Promise<NewKey> {
+  async create(operator: Actor, body: Parsed<'createKey', 'body'>): Promise<NewKey> {
     const { account, subject = account, plan = null, role = null, until = null, reason } = body;
     const name = body.name === undefined ? null : withoutKeys(body.name);
-    const terms = { account, subject, name, plan, role, skills: [...new Set(body.skills)], until };
+    const skills = [...new Set(body.skills)];
+    const terms = { account, subject, name, plan, role, skills, until, pausesAt: null };
     this.requireUsable(terms);
     const made = await this.commit(operator, async (store, record) => {
       const { stored, shownOnce } = await issue(store, operator, terms);
@@ -116,7 +118,7 @@ export class KeyEditor {
   }
 
   async rotate(
-    operator: Operator,
+    operator: Actor,
     id: string,
     body: Parsed<'rotateKey', 'body'>,
   ): Promise<RotatedKey> {
@@ -135,7 +137,7 @@ export class KeyEditor {
   }
 
   /** `id` is a key, a key's id or a token's `jti`. Revoking twice changes and records nothing. */
-  revoke(operator: Operator, id: string, reason?: string): Promise<Revocation> {
+  revoke(operator: Actor, id: string, reason?: string): Promise<Revocation> {
     if (z.guid().safeParse(id).success) return this.revokeToken(operator, id.toLowerCase(), reason);
     return this.change(operator, async (store, record) => {
       const key = await store.one(withoutKeys(id));
@@ -154,7 +156,7 @@ export class KeyEditor {
     });
   }
 
-  private revokeToken(operator: Operator, jti: string, reason?: string): Promise<Revocation> {
+  private revokeToken(operator: Actor, jti: string, reason?: string): Promise<Revocation> {
     return this.change(operator, async (store, record) => {
       let at = await store.tokenRevokedAt(jti);
       if (!at) {
@@ -191,7 +193,7 @@ export class KeyEditor {
   }
 
   /** Commits, then refreshes this replica's keys. Other replicas follow within a second. */
-  private async change<Result>(operator: Operator, write: Write<Result>): Promise<Result> {
+  async change<Result>(operator: Actor, write: Write<Result>): Promise<Result> {
     const result = await this.commit(operator, write);
     // A failed refresh must not lose the new key. Ignoring it is safe: a key ring that cannot be
     // refreshed soon stops accepting keys.
@@ -199,7 +201,7 @@ export class KeyEditor {
     return result;
   }
 
-  private commit<Result>(operator: Operator, write: Write<Result>): Promise<Result> {
+  private commit<Result>(operator: Actor, write: Write<Result>): Promise<Result> {
     return this.database.adminPrisma.$transaction(async (transaction) => {
       const store = new KeyStore(transaction);
       await store.lock();

@@ -2,6 +2,7 @@
 
 import { HttpException, type ArgumentsHost } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
+import { ProblemError } from '../contract/problem.js';
 import type { ErrorKind, GatewayError } from '../platform/errors.js';
 import { sendProblem } from '../platform/http/reply.js';
 import { ErrorFilter, type ErrorWriter } from './error-filter.js';
@@ -23,7 +24,9 @@ export class DefaultErrorFilter extends ErrorFilter {
     sendProblem(reply, statusOf(error), error.detail);
 
   override catch(thrown: unknown, host: ArgumentsHost): void {
-    if (!(thrown instanceof HttpException)) return super.catch(thrown, host);
-    sendProblem(host.getArgByIndex<FastifyReply>(1), thrown.getStatus(), thrown.message);
+    const reply = host.getArgByIndex<FastifyReply>(1);
+    if (thrown instanceof ProblemError) sendProblem(reply, thrown.status, thrown.message);
+    else if (thrown instanceof HttpException) sendProblem(reply, thrown.getStatus(), thrown.message);
+    else super.catch(thrown, host);
   }
 }

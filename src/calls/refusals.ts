@@ -13,7 +13,7 @@ import type { Caller } from './call.js';
 
 type Refused = Pick<Caller, 'identity' | 'entitlement' | 'snapshot'>;
 
-function upgradeUrlFor({ snapshot, identity }: Refused): string | undefined {
+export function upgradeUrlFor({ snapshot, identity }: Refused): string | undefined {
   // The round trip replaces a lone surrogate, on which encodeURIComponent would throw.
   const account = () => encodeURIComponent(Buffer.from(identity.account).toString());
   return snapshot.upgradeUrl?.replaceAll('{caller.account}', account);

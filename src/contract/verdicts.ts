@@ -68,7 +68,7 @@ export function fullestOf(pools: { pool: string; limits: Used[] }[]) {
 const waitOf = (use: LimitUseView): number => (awaitsRunningCalls(use) ? 0 : use.freesInMs);
 
 /** The limits that refuse calls with 429: the whole account's first, then the longest wait first. */
-function blockingLimits({ pools }: AccountView): PoolLimit[] {
+function blockingLimits({ pools }: Pick<AccountView, 'pools'>): PoolLimit[] {
   const isPerMember = ({ scope }: LimitUseView): number => Number(scope === 'member');
   return pools
     .flatMap(({ pool, limits }) => limits.map((use) => ({ ...use, pool })))
@@ -83,7 +83,7 @@ export interface Verdict {
 }
 
 /** Whether an account's calls are being refused at this moment, and why. */
-export function verdictOn(account: AccountView): Verdict {
+export function verdictOn(account: Pick<AccountView, 'suspended' | 'pools' | 'skills'>): Verdict {
   if (account.suspended) return { state: 'suspended', blocking: [] };
   if (account.pools.every(({ pool }) => pool === TOTAL)) return { state: 'no_pools', blocking: [] };
   const blocking = blockingLimits(account);

@@ -84,6 +84,9 @@ export interface Operator {
   tokenId: string;
 }
 
+/** Whoever makes a change: an operator, or a customer in the portal. */
+export type Actor = Omit<Operator, 'role'> & { role: OperatorRole | 'customer' };
+
 /** Account, subject and client ids are index keys, whose size PostgreSQL limits. */
 export const MAX_ID_BYTES = 1200;
 

@@ -10,6 +10,7 @@ const REASONS = {
   'malformed token': 'the token is invalid: it is not a well-formed JWT',
   'malformed key': 'the API key is invalid: it is mistyped or cut short',
   'unknown API key': 'the API key is invalid: it was not made here, or ended long ago',
+  paused: 'the API key is paused: sign in to the portal to resume it',
   revoked: 'the token has been revoked',
   'wrong algorithm': 'the token is invalid: its signing algorithm is not accepted',
   'unknown key': 'the token is invalid: its signing key is unknown',

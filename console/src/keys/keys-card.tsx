@@ -14,6 +14,7 @@ import { CreateDialog, RevokeDialog, RotateDialog } from './key-dialogs';
 
 const LOOKS: Record<KeyView['status'], Look> = {
   active: { label: 'Active', color: 'teal.6' },
+  paused: { label: 'Paused until its owner signs in', color: 'yellow.6' },
   expired: { label: 'Expired', color: 'gray.5' },
   revoked: { label: 'Revoked', color: 'red.7' },
 };
@@ -42,7 +43,7 @@ function Life({ apiKey }: { apiKey: KeyView }) {
   return (
     <Aside>
       Made <Time at={createdAt} style="minute" /> by <Name whole>{createdBy}</Name>;{' '}
-      {status === 'active' ? 'works' : 'worked'} <Until at={revokedAt ?? until} />.
+      {status === 'active' || status === 'paused' ? 'works' : 'worked'} <Until at={revokedAt ?? until} />.
       {replacedBy && ` Replaced by ${replacedBy}.`}
     </Aside>
   );
@@ -51,7 +52,7 @@ function Life({ apiKey }: { apiKey: KeyView }) {
 function Actions({ apiKey }: { apiKey: KeyView }) {
   return (
     <>
-      {apiKey.replacedBy === null && (
+      {apiKey.status === 'active' && apiKey.replacedBy === null && (
         <DialogButton
           size="xs"
           aria-label={`Rotate ${apiKey.id}`}
@@ -103,7 +104,7 @@ function Key({ apiKey }: { apiKey: KeyView }) {
         {role === null && (
           <TextLink to={linkTo.calls({ account, credential: id })}>See calls</TextLink>
         )}
-        {may('revokeKey') && isActive && <Actions apiKey={apiKey} />}
+        {may('revokeKey') && (isActive || status === 'paused') && <Actions apiKey={apiKey} />}
       </Group>
     </Group>
   );

@@ -12,3 +12,7 @@ CREATE TABLE portal_sessions (
 );
 CREATE INDEX portal_sessions_by_owner ON portal_sessions (account, subject);
 CREATE INDEX portal_sessions_by_expiry ON portal_sessions (expires_at);
+
+-- Set only on a key that a customer made in the portal. Each sign-in of its owner moves it on.
+ALTER TABLE api_keys ADD pauses_at timestamptz(3);
+CREATE INDEX api_keys_by_owner ON api_keys (account, subject) WHERE pauses_at IS NOT NULL;

@@ -33,6 +33,8 @@ const LATEST_CALLS = 10_000;
 
 interface AccountHolder {
   account: string;
+  /** The member whose use of a limit per member is wanted. Without it, the busiest are found. */
+  subject?: string;
   renewsOn: number;
 }
 
@@ -130,7 +132,7 @@ export class AccountUse {
     const limit = ofKind(terms.limitsOf(pool), view)!;
     const hold = view.hold === undefined ? undefined : parseAmount(view.hold);
     for (const one of [view, ...(view.members ?? [])]) {
-      const subject = ('subject' in one ? one : view.members?.[0])?.subject ?? '';
+      const subject = ('subject' in one ? one : view.members?.[0])?.subject ?? holder.subject ?? '';
       one.freesInMs = isFull({ ...view, used: one.used })
         ? await this.waitFor(terms, { ...holder, subject, pool, hold }, limit, one.freesInMs)
         : Math.min(one.freesInMs, timeUntilRaised(terms, pool, limit));

@@ -4,6 +4,7 @@
 
 import { Controller, Get, Post, Req, Res, UseFilters, UseGuards } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import { OwnKeys } from '../../admin/own-keys.js';
 import { Catalog } from '../../catalog/catalog.js';
 import { PORTAL_PATHS } from '../../contract/portal.js';
 import { ProblemError } from '../../contract/problem.js';
@@ -11,11 +12,12 @@ import { AuthLog } from '../../identity/auth-log.js';
 import { senderOf } from '../../identity/guards.js';
 import { IssuerError } from '../../identity/issuers/issuer-client.js';
 import { providersOf } from '../../identity/people/issuer-sign-in.js';
-import { People } from '../../identity/people/people.js';
+import { actorOf, People } from '../../identity/people/people.js';
 import { AuthRefusal } from '../../identity/refusal.js';
 import { Cookie } from '../../identity/sign-in/cookies.js';
 import { ATTEMPT_MS, SignInRefusal } from '../../identity/sign-in/provider.js';
 import { Public } from '../../platform/http/routes.js';
+import { OwnRecords } from '../usage/own-records.js';
 import { PageErrorFilter, PageGuard } from './page-guard.js';
 import { formOf, pathOf, queryOf, redirect, signInUrl } from './page.js';
 import { sendSignInPage, type Failure } from './sign-in-page.js';
@@ -51,6 +53,8 @@ export class PortalSignInController {
   constructor(
     private readonly catalog: Catalog,
     private readonly people: People,
+    private readonly keys: OwnKeys,
+    private readonly records: OwnRecords,
     private readonly log: AuthLog,
   ) {}
 
@@ -97,7 +101,11 @@ export class PortalSignInController {
       const provider = this.providerOf(begun.get('issuer') ?? '');
       const attempt = begun.get('attempt') ?? undefined;
       const arrival = await provider.finish(queryOf(request), attempt, senderOf(request));
-      await this.people.signInAtIssuer(reply, arrival);
+      const person = await this.people.signInAtIssuer(reply, arrival);
+      const owner = person?.keyOwner;
+      if (owner) {
+        await this.records.turns.run(owner.account, () => this.keys.renew(actorOf(person), owner));
+      }
       attemptCookie.clear(reply, this.site);
       redirect(reply, pathOf(this.catalog.current, next));
     });

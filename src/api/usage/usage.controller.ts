@@ -1,12 +1,12 @@
 import { Controller, Get, Injectable, Module, Options, Req, Res, UseGuards } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import { AdminModule } from '../../admin/admin.module.js';
 import { planRequired } from '../../calls/refusals.js';
-import { Catalog, CatalogModule } from '../../catalog/catalog.js';
+import { CatalogModule } from '../../catalog/catalog.js';
 import { UsageBearerGuard } from '../../identity/guards.js';
 import { USAGE_PATH } from '../../identity/resources.js';
 import { IdentityModule } from '../../identity/identity.module.js';
 import { CallerUsage } from '../../metering/limits/caller-usage.js';
-import { Entitlements } from '../../metering/policy/entitlements.js';
 import { MeteringModule } from '../../metering/metering.module.js';
 import { preflightHeaders } from '../../platform/http/cors.js';
 import { sendJson } from '../../platform/http/reply.js';
@@ -14,46 +14,69 @@ import { Public } from '../../platform/http/routes.js';
 import { PlatformModule } from '../../platform/platform.module.js';
 import { ApiModule } from '../api.module.js';
 import { CeilingGuard } from '../guards.js';
+import { OwnRecords, type Customer } from './own-records.js';
 
+const CALLS_PATH = '/api/v1/calls';
+const SKILLS_PATH = '/api/v1/skills';
 const PREFLIGHT = preflightHeaders('GET, OPTIONS', 'Accept');
 
 @Injectable()
-class UsageCeilingGuard extends CeilingGuard {
+export class UsageCeilingGuard extends CeilingGuard {
   protected isExempt(): boolean {
     return false;
   }
 }
 
-/** Tells a caller its limits, and how much of each it has used. */
-@Controller(USAGE_PATH)
+/** Tells a caller its limits and their use, its own calls, and the skills that it may use. */
+@Controller()
 class UsageController {
   constructor(
-    private readonly catalog: Catalog,
-    private readonly entitlements: Entitlements,
+    private readonly records: OwnRecords,
     private readonly usage: CallerUsage,
   ) {}
 
   @Public()
-  @Options()
+  @Options([USAGE_PATH, CALLS_PATH, SKILLS_PATH])
   preflight(@Res() reply: FastifyReply): void {
     void reply.code(204).headers(PREFLIGHT).send();
   }
 
   @Public()
-  @Get()
+  @Get(USAGE_PATH)
   @UseGuards(UsageBearerGuard, UsageCeilingGuard)
   async read(@Req() { identity }: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
-    const snapshot = this.catalog.current;
-    const entitlement = this.entitlements.of(snapshot, identity);
-    if (entitlement.suspended) throw planRequired({ identity, entitlement, snapshot });
+    const { snapshot, entitlement } = this.admit(reply);
     const { limits, credits } = await this.usage.of(snapshot, identity, entitlement);
-    reply.header('cache-control', 'no-store');
     sendJson(reply, 200, { account: identity.account, plan: entitlement.plan, limits, credits });
+  }
+
+  @Public()
+  @Get(CALLS_PATH)
+  @UseGuards(UsageBearerGuard, UsageCeilingGuard)
+  async calls(@Req() { query }: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
+    sendJson(reply, 200, await this.records.calls(this.admit(reply).identity, query));
+  }
+
+  @Public()
+  @Get(SKILLS_PATH)
+  @UseGuards(UsageBearerGuard, UsageCeilingGuard)
+  skills(@Req() { query }: FastifyRequest, @Res() reply: FastifyReply): void {
+    sendJson(reply, 200, this.records.skills(this.admit(reply).identity, query));
+  }
+
+  /** Throws for a suspended account. */
+  private admit(reply: FastifyReply): Customer {
+    const customer = this.records.customerOf(reply.request.identity);
+    if (customer.entitlement.suspended) throw planRequired(customer);
+    reply.header('cache-control', 'no-store');
+    return customer;
   }
 }
 
 @Module({
-  imports: [PlatformModule, CatalogModule, IdentityModule, MeteringModule, ApiModule],
+  imports: [PlatformModule, CatalogModule, IdentityModule, MeteringModule, AdminModule, ApiModule],
   controllers: [UsageController],
+  providers: [OwnRecords],
+  exports: [OwnRecords],
 })
 export class CallerUsageModule {}

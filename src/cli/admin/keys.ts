@@ -44,7 +44,7 @@ function statusOf({ status, until, revokedAt, replacedBy }: KeyView): string {
   const successor = replacedBy === null ? '' : `, replaced by ${replacedBy}`;
   if (until === null) return status;
   if (status === 'expired') return `expired ${zonedTime(until)}${successor}`;
-  return `active, ends ${fromNow(until)}${successor}`;
+  return `${status}, ends ${fromNow(until)}${successor}`;
 }
 
 function keysTable(keys: KeyView[]): string[] {

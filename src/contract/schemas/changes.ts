@@ -45,7 +45,7 @@ export const change = z.object({
   id: z.string(),
   at: timestamp,
   operator: z.string(),
-  role: z.enum(ROLES),
+  role: z.enum([...ROLES, 'customer']).describe('customer: made in the portal.'),
   tokenId: z.string(),
   kind: z.enum(['write', 'read']),
   action: z.enum(ACTIONS),

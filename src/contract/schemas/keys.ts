@@ -22,10 +22,13 @@ export const apiKey = z.object({
   plan: z.string().nullable(),
   role: z.enum(ROLES).nullable().describe("null for a caller's key."),
   skills: z.array(z.string()).nullable().describe('null for all that its plan has.'),
-  status: z.enum(['active', 'expired', 'revoked']),
+  status: z.enum(['active', 'paused', 'expired', 'revoked']),
   createdAt: timestamp,
   createdBy: z.string(),
   until: timestamp.nullable(),
+  pausesAt: timestamp
+    .nullable()
+    .describe('For a key made in the portal: when it pauses, unless its owner signs in again.'),
   revokedAt: timestamp.nullable(),
   replacedBy: z.string().nullable().describe('The key that it was rotated to.'),
   lastUsedAt: timestamp.nullable().describe('Up to a minute behind.'),

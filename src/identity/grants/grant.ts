@@ -4,7 +4,7 @@ import { isoOrNull, PERIOD_MS } from '../../contract/periods.js';
 import type { GrantView } from '../../contract/schemas/index.js';
 import type { Grant as GrantRow } from '../../platform/database/generated/client.js';
 import type { JsonObject } from '../../platform/json/json.js';
-import { keyStatus } from '../keys/key-store.js';
+import { lifeStatus } from '../keys/key-store.js';
 
 export const GRANT_PREFIX = 'grant_';
 /** A grant expires when it has not been used for this long. */
@@ -18,7 +18,7 @@ export const isGrantId = (credential: string | null): boolean =>
 
 export function grantStatus(grant: Grant, now: number): GrantView['status'] {
   const idleMs = now - (grant.lastUsedAt ?? grant.createdAt).getTime();
-  return !grant.revokedAt && idleMs >= MAX_IDLE_MS ? 'expired' : keyStatus(grant, now);
+  return !grant.revokedAt && idleMs >= MAX_IDLE_MS ? 'expired' : lifeStatus(grant, now);
 }
 
 export function grantView(grant: Grant): GrantView {

@@ -30,14 +30,15 @@ const REMEMBER_ENDED_MS = 7 * PERIOD_MS.day;
 
 export interface HeldKey extends Pick<
   StoredKey,
-  'id' | 'hash' | 'account' | 'subject' | 'plan' | 'role' | 'until' | 'revokedAt'
+  'id' | 'hash' | 'account' | 'subject' | 'plan' | 'role' | 'until' | 'revokedAt' | 'pausesAt'
 > {
   skills: NameSet | undefined;
 }
 
-function held({ id, hash, account, subject, plan, role, until, revokedAt, skills }: StoredKey) {
+function held(key: StoredKey): HeldKey {
+  const { id, hash, account, subject, plan, role, until, revokedAt, pausesAt, skills } = key;
   const scope = skills.length > 0 ? new NameSet(skills) : undefined;
-  return { id, hash, account, subject, plan, role, until, revokedAt, skills: scope };
+  return { id, hash, account, subject, plan, role, until, revokedAt, pausesAt, skills: scope };
 }
 
 class Copy {

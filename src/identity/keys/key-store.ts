@@ -1,6 +1,7 @@
 import type { ApiKey as KeyRow, Prisma } from '../../platform/database/generated/client.js';
 import { raw, storedOrNull, textOrNull } from '../../platform/database/sql.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
+import type { Owner } from '../../tasks/task.js';
 import type { OperatorRole } from '../identity.js';
 
 export type StoredKey = Omit<KeyRow, 'role'> & { role: OperatorRole | null };
@@ -8,13 +9,26 @@ export type StoredKey = Omit<KeyRow, 'role'> & { role: OperatorRole | null };
 /** A key's place in the list, which has the newest first. */
 type KeyPlace = [createdAt: number, id: string];
 
-export function keyStatus(
+/** The status of a key or a grant, leaving aside any pause. */
+export function lifeStatus(
   { revokedAt, until }: Pick<StoredKey, 'revokedAt' | 'until'>,
   now: number,
 ): 'active' | 'expired' | 'revoked' {
   if (revokedAt) return 'revoked';
   return until && until.getTime() <= now ? 'expired' : 'active';
 }
+
+export function keyStatus(key: Pick<StoredKey, 'revokedAt' | 'until' | 'pausesAt'>, now: number) {
+  const status = lifeStatus(key, now);
+  const isPaused = key.pausesAt !== null && key.pausesAt.getTime() <= now;
+  return status === 'active' && isPaused ? 'paused' : status;
+}
+
+const ownKeysOf = ({ account, subject }: Owner) => ({
+  account: toStored(account),
+  subject: toStored(subject),
+  pausesAt: { not: null },
+});
 
 function keyOf(row: KeyRow): StoredKey {
   return {
@@ -52,6 +66,22 @@ export class KeyStore {
       take,
     });
     return rows.map(keyOf);
+  }
+
+  /** The keys that a person has made in the portal and that have not ended, newest first. */
+  async ownedBy(owner: Owner): Promise<StoredKey[]> {
+    const isLive = { revokedAt: null, OR: [{ until: null }, { until: { gt: new Date() } }] };
+    const where = { ...ownKeysOf(owner), ...isLive };
+    return (await this.db.apiKey.findMany({ where, orderBy: { createdAt: 'desc' } })).map(keyOf);
+  }
+
+  countOwnMadeSince(since: Date, owner: Owner): Promise<number> {
+    return this.db.apiKey.count({ where: { ...ownKeysOf(owner), createdAt: { gt: since } } });
+  }
+
+  async renew(id: string, terms: Pick<StoredKey, 'plan' | 'pausesAt'>): Promise<void> {
+    const data = { ...terms, revision: await this.nextRevision() };
+    await this.db.apiKey.update({ where: { id }, data });
   }
 
   async changedAfter(revision: bigint, take: number): Promise<StoredKey[]> {

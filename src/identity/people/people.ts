@@ -10,12 +10,14 @@ import { hash, randomUUID } from 'node:crypto';
 import { Catalog } from '../../catalog/catalog.js';
 import type { NameSet } from '../../contract/patterns.js';
 import { PERIOD_MS } from '../../contract/periods.js';
+import { AccountTurns } from '../../platform/account-turns.js';
 import { Database } from '../../platform/database/database.js';
 import type { PortalSession } from '../../platform/database/generated/client.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import { Environment } from '../../platform/environment.js';
 import { parseJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import type { Owner } from '../../tasks/task.js';
+import type { Actor } from '../identity.js';
 import { ApiKeys } from '../keys/api-keys.js';
 import { KeyRing } from '../keys/key-ring.js';
 import { keyStatus } from '../keys/key-store.js';
@@ -33,16 +35,29 @@ const sessionCookie = new Cookie('ostiary-portal', 'Lax');
 
 const digestOf = (cookie: string): string => hash('sha256', cookie, 'base64url');
 
+/** Someone who may have keys of their own, with the terms of their latest sign-in. */
+export interface KeyOwner extends Owner {
+  plans: string[];
+  pausesAt: Date;
+}
+
 export interface Person extends Owner {
   sessionId: string;
   /** The plans that the key or the claims name, best first. The configuration may lack any of them. */
   plans: string[];
   /** The only skills that they may use, if their key names some. */
   skills?: NameSet;
+  /** Set if they signed in at an issuer that has `signIn.keys`. */
+  keyOwner?: KeyOwner;
   proof:
     | { kind: 'key'; keyId: string }
     /** `endsAt` is `signIn.ttl` after the sign-in. */
     | { kind: 'issuer'; issuer: string; claims: JsonObject; endsAt: Date };
+}
+
+/** The change's own fields say which customer made it. */
+export function actorOf({ sessionId }: Person): Actor {
+  return { name: 'portal', role: 'customer', tokenId: sessionId };
 }
 
 type StoredProof = Pick<PortalSession, 'keyId' | 'issuer' | 'claims'>;
@@ -51,6 +66,7 @@ type StoredProof = Pick<PortalSession, 'keyId' | 'issuer' | 'claims'>;
 export class People {
   /** The digests of ended sessions' cookies, so that each costs only one query. */
   private readonly ended = new LRUCache<string, true>({ max: 1000 });
+  private readonly turns = new AccountTurns('sign-ins');
   private readonly signer: CookieSigner;
 
   constructor(
@@ -67,7 +83,9 @@ export class People {
   async signedIn(request: FastifyRequest): Promise<Person | undefined> {
     const digest = this.digestIn(request);
     if (!digest || this.ended.has(digest)) return undefined;
-    const session = await this.sessions.findUnique({ where: { digest } });
+    // The account is not known yet, so each session takes turns of its own.
+    const read = () => this.sessions.findUnique({ where: { digest } });
+    const session = await this.turns.run(digest, read);
     if (!session) {
       this.ended.set(digest, true);
       return undefined;
@@ -82,9 +100,10 @@ export class People {
     await this.start(reply, principal, { keyId: principal.credential, issuer: null, claims: null });
   }
 
-  signInAtIssuer(reply: FastifyReply, arrival: Arrival): Promise<void> {
+  async signInAtIssuer(reply: FastifyReply, arrival: Arrival): Promise<Person | undefined> {
     const claims = stringifyJson(arrival.claims);
-    return this.start(reply, arrival, { keyId: null, issuer: arrival.entry.issuer, claims });
+    const proof = { keyId: null, issuer: arrival.entry.issuer, claims };
+    return this.personOf(await this.start(reply, arrival, proof));
   }
 
   async signOut(reply: FastifyReply): Promise<void> {
@@ -115,15 +134,18 @@ export class People {
     const signedInAt = new Date();
     const times = { signedInAt, expiresAt: new Date(signedInAt.getTime() + SESSION_MS) };
     const data = { id: randomUUID(), digest: digestOf(cookie), ...owner, ...proof, ...times };
-    await this.sessions.create({ data });
     // Each key has its own allowance, so that the holder of one cannot sign out another's.
-    const surplus = await this.sessions.findMany({
-      where: { ...owner, keyId: proof.keyId },
-      orderBy: { signedInAt: 'desc' },
-      skip: MAX_PER_PERSON,
+    const where = { ...owner, keyId: proof.keyId, issuer: proof.issuer };
+    await this.turns.run(account, async () => {
+      const newestFirst = { where, orderBy: { expiresAt: 'desc' } } as const;
+      const surplus = await this.sessions.findMany({ ...newestFirst, skip: MAX_PER_PERSON - 1 });
+      await this.sessions.deleteMany({ where: { id: { in: surplus.map(({ id }) => id) } } });
+      // An older session must not keep a plan that the issuer has since taken away.
+      await this.sessions.updateMany({ where, data: { claims: proof.claims, signedInAt } });
+      await this.sessions.create({ data });
     });
-    await this.sessions.deleteMany({ where: { id: { in: surplus.map(({ id }) => id) } } });
     sessionCookie.set(reply, this.site, cookie, SESSION_MS);
+    return data;
   }
 
   private personOf(session: PortalSession): Person | undefined {
@@ -143,6 +165,8 @@ export class People {
     if (endsAt <= new Date()) return undefined;
     const claims = parseJsonObject(session.claims ?? '') ?? {};
     const proof = { kind: 'issuer', issuer: entry.issuer, claims, endsAt } as const;
-    return { sessionId, ...owner, plans: plansIn(claims, entry), proof };
+    const plans = plansIn(claims, entry);
+    const keyOwner = entry.signIn.keys ? { ...owner, plans, pausesAt: endsAt } : undefined;
+    return { sessionId, ...owner, plans, keyOwner, proof };
   }
 }

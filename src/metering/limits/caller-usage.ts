@@ -6,8 +6,7 @@ import { formatAmount } from '../../contract/amounts.js';
 import { formatLimit, formatUse } from '../../contract/limits.js';
 import { isoOrNull, periodAround } from '../../contract/periods.js';
 import type { Identity } from '../../identity/identity.js';
-import { GatewayError } from '../../platform/errors.js';
-import { FairQueue } from '../../platform/fair-queue.js';
+import { AccountTurns } from '../../platform/account-turns.js';
 import { CreditStore } from '../credits/credit-store.js';
 import type { Entitlement } from '../policy/entitlements.js';
 import { LedgerStore } from '../ledger/ledger-store.js';
@@ -15,8 +14,6 @@ import type { LimitUse } from './limit-use.js';
 import type { Terms } from '../policy/policy.js';
 import { waitAcrossEnds, type Waiter } from './waits.js';
 
-const MAX_WAITING = 10_000;
-const MAX_WAITING_PER_ACCOUNT = 200;
 // A refusal is not held up for longer than this to make its Retry-After exact.
 const PATIENCE_MS = 1000;
 
@@ -33,14 +30,10 @@ function resetOf({ limit: { window }, used, freesInMs }: LimitUse, renewsOn: num
   return window === 'concurrent' || used === 0 ? null : now + freesInMs;
 }
 
-/**
- * A caller's own view of its limits. Reads go one at a time, with accounts taking turns, so that
- * polling holds one connection at most and delays only the account that does it.
- */
+/** A caller's own view of its limits. */
 @Injectable()
 export class CallerUsage {
-  private readonly waiting = new FairQueue<() => void>(MAX_WAITING, MAX_WAITING_PER_ACCOUNT);
-  private isReading = false;
+  private readonly turns = new AccountTurns('reads of usage');
   /** Reads in progress, each of the time at which a refused call would pass. */
   private readonly passTimes = new Map<string, Promise<number>>();
 
@@ -50,11 +43,10 @@ export class CallerUsage {
   ) {}
 
   /** For a limit per member, the use is that of the caller alone. */
-  async of(snapshot: Snapshot, { account, subject }: Identity, entitlement: Entitlement) {
+  of(snapshot: Snapshot, { account, subject }: Identity, entitlement: Entitlement) {
     const holder = { account, subject, renewsOn: entitlement.renewsOn };
     const items: UsageItem[] = [];
-    await this.takeTurn(account);
-    try {
+    return this.turns.run(account, async () => {
       for (const pool of poolsAndTotal(snapshot)) {
         for (const use of await this.ledger.useOf(holder, pool, entitlement.limitsOf(pool) ?? [])) {
           const [limit, used] = [formatLimit(use.limit), formatUse(use.limit, use.used)];
@@ -63,9 +55,7 @@ export class CallerUsage {
       }
       const { balance } = await this.credits.balanceOf(account);
       return { limits: items, credits: formatAmount(balance) };
-    } finally {
-      this.passTurn();
-    }
+    });
   }
 
   /** A refused call's wait, allowing for overrides and plans that end. Equal refusals share a read. */
@@ -87,27 +77,10 @@ export class CallerUsage {
     return (await passTime) - Date.now();
   }
 
-  private async readPassTime(terms: Terms, waiter: Waiter, withoutEnds: number): Promise<number> {
-    await this.takeTurn(waiter.account);
-    try {
+  private readPassTime(terms: Terms, waiter: Waiter, withoutEnds: number): Promise<number> {
+    return this.turns.run(waiter.account, async () => {
       const now = Date.now();
       return now + (await waitAcrossEnds(this.ledger, terms, waiter, withoutEnds - now, { now }));
-    } finally {
-      this.passTurn();
-    }
-  }
-
-  private async takeTurn(account: string): Promise<void> {
-    if (!this.isReading) return void (this.isReading = true);
-    await new Promise<void>((resolve, reject) => {
-      if (this.waiting.add(account, resolve)) return;
-      reject(new GatewayError('rateLimited', 'too many reads of usage wait', { retryAfter: 1 }));
     });
-  }
-
-  private passTurn(): void {
-    const next = this.waiting.take();
-    this.isReading = next !== undefined;
-    next?.();
   }
 }

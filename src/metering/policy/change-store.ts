@@ -5,7 +5,7 @@ import {
   type ChangeView,
   type Parsed,
 } from '../../contract/schemas/index.js';
-import type { Operator, OperatorRole } from '../../identity/identity.js';
+import type { Actor } from '../../identity/identity.js';
 import { maskSecrets } from '../../contract/secrets.js';
 import { withoutKeys } from '../../identity/keys/key-format.js';
 import type { Change } from '../../platform/database/generated/client.js';
@@ -73,7 +73,7 @@ function changeView(row: ChangeRow): ChangeView {
     id: String(row.id),
     at: row.at.toISOString(),
     operator: fromStored(row.operator),
-    role: row.role as OperatorRole,
+    role: row.role as Actor['role'],
     tokenId: fromStored(row.tokenId),
     kind: WRITE_ACTIONS.some((action) => action === row.action) ? 'write' : 'read',
     action: row.action as Action,
@@ -91,7 +91,7 @@ export class ChangeStore {
   constructor(private readonly db: Queryable) {}
 
   /** Resolves to the record's id. */
-  async add(operator: Operator, { tasks = [], ...change }: NewChange): Promise<bigint> {
+  async add(operator: Actor, { tasks = [], ...change }: NewChange): Promise<bigint> {
     const data = {
       operator: toStored(operator.name),
       role: operator.role,

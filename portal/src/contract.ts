@@ -1,0 +1,7 @@
+// What the portal shares with the gateway. None of these modules brings in zod.
+
+export * from '../../src/contract/limits';
+export * from '../../src/contract/portal';
+export type * from '../../src/contract/schemas/index';
+export * from '../../src/contract/verdicts';
+export * from '../../src/contract/wording';

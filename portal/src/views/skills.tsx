@@ -1,0 +1,39 @@
+import { useState } from 'preact/hooks';
+import { usePages } from '../api';
+import { describeCost, type Overview, type OwnSkill } from '../contract';
+import { Card, Progress } from '../parts';
+
+export function Skills({ overview }: { overview: Overview }) {
+  const skills = usePages<OwnSkill>('skills');
+  const [phrase, setPhrase] = useState('');
+  const matches = skills.data?.filter(({ id, description }) =>
+    `${id} ${description}`.toLowerCase().includes(phrase.trim().toLowerCase()),
+  );
+  return (
+    <Card title="What you may use, and its price">
+      <input
+        type="search"
+        aria-label="Find a skill"
+        placeholder="Find a skill"
+        onInput={({ currentTarget }) => setPhrase(currentTarget.value)}
+      />
+      {matches?.length === 0 && (
+        <p class="dimmed">{phrase ? 'No skill matches.' : 'Your plan includes no skills.'}</p>
+      )}
+      <ul class="rows">
+        {matches?.map(({ id, description, pool, cost, price }) => (
+          <li key={id}>
+            <div class="spread">
+              <h3>{id}</h3>
+              <p>{cost === '0' ? 'No charge' : describeCost(price, overview.unit)}</p>
+            </div>
+            <p class="dimmed">{description}</p>
+            <small>Counts in the {pool} pool</small>
+          </li>
+        ))}
+      </ul>
+      <Progress of={skills} />
+      {skills.more && <button onClick={skills.more}>Show more skills</button>}
+    </Card>
+  );
+}

@@ -1,0 +1,59 @@
+import {
+  awaitsRunningCalls,
+  describeLimit,
+  formatDuration,
+  formatFigure,
+  formatMoney,
+  TOTAL,
+  verdictOn,
+  type Overview,
+  type PoolLimit,
+} from '../contract';
+import { Time } from '../parts';
+
+function Reason({ full, unit }: { full: PoolLimit; unit: string }) {
+  const who = full.scope === 'member' ? 'You have' : 'Your account has';
+  const where = full.pool === TOTAL ? 'across all skills' : <>in <b>{full.pool}</b></>;
+  return (
+    <p>
+      {who} used {formatFigure(full.used)} of {describeLimit(full)} {where}
+      {full.hold && `, and one call may cost up to ${formatMoney(full.hold, unit)}`}.{' '}
+      {awaitsRunningCalls(full) ? (
+        'There will be room when a running call ends.'
+      ) : (
+        <>
+          There will be room in <b>{formatDuration(full.freesInMs)}</b>, on{' '}
+          <Time at={Date.now() + full.freesInMs} />.
+        </>
+      )}
+    </p>
+  );
+}
+
+/** Says why calls are being refused, until when, and where to upgrade. */
+export function Verdict({ overview }: { overview: Overview }) {
+  const { state, blocking } = verdictOn(overview);
+  const { name, plan, unit, upgradeUrl } = overview;
+  if (state === 'ok') return null;
+  if (state === 'suspended') {
+    return (
+      <div class="notice error">
+        <h2>Your account is suspended</h2>
+        <p>Every call is refused. To find out why, contact the people who run {name}.</p>
+      </div>
+    );
+  }
+  const noPlan = plan === null ? 'Your account has no plan' : 'Your plan includes no skills';
+  return (
+    <div class="notice warning spread">
+      <div>
+        <h2>{state === 'limited' ? 'You have reached a limit' : noPlan}</h2>
+        {state === 'no_pools' && <p>Calls are refused until you have a plan that includes some.</p>}
+        {blocking.map((full) => (
+          <Reason key={full.pool} full={full} unit={unit} />
+        ))}
+      </div>
+      {upgradeUrl && <a class="button" href={upgradeUrl}>Upgrade</a>}
+    </div>
+  );
+}
