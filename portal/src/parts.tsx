@@ -35,7 +35,11 @@ export function Progress({ of: { data, error, reload } }: { of: Loaded<unknown> 
       </div>
     );
   }
-  return data ? null : <p class="dimmed" role="status" aria-label="Loading">Loading…</p>;
+  return data ? null : (
+    <p class="dimmed" role="status" aria-label="Loading">
+      Loading…
+    </p>
+  );
 }
 
 const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle: 'short' });
@@ -43,11 +47,21 @@ const TIME = new Intl.DateTimeFormat(undefined, { dateStyle: 'medium', timeStyle
 /** A moment, in the reader's own time zone. */
 export function Time({ at }: { at: string | number }) {
   const date = new Date(at);
-  return <time dateTime={date.toISOString()} title={date.toISOString()}>{TIME.format(date)}</time>;
+  return (
+    <time dateTime={date.toISOString()} title={date.toISOString()}>
+      {TIME.format(date)}
+    </time>
+  );
 }
 
 export function LastUse({ at }: { at: string | null }) {
-  return at ? <>Last used <Time at={at} />.</> : <>Not used yet.</>;
+  return at ? (
+    <>
+      Last used <Time at={at} />.
+    </>
+  ) : (
+    <>Not used yet.</>
+  );
 }
 
 export function Status({ tone, children }: { tone: Tone; children: ComponentChildren }) {
@@ -89,7 +103,9 @@ export function Revocable({ name, path, onRevoked, children }: RevocableProps) {
     <li class="stack">
       <div class="spread">
         <div>
-          <h3><bdi>{name}</bdi></h3>
+          <h3>
+            <bdi>{name}</bdi>
+          </h3>
           {children}
         </div>
         <button class="danger" aria-label={`Revoke ${name}`} onClick={revoke}>

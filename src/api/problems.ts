@@ -26,7 +26,8 @@ export class DefaultErrorFilter extends ErrorFilter {
   override catch(thrown: unknown, host: ArgumentsHost): void {
     const reply = host.getArgByIndex<FastifyReply>(1);
     if (thrown instanceof ProblemError) sendProblem(reply, thrown.status, thrown.message);
-    else if (thrown instanceof HttpException) sendProblem(reply, thrown.getStatus(), thrown.message);
+    else if (thrown instanceof HttpException)
+      sendProblem(reply, thrown.getStatus(), thrown.message);
     else super.catch(thrown, host);
   }
 }

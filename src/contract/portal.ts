@@ -27,8 +27,10 @@ export interface Overview extends Pick<AccountView, 'pools' | 'skills' | 'suspen
   mayMakeKeys: boolean;
 }
 
-export interface OwnCall
-  extends Pick<CallView, 'id' | 'at' | 'skill' | 'outcome' | 'count' | 'cost' | 'costEstimated'> {
+export interface OwnCall extends Pick<
+  CallView,
+  'id' | 'at' | 'skill' | 'outcome' | 'count' | 'cost' | 'costEstimated'
+> {
   /** The name of the app or the key that made it, or else the token's client. */
   app: string | null;
 }

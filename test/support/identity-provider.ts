@@ -4,7 +4,7 @@ import { listen } from './servers.js';
 const CLIENT = { clientId: 'ostiary-console', clientSecret: 'needs+escaping: 100% &more' };
 
 /** Each one's id at the provider, and claims. */
-const PEOPLE = {
+export const PEOPLE = {
   ada: { email: 'ada@example.com', groups: ['everyone', 'compliance', 'platform'] },
   ben: { email: 'ben@example.com', groups: 'compliance' },
   cy: { email: 'cy@example.com', groups: ['everyone'] },
@@ -91,9 +91,12 @@ export class Visitor {
   }
 
   /** Begins at `adminUrl`, and resolves to the address that the provider sends `id` back to. */
-  async callbackFor(id, adminUrl) {
-    let url = new URL('/sign-in', adminUrl);
-    while (url.pathname !== '/callback') {
+  callbackFor(id, adminUrl) {
+    return this.callbackFrom(new URL('/sign-in', adminUrl), id);
+  }
+
+  async callbackFrom(url, id) {
+    while (!url.pathname.endsWith('/callback')) {
       if (url.pathname.startsWith('/interaction/')) url.search = `?as=${id}`;
       const { status, headers } = await this.fetch(url);
       if (status !== 303) throw new Error(`${url} answered HTTP ${status}`);

@@ -43,8 +43,8 @@ function Life({ apiKey }: { apiKey: KeyView }) {
   return (
     <Aside>
       Made <Time at={createdAt} style="minute" /> by <Name whole>{createdBy}</Name>;{' '}
-      {status === 'active' || status === 'paused' ? 'works' : 'worked'} <Until at={revokedAt ?? until} />.
-      {replacedBy && ` Replaced by ${replacedBy}.`}
+      {status === 'active' || status === 'paused' ? 'works' : 'worked'}{' '}
+      <Until at={revokedAt ?? until} />.{replacedBy && ` Replaced by ${replacedBy}.`}
     </Aside>
   );
 }

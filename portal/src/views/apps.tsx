@@ -14,15 +14,27 @@ export function Apps() {
   return (
     <Card title="Apps that you have allowed">
       {grants.data?.length === 0 && (
-        <p>You have allowed no app yet. <a href="#connect">Connect one</a>.</p>
+        <p>
+          You have allowed no app yet. <a href="#connect">Connect one</a>.
+        </p>
       )}
       <ul class="rows">
         {grants.data?.map((grant) => (
-          <Revocable key={grant.id} name={grant.clientName} path={`grants/${grant.id}`} onRevoked={grants.reload}>
+          <Revocable
+            key={grant.id}
+            name={grant.clientName}
+            path={`grants/${grant.id}`}
+            onRevoked={grants.reload}
+          >
             <p>{describeScope(grant)}</p>
             <small>
               Allowed <Time at={grant.createdAt} />
-              {grant.until && <>, until <Time at={grant.until} /></>}. <LastUse at={grant.lastUsedAt} />
+              {grant.until && (
+                <>
+                  , until <Time at={grant.until} />
+                </>
+              )}
+              . <LastUse at={grant.lastUsedAt} />
             </small>
           </Revocable>
         ))}

@@ -23,8 +23,12 @@ function Call({ call, unit }: { call: OwnCall; unit: string }) {
         <Status tone={tone}>{label}</Status>
         {call.count > 1 && ` × ${call.count}`}
       </td>
-      <td class="dimmed"><bdi>{call.app}</bdi></td>
-      <td class="dimmed"><Time at={call.at} /></td>
+      <td class="dimmed">
+        <bdi>{call.app}</bdi>
+      </td>
+      <td class="dimmed">
+        <Time at={call.at} />
+      </td>
       <td class="figure">
         {formatMoney(call.cost, unit)}
         {call.costEstimated && <small>estimated</small>}
@@ -38,7 +42,9 @@ export function Calls({ overview }: { overview: Overview }) {
   return (
     <Card title="Your calls, newest first">
       {calls.data?.length === 0 && !calls.more && (
-        <p>You have made no calls yet. <a href="#connect">Connect an app</a> to make one.</p>
+        <p>
+          You have made no calls yet. <a href="#connect">Connect an app</a> to make one.
+        </p>
       )}
       {!!calls.data?.length && (
         <table>

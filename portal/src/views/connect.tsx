@@ -8,19 +8,47 @@ const json = (value: object): string => JSON.stringify(value, null, 2);
 function recipes(id: string, url: string): [client: string, steps: string, text: string][] {
   const quoted = shellWord(url);
   return [
-    ['Claude', 'In the settings, open Connectors, and add a custom connector with this address.', url],
-    ['ChatGPT', 'In the settings, turn on developer mode, and create an app with this address and OAuth.', url],
-    ['Claude Code', 'Run this command. Then type /mcp in Claude Code to sign in.', `claude mcp add --transport http ${id} ${quoted}`],
+    [
+      'Claude',
+      'In the settings, open Connectors, and add a custom connector with this address.',
+      url,
+    ],
+    [
+      'ChatGPT',
+      'In the settings, turn on developer mode, and create an app with this address and OAuth.',
+      url,
+    ],
+    [
+      'Claude Code',
+      'Run this command. Then type /mcp in Claude Code to sign in.',
+      `claude mcp add --transport http ${id} ${quoted}`,
+    ],
     ['Codex', 'Run these commands.', `codex mcp add ${id} --url ${quoted}\ncodex mcp login ${id}`],
     ['Cursor', 'Add this to ~/.cursor/mcp.json.', json({ mcpServers: { [id]: { url } } })],
-    ['Gemini CLI', `Run this command. Then type /mcp auth ${id} in Gemini CLI to sign in.`, `gemini mcp add --transport http ${id} ${quoted}`],
-    ['VS Code', 'Add this to .vscode/mcp.json.', json({ servers: { [id]: { type: 'http', url } } })],
-    ['Other', 'Most apps take the address as it is. For one that runs only local servers, use this.', json({ mcpServers: { [id]: { command: 'npx', args: ['mcp-remote', url] } } })],
+    [
+      'Gemini CLI',
+      `Run this command. Then type /mcp auth ${id} in Gemini CLI to sign in.`,
+      `gemini mcp add --transport http ${id} ${quoted}`,
+    ],
+    [
+      'VS Code',
+      'Add this to .vscode/mcp.json.',
+      json({ servers: { [id]: { type: 'http', url } } }),
+    ],
+    [
+      'Other',
+      'Most apps take the address as it is. For one that runs only local servers, use this.',
+      json({ mcpServers: { [id]: { command: 'npx', args: ['mcp-remote', url] } } }),
+    ],
   ];
 }
 
 export function Connect({ overview: { name, publicUrl, mayMakeKeys } }: { overview: Overview }) {
-  const id = name.toLowerCase().match(/[a-z0-9]+/g)?.join('-') ?? 'gateway';
+  const id =
+    name
+      .toLowerCase()
+      .match(/[a-z0-9]+/g)
+      ?.join('-') ?? 'gateway';
   const mcpUrl = `${publicUrl}/mcp`;
   const all = recipes(id, mcpUrl);
   const [chosen, setChosen] = useState(0);
@@ -29,7 +57,10 @@ export function Connect({ overview: { name, publicUrl, mayMakeKeys } }: { overvi
   return (
     <>
       <Card title="From an AI app">
-        <p>The app will open a page on which you sign in and allow it. You can revoke it later, under <a href="#apps">Apps</a>.</p>
+        <p>
+          The app will open a page on which you sign in and allow it. You can revoke it later, under{' '}
+          <a href="#apps">Apps</a>.
+        </p>
         <div class="choices" role="group" aria-label="Your app">
           {all.map(([label], at) => (
             <button key={label} aria-pressed={at === chosen} onClick={() => setChosen(at)}>
@@ -43,15 +74,25 @@ export function Connect({ overview: { name, publicUrl, mayMakeKeys } }: { overvi
       <Card title="From your own program">
         <p>
           Send your API key as a bearer token.{' '}
-          {mayMakeKeys && <>You can make one under <a href="#keys">Keys</a>.</>}
+          {mayMakeKeys && (
+            <>
+              You can make one under <a href="#keys">Keys</a>.
+            </>
+          )}
         </p>
         <dl class="facts">
           <dt>MCP</dt>
-          <dd><code>{mcpUrl}</code></dd>
+          <dd>
+            <code>{mcpUrl}</code>
+          </dd>
           <dt>A2A</dt>
-          <dd><code>{publicUrl}/api/v1/a2a</code></dd>
+          <dd>
+            <code>{publicUrl}/api/v1/a2a</code>
+          </dd>
           <dt>Agent card</dt>
-          <dd><code>{publicUrl}/.well-known/agent-card.json</code></dd>
+          <dd>
+            <code>{publicUrl}/.well-known/agent-card.json</code>
+          </dd>
         </dl>
         <p>This command checks a key, and costs nothing.</p>
         <Copyable text={`curl ${usage} -H "Authorization: Bearer $API_KEY"`} what="the command" />

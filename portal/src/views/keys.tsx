@@ -20,13 +20,25 @@ function NewKey({ onMade }: { onMade: () => void }) {
   }
   return (
     <Card title="New key">
-      <p>A key lets a program call as you. It pauses if you stop signing in here, and works again when you do.</p>
+      <p>
+        A key lets a program call as you. It pauses if you stop signing in here, and works again
+        when you do.
+      </p>
       <form class="inline" onSubmit={create}>
         <div>
           <label for="name">What it is for</label>
-          <input id="name" required maxLength={128} autocomplete="off" value={name} onInput={({ currentTarget }) => setName(currentTarget.value)} />
+          <input
+            id="name"
+            required
+            maxLength={128}
+            autocomplete="off"
+            value={name}
+            onInput={({ currentTarget }) => setName(currentTarget.value)}
+          />
         </div>
-        <button class="primary" disabled={state.isBusy}>Create key</button>
+        <button class="primary" disabled={state.isBusy}>
+          Create key
+        </button>
       </form>
       <Failure error={state.error} />
       {state.key && (
@@ -49,7 +61,9 @@ export function Keys() {
         <ul class="rows">
           {keys.data?.map(({ id, name, createdAt, pausesAt, lastUsedAt }) => (
             <Revocable key={id} name={name ?? id} path={`keys/${id}`} onRevoked={keys.reload}>
-              <p>Works until <Time at={pausesAt!} />, or longer if you sign in again.</p>
+              <p>
+                Works until <Time at={pausesAt!} />, or longer if you sign in again.
+              </p>
               <small>
                 <code>{id}</code> was made <Time at={createdAt} />. <LastUse at={lastUsedAt} />
               </small>

@@ -3,7 +3,6 @@ import {
   describeRenewal,
   formatDuration,
   formatFigure,
-  isFull,
   isRolling,
   shareUsed,
   TOTAL,
@@ -24,17 +23,22 @@ function Limit({ use }: { use: LimitUseView }) {
         </span>
         {isPassing && <span class="dimmed">{when + formatDuration(use.freesInMs)}</span>}
       </p>
-      <progress class={isFull(use) ? 'full' : ''} value={shareUsed(use) || 0} aria-label={describeLimit(use)} />
+      <progress
+        class={use.skillsRefused ? 'full' : ''}
+        value={shareUsed(use)}
+        aria-label={describeLimit(use)}
+      />
     </div>
   );
 }
 
 function Limits({ pools }: Pick<Overview, 'pools'>) {
+  const shown = pools.filter(({ pool, limits }) => pool !== TOTAL || limits.length > 0);
   return (
     <Card title="Limits">
-      {pools.length === 0 && <p class="dimmed">There is nothing that you may call at present.</p>}
+      {shown.length === 0 && <p class="dimmed">There is nothing that you may call at present.</p>}
       <ul class="rows">
-        {pools.map(({ pool, limits }) => (
+        {shown.map(({ pool, limits }) => (
           <li key={pool} class="stack">
             <h3>{pool === TOTAL ? 'All skills together' : `Skills in the ${pool} pool`}</h3>
             {limits.length === 0 && <p class="dimmed">Unlimited</p>}
@@ -64,7 +68,11 @@ function Account({ overview }: { overview: Overview }) {
         <dt>Plan</dt>
         <dd>
           <b>{plan ?? 'None'}</b>
-          {planUntil && <>, until <Time at={planUntil} /></>}
+          {planUntil && (
+            <>
+              , until <Time at={planUntil} />
+            </>
+          )}
         </dd>
         <dt>Month starts</dt>
         <dd>On {describeRenewal(renewsOn)}, in UTC</dd>

@@ -1,5 +1,6 @@
 import {
   awaitsRunningCalls,
+  countOf,
   describeLimit,
   formatDuration,
   formatFigure,
@@ -13,7 +14,14 @@ import { Time } from '../parts';
 
 function Reason({ full, unit }: { full: PoolLimit; unit: string }) {
   const who = full.scope === 'member' ? 'You have' : 'Your account has';
-  const where = full.pool === TOTAL ? 'across all skills' : <>in <b>{full.pool}</b></>;
+  const where =
+    full.pool === TOTAL ? (
+      'across all skills'
+    ) : (
+      <>
+        in <b>{full.pool}</b>
+      </>
+    );
   return (
     <p>
       {who} used {formatFigure(full.used)} of {describeLimit(full)} {where}
@@ -44,16 +52,29 @@ export function Verdict({ overview }: { overview: Overview }) {
     );
   }
   const noPlan = plan === null ? 'Your account has no plan' : 'Your plan includes no skills';
+  const limited =
+    blocking.length > 0 ? 'You have reached a limit' : 'Some skills are over your budget';
+  const tooSmall = overview.pools.flatMap(({ limits }) => limits).filter((use) => use.skillsAbove);
   return (
     <div class="notice warning spread">
       <div>
-        <h2>{state === 'limited' ? 'You have reached a limit' : noPlan}</h2>
+        <h2>{state === 'no_pools' ? noPlan : limited}</h2>
         {state === 'no_pools' && <p>Calls are refused until you have a plan that includes some.</p>}
         {blocking.map((full) => (
-          <Reason key={full.pool} full={full} unit={unit} />
+          <Reason key={full.pool + full.written} full={full} unit={unit} />
+        ))}
+        {tooSmall.map((budget, at) => (
+          <p key={at}>
+            Your budget of {describeLimit(budget)} is too small for one call of{' '}
+            {countOf(budget.skillsAbove!, 'skill')}.
+          </p>
         ))}
       </div>
-      {upgradeUrl && <a class="button" href={upgradeUrl}>Upgrade</a>}
+      {upgradeUrl && (
+        <a class="button" href={upgradeUrl}>
+          Upgrade
+        </a>
+      )}
     </div>
   );
 }

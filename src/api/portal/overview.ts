@@ -23,7 +23,10 @@ export class OverviewReader {
     return {
       ...{ name, publicUrl, unit, upgradeUrl: upgradeUrlFor(customer) },
       ...{ account, subject, plan, planUntil: isoOrNull(terms.planUntil), suspended, renewsOn },
-      pools: pools.map(({ pool, limits }) => ({ pool, limits: limits.filter(({ limit }) => limit !== null) })),
+      pools: pools.map(({ pool, limits }) => ({
+        pool,
+        limits: limits.filter(({ limit }) => limit !== null),
+      })),
       skills,
     };
   }

@@ -31,7 +31,15 @@ export class PersonGuard implements CanActivate {
     const claimedPlan = person.plans.find((plan) => plans.has(plan)) ?? null;
     const claims = proof.kind === 'issuer' ? proof.claims : undefined;
     request.person = person;
-    request.identity = { account, subject, skills, claims, claimedPlan, client: null, credential: null };
+    request.identity = {
+      account,
+      subject,
+      skills,
+      claims,
+      claimedPlan,
+      client: null,
+      credential: null,
+    };
     return true;
   }
 }

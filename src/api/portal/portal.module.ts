@@ -11,7 +11,15 @@ import { PortalDataController, PortalPageController } from './portal.controller.
 import { PortalSignInController } from './sign-in.controller.js';
 
 @Module({
-  imports: [PlatformModule, CatalogModule, IdentityModule, MeteringModule, AdminModule, ApiModule, CallerUsageModule],
+  imports: [
+    PlatformModule,
+    CatalogModule,
+    IdentityModule,
+    MeteringModule,
+    AdminModule,
+    ApiModule,
+    CallerUsageModule,
+  ],
   controllers: [PortalSignInController, PortalPageController, PortalDataController],
   providers: [OverviewReader],
 })

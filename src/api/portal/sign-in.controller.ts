@@ -23,20 +23,16 @@ import { formOf, pathOf, queryOf, redirect, signInUrl } from './page.js';
 import { sendSignInPage, type Failure } from './sign-in-page.js';
 
 // It has to fit in a cookie, and in the 4 KiB that nginx allows a reply's headers by default.
-const MAX_NEXT_LENGTH = 3500;
+const MAX_NEXT_LENGTH = 3000;
 
-/** Holds a sign-in in progress: its random value, its issuer and where it leads. */
+/** Holds a sign-in in progress: its random value, its issuer and where it leads, between bars. */
 const attemptCookie = new Cookie('ostiary-portal-sign-in', 'Lax');
+// Escaping all of a query again could take it over a cookie's size. These mean the same escaped.
+const UNFIT_FOR_COOKIE = /[;,"\\|]/g;
 
 /** Where to go after signing in. Anything but a path below `publicUrl` gives the portal. */
-function nextIn(fields: URLSearchParams): string {
-  const next = fields.get('next') ?? '';
-  if (next.length > MAX_NEXT_LENGTH) {
-    throw new ProblemError(
-      400,
-      `The link that you followed is over ${MAX_NEXT_LENGTH} characters.`,
-    );
-  }
+function safeNext(asked: string | null | undefined): string {
+  const next = asked?.replace(UNFIT_FOR_COOKIE, encodeURIComponent) ?? '';
   // Segments have no dots or escapes, so the path cannot leave its folder or name another host.
   return /^(\/[\w-]+)+(\?[!-~]*)?$/.test(next) ? next : PORTAL_PATHS.home;
 }
@@ -61,14 +57,14 @@ export class PortalSignInController {
   @Public({ cors: false })
   @Get(PORTAL_PATHS.signIn)
   page(@Req() request: FastifyRequest, @Res() reply: FastifyReply): void {
-    sendSignInPage(reply, this.catalog.current, nextIn(queryOf(request)));
+    sendSignInPage(reply, this.catalog.current, safeNext(queryOf(request).get('next')));
   }
 
   @Public({ cors: false, body: 'small' })
   @Post(PORTAL_PATHS.signIn)
   async withKey(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     const form = formOf(request);
-    const next = nextIn(form);
+    const next = safeNext(form.get('next'));
     try {
       await this.people.signInWithKey(reply, form.get('key')?.trim() ?? '');
       redirect(reply, pathOf(this.catalog.current, next));
@@ -83,10 +79,16 @@ export class PortalSignInController {
   @Get(PORTAL_PATHS.signInAtIssuer)
   begin(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     const query = queryOf(request);
-    const [issuer, next] = [query.get('issuer') ?? '', nextIn(query)];
+    const [issuer, next] = [query.get('issuer') ?? '', safeNext(query.get('next'))];
+    if (next.length > MAX_NEXT_LENGTH) {
+      throw new ProblemError(
+        400,
+        `The link that you followed is over ${MAX_NEXT_LENGTH} characters.`,
+      );
+    }
     return this.explainingFailure(reply, next, async () => {
       const { url, attempt } = await this.providerOf(issuer).begin({ asksAgain: false });
-      const value = new URLSearchParams({ attempt, issuer, next }).toString();
+      const value = [attempt, issuer, next].join('|');
       attemptCookie.set(reply, this.site, value, ATTEMPT_MS);
       redirect(reply, url.href);
     });
@@ -95,11 +97,10 @@ export class PortalSignInController {
   @Public({ cors: false })
   @Get(PORTAL_PATHS.callback)
   finish(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
-    const begun = new URLSearchParams(attemptCookie.read(request, this.site));
-    const next = nextIn(begun);
+    const [attempt, issuer = '', asked] = attemptCookie.read(request, this.site)?.split('|') ?? [];
+    const next = safeNext(asked);
     return this.explainingFailure(reply, next, async () => {
-      const provider = this.providerOf(begun.get('issuer') ?? '');
-      const attempt = begun.get('attempt') ?? undefined;
+      const provider = this.providerOf(issuer);
       const arrival = await provider.finish(queryOf(request), attempt, senderOf(request));
       const person = await this.people.signInAtIssuer(reply, arrival);
       const owner = person?.keyOwner;
@@ -115,7 +116,7 @@ export class PortalSignInController {
   @Post(PORTAL_PATHS.signOut)
   async signOut(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     await this.people.signOut(reply);
-    redirect(reply, signInUrl(this.catalog.current, nextIn(formOf(request))));
+    redirect(reply, signInUrl(this.catalog.current, safeNext(formOf(request).get('next'))));
   }
 
   private get site() {

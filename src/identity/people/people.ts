@@ -91,7 +91,12 @@ export class People {
       return undefined;
     }
     await this.ring.whenRecent();
-    return session.expiresAt > new Date() ? this.personOf(session) : undefined;
+    const person = this.personOf(session);
+    const ends = [
+      session.expiresAt,
+      ...(person?.proof.kind === 'issuer' ? [person.proof.endsAt] : []),
+    ];
+    return ends.every((end) => end > new Date()) ? person : undefined;
   }
 
   /** Throws AuthRefusal for anything but a caller's active key. */
@@ -162,7 +167,6 @@ export class People {
     );
     if (!entry) return undefined;
     const endsAt = new Date(signedInAt.getTime() + entry.signIn.ttl);
-    if (endsAt <= new Date()) return undefined;
     const claims = parseJsonObject(session.claims ?? '') ?? {};
     const proof = { kind: 'issuer', issuer: entry.issuer, claims, endsAt } as const;
     const plans = plansIn(claims, entry);

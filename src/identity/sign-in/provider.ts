@@ -9,7 +9,7 @@ import type * as OpenId from 'openid-client';
 import type { SignInFailure } from '../../contract/console/sign-in.js';
 import { ClientSecret } from '../../platform/http/client-secret.js';
 import type { SmallRequest } from '../../platform/http/client.js';
-import type { JsonObject } from '../../platform/json/json.js';
+import { parseJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { CLOCK_SKEW_SECONDS, scopesIn } from '../tokens/claims.js';
 import { IssuerClient, issuerDeadline, IssuerError, urlForLog } from '../issuers/issuer-client.js';
 import { discover } from '../issuers/issuer-metadata.js';
@@ -158,9 +158,15 @@ export class IdentityProvider<Person> {
     return this.rules.personIn({ sub, claims, granted: [...stated, ...scopesIn(access ?? {})] });
   }
 
+  /** openid-client's own reader is not used, because it rounds long numeric ids. */
   private async userInfo(accessToken: string, sub: string): Promise<JsonObject> {
     const { openId, configuration } = await this.connection();
-    return openId.fetchUserInfo(configuration, accessToken, sub);
+    const url = new URL(configuration.serverMetadata().userinfo_endpoint!);
+    const reply = await openId.fetchProtectedResource(configuration, accessToken, url, 'GET');
+    const text = await reply.text();
+    const claims = parseJsonObject(text) ?? parseJwt(text)?.claims;
+    if (reply.ok && claims?.sub === sub) return claims;
+    throw new Error(`UserInfo answered HTTP ${reply.status}, without the ID token's "sub"`);
   }
 
   private connection(): Promise<Discovered> {
