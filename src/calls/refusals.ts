@@ -1,9 +1,10 @@
 import { DEFAULT_UNIT, formatAmount } from '../contract/amounts.js';
-import { TOTAL, type Limit } from '../contract/limits.js';
+import { isMonthlyTotal, TOTAL, type Limit } from '../contract/limits.js';
 import type { CallerUsage } from '../metering/limits/caller-usage.js';
 import type { Claim } from '../metering/limits/gauges.js';
 import {
   bindingLimit,
+  isOutOfReach,
   rateHeaders,
   type LimitUse,
   type Obstacle,
@@ -45,7 +46,15 @@ function allowance(pool: string, limit: Limit): string {
   return pool === TOTAL ? `the plan allows ${what} in total` : `the pool "${pool}" allows ${what}`;
 }
 
-/** The refusal for a skill whose highest price exceeds a whole budget, so no wait can help. */
+function aboveBudget(caller: Refused, pool: string, budget: Limit, hold: number): GatewayError {
+  const most = `one call of this skill may cost ${formatAmount(hold)}`;
+  return needsUpgrade(caller, `${allowance(pool, budget)}, and ${most}`);
+}
+
+/**
+ * The refusal for a skill whose highest price exceeds a whole budget, so no wait can help. The
+ * ledger judges the monthly total, since only it knows the account's credits.
+ */
 export function unaffordable(
   caller: Refused,
   pool: string,
@@ -54,13 +63,31 @@ export function unaffordable(
   const { entitlement } = caller;
   const isTooLow = ({ unit, amount }: Limit): boolean => unit === 'cost' && amount < hold;
   const ofPool = entitlement.limitsOf(pool)?.find(isTooLow);
-  const limit = ofPool ?? entitlement.totalLimits.find(isTooLow);
-  if (!limit) return undefined;
-  const most = `one call of this skill may cost ${formatAmount(hold)}`;
-  return needsUpgrade(caller, `${allowance(ofPool ? pool : TOTAL, limit)}, and ${most}`);
+  const limit = ofPool ?? entitlement.totalLimits.find((total) => isTooLow(total) && !isMonthlyTotal(TOTAL, total));
+  return limit && aboveBudget(caller, ofPool ? pool : TOTAL, limit, hold);
 }
 
-function explain({ pool, limit, used, held, isRunningCalls }: Obstacle, hold = 0): string {
+/** The refusal for a call that the ledger found to be above the whole monthly total. */
+export function aboveMonthlyTotal(caller: Refused, hold = 0): GatewayError {
+  const budget = caller.entitlement.totalLimits.find((limit) => isMonthlyTotal(TOTAL, limit));
+  return aboveBudget(caller, TOTAL, budget!, hold);
+}
+
+function explainCredits(obstacle: Obstacle, hold: number): string {
+  const { limit, used, held, credits: { balance, free } = { balance: 0, free: 0 } } = obstacle;
+  const funds = limit.amount === 0 ? 'the plan is prepaid' : `${allowance(TOTAL, limit)}, plus credits`;
+  const left = `${formatAmount(Math.max(0, limit.amount - used) + free)} ${limit.unitName} is left`;
+  const price = `this call may cost ${formatAmount(hold)}`;
+  if (obstacle.isRunningCalls) {
+    return `${funds}; ${left} while running calls hold ${formatAmount(held + balance - free)}, and ${price}`;
+  }
+  const orWait = isOutOfReach(obstacle, hold) ? '' : ', or wait for the next month';
+  return `${funds}; ${left}, and ${price}; add credits${orWait}`;
+}
+
+function explain(obstacle: Obstacle, hold = 0): string {
+  const { pool, limit, used, held, credits, isRunningCalls } = obstacle;
+  if (credits || limit.amount === 0) return explainCredits(obstacle, hold);
   const allowed = allowance(pool, limit);
   if (limit.window === 'concurrent') return `${allowed}; none is left until a running call ends`;
   if (limit.unit === 'calls') return allowed;

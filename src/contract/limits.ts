@@ -142,15 +142,13 @@ function parseCount(written: string, got: string): number {
   return Number(written);
 }
 
-function parseBudget(written: string, got: string): number {
+function parseBudget(written: string): number {
   if (/^unlimited$/i.test(written)) return Infinity;
   try {
-    const amount = parseAmount(written);
-    if (amount > 0) return amount;
+    return parseAmount(written);
   } catch (error) {
     throw error instanceof AmountError ? new LimitError(error.message) : error;
   }
-  throw new LimitError(`expected a budget above 0; ${got}`);
 }
 
 function parseLimit(written: string): Limit[] {
@@ -185,7 +183,7 @@ function parseLimit(written: string): Limit[] {
     checkSpelling(text, got);
     throw new LimitError(`expected a budget per day or month, not per ${window}; ${got}`);
   }
-  return [{ scope, unit: 'cost', window, amount: parseBudget(amount, got), unitName }];
+  return [{ scope, unit: 'cost', window, amount: parseBudget(amount), unitName }];
 }
 
 function describeKind({ scope, unit, window }: LimitKind): string {
@@ -223,6 +221,10 @@ export function limitsFor(pool: string, unitName: string, limits: Limits): Limit
       if (limit.liftsAll) return [];
       const why = `${TOTAL} holds the limits across all pools, and is not a pool's name`;
       throw new LimitError(`expected a day, month or concurrent limit, since ${why}; ${got}`);
+    }
+    if (limit.amount === 0 && !isMonthlyTotal(pool, limit)) {
+      const exception = `only ${TOTAL} may have 0 per month, which makes a plan prepaid`;
+      throw new LimitError(`expected a budget above 0; ${got}; ${exception}`);
     }
     if (limit.unitName === undefined) return limit;
     if (isSameUnit(limit.unitName, unitName)) return { ...limit, unitName };

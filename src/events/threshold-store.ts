@@ -25,8 +25,8 @@ export const WAITING_THRESHOLDS: Intake = {
 interface ThresholdRow {
   account: string;
   subject: string;
-  pool: string;
-  period: 'day' | 'month';
+  pool: string | null;
+  period: 'day' | 'month' | 'credits';
   starts_on: Date;
   is_cost: boolean;
   amount: bigint;
@@ -36,7 +36,9 @@ interface ThresholdRow {
   reached_at: Date;
 }
 
-function thresholdView(row: ThresholdRow, unitName: string) {
+/** The limit that was reached, and when it resets. Credits never do. */
+function limitOf(row: ThresholdRow, unitName: string) {
+  if (row.period === 'credits') return { limit: 'credits', resetsAt: null };
   const limit: Limit = {
     scope: row.subject === '' ? 'account' : 'member',
     unit: row.is_cost ? 'cost' : 'calls',
@@ -45,15 +47,20 @@ function thresholdView(row: ThresholdRow, unitName: string) {
     unitName,
   };
   const { end } = periodAround(row.period, row.starts_on.getTime(), row.renews_on);
+  return { limit: formatLimit(limit), resetsAt: new Date(end).toISOString() };
+}
+
+function thresholdView(row: ThresholdRow, unitName: string) {
+  const { limit, resetsAt } = limitOf(row, unitName);
   return {
     at: row.reached_at.toISOString(),
     account: fromStored(row.account),
     subject: fromStored(row.subject) || null,
     pool: row.pool || TOTAL,
-    limit: formatLimit(limit),
-    used: formatUse(limit, row.used),
+    limit,
+    used: formatUse({ unit: row.is_cost ? 'cost' : 'calls' }, row.used),
     percent: row.percent,
-    resetsAt: new Date(end).toISOString(),
+    resetsAt,
   };
 }
 

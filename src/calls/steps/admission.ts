@@ -13,7 +13,7 @@ import type { Call, Caller, RunCommand, Target } from '../call.js';
 import { DEADLINE_MARGIN_MS } from '../deadlines.js';
 import { holdFor, isElicitation } from '../elicitation/rounds.js';
 import { LostAdmissions } from './lost-admissions.js';
-import { rateLimited } from '../refusals.js';
+import { aboveMonthlyTotal, rateLimited } from '../refusals.js';
 import { retryKeysOf } from '../retry-key.js';
 import type { Verdict } from './checks.js';
 import { Retries } from './retries.js';
@@ -87,6 +87,8 @@ export class Admission {
     }
     if (!isRefusal(decision.verdict)) return decision;
     this.report.refused(call, decision.verdict);
-    throw verdict?.error ?? (await rateLimited(this.usage, caller, attempt, decision.uses));
+    if (verdict) throw verdict.error;
+    if (decision.verdict === 'plan_required') throw aboveMonthlyTotal(caller, attempt.hold);
+    throw await rateLimited(this.usage, caller, attempt, decision.uses);
   }
 }

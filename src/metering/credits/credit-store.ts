@@ -49,9 +49,10 @@ export class AccountCredits {
   }
 
   async balance(): Promise<Balance> {
-    const [found] = await this.db.$queryRaw<Balance[]>`
-      SELECT * FROM ${this.schema}.credit_balance(${toStored(this.account)}, ${time(this.now)})`;
-    return found ?? { balance: 0n, held: 0n };
+    const [found] = await this.db.$queryRaw<[Balance]>`
+      SELECT level[2] AS balance, level[2] - level[1] AS held
+      FROM ${this.schema}.credit_level(${toStored(this.account)}, ${time(this.now)}) level`;
+    return found;
   }
 
   async countLive(): Promise<number> {

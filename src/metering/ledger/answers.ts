@@ -55,10 +55,16 @@ export function settled(endedAt: number, cost: number | bigint | null): Settled 
 
 /** Counts an admitted call in the gauges' levels, as SQL's `raise_levels` did. */
 function raise(levels: Level[], gauges: Gauges, attempt: Attempt): void {
+  const hasCredits = (place: number): boolean => levels[place - 1]![2] !== null;
+  const own = gauges.limiting(attempt).find(hasCredits);
+  const room = own ? gauges.all[own - 1]!.limit.amount - levels[own - 1]![0] : Infinity;
+  const creditHold = Math.max(0, (attempt.hold ?? 0) - Math.max(0, room));
   for (const place of gauges.covering(attempt)) {
     const [level, { limit }] = [levels[place - 1]!, gauges.all[place - 1]!];
-    level[0] += weightOf(attempt, limit);
-    if (limit.unit === 'cost') level[1]! += weightOf(attempt, limit);
+    const weight = weightOf(attempt, limit) - (hasCredits(place) ? creditHold : 0);
+    level[0] += weight;
+    if (limit.unit === 'cost') level[1]! += weight;
+    if (hasCredits(place)) level[2]! -= creditHold;
   }
 }
 

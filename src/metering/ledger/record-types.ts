@@ -1,5 +1,5 @@
 // The records that the functions in sql/ receive. Their SQL types are generated from these lists.
-import { ROLLING_WINDOW_MS, type Limit } from '../../contract/limits.js';
+import { isMonthlyTotal, ROLLING_WINDOW_MS, TOTAL, type Limit } from '../../contract/limits.js';
 import { C_TEXT, RecordType } from '../../platform/database/record-array.js';
 import { toStored } from '../../platform/database/stored-text.js';
 import { rememberingLast } from '../../platform/memo.js';
@@ -27,6 +27,7 @@ const GAUGE = new RecordType<Gauge>('gauge', {
   renews_on: ['int4', ({ renewsOn }) => renewsOn],
   is_cost: ['bool', ({ limit }) => limit.unit === 'cost'],
   amount: ['int8', ({ limit }) => finiteAmount(limit)],
+  takes_credits: ['bool', ({ pool, limit }) => isMonthlyTotal(pool ?? TOTAL, limit)],
 });
 
 export const ATTEMPT = new RecordType<Attempt, Gauges>('attempt', {

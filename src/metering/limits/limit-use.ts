@@ -1,9 +1,11 @@
-import { isRolling, ROLLING_WINDOW_MS, TOTAL, type Limit } from '../../contract/limits.js';
+import { isMonthlyTotal, isRolling, ROLLING_WINDOW_MS, TOTAL, type Limit } from '../../contract/limits.js';
 import { periodAround } from '../../contract/periods.js';
 import { isOnMeter, weightOf, type Claim } from './gauges.js';
 
 /** Nobody knows when a running call will end, so this wait is only a hint. */
 const RUNNING_CALLS_WAIT_MS = 1000;
+/** Nor when credits will be added. */
+const CREDITS_WAIT_MS = 60_000;
 
 export interface LimitUse {
   /** `until` is the end of the override that sets the limit. */
@@ -14,6 +16,11 @@ export interface LimitUse {
   used: number;
   /** How much of a cost is held. */
   held: number;
+  /**
+   * For the monthly `total` budget of an account that has had credits: their balance, and the part
+   * of it that no running call holds. `used` and `held` leave out what credits pay or hold.
+   */
+  credits?: { balance: number; free: number };
   /** The window's length; for a month, this month's; for `concurrent`, 0. */
   lengthMs: number;
   /** Until a slot frees or the period ends. For a limit that is exceeded, until a call would pass. */
@@ -24,7 +31,7 @@ export interface LimitUse {
  * A limit's use, as sql/ gives it. The detail of a rolling window is the time of the call that must
  * leave it to free a slot, and that of a cost is how much of it is held.
  */
-export type Level = [used: number, detail: number | null];
+export type Level = [used: number, detail: number | null, freeCredits?: number | null, credits?: number | null];
 
 /** What the SQL function `pool_use` found, with times in milliseconds. */
 export interface Reading {
@@ -45,10 +52,11 @@ export function limitUses(claim: Claim, reading: Reading, gauged: Level[]): Limi
 
   function useOf(pool: string, limit: Limit): LimitUse {
     const isMetered = pool !== TOTAL && isOnMeter(claim, limit);
-    const [level, detail] = isMetered ? metered![nextMetered++]! : gauged[nextGauged++]!;
+    const [level, detail, free, balance] = isMetered ? metered![nextMetered++]! : gauged[nextGauged++]!;
     const used = isMetered ? level + added : level;
     const held = limit.unit === 'cost' ? detail! : 0;
-    const use = { limit, pool, used, held, lengthMs: 0, freesInMs: 0 };
+    const use: LimitUse = { limit, pool, used, held, lengthMs: 0, freesInMs: 0 };
+    if (typeof balance === 'number') use.credits = { balance, free: free! };
     const { window } = limit;
     if (window === 'concurrent') {
       if (used > 0) use.freesInMs = RUNNING_CALLS_WAIT_MS;
@@ -75,14 +83,22 @@ export interface Obstacle extends LimitUse {
   waitMs: number;
 }
 
+/** Whether a call with this hold would not fit in the budget and its credits even in a new period. */
+export function isOutOfReach({ limit, credits }: LimitUse, hold = 0): boolean {
+  return limit.unit === 'cost' && hold > limit.amount + (credits?.balance ?? 0);
+}
+
 /** Of the limits that a call with this hold does not fit, the one that it must wait longest for. */
 export function bindingLimit(uses: LimitUse[], hold?: number): Obstacle | undefined {
   const obstacles = uses.flatMap((use): Obstacle[] => {
-    const { limit, used, held, freesInMs } = use;
-    const room = limit.amount - weightOf({ hold }, limit);
-    if (used <= room) return [];
-    const isRunningCalls = limit.window === 'concurrent' || used - held <= room;
-    const waitMs = isRunningCalls ? RUNNING_CALLS_WAIT_MS : freesInMs;
+    const { limit, pool, used, held, credits, freesInMs } = use;
+    const fits = (taken: number, extra = 0): boolean =>
+      weightOf({ hold }, limit) <= Math.max(0, limit.amount - taken) + extra;
+    if (fits(used, credits?.free)) return [];
+    const isRunningCalls = limit.window === 'concurrent' || fits(used - held, credits?.balance);
+    const needsCredits = isMonthlyTotal(pool, limit) && isOutOfReach(use, hold);
+    const laterMs = needsCredits ? CREDITS_WAIT_MS : freesInMs;
+    const waitMs = isRunningCalls ? RUNNING_CALLS_WAIT_MS : laterMs;
     return [{ isRunningCalls, waitMs, ...use }];
   });
   return obstacles.sort((one, other) => other.waitMs - one.waitMs)[0];

@@ -4,7 +4,7 @@
 import { TOTAL, type Limit } from '../../contract/limits.js';
 import { appliesTo, type Claim } from './gauges.js';
 import type { LedgerStore } from '../ledger/ledger-store.js';
-import { bindingLimit } from './limit-use.js';
+import { bindingLimit, isOutOfReach } from './limit-use.js';
 import { isFiniteLimit, type Terms } from '../policy/policy.js';
 
 export type Waiter = Omit<Claim, 'limits' | 'totalLimits'>;
@@ -20,9 +20,9 @@ async function waitUnder(ledger: UseReader, terms: Terms, waiter: Waiter, counts
     const limits = (terms.limitsOf(name) ?? []).filter(
       (limit) => isFiniteLimit(limit) && appliesTo(hold, limit) && counts(limit, name),
     );
-    if (limits.some(({ unit, amount }) => unit === 'cost' && amount < hold!)) return Infinity;
     uses.push(...(await ledger.useOf(waiter, name, limits)));
   }
+  if (uses.some((use) => isOutOfReach(use, hold))) return Infinity;
   return bindingLimit(uses, hold)?.waitMs ?? 0;
 }
 

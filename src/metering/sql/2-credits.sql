@@ -1,4 +1,4 @@
--- Holding credits. They add to one gauge, the account's monthly `total` budget.
+-- Holding credits. They add to the gauge that `takes_credits`: the monthly `total` budget.
 -- - The part of a call's hold that does not fit in that budget is its `credit_hold`.
 -- - A call may be paid from any credits that had not ended at its `credits_at`.
 -- - For every time, the credit holds taken since then fit in the credits that end after it. So
@@ -7,11 +7,6 @@
 
 -- How an admitted call will be paid for. The fields are columns of running_calls.
 CREATE TYPE versioned.funding AS (credit_hold bigint, budget bigint, budget_from date, budget_to date);
-
-CREATE FUNCTION versioned.is_monthly_total(g versioned.gauge) RETURNS boolean
-LANGUAGE sql IMMUTABLE AS $$
-  SELECT g.is_cost AND g.pool IS NULL AND g.subject = '' AND g.period = 'month'
-$$;
 
 -- How much of the running calls' credit holds cannot be paid from credits that have ended.
 CREATE FUNCTION versioned.held_beyond_ended(of_account text, clock timestamptz) RETURNS numeric
@@ -27,18 +22,54 @@ BEGIN
     ) steps (at, amount)) sums);
 END $$;
 
--- What is left of the credits that have not ended, and how much of that running calls hold. There
--- is no row if the account has never had credits.
-CREATE FUNCTION versioned.credit_balance(of_account text, clock timestamptz)
-RETURNS TABLE (balance bigint, held bigint) LANGUAGE sql STABLE AS $$
-  SELECT least(coalesce(unspent.balance, 0), 9007199254740992)::bigint,
-         CASE WHEN unspent.has_ended THEN versioned.held_beyond_ended(of_account, clock)
-              ELSE coalesce(running.held, 0) END::bigint
-  FROM (SELECT account FROM credits WHERE account = of_account LIMIT 1) owner,
-  LATERAL (SELECT sum(credit_hold) AS held, min(credits_at) AS since FROM running_calls
-           WHERE account = owner.account AND credit_hold > 0 AND deadline > clock) running,
-  LATERAL (SELECT sum(remaining) FILTER (WHERE ends_at > clock) AS balance,
-                  bool_or(ends_at <= clock) AS has_ended
-           FROM credits WHERE account = owner.account AND NOT is_spent
-             AND ends_at > least(running.since, clock)) unspent
-$$;
+-- [free, balance]: the balance is what is left of the credits that have not ended, and the free part
+-- of it is what no running call holds.
+CREATE FUNCTION versioned.credit_level(of_account text, clock timestamptz) RETURNS bigint[]
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN (
+    SELECT ARRAY[balance - CASE WHEN has_ended THEN versioned.held_beyond_ended(of_account, clock)
+                                ELSE held END, balance]
+    FROM (SELECT coalesce(sum(credit_hold), 0) AS held, min(credits_at) AS since FROM running_calls
+          WHERE account = of_account AND credit_hold > 0 AND deadline > clock) running,
+    LATERAL (SELECT coalesce(sum(remaining) FILTER (WHERE ends_at > clock), 0) AS balance,
+                    bool_or(ends_at <= clock) AS has_ended
+             FROM credits WHERE account = of_account AND NOT is_spent
+               AND ends_at > least(running.since, clock)) unspent);
+END $$;
+
+-- Null unless the attempt must fit a monthly `total` budget, and its account has had credits.
+CREATE FUNCTION versioned.funding_of(
+  a versioned.attempt, gauges versioned.gauge[], levels bigint[], clock timestamptz
+) RETURNS versioned.funding LANGUAGE plpgsql STABLE AS $$
+DECLARE
+  place integer;
+  g versioned.gauge;
+  first_day date;
+BEGIN
+  FOREACH place IN ARRAY a.limited_by::integer[] LOOP
+    CONTINUE WHEN levels[place][3] IS NULL;
+    g := gauges[place];
+    first_day := versioned.period_start(g, utc_day(clock), date_trunc('month', utc_day(clock)::timestamp));
+    RETURN ROW(
+      greatest(0, a.hold - greatest(0, g.amount - levels[place][1])), g.amount, first_day,
+      versioned.day_of_month(date_trunc('month', first_day::timestamp) + INTERVAL '1 month', g.renews_on));
+  END LOOP;
+  RETURN NULL;
+END $$;
+
+-- Why an attempt does not fit. If its price is above a whole monthly budget, no wait can help, unless
+-- the plan is prepaid or the account buys credits. calls/refusals.ts checks the other budgets.
+CREATE FUNCTION versioned.refusal_of(a versioned.attempt, gauges versioned.gauge[], levels bigint[])
+RETURNS text LANGUAGE plpgsql IMMUTABLE AS $$
+DECLARE
+  place integer;
+BEGIN
+  FOREACH place IN ARRAY a.limited_by::integer[] LOOP
+    IF gauges[place].takes_credits AND levels[place][3] IS NULL
+       AND gauges[place].amount BETWEEN 1 AND a.hold - 1 THEN
+      RETURN 'plan_required';
+    END IF;
+  END LOOP;
+  RETURN 'rate_limited';
+END $$;

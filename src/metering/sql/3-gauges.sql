@@ -27,10 +27,13 @@ RETURNS boolean LANGUAGE sql IMMUTABLE AS $$
      AND (g.subject = '' OR subject = g.subject)
 $$;
 
--- Each gauge's level, [used, detail]. A cost's detail is how much of it is held, and a rolling
--- window's is the time of the call that must leave it. `has_lapsed`: an overdue hold was left out.
+-- Each gauge's level, [used, detail, free credits, all credits]. A cost's detail is how much of it
+-- is held, and a rolling window's is the time of the call that must leave it. A gauge that takes
+-- credits leaves out what they pay or hold, and only it has the last two, if the account has had any.
+-- `has_lapsed`: an overdue hold was left out.
 CREATE FUNCTION versioned.read_gauges(
-  gauges versioned.gauge[], clock timestamptz, OUT uses bigint[], OUT has_lapsed boolean
+  gauges versioned.gauge[], clock timestamptz,
+  OUT uses bigint[], OUT has_lapsed boolean, OUT has_credits boolean
 ) LANGUAGE plpgsql STABLE AS $$
 DECLARE
   today date := utc_day(clock);
@@ -47,20 +50,26 @@ BEGIN
     -- An account's rows count its running calls too, and its meters have the latest day's.
     ELSE ARRAY[ended.calls + (SELECT coalesce(sum(day_count), 0)::bigint FROM meters
                               WHERE versioned.covers(g, account, pool, '') AND day >= since), NULL]
-    END), bool_or((g).is_cost AND running.has_lapsed)
-  INTO uses, has_lapsed
-  FROM (SELECT g, versioned.period_start(g, today, this_month) AS since
+    END || coalesce(credit_level, '{NULL, NULL}')),
+    bool_or((g).is_cost AND running.has_lapsed), bool_or(credit_level IS NOT NULL)
+  INTO uses, has_lapsed, has_credits
+  FROM (SELECT g, versioned.period_start(g, today, this_month) AS since,
+               CASE WHEN g.takes_credits AND EXISTS (SELECT FROM credits WHERE account = g.account OFFSET 0)
+                    THEN versioned.credit_level(g.account, clock) END AS credit_level
         FROM unnest(gauges) g OFFSET 0) periods,
   LATERAL (
     SELECT count(*) FILTER (WHERE deadline > clock AND NOT is_later_round) AS live,
            count(*) FILTER (WHERE day >= since AND NOT is_later_round) AS calls,
-           coalesce(sum(hold) FILTER (WHERE deadline > clock AND day >= since), 0) AS held,
+           coalesce(sum(hold - credit_hold * (g).takes_credits::integer)
+                      FILTER (WHERE deadline > clock AND day >= since), 0) AS held,
            bool_or(deadline <= clock AND hold > 0) AS has_lapsed
     FROM running_calls
     WHERE (g).rolling_ms IS NULL AND versioned.covers(g, account, pool, subject)
   ) running,
   LATERAL (
-    SELECT coalesce(sum(calls), 0)::bigint AS calls, coalesce(sum(cost), 0) AS cost FROM usage_days
+    SELECT coalesce(sum(calls), 0)::bigint AS calls,
+           coalesce(sum(CASE WHEN (g).takes_credits THEN cost - credited ELSE cost END), 0) AS cost
+    FROM usage_days
     WHERE subject = (g).subject AND day >= since AND versioned.covers(g, account, pool, subject)
   ) ended;
 END $$;
@@ -74,7 +83,7 @@ DECLARE
 BEGIN
   FOREACH g IN ARRAY gauges LOOP
     CONTINUE WHEN NOT g.is_cost OR g.account = ANY (busy);
-    UPDATE running_calls SET hold = 0
+    UPDATE running_calls SET hold = 0, credit_hold = 0
     WHERE versioned.covers(g, account, pool, subject) AND deadline <= clock AND hold > 0;
   END LOOP;
 END $$;
@@ -83,7 +92,7 @@ END $$;
 -- member_calls are still behind: their attempts get no answer, and are sent again.
 CREATE FUNCTION versioned.refresh_gauges(
   gauges versioned.gauge[], busy text[], clock timestamptz,
-  OUT levels bigint[], OUT skipped text[], OUT clock_step_ms float8
+  OUT levels bigint[], OUT has_credits boolean, OUT skipped text[], OUT clock_step_ms float8
 ) LANGUAGE plpgsql AS $$
 DECLARE
   reading record;
@@ -101,6 +110,7 @@ BEGIN
     PERFORM versioned.release_lapsed_holds(gauges, skipped, clock);
   END IF;
   levels := reading.uses;
+  has_credits := reading.has_credits;
 END $$;
 
 CREATE FUNCTION versioned.fits_gauges(a versioned.attempt, gauges versioned.gauge[], levels bigint[])
@@ -109,8 +119,8 @@ DECLARE
   place integer;
 BEGIN
   FOREACH place IN ARRAY a.limited_by::integer[] LOOP
-    IF levels[place][1] + (CASE WHEN gauges[place].is_cost THEN coalesce(a.hold, 0) ELSE 1 END)
-       > gauges[place].amount THEN
+    IF (CASE WHEN gauges[place].is_cost THEN a.hold ELSE 1 END)
+       > greatest(0, gauges[place].amount - levels[place][1]) + coalesce(levels[place][3], 0) THEN
       RETURN false;
     END IF;
   END LOOP;
@@ -119,7 +129,7 @@ END $$;
 
 -- Counts an admitted call in the levels.
 CREATE FUNCTION versioned.raise_levels(
-  a versioned.attempt, gauges versioned.gauge[], INOUT levels bigint[]
+  a versioned.attempt, credit_hold bigint, gauges versioned.gauge[], INOUT levels bigint[]
 ) LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
   place integer;
@@ -127,6 +137,10 @@ BEGIN
   FOREACH place IN ARRAY a.counts_in::integer[] LOOP
     IF NOT gauges[place].is_cost THEN
       levels[place][1] := levels[place][1] + 1;
+    ELSIF credit_hold > 0 AND gauges[place].takes_credits THEN
+      levels[place][1] := levels[place][1] + a.hold - credit_hold;
+      levels[place][2] := levels[place][2] + a.hold - credit_hold;
+      levels[place][3] := levels[place][3] - credit_hold;
     ELSIF a.hold IS NOT NULL THEN
       levels[place][1] := levels[place][1] + a.hold;
       levels[place][2] := levels[place][2] + a.hold;

@@ -56,12 +56,13 @@ END $$;
 -- meters were updated.
 CREATE FUNCTION versioned.record_admissions(
   attempts versioned.attempt[], numbers bigint[], stamps timestamptz[],
-  advances versioned.advance[], clock timestamptz, OUT advanced integer
+  fundings versioned.funding[], advances versioned.advance[], clock timestamptz, OUT advanced integer
 ) LANGUAGE plpgsql AS $$
 BEGIN
   WITH decided AS (
     SELECT a.*, numbers[ordinality] AS number, stamps[ordinality] AS at,
-           stamps[ordinality] + versioned.ms(lifetime_ms) AS deadline
+           stamps[ordinality] + versioned.ms(lifetime_ms) AS deadline,
+           fundings[ordinality] AS funding
     FROM unnest(attempts) WITH ORDINALITY a WHERE numbers[ordinality] IS NOT NULL
   ), new_calls AS (
     INSERT INTO calls (at, id, task_id, number, deadline, refused, hold,
@@ -71,10 +72,13 @@ BEGIN
     FROM decided
   ), new_running AS (
     INSERT INTO running_calls (id, at, deadline, lifetime_ms, account, subject, pool,
-                               day, hold, replica, has_task, tag, retry_key)
+                               day, hold, replica, has_task, tag, retry_key,
+                               credit_hold, credits_at, budget, budget_from, budget_to)
     SELECT id, at, deadline, lifetime_ms, account, subject, pool, utc_day(at), hold, replica,
            body IS NOT NULL OR task_id IS NOT NULL,
-           tag, CASE WHEN tag IS NOT NULL THEN retry_key END
+           tag, CASE WHEN tag IS NOT NULL THEN retry_key END,
+           coalesce((funding).credit_hold, 0), CASE WHEN (funding).credit_hold > 0 THEN clock END,
+           (funding).budget, (funding).budget_from, (funding).budget_to
     FROM decided
   ), new_keys AS (
     INSERT INTO retry_keys (key, call_id, call_at, deadline, account, subject)

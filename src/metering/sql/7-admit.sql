@@ -68,12 +68,13 @@ CREATE FUNCTION versioned.admit(
   unreached_outcomes text[], notes_thresholds boolean, clock timestamptz
 ) RETURNS versioned.decisions LANGUAGE plpgsql AS $$
 DECLARE
-  -- What the batch has decided so far. The four arrays after `answers` are indexed by slot.
+  -- What the batch has decided so far. The five arrays after `answers` are indexed by slot.
   answers versioned.answer[];
   refusals text[];
   numbers bigint[];
   stamps timestamptz[];
   new_keys uuid[];
+  fundings versioned.funding[];
   advances versioned.advance[] := '{}';
   has_long_work boolean := false;
   gauged record;
@@ -138,7 +139,8 @@ BEGIN
                                         stamps[array_position(new_keys, a.idempotency_key)]);
       ELSIF added >= g.room
             OR (levels IS NOT NULL AND NOT versioned.fits_gauges(attempts[a.slot], gauges, levels)) THEN
-        verdict := 'rate_limited';
+        verdict := CASE WHEN levels IS NULL THEN 'rate_limited'
+                        ELSE versioned.refusal_of(attempts[a.slot], gauges, levels) END;
         refusals[a.slot] := verdict;
       ELSIF (CASE WHEN a.is_later_turn
              THEN NOT versioned.take_turn(attempts[a.slot], g.stamp, clock - task_retention) END) THEN
@@ -153,7 +155,11 @@ BEGIN
           DELETE FROM retry_keys k WHERE k.account = g.account AND k.key = a.idempotency_key;
         END IF;
         IF levels IS NOT NULL THEN
-          levels := versioned.raise_levels(attempts[a.slot], gauges, levels);
+          IF gauged.has_credits THEN
+            fundings[a.slot] := versioned.funding_of(attempts[a.slot], gauges, levels, clock);
+          END IF;
+          levels := versioned.raise_levels(
+            attempts[a.slot], fundings[a.slot].credit_hold, gauges, levels);
         END IF;
         added := added + 1;
         numbers[a.slot] := g.last_number + added;
@@ -169,7 +175,7 @@ BEGIN
       ROW(meter_location, added, g.stamp, g.token_plan)::versioned.advance;
   END LOOP;
 
-  IF versioned.record_admissions(attempts, numbers, stamps, advances, clock)
+  IF versioned.record_admissions(attempts, numbers, stamps, fundings, advances, clock)
      < cardinality(advances) THEN
     RAISE 'a meter was changed without its account''s lock';
   END IF;

@@ -141,7 +141,8 @@ END $$;
 -- get an answer. The caller holds the lock of every account that is not `busy`, so no row's ctid
 -- changes between being found and being used.
 CREATE FUNCTION versioned.settle(
-  settlements versioned.settlement[], bodies text[], busy text[], clock timestamptz
+  settlements versioned.settlement[], bodies text[], payments versioned.payment[], busy text[],
+  clock timestamptz
 ) RETURNS versioned.ending[] LANGUAGE plpgsql AS $$
 DECLARE
   r record;
@@ -156,6 +157,7 @@ BEGIN
           -- No charge is above its hold, which is what keeps every budget.
           cost = CASE WHEN running.hold IS NOT NULL
                       THEN least(s.cost, running.hold) * s.is_billable::integer END,
+          credited = payments[s.ordinality].credited, paid_from = payments[s.ordinality].paid_from,
           cost_estimated = nullif(s.is_billable AND s.cost_estimated, false),
           -- A later round may add to its task's cost, but is never counted as a call.
           billable = s.is_billable AND NOT running.is_later_round,
@@ -175,24 +177,26 @@ BEGIN
                 s.context_id, found_call.is_erased, running.location, running.day,
                 running.has_task, running.tag, running.retry_key,
                 c.id, coalesce(c.task_id, c.id) AS task_id, c.at, c.number, c.account, c.subject,
-                c.skill, c.pool, c.plan, c.outcome, c.cost, c.duration_ms,
+                c.skill, c.pool, c.plan, c.outcome, c.cost, c.credited, c.duration_ms,
                 c.at + versioned.ms(c.duration_ms) AS ended_at
     ), no_longer_running AS (
       DELETE FROM running_calls WHERE ctid = ANY (ARRAY(SELECT location FROM ended))
     ), used AS (
-      INSERT INTO usage_days AS d (account, subject, day, pool, calls, cost)
-      SELECT account, subject, day, pool, sum(calls), coalesce(sum(cost), 0) FROM (
-        SELECT account, subject, day, pool, is_billable::integer AS calls, cost
+      INSERT INTO usage_days AS d (account, subject, day, pool, calls, cost, credited)
+      SELECT account, subject, day, pool, sum(calls), coalesce(sum(cost), 0), coalesce(sum(credited), 0)
+      FROM (
+        SELECT account, subject, day, pool, is_billable::integer AS calls, cost, credited
         FROM ended WHERE is_billable OR cost > 0
-        UNION ALL SELECT account, '', day, pool, 0, cost FROM ended WHERE cost > 0
+        UNION ALL SELECT account, '', day, pool, 0, cost, credited FROM ended WHERE cost > 0
       ) shares GROUP BY account, subject, day, pool
       ON CONFLICT (account, subject, day, pool) DO UPDATE SET
-        calls = d.calls + excluded.calls, cost = d.cost + excluded.cost
+        calls = d.calls + excluded.calls, cost = d.cost + excluded.cost,
+        credited = d.credited + excluded.credited
     ), pending AS (
       INSERT INTO pending_totals (day, count, cost, duration_ms, account, skill, pool, plan, outcome,
-                                  at, id, billable, unreached)
+                                  at, id, billable, unreached, credited)
       SELECT utc_day(at), 1, cost, duration_ms, account, skill, pool, plan, outcome,
-             at, id, is_billable, is_unreached
+             at, id, is_billable, is_unreached, credited
       FROM ended
     ), stored AS (
       INSERT INTO tasks (id, created_at, updated_at, sealed, account, subject, skill, state,

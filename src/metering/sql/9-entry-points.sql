@@ -34,6 +34,8 @@ AS $$
 DECLARE
   busy text[] := '{}';
   account text;
+  payers text[];
+  payments versioned.payment[];
   endings versioned.ending[] := '{}';
   decisions versioned.decisions;
   clock timestamptz;
@@ -48,7 +50,12 @@ BEGIN
 
   clock := coalesce(fixed_clock, date_trunc('milliseconds', clock_timestamp()));
   IF cardinality(settlements) > 0 THEN
-    endings := versioned.settle(settlements, bodies, busy, clock);
+    payers := ARRAY(SELECT owner FROM unnest(accounts) owner WHERE owner <> ALL (busy)
+                      AND EXISTS (SELECT FROM credits c WHERE c.account = owner OFFSET 0));
+    IF cardinality(payers) > 0 THEN
+      payments := versioned.pay_from_credits(settlements, payers, notes_thresholds, clock);
+    END IF;
+    endings := versioned.settle(settlements, bodies, payments, busy, clock);
     IF notes_thresholds THEN
       PERFORM versioned.reach_thresholds(settlements, busy, clock);
     END IF;
