@@ -63,7 +63,9 @@ export function unaffordable(
   const { entitlement } = caller;
   const isTooLow = ({ unit, amount }: Limit): boolean => unit === 'cost' && amount < hold;
   const ofPool = entitlement.limitsOf(pool)?.find(isTooLow);
-  const limit = ofPool ?? entitlement.totalLimits.find((total) => isTooLow(total) && !isMonthlyTotal(TOTAL, total));
+  const limit =
+    ofPool ??
+    entitlement.totalLimits.find((total) => isTooLow(total) && !isMonthlyTotal(TOTAL, total));
   return limit && aboveBudget(caller, ofPool ? pool : TOTAL, limit, hold);
 }
 
@@ -75,7 +77,8 @@ export function aboveMonthlyTotal(caller: Refused, hold = 0): GatewayError {
 
 function explainCredits(obstacle: Obstacle, hold: number): string {
   const { limit, used, held, credits: { balance, free } = { balance: 0, free: 0 } } = obstacle;
-  const funds = limit.amount === 0 ? 'the plan is prepaid' : `${allowance(TOTAL, limit)}, plus credits`;
+  const funds =
+    limit.amount === 0 ? 'the plan is prepaid' : `${allowance(TOTAL, limit)}, plus credits`;
   const left = `${formatAmount(Math.max(0, limit.amount - used) + free)} ${limit.unitName} is left`;
   const price = `this call may cost ${formatAmount(hold)}`;
   if (obstacle.isRunningCalls) {

@@ -24,8 +24,11 @@ export function isFull({
   used,
   limit,
   hold = '1',
-}: Pick<LimitUseView, 'used' | 'limit' | 'hold'>): boolean {
-  return limit !== null && hold !== '0' && exactly(used) + exactly(hold) > exactly(limit);
+  credits = '0',
+}: Pick<LimitUseView, 'used' | 'limit' | 'hold' | 'credits'>): boolean {
+  if (limit === null) return false;
+  const left = exactly(limit) - exactly(used);
+  return exactly(hold) > (left > 0n ? left : 0n) + exactly(credits);
 }
 
 /** Whether a call with this hold gets 403, because it could never fit in the budget. */
@@ -37,7 +40,8 @@ export function isTooSmall({ limit }: LimitUseView, hold: string): boolean {
 export function awaitsRunningCalls(use: LimitUseView): boolean {
   if (use.window === 'concurrent') return true;
   const charged = formatAmount(exactly(use.used) - exactly(use.held ?? 0));
-  return isFull(use) && !isFull({ ...use, used: charged });
+  const credits = formatAmount(exactly(use.credits ?? 0) + exactly(use.creditsHeld ?? 0));
+  return isFull(use) && !isFull({ ...use, used: charged, credits });
 }
 
 /** For drawing a bar: 1 is full, and an unlimited kind stays at 0. */

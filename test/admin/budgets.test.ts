@@ -74,6 +74,7 @@ describe("a caller's usage", () => {
     expect(body).toEqual({
       account: 'shared',
       plan: 'team',
+      credits: '0',
       limits: [
         { pool: 'default', limit: '100/hour', used: '1', resetsAt: expect.any(String) },
         { pool: 'default', limit: '3/hour per member', used: '0', resetsAt: null },

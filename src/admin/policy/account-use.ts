@@ -61,10 +61,13 @@ function weightsOf(
     UNION ALL ${running}`;
 }
 
-function useView({ limit, used, held, freesInMs }: LimitUse) {
+function useView({ limit, used, held, credits, freesInMs }: LimitUse) {
+  const creditsHeld = credits ? credits.balance - credits.free : 0;
   return {
     used: amountView(limit, used),
     ...(held > 0 && { held: formatAmount(held) }),
+    ...(credits && { credits: formatAmount(credits.free) }),
+    ...(creditsHeld > 0 && { creditsHeld: formatAmount(creditsHeld) }),
     freesInMs,
   };
 }

@@ -119,6 +119,7 @@ const limitUse = limitInForce.extend({
       'For the monthly `total` budget of an account that has had credits: those that no running ' +
         'call holds. `used` leaves out what credits pay.',
     ),
+  creditsHeld: amount.optional().describe('The credits that running calls hold, if any.'),
   skillsAbove: count
     .optional()
     .describe('For a budget: how many skills get 403 as their `max` is above it, if any.'),

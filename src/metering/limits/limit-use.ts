@@ -1,4 +1,10 @@
-import { isMonthlyTotal, isRolling, ROLLING_WINDOW_MS, TOTAL, type Limit } from '../../contract/limits.js';
+import {
+  isMonthlyTotal,
+  isRolling,
+  ROLLING_WINDOW_MS,
+  TOTAL,
+  type Limit,
+} from '../../contract/limits.js';
 import { periodAround } from '../../contract/periods.js';
 import { isOnMeter, weightOf, type Claim } from './gauges.js';
 
@@ -31,7 +37,12 @@ export interface LimitUse {
  * A limit's use, as sql/ gives it. The detail of a rolling window is the time of the call that must
  * leave it to free a slot, and that of a cost is how much of it is held.
  */
-export type Level = [used: number, detail: number | null, freeCredits?: number | null, credits?: number | null];
+export type Level = [
+  used: number,
+  detail: number | null,
+  freeCredits?: number | null,
+  credits?: number | null,
+];
 
 /** What the SQL function `pool_use` found, with times in milliseconds. */
 export interface Reading {
@@ -52,7 +63,9 @@ export function limitUses(claim: Claim, reading: Reading, gauged: Level[]): Limi
 
   function useOf(pool: string, limit: Limit): LimitUse {
     const isMetered = pool !== TOTAL && isOnMeter(claim, limit);
-    const [level, detail, free, balance] = isMetered ? metered![nextMetered++]! : gauged[nextGauged++]!;
+    const [level, detail, free, balance] = isMetered
+      ? metered![nextMetered++]!
+      : gauged[nextGauged++]!;
     const used = isMetered ? level + added : level;
     const held = limit.unit === 'cost' ? detail! : 0;
     const use: LimitUse = { limit, pool, used, held, lengthMs: 0, freesInMs: 0 };
@@ -92,8 +105,10 @@ export function isOutOfReach({ limit, credits }: LimitUse, hold = 0): boolean {
 export function bindingLimit(uses: LimitUse[], hold?: number): Obstacle | undefined {
   const obstacles = uses.flatMap((use): Obstacle[] => {
     const { limit, pool, used, held, credits, freesInMs } = use;
-    const fits = (taken: number, extra = 0): boolean =>
-      weightOf({ hold }, limit) <= Math.max(0, limit.amount - taken) + extra;
+    const fits = (taken: number, extra?: number): boolean => {
+      const left = limit.amount - taken;
+      return weightOf({ hold }, limit) <= (extra === undefined ? left : Math.max(0, left) + extra);
+    };
     if (fits(used, credits?.free)) return [];
     const isRunningCalls = limit.window === 'concurrent' || fits(used - held, credits?.balance);
     const needsCredits = isMonthlyTotal(pool, limit) && isOutOfReach(use, hold);

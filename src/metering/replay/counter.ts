@@ -1,6 +1,7 @@
 import { isRolling, type Limit } from '../../contract/limits.js';
 import { PERIOD_MS, periodAround } from '../../contract/periods.js';
 import { weightOf } from '../limits/gauges.js';
+import type { CreditStep } from './credit-history.js';
 
 /** What an admitted call takes of its limits. Amounts are in millionths. */
 export interface Spending {
@@ -23,10 +24,14 @@ export class Counter {
   /** What running calls will give back of `used`, and when, soonest last. */
   private refunds: { at: number; amount: number }[] = [];
   private periodEnd = 0;
+  /** The credits that this period may spend, in all. */
+  private credits = 0;
+  private nextStep = 0;
 
   constructor(
     readonly limit: Limit,
     private readonly renewsOn: number,
+    private readonly creditSteps: readonly CreditStep[] = [],
   ) {}
 
   refuses(call: Spending): boolean {
@@ -34,7 +39,7 @@ export class Counter {
     const weight = weightOf(call, limit);
     if (weight === 0) return false;
     this.advanceTo(call.at);
-    const room = limit.amount - this.used;
+    const room = limit.amount + this.credits - this.used;
     return weight > room || (room <= departures.length && departures.at(-room)! > call.at);
   }
 
@@ -61,11 +66,17 @@ export class Counter {
   }
 
   private advanceTo(at: number): void {
-    const { window } = this.limit;
+    const { window, amount } = this.limit;
     while ((this.refunds.at(-1)?.at ?? Infinity) <= at) this.used -= this.refunds.pop()!.amount;
-    if ((window !== 'day' && window !== 'month') || at < this.periodEnd) return;
-    this.periodEnd = periodAround(window, at, this.renewsOn).end;
-    this.used = 0;
-    this.refunds = [];
+    if ((window === 'day' || window === 'month') && at >= this.periodEnd) {
+      this.periodEnd = periodAround(window, at, this.renewsOn).end;
+      const charged = this.refunds.reduce((sum, refund) => sum - refund.amount, this.used);
+      this.credits = Math.max(0, this.credits - Math.max(0, charged - amount));
+      this.used = 0;
+      this.refunds = [];
+    }
+    while ((this.creditSteps[this.nextStep]?.[0] ?? Infinity) <= at) {
+      this.credits = Math.max(0, this.credits + this.creditSteps[this.nextStep++]![1]);
+    }
   }
 }

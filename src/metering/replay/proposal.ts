@@ -16,6 +16,7 @@ import {
   type Policy,
   type Terms,
 } from '../policy/policy.js';
+import type { CreditStep } from './credit-history.js';
 import { Pricing } from './pricing.js';
 import type { LimitsByPool } from './quota.js';
 import type { Sides, Treatment } from './simulation.js';
@@ -38,6 +39,8 @@ function finiteLimitsOf(terms: Terms): LimitsByPool {
 export class Proposal {
   /** The plan in each account's latest token. Fill it in before asking for the account's treatment. */
   readonly tokenPlans = new Map<string, string | null>();
+  /** Set it before the first call is played. */
+  credits = new Map<string, CreditStep[]>();
   private readonly now = Date.now();
   private readonly override?: Override;
   private readonly longestCallMs: number;
@@ -111,6 +114,7 @@ export class Proposal {
       proposed: finiteLimitsOf(proposed),
       plan: proposed.plan,
       renewsOn: settings?.renewsOn ?? 1,
+      credits: () => this.credits.get(account),
       overridden: own.some(({ until }) => isCurrent(until, now)),
       // The ledger says plan_required for a missing pool, for a hold above a limit, and for a
       // suspension, which no limit undoes. If the call's plan gives the pool, it was not the first.

@@ -1,6 +1,7 @@
-import { TOTAL, WINDOWS, type Limit, type Limits } from '../../contract/limits.js';
+import { isMonthlyTotal, TOTAL, WINDOWS, type Limit, type Limits } from '../../contract/limits.js';
 import type { ReplayResult } from '../../contract/schemas/index.js';
 import { Counter, type Spending } from './counter.js';
+import type { CreditStep } from './credit-history.js';
 import type { PastCall } from './past-calls.js';
 
 /** The finite limits of a pool or of `total`, or null if the account would lack the pool. */
@@ -24,6 +25,7 @@ export class Quota {
   constructor(
     private readonly limitsOf: LimitsByPool,
     private readonly renewsOn: number,
+    private readonly credits?: () => CreditStep[] | undefined,
   ) {}
 
   /** Counts a call without deciding it again. */
@@ -50,10 +52,12 @@ export class Quota {
   private listCounters(pool: string, subject: string): Counter[] {
     const { counters, lists } = this;
     const limits = [pool, TOTAL].flatMap((name) => this.limitsOf(name) ?? []);
+    const monthlyTotal = this.limitsOf(TOTAL)?.find((limit) => isMonthlyTotal(TOTAL, limit));
     const list = limits.map((limit) => {
       const holder = limit.scope === 'member' ? subject : '';
       const known = counters.get(limit)?.get(holder);
-      return known ?? put(counters, limit, holder, new Counter(limit, this.renewsOn));
+      const credits = limit === monthlyTotal ? this.credits?.() : undefined;
+      return known ?? put(counters, limit, holder, new Counter(limit, this.renewsOn, credits));
     });
     return put(
       lists,

@@ -2,7 +2,7 @@ import { Injectable } from '@nestjs/common';
 import { Catalog } from '../../catalog/catalog.js';
 import { poolsOf, requireNames } from '../../catalog/file/names.js';
 import { TOTAL } from '../../contract/limits.js';
-import { PERIOD_MS } from '../../contract/periods.js';
+import { PERIOD_MS, startOf } from '../../contract/periods.js';
 import { invalidField } from '../../contract/problem.js';
 import type { ReplayProgress, ReplayResult } from '../../contract/schemas/index.js';
 import { Database } from '../../platform/database/database.js';
@@ -11,6 +11,7 @@ import { LedgerSlicer, type CallFilter, type Slice } from '../ledger/slices.js';
 import { PolicyStore } from '../policy/policy-store.js';
 import { AccountStore } from '../policy/policy-tables.js';
 import { limitView, termsInForce } from '../policy/policy.js';
+import { creditHistory } from './credit-history.js';
 import { MissingQuantities } from './missing-quantities.js';
 import { PastCalls, type Detail } from './past-calls.js';
 import { Proposal, type Request } from './proposal.js';
@@ -123,6 +124,11 @@ export class Replayer {
       }
       slices.push(slice);
       yield { attempts: 0, fraction: (SURVEY_SHARE * (to - slice.from)) / (to - from) };
+    }
+    if (detail.hasTotals) {
+      const since = { account: filter.account, from: startOf('day', reach) };
+      proposal.credits = await creditHistory(this.database, since, signal);
+      if (proposal.credits.size > 0) reach = since.from;
     }
     const earlier = { ...allPools, from: reach, to: from };
     for await (const slice of this.slicer.slices(earlier, ROWS_PER_SLICE, signal))

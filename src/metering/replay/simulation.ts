@@ -4,6 +4,7 @@ import { PERIOD_MS } from '../../contract/periods.js';
 import type { ReplayResult } from '../../contract/schemas/index.js';
 import { harmOf, hasRefusals, type Tally } from '../../contract/verdicts.js';
 import type { Span } from '../ledger/slices.js';
+import type { CreditStep } from './credit-history.js';
 import type { PastCall } from './past-calls.js';
 import { spendingThen, type Pricing } from './pricing.js';
 import { Quota, type LimitsByPool, type Refusal } from './quota.js';
@@ -18,6 +19,7 @@ export interface Sides<Value> {
 export interface Treatment extends Sides<LimitsByPool> {
   plan: string | null;
   renewsOn: number;
+  credits: () => CreditStep[] | undefined;
   overridden: boolean;
   /** Whether an attempt that got plan_required would get it again, whatever its limits. */
   staysRefused(call: PastCall): boolean;
@@ -37,8 +39,8 @@ class AccountState {
     readonly account: string,
     readonly treatment: Treatment,
   ) {
-    this.today = new Quota(treatment.today, treatment.renewsOn);
-    this.proposed = new Quota(treatment.proposed, treatment.renewsOn);
+    this.today = new Quota(treatment.today, treatment.renewsOn, treatment.credits);
+    this.proposed = new Quota(treatment.proposed, treatment.renewsOn, treatment.credits);
   }
 }
 

@@ -119,8 +119,10 @@ DECLARE
   place integer;
 BEGIN
   FOREACH place IN ARRAY a.limited_by::integer[] LOOP
-    IF (CASE WHEN gauges[place].is_cost THEN a.hold ELSE 1 END)
-       > greatest(0, gauges[place].amount - levels[place][1]) + coalesce(levels[place][3], 0) THEN
+    -- Credits do not have to make up for a budget that was lowered below what had been spent.
+    IF levels[place][1] + (CASE WHEN gauges[place].is_cost THEN coalesce(a.hold, 0) ELSE 1 END)
+       > gauges[place].amount AND (a.hold <= levels[place][3]
+         + greatest(0, gauges[place].amount - levels[place][1])) IS NOT TRUE THEN
       RETURN false;
     END IF;
   END LOOP;
