@@ -9,6 +9,7 @@ import {
   type LimitUse,
   type Obstacle,
 } from '../metering/limits/limit-use.js';
+import { isGrantId } from '../identity/grants/grant.js';
 import { GatewayError } from '../platform/errors.js';
 import type { Caller } from './call.js';
 
@@ -34,8 +35,9 @@ export function planRequired(caller: Refused, pool?: string): GatewayError {
 }
 
 export function notCovered({ identity }: Refused, skillId: string): GatewayError {
-  const grant = identity.isForOneService ? "the token's audience" : 'the API key';
-  return new GatewayError('planRequired', `${grant} does not include the skill "${skillId}"`);
+  const other = identity.isForOneService ? "the token's audience" : 'the API key';
+  const credential = isGrantId(identity.credential) ? 'the grant' : other;
+  return new GatewayError('planRequired', `${credential} does not include the skill "${skillId}"`);
 }
 
 function allowance(pool: string, limit: Limit): string {

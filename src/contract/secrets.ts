@@ -5,6 +5,8 @@ const SECRET = new RegExp(
     /ost_[0-9A-Za-z]{40}[0-9a-f]{8}/,
     // A key, even an incomplete one, once it is long enough to give much of the secret away.
     /\bost_[0-9A-Za-z]{20,}/,
+    // A grant's access or refresh token.
+    /\bost[ar]_eyJ[\w.-]{20,}/,
     // A JWT.
     /(?<![\w-])eyJ[\w-]{10,}\.[\w-]+(\.[\w-]*)*/,
     // An opaque token can be recognised only by the word before it.

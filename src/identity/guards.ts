@@ -9,10 +9,18 @@ import { NameSet } from '../contract/patterns.js';
 import { GatewayError, temporarilyUnavailable } from '../platform/errors.js';
 import { AuthLog } from './auth-log.js';
 import { CallerTokens } from './tokens/caller-tokens.js';
+import { isGrantId } from './grants/grant.js';
 import type { Access, Identity } from './identity.js';
 import { IssuerError } from './issuers/issuer-client.js';
 import { gotExpected, AuthRefusal, show, type RefusalReason } from './refusal.js';
-import { A2A_PATH, MCP_PATH, resourceAt, servicePath, USAGE_PATH } from './resources.js';
+import {
+  A2A_PATH,
+  MCP_PATH,
+  resourceAt,
+  scopesToAskFor,
+  servicePath,
+  USAGE_PATH,
+} from './resources.js';
 
 type Middleware = (request: object, response: object, next: (error: Error) => void) => void;
 
@@ -95,7 +103,7 @@ const skillIdsByService = perSnapshot((snapshot) => {
 @Injectable()
 export class BearerGuard implements CanActivate {
   protected readonly door: 'a2a' | 'mcp' = 'a2a';
-  /** The endpoints whose tokens it accepts. The first is its own. */
+  /** The endpoints whose tokens it accepts. The first is its own, and the only one for a grant. */
   protected readonly paths: [string, ...string[]] = [A2A_PATH];
 
   constructor(
@@ -128,10 +136,11 @@ export class BearerGuard implements CanActivate {
     const { account, subject, client, credential, claims, isFromIssuer } = principal;
     let { skills } = principal;
     let isForOneService: true | undefined;
-    if (opens && !this.paths.some((path) => opens.includes(path))) {
+    if (opens && !this.isAmong(opens, credential)) {
       if (service === undefined || !opens.includes(servicePath(service))) return undefined;
       // As with a key that names its skills, this keeps other services' tasks and retries from it.
-      skills = skillIdsByService(current).get(service) ?? new NameSet([]);
+      // A grant's skills are within that service already.
+      skills ??= skillIdsByService(current).get(service) ?? new NameSet([]);
       isForOneService = true;
     }
     const claimedPlan = plans.find((plan) => current.plans.has(plan)) ?? null;
@@ -146,6 +155,11 @@ export class BearerGuard implements CanActivate {
       claimedPlan,
       isForOneService,
     };
+  }
+
+  private isAmong(opened: string[], credential: string | null): boolean {
+    if (opened.includes(this.paths[0])) return true;
+    return !isGrantId(credential) && this.paths.some((path) => opened.includes(path));
   }
 
   private admit(request: FastifyRequest, access: Access): true {
@@ -167,16 +181,16 @@ export class BearerGuard implements CanActivate {
     }
     if (!(error instanceof AuthRefusal)) throw error;
     this.log.refused(this.door, error);
-    const { auth } = this.catalog.current;
+    const { current } = this.catalog;
     const service = serviceOf(request);
     // No service has a longer name, and a proxy takes a very long header for a failed replica.
     const isName = service !== undefined && service.length <= MAX_NAME_LENGTH;
     const path = isName ? servicePath(service) : this.paths[0];
-    const resource = resourceAt(this.catalog.current, path);
+    const resource = resourceAt(current, path);
     throw unauthorized(error, {
       realm: 'ostiary',
-      resource_metadata: auth && resource.metadataUrl,
-      scope: (error.auth ?? auth?.[0])?.advertisedScopes.join(' '),
+      resource_metadata: current.auth || current.portal ? resource.metadataUrl : undefined,
+      scope: (error.auth?.advertisedScopes ?? scopesToAskFor(current)).join(' '),
     });
   }
 }

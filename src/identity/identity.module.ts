@@ -6,6 +6,9 @@ import { AuthLog } from './auth-log.js';
 import { CallerJwts } from './tokens/caller-jwts.js';
 import { JwksController } from './tokens/jwks.controller.js';
 import { CallerTokens } from './tokens/caller-tokens.js';
+import { AccessTokens } from './grants/access-tokens.js';
+import { Grants } from './grants/grants.js';
+import { Seals } from './grants/seals.js';
 import { BearerGuard, McpBearerGuard, UsageBearerGuard } from './guards.js';
 import { KeyRing } from './keys/key-ring.js';
 import { KeyUses } from './keys/key-uses.js';
@@ -19,7 +22,9 @@ const shared = [
   AuthLog,
   CallerJwts,
   CallerTokens,
+  Grants,
   KeyRing,
+  Seals,
   BearerGuard,
   McpBearerGuard,
   UsageBearerGuard,
@@ -31,7 +36,7 @@ const shared = [
 @Module({
   imports: [PlatformModule, CatalogModule],
   controllers: [JwksController, ResourceMetadataController],
-  providers: [...shared, KeyUses],
+  providers: [...shared, AccessTokens, KeyUses],
   exports: shared,
 })
 export class IdentityModule {}

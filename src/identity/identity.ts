@@ -17,9 +17,9 @@ import type { Owner } from '../tasks/task.js';
 /** Whom a verified token speaks for. */
 export interface Principal extends Owner {
   client: string | null;
-  /** The key's id, or the token's `jti`. */
+  /** The key's or the grant's id, or the token's `jti`. */
   credential: string | null;
-  /** The only skills that it may use, if it is a key that names some or a token for one service. */
+  /** The only skills that it may use, if its key, its grant or its token's audience narrows them. */
   skills?: NameSet;
   /** The claims of its token or grant that the configuration uses. A key has none. */
   claims?: Record<string, unknown>;

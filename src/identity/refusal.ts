@@ -11,6 +11,8 @@ const REASONS = {
   'malformed key': 'the API key is invalid: it is mistyped or cut short',
   'unknown API key': 'the API key is invalid: it was not made here, or ended long ago',
   paused: 'the API key is paused: sign in to the portal to resume it',
+  'unknown grant token': 'the token is invalid: it is not an access token that was issued here',
+  'grant ended': 'the grant has ended: sign in again',
   revoked: 'the token has been revoked',
   'wrong algorithm': 'the token is invalid: its signing algorithm is not accepted',
   'unknown key': 'the token is invalid: its signing key is unknown',

@@ -4,9 +4,11 @@ import { Catalog } from '../catalog/catalog.js';
 import type { JsonObject } from '../platform/json/json.js';
 import { Public } from '../platform/http/routes.js';
 import {
+  authorizationServers,
   ENDPOINT_PATHS,
   METADATA_PATH,
   resourceAt,
+  scopesToAskFor,
   SERVICE_PATH,
   type Resource,
 } from './resources.js';
@@ -40,14 +42,16 @@ export class ResourceMetadataController {
   }
 
   private describe(resource: Resource): JsonObject {
-    const { auth, name } = this.catalog.current;
-    if (!auth) throw new NotFoundException('This gateway uses local tokens, not an OAuth issuer.');
-    // Clients go to the first issuer, which would refuse another's scopes.
-    const scopes = auth[0]?.advertisedScopes ?? [];
+    const { current } = this.catalog;
+    const servers = authorizationServers(current);
+    if (servers.length === 0) {
+      throw new NotFoundException('This gateway uses local tokens, not an OAuth issuer.');
+    }
+    const scopes = scopesToAskFor(current);
     return {
       resource: resource.url,
-      resource_name: name,
-      authorization_servers: auth.map(({ issuer }) => issuer),
+      resource_name: current.name,
+      authorization_servers: servers,
       bearer_methods_supported: ['header'],
       ...(scopes.length > 0 && { scopes_supported: scopes }),
     };

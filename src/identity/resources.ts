@@ -1,3 +1,4 @@
+import { MAX_NAME_LENGTH } from '../catalog/file/values.js';
 import type { Snapshot } from '../catalog/snapshot.js';
 
 export const METADATA_PATH = '/.well-known/oauth-protected-resource';
@@ -17,6 +18,52 @@ export const servicePath = (service: string): string =>
 export function opensPath(paths: string[], path: string): boolean {
   return paths.includes(path) || (path.startsWith(`${MCP_PATH}/`) && paths.includes(MCP_PATH));
 }
+
+export const isAtOrBelow = (path: string, ancestor: string): boolean =>
+  path === ancestor || path.startsWith(`${ancestor}/`);
+
+/** The paths of the endpoints at and below a path. The empty path has them all. */
+export function endpointsAt(path: string): string[] {
+  const isService = SERVICE_PATH.exec(path)?.index === 0 && path.length <= 2 * MAX_NAME_LENGTH;
+  return isService ? [path] : ENDPOINT_PATHS.filter((endpoint) => isAtOrBelow(endpoint, path));
+}
+
+/** The path below `publicUrl` of a resource that a client names. Undefined if no endpoint is there. */
+export function resourcePathOf(resource: string, publicUrl: string): string | undefined {
+  const url = URL.parse(resource);
+  if (!url || resource.includes('#')) return undefined;
+  // Clients send the URL as their user typed it, perhaps with a last slash or `?tools=search`.
+  const bare = ({ origin, pathname }: URL): string => origin + pathname.replace(/\/$/, '');
+  const [named, base] = [bare(url), bare(new URL(publicUrl))];
+  const path = named.slice(base.length);
+  return isAtOrBelow(named, base) && endpointsAt(path).length > 0 ? path : undefined;
+}
+
+/** The routes of the gateway's own authorization server. */
+export const OAUTH_PATHS = {
+  metadata: '/.well-known/oauth-authorization-server',
+  authorize: '/oauth/authorize',
+  consent: '/oauth/consent',
+  token: '/oauth/token',
+  register: '/oauth/register',
+  revoke: '/oauth/revoke',
+} as const;
+
+/** Whether clients are sent to the gateway itself for a token, rather than to the first issuer. */
+export const isFirstIssuer = ({ portal, auth }: Snapshot): boolean =>
+  portal && (!auth || auth[0]?.signIn !== undefined);
+
+/** Where clients can get a token. Most try only the first. */
+export function authorizationServers(snapshot: Snapshot): string[] {
+  const { portal, publicUrl, auth = [] } = snapshot;
+  const issuers = auth.map(({ issuer }) => issuer);
+  if (!portal) return issuers;
+  return isFirstIssuer(snapshot) ? [publicUrl, ...issuers] : [...issuers, publicUrl];
+}
+
+/** The scopes to ask the first authorization server for. The gateway's own has none. */
+export const scopesToAskFor = (snapshot: Snapshot): string[] =>
+  isFirstIssuer(snapshot) ? [] : (snapshot.auth?.[0]?.advertisedScopes ?? []);
 
 /** A protected resource in the sense of RFC 9728. */
 export interface Resource {

@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { GRANT_PREFIX, MAX_IDLE_MS } from '../identity/grants/grant.js';
 import { DailyTotals } from '../metering/ledger/daily-totals.js';
 import { Database } from '../platform/database/database.js';
 import { sql, time } from '../platform/database/sql.js';
@@ -35,6 +36,27 @@ const oldSessions = (table: 'operator_sessions' | 'portal_sessions', now: number
   order: { expires_at: 'timestamptz' },
   range: sql`expires_at <= ${time(now)}`,
 });
+
+/** A grant stays for as long as its calls may. A revocation has to outlast only its access tokens. */
+function oldGrants(now: number, callsBefore: number): Sweep[] {
+  const [dayAgo, weekAgo] = [time(now - 24 * HOUR_MS), time(now - 7 * 24 * HOUR_MS)];
+  const idleBefore = time(callsBefore - MAX_IDLE_MS);
+  return [
+    {
+      table: 'grants',
+      order: { created_at: 'timestamptz', id: 'text' },
+      range: sql`created_at <= ${dayAgo}`,
+      condition: sql`(generation = 0 OR least(revoked_at, until) <= ${time(callsBefore)}
+        OR coalesce(last_used_at, created_at) <= ${idleBefore})`,
+    },
+    {
+      table: 'revoked_tokens',
+      order: { jti: 'text' },
+      range: sql`jti >= ${GRANT_PREFIX} AND starts_with(jti, ${GRANT_PREFIX})`,
+      condition: sql`revoked_at <= ${weekAgo}`,
+    },
+  ];
+}
 
 /** A running call stays, and so does one whose task remains. */
 const oldCalls = (before: number): Sweep => ({
@@ -82,6 +104,7 @@ export class Purge {
     for (const notes of oldMeterNotes(now)) await purge(notes);
     await purge(oldSessions('operator_sessions', now));
     await purge(oldSessions('portal_sessions', now));
+    for (const rows of oldGrants(now, now - retention.calls)) await purge(rows);
     const counts = {
       tasks: await purge(oldTasks(now - retention.tasks)),
       retry_keys: await purge(oldRetryKeys(now - retention.tasks)),

@@ -8,6 +8,7 @@ import { SignInModule } from '../api/admin/sign-in.controller.js';
 import { ApiModule } from '../api/api.module.js';
 import { McpModule } from '../api/mcp/mcp.controller.js';
 import { PortalModule } from '../api/portal/portal.module.js';
+import { OAuthModule } from '../api/oauth/oauth.module.js';
 import { DefaultErrorFilter } from '../api/problems.js';
 import { CallerUsageModule } from '../api/usage/usage.controller.js';
 import { CallsModule } from '../calls/calls.module.js';
@@ -31,6 +32,7 @@ import { ProbesController } from './probes.controller.js';
     ApiModule,
     A2aModule,
     McpModule,
+    OAuthModule,
     CallerUsageModule,
     PortalModule,
     AdminApiModule,

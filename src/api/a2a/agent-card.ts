@@ -12,6 +12,7 @@ import { A2A_PATH } from '../../identity/resources.js';
 import { Public } from '../../platform/http/routes.js';
 import { capabilitiesOf } from '../../upstreams/protocols.js';
 import type { A2aVersion } from '../../wire/a2a/shapes.js';
+import { schemesInV1, securityOf } from './card-security.js';
 
 const INPUT_SCHEMAS = 'urn:ostiary:input-schemas';
 const [TEXT, DATA, ANY_FILE] = ['text/plain', 'application/json', '*/*'];
@@ -48,22 +49,6 @@ function describeSkill(skill: SkillConfig) {
   };
 }
 
-/** Each scheme is written twice over: 0.3 reads the flat fields, and 1.0 the nested ones. */
-function securityOf({ auth }: Snapshot) {
-  const description = auth
-    ? `An OAuth access token from ${auth.map(({ issuer }) => issuer).join(' or ')}, or an API key.`
-    : "An API key or a token from this gateway's operator.";
-  const http = { scheme: 'bearer', description };
-  // One alternative for each different list of scopes.
-  const lists = auth?.map(({ advertisedScopes }) => advertisedScopes) ?? [[]];
-  const choices = [...new Map(lists.map((scopes) => [scopes.join(' '), scopes])).values()];
-  return {
-    securitySchemes: { bearer: { type: 'http', ...http, httpAuthSecurityScheme: http } },
-    security: choices.map((scopes) => ({ bearer: scopes })),
-    securityRequirements: choices.map((list) => ({ schemes: { bearer: { list } } })),
-  };
-}
-
 /** One card for clients of both versions, less its skills. It shows nothing of where they live. */
 function describeGateway(snapshot: Snapshot) {
   const { name, description } = snapshot;
@@ -97,8 +82,7 @@ function describeGateway(snapshot: Snapshot) {
 function describeGatewayInV1(snapshot: Snapshot) {
   const { url, protocolVersion, preferredTransport, ...rest } = describeGateway(snapshot);
   const { supportsAuthenticatedExtendedCard, security, securitySchemes, ...card } = rest;
-  const { httpAuthSecurityScheme } = securitySchemes.bearer;
-  return { ...card, securitySchemes: { bearer: { httpAuthSecurityScheme } } };
+  return { ...card, securitySchemes: schemesInV1(securitySchemes) };
 }
 
 // One copy of the bytes, however many clients are slow to read it.

@@ -87,9 +87,9 @@ export class GrantStore {
   }
 
   /** Starts the next generation of refresh tokens. */
-  async advance(id: string, rotations: Date[]): Promise<Grant> {
-    const data = { generation: { increment: 1 }, rotations, lastUsedAt: rotations[0] };
-    return grantOf(await this.db.grant.update({ where: { id }, data }));
+  async advance(id: string, generation: number, rotations: Date[]): Promise<void> {
+    const data = { generation, rotations, lastUsedAt: rotations[0] };
+    await this.db.grant.update({ where: { id }, data });
   }
 
   /** Every replica refuses its tokens within a second. Revoking twice changes nothing. */

@@ -21,6 +21,13 @@ export class ApiKeys {
     return isGood ? this.accessOf(key) : undefined;
   }
 
+  /** The access of this key or, if it has been rotated, of its latest successor, while that is valid. */
+  latestOf(id: string): Access | undefined {
+    let key = this.ring.byId(id);
+    while (key?.replacedBy) key = this.ring.byId(key.replacedBy);
+    return key && keyStatus(key, Date.now()) === 'active' ? this.accessOf(key) : undefined;
+  }
+
   async caller(token: string): Promise<Access> {
     const key = await this.activeKey(token);
     if (key.role !== null) throw new AuthRefusal('operator token', key.id);

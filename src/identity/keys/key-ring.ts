@@ -30,15 +30,37 @@ const REMEMBER_ENDED_MS = 7 * PERIOD_MS.day;
 
 export interface HeldKey extends Pick<
   StoredKey,
-  'id' | 'hash' | 'account' | 'subject' | 'plan' | 'role' | 'until' | 'revokedAt' | 'pausesAt'
+  | 'id'
+  | 'hash'
+  | 'account'
+  | 'subject'
+  | 'plan'
+  | 'role'
+  | 'until'
+  | 'revokedAt'
+  | 'pausesAt'
+  | 'replacedBy'
 > {
   skills: NameSet | undefined;
 }
 
 function held(key: StoredKey): HeldKey {
-  const { id, hash, account, subject, plan, role, until, revokedAt, pausesAt, skills } = key;
+  const { id, hash, account, subject, plan, role, until, revokedAt, pausesAt, replacedBy, skills } =
+    key;
   const scope = skills.length > 0 ? new NameSet(skills) : undefined;
-  return { id, hash, account, subject, plan, role, until, revokedAt, pausesAt, skills: scope };
+  return {
+    id,
+    hash,
+    account,
+    subject,
+    plan,
+    role,
+    until,
+    revokedAt,
+    pausesAt,
+    replacedBy,
+    skills: scope,
+  };
 }
 
 class Copy {

@@ -126,12 +126,15 @@ export class KeyStore {
   /** Takes the ids of keys and grants. Rows are locked in order, so two replicas cannot deadlock. */
   async recordUses(uses: [id: string, at: number][]): Promise<void> {
     const [ids, times] = [uses.map(([id]) => id), uses.map(([, at]) => at)];
-    for (const table of [raw('api_keys'), raw('grants')]) {
+    // Many grants may be revoked at once, in any order, so this never waits for one.
+    const locks = { api_keys: '', grants: 'SKIP LOCKED' };
+    for (const [name, ifLocked] of Object.entries(locks)) {
+      const table = raw(name);
       await this.db.$executeRaw`
         UPDATE ${table} SET last_used_at = greatest(last_used_at, to_timestamp(used.at / 1000))
         FROM (
           SELECT id, at FROM unnest(${ids}::text[], ${times}::float8[]) AS uses (id, at)
-          JOIN ${table} USING (id) ORDER BY id FOR NO KEY UPDATE OF ${table}
+          JOIN ${table} USING (id) ORDER BY id FOR NO KEY UPDATE OF ${table} ${raw(ifLocked)}
         ) used WHERE ${table}.id = used.id`;
     }
   }
@@ -154,7 +157,7 @@ export class KeyStore {
   /** A key's grants follow it through a rotation with an overlap. Any other end revokes them. */
   private async carryToGrants(key: KeyRow): Promise<void> {
     const where = { account: key.account, keyIds: { has: key.id }, revokedAt: null };
-    const hasOverlap = keyStatus(key, Date.now()) === 'active';
+    const hasOverlap = lifeStatus(key, Date.now()) === 'active';
     const successor = hasOverlap && key.replacedBy && (await this.one(key.replacedBy));
     if (!successor) return this.revokeGrants(where);
     const data = { keyIds: { push: successor.id }, until: successor.until };

@@ -5,6 +5,7 @@ import { perSnapshot, type Snapshot } from '../../catalog/snapshot.js';
 import { Environment } from '../../platform/environment.js';
 import { ApiKeys } from '../keys/api-keys.js';
 import { AuthLog } from '../auth-log.js';
+import { AccessTokens } from '../grants/access-tokens.js';
 import type { Access, Verifier } from '../identity.js';
 import { Issuers } from '../issuers/issuers.js';
 import { claimsToBeKey } from '../keys/key-format.js';
@@ -52,6 +53,7 @@ export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
     private readonly keys: ApiKeys,
     private readonly ring: KeyRing,
     private readonly jwts: CallerJwts,
+    private readonly grantTokens: AccessTokens,
   ) {
     this.secret = loadSecret(environment);
   }
@@ -140,6 +142,7 @@ export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
       verify: (token) => this.keys.caller(token),
     };
     const issuers = auth ? [new Issuers(auth, { publicUrl, usedClaims }, this.log, former)] : [];
-    return [apiKeys, this.jwts.refuser, ...issuers, localVerifier(this.secret, usedClaims)];
+    const local = localVerifier(this.secret, usedClaims);
+    return [apiKeys, this.grantTokens, this.jwts.refuser, ...issuers, local];
   }
 }

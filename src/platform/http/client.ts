@@ -1,3 +1,4 @@
+import type { LookupFunction } from 'node:net';
 import { Agent, Pool, ProxyAgent, request, type Dispatcher } from 'undici';
 import { USER_AGENT } from '../version.js';
 
@@ -5,6 +6,8 @@ interface Bounds {
   timeoutMs: number;
   maxReplyBytes: number;
   proxy?: string;
+  /** Replaces the system's resolver. A proxy resolves names itself. */
+  lookup?: LookupFunction;
 }
 
 export interface SmallRequest {
@@ -27,9 +30,14 @@ export class NoReplyError extends Error {
   }
 }
 
-function dispatcherFor({ timeoutMs, maxReplyBytes: maxResponseSize, proxy }: Bounds): Dispatcher {
+function dispatcherFor({
+  timeoutMs,
+  maxReplyBytes: maxResponseSize,
+  proxy,
+  lookup,
+}: Bounds): Dispatcher {
   const connect = { timeout: timeoutMs };
-  if (!proxy) return new Agent({ maxResponseSize, connect });
+  if (!proxy) return new Agent({ maxResponseSize, connect: { ...connect, lookup } });
   return new ProxyAgent({
     maxResponseSize,
     uri: proxy,

@@ -1,0 +1,241 @@
+// The life of a grant: consent, the code, refresh tokens and revocation.
+// - Only a person who is signed in adds a row, and only so many a day.
+// - Only a code or token that was sealed here causes a query, and each person waits for their own.
+// - The row counts generations of refresh tokens under its lock, so all replicas agree on which
+//   token is the latest. Generation 0 is the code.
+
+import { Injectable } from '@nestjs/common';
+import { hash, randomBytes } from 'node:crypto';
+import { PERIOD_MS } from '../../contract/periods.js';
+import { Database } from '../../platform/database/database.js';
+import type { Prisma } from '../../platform/database/generated/client.js';
+import { GatewayError } from '../../platform/errors.js';
+import { FairSemaphore } from '../../platform/memory/semaphore.js';
+import { Log } from '../../platform/telemetry/log.js';
+import { KeyRing } from '../keys/key-ring.js';
+import { keyStatus, KeyStore } from '../keys/key-store.js';
+import type { Person } from '../people/people.js';
+import { isAtOrBelow } from '../resources.js';
+import { AccessTokens, REFRESH_PREFIX } from './access-tokens.js';
+import { GrantStore, type NewGrant } from './grant-store.js';
+import { GRANT_PREFIX, grantStatus, type Grant } from './grant.js';
+import { OAuthError } from './oauth-error.js';
+import { Seals, type Seal } from './seals.js';
+
+const CODE_LIFETIME_MS = 120_000;
+/** Clients refresh twice at once, and retry when a reply is lost. So a used token works this long. */
+const REUSE_MS = 30_000;
+const MAX_ROTATIONS_IN_REUSE_TIME = 100;
+const MAX_GRANTS_A_DAY = 500;
+// This leaves half of the pool to callers' reads.
+const TRANSACTIONS = { total: 2, perAccount: 1 };
+
+/** What a refresh token says. */
+interface Ticket {
+  id: string;
+  generation: number;
+  client: string;
+  /** Whose turn at the database it takes. */
+  person: string;
+}
+
+/** What the client must repeat or prove to redeem a code. */
+export interface CodeBinding {
+  redirectUri: string;
+  codeChallenge: string;
+}
+
+export type Consent = Pick<Grant, 'client' | 'clientName' | 'resource' | 'services' | 'readOnly'>;
+
+/** What every request for tokens gives. `resource` may ask for less than the grant has. */
+interface TokenRequest {
+  client: string;
+  resource: string | undefined;
+}
+
+const sha256 = (text: string): string => hash('sha256', text, 'base64url');
+const invalidGrant = (why: string) => new OAuthError('invalid_grant', why);
+const ended = () => invalidGrant('the grant has ended; the user must sign in again');
+
+/** The fields that tie a grant to what its person signed in with. */
+async function originOf({ proof }: Person, keys: KeyStore) {
+  if (proof.kind === 'issuer') {
+    return { keyIds: [], issuer: proof.issuer, claims: proof.claims, until: proof.endsAt };
+  }
+  const keyIds: string[] = [];
+  let key = await keys.one(proof.keyId);
+  const isActive = () => key && keyStatus(key, Date.now()) === 'active';
+  const wasActive = isActive();
+  // The key may be in the overlap of a rotation, and the grant then follows its successors.
+  while (key?.replacedBy && !key.revokedAt) {
+    keyIds.push(key.id);
+    key = await keys.one(key.replacedBy);
+  }
+  if (!key || !wasActive || !isActive()) {
+    throw new GatewayError('planRequired', 'the API key, or the one that replaced it, has ended');
+  }
+  return { keyIds: [...keyIds, key.id], issuer: null, claims: null, until: key.until };
+}
+
+/** Its methods throw an OAuthError for whatever the client got wrong. */
+@Injectable()
+export class Grants {
+  private readonly codes: Seal<Ticket & CodeBinding>;
+  private readonly refreshTokens: Seal<Ticket>;
+  private readonly turns = new FairSemaphore(TRANSACTIONS);
+
+  constructor(
+    seals: Seals,
+    private readonly accessTokens: AccessTokens,
+    private readonly database: Database,
+    private readonly ring: KeyRing,
+    private readonly log: Log,
+  ) {
+    this.codes = seals.of('code');
+    this.refreshTokens = seals.of('refresh token', REFRESH_PREFIX);
+  }
+
+  /** Makes a grant, and resolves to its authorization code. */
+  async allow(person: Person, consent: Consent, binding: CodeBinding): Promise<string> {
+    const { account, subject } = person;
+    const id = GRANT_PREFIX + randomBytes(12).toString('hex');
+    const ticket = {
+      ...{ id, generation: 0, client: sha256(consent.client) },
+      person: sha256(JSON.stringify([account, subject])),
+    };
+    await this.inTurn(ticket, async (db) => {
+      const [grants, keys] = [new GrantStore(db), new KeyStore(db)];
+      const dayAgo = new Date(Date.now() - PERIOD_MS.day);
+      if ((await grants.countMadeSince(dayAgo, account, subject)) >= MAX_GRANTS_A_DAY) {
+        throw new GatewayError('rateLimited', `you may connect ${MAX_GRANTS_A_DAY} apps a day`);
+      }
+      // Without the lock, a key that is being revoked or rotated would miss this grant.
+      await keys.lock();
+      const origin = await originOf(person, keys);
+      const grant: NewGrant = {
+        id,
+        account,
+        subject,
+        ...consent,
+        ...origin,
+        createdAt: new Date(),
+      };
+      await grants.add(grant);
+    });
+    const content = { ...ticket, ...binding, redirectUri: sha256(binding.redirectUri) };
+    return this.codes.close(content, Date.now() + CODE_LIFETIME_MS);
+  }
+
+  /** OAuth 2.1 lets a client leave out `redirectUri`, since PKCE protects the code. */
+  async redeem(
+    code: string,
+    verifier: string,
+    redirectUri: string | undefined,
+    request: TokenRequest,
+  ) {
+    const ticket = await this.codes.open(code);
+    if (!ticket) throw invalidGrant('the code is unknown or has expired');
+    if (sha256(verifier) !== ticket.codeChallenge) throw invalidGrant('the code_verifier is wrong');
+    if (redirectUri !== undefined && sha256(redirectUri) !== ticket.redirectUri) {
+      throw invalidGrant('redirect_uri is not the one that the code was sent to');
+    }
+    return this.exchange(ticket, request);
+  }
+
+  async refresh(refreshToken: string, request: TokenRequest) {
+    const ticket = await this.refreshTokens.open(refreshToken);
+    if (!ticket) throw invalidGrant('the refresh token is unknown');
+    return this.exchange(ticket, request);
+  }
+
+  /** Ends the whole grant of a refresh or access token. An unknown token is no error (RFC 7009). */
+  async revokeByToken(token: string, client: string | undefined): Promise<void> {
+    const ticket = (await this.refreshTokens.open(token)) ?? (await this.accessTicket(token));
+    if (!ticket || this.ring.isRevoked(ticket.id)) return;
+    const grant = await this.inTurn(ticket, (db) => new GrantStore(db).find(ticket.id));
+    if (!grant) return;
+    if (client !== undefined && client !== grant.client) {
+      throw invalidGrant('the token was issued to another client');
+    }
+    await this.revoke(ticket);
+  }
+
+  private async accessTicket(token: string) {
+    const id = await this.accessTokens.grantIdOf(token);
+    return id === undefined ? undefined : { id, person: id };
+  }
+
+  /** The ticket is used up last, so that a refusal or a fault leaves it good for another try. */
+  private async exchange(ticket: Ticket, request: TokenRequest) {
+    const { id, client, person } = ticket;
+    if (sha256(request.client) !== client) throw invalidGrant('it was issued to another client');
+    if (this.ring.isRevoked(id)) throw ended();
+    const grant = active(await this.inTurn(ticket, (db) => new GrantStore(db).find(id)));
+    const { resource = grant.resource } = request;
+    if (!isAtOrBelow(resource, grant.resource)) {
+      throw new OAuthError('invalid_target', 'the resource is not the one that the user allowed');
+    }
+    const access = await this.accessTokens.issue(grant, resource);
+    if (!access) throw ended();
+
+    const generation = await this.inTurn(ticket, (db) => rotate(new GrantStore(db), ticket));
+    if (generation === 'replayed') {
+      // Two parties have held this code or token, and nothing shows which of them is the thief.
+      await this.revoke(ticket);
+      this.log.warn(
+        { grant: id },
+        'A used code or refresh token came again, so its grant has ended',
+      );
+      throw invalidGrant('it has been used before, so the grant has ended');
+    }
+    return {
+      access_token: access.token,
+      token_type: 'Bearer',
+      expires_in: Math.max(1, Math.round((access.until - Date.now()) / 1000)),
+      refresh_token: await this.refreshTokens.close({ id, generation, client, person }),
+    };
+  }
+
+  private async revoke(ticket: Pick<Ticket, 'id' | 'person'>): Promise<void> {
+    await this.inTurn(ticket, (db) => new GrantStore(db).revoke(ticket.id));
+    await this.ring.refresh();
+  }
+
+  private async inTurn<Result>(
+    { person }: Pick<Ticket, 'person'>,
+    work: (db: Prisma.TransactionClient) => Promise<Result>,
+  ): Promise<Result> {
+    const permit = this.turns.permit(person);
+    try {
+      await permit.growTo(1);
+      return await this.database.prisma.$transaction(work);
+    } finally {
+      permit.release();
+    }
+  }
+}
+
+function active(grant: Grant | undefined): Grant {
+  if (grant && grantStatus(grant, Date.now()) === 'active') return grant;
+  throw ended();
+}
+
+/**
+ * Uses up a code or refresh token, and resolves to the generation of the next. A refresh token that
+ * was used a moment ago gets the current generation, so that parallel refreshes end up alike.
+ */
+async function rotate(store: GrantStore, { id, generation }: Ticket): Promise<number | 'replayed'> {
+  const grant = active(await store.findAndLock(id));
+  const now = Date.now();
+  const recent = grant.rotations.filter((at) => now - at.getTime() <= REUSE_MS);
+  if (generation < grant.generation) {
+    const isJustUsed = generation > 0 && grant.generation - generation <= recent.length;
+    return isJustUsed ? grant.generation : 'replayed';
+  }
+  if (recent.length >= MAX_ROTATIONS_IN_REUSE_TIME) {
+    throw new GatewayError('rateLimited', 'the grant is refreshed too often', { retryAfter: 30 });
+  }
+  // The token may even be ahead of its row, if a failover lost the last rotation.
+  await store.advance(id, generation + 1, [new Date(now), ...recent]);
+  return generation + 1;
+}
