@@ -24,12 +24,14 @@ export interface Overview extends Pick<AccountView, 'pools' | 'skills' | 'suspen
   plan: string | null;
   planUntil: string | null;
   renewsOn: number;
+  /** Absent if the account never had any. `ending` has the few that expire soonest. */
+  credits?: { balance: string; ending: { left: string; until: string }[] };
   mayMakeKeys: boolean;
 }
 
 export interface OwnCall extends Pick<
   CallView,
-  'id' | 'at' | 'skill' | 'outcome' | 'count' | 'cost' | 'costEstimated'
+  'id' | 'at' | 'skill' | 'outcome' | 'count' | 'cost' | 'costEstimated' | 'credited' | 'refunded'
 > {
   /** The name of the app or the key that made it, or else the token's client. */
   app: string | null;

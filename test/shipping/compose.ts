@@ -8,7 +8,9 @@ import { Gateway, SECRET } from '../support/gateway.js';
 import { PASSWORD } from '../support/postgres.js';
 import { eventually, freePort } from '../support/servers.js';
 
-const nginx = ['nginx', '/usr/sbin/nginx'].find((name) => spawnSync(name, ['-v']).status === 0);
+export const nginx = ['nginx', '/usr/sbin/nginx'].find(
+  (name) => spawnSync(name, ['-v']).status === 0,
+);
 
 export const NGINX = {
   name: 'nginx',

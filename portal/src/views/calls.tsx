@@ -32,6 +32,8 @@ function Call({ call, unit }: { call: OwnCall; unit: string }) {
       <td class="figure">
         {formatMoney(call.cost, unit)}
         {call.costEstimated && <small>estimated</small>}
+        {call.credited !== '0' && <small>{formatMoney(call.credited)} from credits</small>}
+        {call.refunded !== '0' && <small>refunded</small>}
       </td>
     </tr>
   );

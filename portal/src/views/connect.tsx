@@ -61,7 +61,7 @@ export function Connect({ overview: { name, publicUrl, mayMakeKeys } }: { overvi
           The app will open a page on which you sign in and allow it. You can revoke it later, under{' '}
           <a href="#apps">Apps</a>.
         </p>
-        <div class="choices" role="group" aria-label="Your app">
+        <div class="tabs" role="group" aria-label="Your app">
           {all.map(([label], at) => (
             <button key={label} aria-pressed={at === chosen} onClick={() => setChosen(at)}>
               {label}

@@ -10,6 +10,7 @@ import {
   type Overview,
 } from '../contract';
 import { Card, Time } from '../parts';
+import { Credits } from './credits';
 import { Verdict } from './verdict';
 
 function Limit({ use }: { use: LimitUseView }) {
@@ -20,6 +21,7 @@ function Limit({ use }: { use: LimitUseView }) {
       <p class="spread">
         <span>
           <b>{formatFigure(use.used)}</b> of {describeLimit(use)}
+          {use.credits && `, plus ${formatFigure(use.credits)} in credits`}
         </span>
         {isPassing && <span class="dimmed">{when + formatDuration(use.freesInMs)}</span>}
       </p>
@@ -87,10 +89,9 @@ export function Usage({ overview }: { overview: Overview }) {
     <>
       <Verdict overview={overview} />
       <div class="split">
+        <Limits pools={overview.pools} />
         <div class="stack">
-          <Limits pools={overview.pools} />
-        </div>
-        <div class="stack">
+          <Credits {...overview} />
           <Account overview={overview} />
         </div>
       </div>

@@ -14,6 +14,16 @@ import { Time } from '../parts';
 
 function Reason({ full, unit }: { full: PoolLimit; unit: string }) {
   const who = full.scope === 'member' ? 'You have' : 'Your account has';
+  // A prepaid plan has no budget to renew, so waiting does not help.
+  if (full.limit === '0' && !awaitsRunningCalls(full)) {
+    const left = formatMoney(full.credits ?? '0', unit);
+    return (
+      <p>
+        Your account has {left} in credits, which is too little for a call that may cost {full.hold}
+        .
+      </p>
+    );
+  }
   const where =
     full.pool === TOTAL ? (
       'across all skills'

@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { CreditEditor } from '../../admin/ledger/credit-editor.js';
 import { AccountUse } from '../../admin/policy/account-use.js';
 import { maySee } from '../../calls/call.js';
 import { upgradeUrlFor } from '../../calls/refusals.js';
@@ -6,10 +7,16 @@ import { isoOrNull } from '../../contract/periods.js';
 import type { Overview } from '../../contract/portal.js';
 import type { Customer } from '../usage/own-records.js';
 
+const LATEST_CREDITS = 1000;
+const ENDING_CREDITS_SHOWN = 3;
+
 /** Reads the portal's first page. */
 @Injectable()
 export class OverviewReader {
-  constructor(private readonly use: AccountUse) {}
+  constructor(
+    private readonly use: AccountUse,
+    private readonly credits: CreditEditor,
+  ) {}
 
   async read(customer: Customer): Promise<Omit<Overview, 'mayMakeKeys'>> {
     const { snapshot, identity, entitlement } = customer;
@@ -28,6 +35,16 @@ export class OverviewReader {
         limits: limits.filter(({ limit }) => limit !== null),
       })),
       skills,
+      credits: await this.creditsOf(account),
     };
+  }
+
+  private async creditsOf(account: string): Promise<Overview['credits']> {
+    const { balance, items } = await this.credits.list(account, { limit: LATEST_CREDITS });
+    if (items.length === 0) return undefined;
+    const ending = items
+      .flatMap(({ status, left, until }) => (status === 'active' && until ? [{ left, until }] : []))
+      .sort((one, other) => Date.parse(one.until) - Date.parse(other.until));
+    return { balance, ending: ending.slice(0, ENDING_CREDITS_SHOWN) };
   }
 }

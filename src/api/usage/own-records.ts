@@ -89,9 +89,9 @@ export class OwnRecords {
       const calls = items.filter(({ skill }) => coversSkill(identity, skill));
       const names = await this.namesOfCredentials(account, calls);
       const ownCall = (call: CallView): OwnCall => {
-        const { id, at, skill, outcome, count, cost, costEstimated } = call;
+        const { id, at, skill, outcome, count, cost, costEstimated, credited, refunded } = call;
         const app = names.get(call.credential) ?? call.client;
-        return { id, at, skill, outcome, count, cost, costEstimated, app };
+        return { id, at, skill, outcome, count, cost, costEstimated, credited, refunded, app };
       };
       return { items: calls.map(ownCall), next };
     });

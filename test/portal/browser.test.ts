@@ -1,0 +1,151 @@
+// The portal as a company would run it: two replicas, behind nginx, under a path.
+
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { CHROMIUM, launchChromium, Tab } from '../console/support/browser.js';
+import { nginx, NGINX } from '../shipping/compose.js';
+import { describeOnPostgres } from '../support/databases.js';
+import { Gateway, newOperator } from '../support/gateway.js';
+import { describeIfInstalled } from '../support/installed.js';
+import { eventually, freePort, inParallel } from '../support/servers.js';
+import { newKey, startSurroundings } from './support.js';
+
+const PHONE = { width: 360, height: 740 };
+
+/** It sends each request to the other replica than the one before. */
+async function startProxy(port, replicas) {
+  const { folder } = replicas[0];
+  const temporary = ['client_body', 'proxy', 'fastcgi', 'scgi', 'uwsgi'];
+  const config = `daemon off; master_process off; pid ${folder}/nginx.pid; events {}
+    http {
+      access_log off;
+      ${temporary.map((kind) => `${kind}_temp_path ${folder}/${kind};`).join(' ')}
+      upstream gateways { ${replicas.map(({ url }) => `server ${new URL(url).host};`).join(' ')} }
+      server { listen 127.0.0.1:${port}; location /agents/ { proxy_pass http://gateways/; } }
+    }`;
+  const file = join(folder, 'nginx.conf');
+  writeFileSync(file, config);
+  const child = spawn(nginx, ['-c', file, '-e', 'stderr'], { stdio: 'ignore' });
+  const exited = once(child, 'exit');
+  return { close: () => child.kill() && exited };
+}
+
+function portalTests(database) {
+  let replicas, gateway, around, proxy, browser, publicUrl, tab;
+
+  beforeAll(async () => {
+    const [port, env] = [await freePort(), await database.env()];
+    publicUrl = `http://127.0.0.1:${port}/agents`;
+    around = await startSurroundings(publicUrl);
+    replicas = await inParallel(2, () => Gateway.start(around.configWith(), env));
+    [gateway] = replicas;
+    [proxy, browser] = [await startProxy(port, replicas), await launchChromium()];
+    await eventually(() =>
+      fetch(`${publicUrl}/readyz`).then(
+        ({ ok }) => ok,
+        () => false,
+      ),
+    );
+  });
+  afterEach(async () => {
+    await tab.page.context().close();
+    expect(tab.unexpectedErrors).toEqual([]);
+  });
+  afterAll(async () => {
+    await Promise.all([browser.close(), proxy.close(), around.close()]);
+    await Promise.all(replicas.map((replica) => replica.destroy()));
+  });
+
+  async function signInWith(key) {
+    await tab.field('API key').fill(key);
+    await tab.button('Continue').click();
+  }
+
+  /** Checks the page in light on a desktop, and in dark on a phone. */
+  async function expectNoFaults() {
+    for (const [colorScheme, size] of [
+      ['dark', PHONE],
+      ['light', { width: 1100, height: 740 }],
+    ]) {
+      await tab.page.emulateMedia({ colorScheme });
+      await tab.page.setViewportSize(size);
+      expect(await tab.faults()).toEqual([]);
+    }
+  }
+
+  test('someone with a key sees why they are limited, their calls, prices and credits', async () => {
+    const terms = { account: 'R&D <team>', subject: 'ann', plan: 'pro', name: 'Nightly job' };
+    const key = await newKey(gateway, terms);
+    const credits = `/accounts/${encodeURIComponent(terms.account)}/credits`;
+    await gateway.admin(await newOperator('admin'), 'POST', credits, {
+      amount: '20',
+      until: '90d',
+    });
+    for (const skill of ['search', 'search', 'define', 'define']) await gateway.send(key, skill);
+
+    tab = await Tab.open(browser, `${publicUrl}/portal`);
+    tab.allowFailedRequests();
+    await signInWith('ost_mistyped');
+    await tab.sees('That API key was not accepted');
+    await expectNoFaults();
+    await signInWith(key.key);
+    await tab.sees(/You have used 3 of 3 per hour, per member in default\. There will be room in/);
+    await tab.sees('20 USD', tab.region('Credits'));
+    await tab.sees('R&D <team>');
+    const upgrade = 'https://shop.example.com/plans?for=R%26D%20%3Cteam%3E';
+    expect(await tab.link('Upgrade').getAttribute('href')).toBe(upgrade);
+    await expectNoFaults();
+
+    await tab.goTo('Calls');
+    const rows = await tab.rows(4);
+    expect(rows[0]).toMatch(/define\s+Over a limit/);
+    expect(rows[3]).toMatch(/search\s+Completed\s+Nightly job.*0\.25 USD/s);
+    await expectNoFaults();
+
+    await tab.goTo('Skills');
+    await tab.sees('Finds <b>passages</b> in the library.');
+    await tab.sees('0.25 USD a call');
+    await expectNoFaults();
+
+    await tab.goTo('Connect');
+    await tab.button('Claude Code').click();
+    await tab.sees(`claude mcp add --transport http reference-desk ${publicUrl}/mcp`);
+    await expectNoFaults();
+
+    await tab.button('Sign out').click();
+    await tab.field('API key').waitFor();
+    expect(tab.requests.filter((url) => !url.startsWith(`${publicUrl}/portal`))).toEqual([]);
+  });
+
+  test('someone from the issuer makes a key that works on each replica, and revokes it', async () => {
+    tab = await Tab.open(browser, `${publicUrl}/portal`);
+    await tab.page.getByRole('button', { name: /^Sign in with localhost/ }).click();
+    await tab.link('ada').click();
+    await tab.goTo('Keys');
+    await tab.field('What it is for').fill('Laptop');
+    await tab.button('Create key').click();
+    const caller = { token: await tab.page.getByText(/^ost_/).innerText() };
+    const statuses = async () =>
+      String(
+        await Promise.all(
+          replicas.map(async (one) => (await one.send(caller, 'summarize')).status),
+        ),
+      );
+    expect(await statuses()).toBe('200,200');
+    await tab.button('Revoke Laptop').waitFor();
+    await expectNoFaults();
+
+    tab.page.once('dialog', (dialog) => dialog.accept());
+    await tab.button('Revoke Laptop').click();
+    await tab.sees('You have no keys.');
+    await eventually(async () => (await statuses()) === '401,401');
+  });
+}
+
+describeIfInstalled(CHROMIUM, 'the portal', () => {
+  describeIfInstalled(NGINX, 'behind nginx', () =>
+    describeOnPostgres('on two replicas', portalTests),
+  );
+});
