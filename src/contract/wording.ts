@@ -101,8 +101,8 @@ export function describeLimitsEffect(result: ReplayResult, unit: string): string
   const { refusedThen, refusedNow, costRepriced, costNow } = result;
   if (refusedNow === refusedThen && costNow === costRepriced) return undefined;
   return (
-    `That counts only the calls that were billed. Judged again, with today's plans and other ` +
-    `prices, ${countOf(refusedNow, 'attempt')} would be refused, against ` +
+    `The figures above count only the calls that were billed. With every attempt judged again ` +
+    `on today's plans, ${countOf(refusedNow, 'attempt')} would be refused, against ` +
     `${formatCount(refusedThen)} at the time, and the bill would be ${formatMoney(costNow, unit)}.`
   );
 }

@@ -24,7 +24,7 @@ const COLUMNS = [
   figures('Amount', 110),
   figures('Spent', 110),
   figures('Left', 110),
-  { label: 'Status', width: 230 },
+  { label: 'Status', width: 310 },
 ];
 
 function useCredits(id: string) {

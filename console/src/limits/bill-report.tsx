@@ -71,7 +71,7 @@ export function BillReport({ result }: { result: ReplayResult }) {
         </Text>
       )}
       {(limitsEffect || harm !== 0) && (
-        <Notice tone="info" title="Apart from that, limits apply" quiet>
+        <Notice tone="info" title="The effect of limits" quiet>
           {limitsEffect}{' '}
           {harm !== 0 &&
             `This price itself has ${countOf(Math.abs(harm), `${harm > 0 ? 'more' : 'fewer'} call`)} refused.`}

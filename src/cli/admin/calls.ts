@@ -30,6 +30,11 @@ function taskOf({ taskId, taskStored, outcome }: CallView): string {
   return taskStored ? taskId : 'expired or erased';
 }
 
+/** The table is wide, and a task's first call has the task's id, so that is not repeated. */
+function idToRefund(call: CallView): string {
+  return call.cost === '0' || call.id === taskOf(call) ? '' : call.id;
+}
+
 /** Only a key's id is shown. A token's `jti` is too wide for the table; --json has it. */
 function keyOf({ credential }: CallView): string {
   return credential?.startsWith('key_') ? credential : '';
@@ -68,7 +73,7 @@ function callsTable(calls: CallView[]): string[] {
     { title: 'COST', cell: costOf, right: true, optional: true },
     ...dueColumns(calls),
     { title: 'TASK', cell: taskOf, optional: true },
-    { title: 'CALL', cell: ({ id, cost }) => (cost === '0' ? '' : id), optional: true },
+    { title: 'CALL', cell: idToRefund, optional: true },
   ]);
 }
 
@@ -123,7 +128,7 @@ function callFacts(call: CallView, unit: string): string[] {
 
 const show = routeCommand({
   usage: 'show <id>',
-  summary: 'Show one call, and how it was paid for.',
+  summary: "Show a call, and how it was paid for. A task's first call has the task's id.",
   examples: ['ostiary calls show 0b8f6c1e-5d2a-4f7b-9c3e-7a1d4e8b2f60'],
   route: 'getCall',
   show: async (call, api) => print(callFacts(call, (await api.call('getGateway')).unit)),
