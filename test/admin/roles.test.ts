@@ -1,4 +1,5 @@
 import { ROUTES } from '../../src/contract/schemas/index.js';
+import { roleOf } from '../../src/identity/operators/person.js';
 import { Gateway, newCaller, textParts } from '../support/gateway.js';
 import { startSkill } from '../support/mock-skill.js';
 import { adminClient } from './support/admin-client.js';
@@ -83,4 +84,10 @@ test('a token can have the role too', async () => {
   const { stdout } = await gateway.cli(['token', '--account', 'clerk', '--role', 'billing']);
   const { body } = await gateway.admin({ token: stdout.trim() }, 'GET', '/me');
   expect(body).toMatchObject({ name: 'clerk', role: 'billing' });
+});
+
+test('single sign-on gives the role, unless it also gives an earlier one', () => {
+  const roles = { admin: [], auditor: ['compliance'], billing: ['finance'] };
+  expect(roleOf(['finance'], { roles })).toBe('billing');
+  expect(roleOf(['finance', 'compliance'], { roles })).toBe('auditor');
 });
