@@ -54,13 +54,17 @@ async function serve(children) {
   children.start('The gateway', EXECUTABLE, ['serve'], gatewayEnv);
   while (!(await isReady(url))) await sleep(100, undefined, { signal });
 
-  const [token, consoleLink] = await Promise.all([
-    ostiary(['token', '--account', 'demo', '--plan', 'pro'], gatewayEnv),
-    // The gateway is useful without its console, so show the reason and go on.
+  const demo = ['--account', 'demo', '--plan', 'pro'];
+  const [token, key, consoleLink] = await Promise.all([
+    ostiary(['token', ...demo], gatewayEnv),
+    // The gateway is useful without its portal or its console, so show the reason and go on.
+    ostiary(['keys', 'create', ...demo, '--name', 'npm start', '--ttl', '1d'], gatewayEnv).catch(
+      messageOf,
+    ),
     ostiary(['console'], gatewayEnv).catch(messageOf),
   ]);
   signal.throwIfAborted();
-  console.log(welcome({ url, token, consoleLink }));
+  console.log(welcome({ url, token, key, consoleLink }));
   await once(signal, 'abort');
 }
 

@@ -16,8 +16,8 @@ function curlCommand(url, token) {
   ].join(' ');
 }
 
-/** @param {{ url: string, token: string, consoleLink: string }} details */
-export function welcome({ url, token, consoleLink }) {
+/** @param {{ url: string, token: string, key: string, consoleLink: string }} details */
+export function welcome({ url, token, key, consoleLink }) {
   return `
 Ostiary is running with the example skills. Ask a question as a caller on the Pro plan:
 
@@ -27,7 +27,9 @@ Pro allows two questions a minute, so the third gets HTTP 429.
 The skills whose names start with calendar_ are imported from an OpenAPI document.
 
 Agent card  ${url}/.well-known/agent-card.json
-MCP         ${url}/mcp (with the same bearer token)
+MCP         ${url}/mcp (with the same bearer token, or sign in when your client asks)
+Portal      ${url}/portal
+API key     ${key} (for signing in; it works for a day)
 Console     ${consoleLink}
 
 "npm run traffic" in another terminal fills the console's charts. Ctrl-C stops everything.

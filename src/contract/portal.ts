@@ -14,6 +14,8 @@ export const PORTAL_PATHS = {
 
 /** Its use of a limit per member is that of this person alone. */
 export interface Overview extends Pick<AccountView, 'pools' | 'skills' | 'suspended'> {
+  /** When it was read. */
+  at: string;
   /** The operator's name for the gateway. */
   name: string;
   publicUrl: string;

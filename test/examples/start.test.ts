@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { Client, StreamableHTTPClientTransport } from '@modelcontextprotocol/client';
+import { Customer } from '../portal/support.js';
 import { describeOnPostgres } from '../support/databases.js';
 import {
   Gateway,
@@ -76,6 +77,12 @@ describe('npm start', () => {
     ]);
     expect(firstTask.artifacts[0].parts[0].text).toContain('paschal full moon');
     expect(third.error.code).toBe(-32003);
+  });
+
+  test('prints a key that signs in to the portal', async () => {
+    const [, key] = /^API key +(\S+)/m.exec(run.output);
+    const customer = await new Customer(gateway.url).withKey({ key });
+    expect((await customer.api('overview')).body).toMatchObject({ account: 'demo', plan: 'pro' });
   });
 
   test('prints a console link whose token opens the admin API', async () => {

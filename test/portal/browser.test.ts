@@ -91,7 +91,7 @@ function portalTests(database) {
     await tab.sees('That API key was not accepted');
     await expectNoFaults();
     await signInWith(key.key);
-    await tab.sees(/You have used 3 of 3 per hour, per member in default\. There will be room in/);
+    await tab.sees(/You have used 3 of 3 calls per hour for each member.* There will be room in/);
     await tab.sees('20 USD', tab.region('Credits'));
     await tab.sees('R&D <team>');
     const upgrade = 'https://shop.example.com/plans?for=R%26D%20%3Cteam%3E';

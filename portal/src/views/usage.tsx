@@ -1,5 +1,4 @@
 import {
-  describeLimit,
   describeRenewal,
   formatDuration,
   formatFigure,
@@ -10,6 +9,7 @@ import {
   type Overview,
 } from '../contract';
 import { Card, Time } from '../parts';
+import { describeAllowance } from './allowance';
 import { Credits } from './credits';
 import { Verdict } from './verdict';
 
@@ -20,7 +20,7 @@ function Limit({ use }: { use: LimitUseView }) {
     <div>
       <p class="spread">
         <span>
-          <b>{formatFigure(use.used)}</b> of {describeLimit(use)}
+          <b>{formatFigure(use.used)}</b> of {describeAllowance(use)}
           {use.credits && `, plus ${formatFigure(use.credits)} in credits`}
         </span>
         {isPassing && <span class="dimmed">{when + formatDuration(use.freesInMs)}</span>}
@@ -28,7 +28,7 @@ function Limit({ use }: { use: LimitUseView }) {
       <progress
         class={use.skillsRefused ? 'full' : ''}
         value={shareUsed(use)}
-        aria-label={describeLimit(use)}
+        aria-label={describeAllowance(use)}
       />
     </div>
   );

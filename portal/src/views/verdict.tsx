@@ -1,7 +1,6 @@
 import {
   awaitsRunningCalls,
   countOf,
-  describeLimit,
   formatDuration,
   formatFigure,
   formatMoney,
@@ -11,8 +10,9 @@ import {
   type PoolLimit,
 } from '../contract';
 import { Time } from '../parts';
+import { describeAllowance } from './allowance';
 
-function Reason({ full, unit }: { full: PoolLimit; unit: string }) {
+function Reason({ full, overview: { unit, at } }: { full: PoolLimit; overview: Overview }) {
   const who = full.scope === 'member' ? 'You have' : 'Your account has';
   // A prepaid plan has no budget to renew, so waiting does not help.
   if (full.limit === '0' && !awaitsRunningCalls(full)) {
@@ -29,19 +29,19 @@ function Reason({ full, unit }: { full: PoolLimit; unit: string }) {
       'across all skills'
     ) : (
       <>
-        in <b>{full.pool}</b>
+        in the <b>{full.pool}</b> pool
       </>
     );
   return (
     <p>
-      {who} used {formatFigure(full.used)} of {describeLimit(full)} {where}
+      {who} used {formatFigure(full.used)} of {describeAllowance(full)} {where}
       {full.hold && `, and one call may cost up to ${formatMoney(full.hold, unit)}`}.{' '}
       {awaitsRunningCalls(full) ? (
         'There will be room when a running call ends.'
       ) : (
         <>
           There will be room in <b>{formatDuration(full.freesInMs)}</b>, on{' '}
-          <Time at={Date.now() + full.freesInMs} />.
+          <Time at={Date.parse(at) + full.freesInMs} />.
         </>
       )}
     </p>
@@ -51,7 +51,7 @@ function Reason({ full, unit }: { full: PoolLimit; unit: string }) {
 /** Says why calls are being refused, until when, and where to upgrade. */
 export function Verdict({ overview }: { overview: Overview }) {
   const { state, blocking } = verdictOn(overview);
-  const { name, plan, unit, upgradeUrl } = overview;
+  const { name, plan, upgradeUrl } = overview;
   if (state === 'ok') return null;
   if (state === 'suspended') {
     return (
@@ -71,11 +71,11 @@ export function Verdict({ overview }: { overview: Overview }) {
         <h2>{state === 'no_pools' ? noPlan : limited}</h2>
         {state === 'no_pools' && <p>Calls are refused until you have a plan that includes some.</p>}
         {blocking.map((full) => (
-          <Reason key={full.pool + full.written} full={full} unit={unit} />
+          <Reason key={full.pool + full.written} full={full} overview={overview} />
         ))}
-        {tooSmall.map((budget, at) => (
-          <p key={at}>
-            Your budget of {describeLimit(budget)} is too small for one call of{' '}
+        {tooSmall.map((budget, place) => (
+          <p key={place}>
+            Your budget of {describeAllowance(budget)} is too small for one call of{' '}
             {countOf(budget.skillsAbove!, 'skill')}.
           </p>
         ))}

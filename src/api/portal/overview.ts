@@ -28,6 +28,7 @@ export class OverviewReader {
     const holder = { account, subject, renewsOn };
     const { pools, skills } = await this.use.of({ ...snapshot, skills: offered }, terms, holder, 0);
     return {
+      at: new Date().toISOString(),
       ...{ name, publicUrl, unit, upgradeUrl: upgradeUrlFor(customer) },
       ...{ account, subject, plan, planUntil: isoOrNull(terms.planUntil), suspended, renewsOn },
       pools: pools.map(({ pool, limits }) => ({
