@@ -14,6 +14,8 @@ export const OUTCOME_LOOKS: Record<Outcome, Look> = {
   canceled: { label: 'Canceled', color: 'gray.5' },
   rate_limited: { label: 'Rate limited', color: 'yellow.6' },
   plan_required: { label: 'Plan required', color: 'grape.4' },
+  denied: { label: 'Not allowed', color: 'violet.7' },
+  approval_required: { label: 'Approval required', color: 'cyan.5' },
   failed: { label: 'Failed', color: 'red.7' },
   unavailable: { label: 'Unavailable', color: 'pink.4' },
 };

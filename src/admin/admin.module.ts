@@ -7,6 +7,7 @@ import { UpstreamsModule } from '../upstreams/upstreams.js';
 import { AccountList } from './policy/account-list.js';
 import { AccountMonths } from './policy/account-months.js';
 import { AccountUse } from './policy/account-use.js';
+import { Approvals } from './approvals.js';
 import { CallReader } from './ledger/call-reader.js';
 import { CreditEditor } from './ledger/credit-editor.js';
 import { KeyEditor } from './key-editor.js';
@@ -27,6 +28,7 @@ import { RecordedAccess } from './recorded-access.js';
     AccountList,
     AccountMonths,
     AccountUse,
+    Approvals,
     RecordedAccess,
     CallReader,
     CreditEditor,
@@ -43,6 +45,7 @@ import { RecordedAccess } from './recorded-access.js';
   exports: [
     AccountUse,
     OwnKeys,
+    Approvals,
     RecordedAccess,
     CallReader,
     CreditEditor,

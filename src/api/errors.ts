@@ -37,8 +37,9 @@ export function errorMessage({ title }: ErrorCode, error: GatewayError): string 
 }
 
 /** The `data` of a JSON-RPC error: the message's advice, for programs. */
-export function errorData({ retryAfter, upgradeUrl }: GatewayError): object | undefined {
-  return retryAfter || upgradeUrl ? { retryAfter, upgradeUrl } : undefined;
+export function errorData({ retryAfter, upgradeUrl, approvalId }: GatewayError) {
+  const hasAdvice = retryAfter || upgradeUrl || approvalId;
+  return hasAdvice ? { retryAfter, upgradeUrl, approvalId } : undefined;
 }
 
 export function setErrorHeaders(reply: FastifyReply, { headers, retryAfter }: GatewayError): void {

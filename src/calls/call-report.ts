@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { formatAmount } from '../contract/amounts.js';
-import type { Outcome } from '../contract/outcomes.js';
+import { isRuleRefusal, type Outcome } from '../contract/outcomes.js';
 import { describeError, Log } from '../platform/telemetry/log.js';
 import { Metrics } from '../platform/telemetry/metrics.js';
 import type { Call } from './call.js';
@@ -18,8 +18,9 @@ export class CallReport {
   ) {}
 
   refused(call: Call, outcome: Outcome): void {
-    const { account, skill } = call.attempt;
+    const { account, skill, rule } = call.attempt;
     this.count(call, outcome);
+    if (rule && isRuleRefusal(outcome)) this.metrics.countRuleRefusal({ rule, outcome });
     // The ledger records every refusal, and at a higher level a flood of them would fill the log.
     this.log.debug({ requestId: call.caller.requestId, account, skill, outcome }, 'call refused');
   }

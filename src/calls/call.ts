@@ -4,9 +4,12 @@ import type { Protocol } from '../contract/outcomes.js';
 import { coversSkill, type Identity } from '../identity/identity.js';
 import type { Entitlement } from '../metering/policy/entitlements.js';
 import type { Attempt } from '../metering/ledger/records.js';
+import { perObject } from '../platform/memo.js';
 import type { RequestMemory } from '../platform/memory/request-memory.js';
 import type { CallTrace } from '../platform/telemetry/tracer.js';
+import { hiddenSkills } from '../rules/hiding.js';
 import type { Masks } from '../rules/masks/masks.js';
+import type { RuleCaller } from '../rules/matching.js';
 import type { Task } from '../tasks/task.js';
 import { capabilitiesOf, type Capabilities } from '../upstreams/protocols.js';
 import type { OnBehalf, Skill } from '../upstreams/skill.js';
@@ -39,12 +42,23 @@ export function onBehalfOf(caller: Caller, taskId: string): OnBehalf {
   return { taskId, account, subject, client, claims, subjectToken, signer };
 }
 
-/** Whether a caller may be shown a skill: both its plan and its credential must have it. */
-export function maySee(
-  { identity, entitlement }: Pick<Caller, 'identity' | 'entitlement'>,
-  { id, pool }: SkillConfig,
-): boolean {
-  return coversSkill(identity, id) && entitlement.limitsOf(pool) !== null;
+export type Viewer = Pick<Caller, 'identity' | 'entitlement' | 'snapshot'>;
+
+export function ruleCallerOf({ identity, entitlement }: Viewer): RuleCaller {
+  const { account, subject, client, claims } = identity;
+  return { account, subject, client, plan: entitlement.plan, claims };
+}
+
+/** The skills that rules deny this caller, whatever it sends. */
+export const hiddenFrom = perObject((viewer: Viewer) =>
+  hiddenSkills(viewer.snapshot, ruleCallerOf(viewer)),
+);
+
+/** Whether a caller may be shown a skill: its plan, its credential and the rules must allow it. */
+export function maySee(viewer: Viewer, { id, pool }: SkillConfig): boolean {
+  const { identity, entitlement, snapshot } = viewer;
+  if (!coversSkill(identity, id) || entitlement.limitsOf(pool) === null) return false;
+  return snapshot.rules.length === 0 || !hiddenFrom(viewer).ids.has(id);
 }
 
 export function visibleSkills(caller: Caller, kind: Capabilities['kind']): SkillConfig[] {

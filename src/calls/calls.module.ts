@@ -16,6 +16,7 @@ import { Admission } from './steps/admission.js';
 import { LostAdmissions } from './steps/lost-admissions.js';
 import { Resolver } from './steps/resolver.js';
 import { Retries } from './steps/retries.js';
+import { RuleRefusals } from './steps/rule-refusals.js';
 import { Settler } from './steps/settler.js';
 import { UnreachedCalls } from './unreached-calls.js';
 import { WaitingTasks } from './waiting-tasks.js';
@@ -32,6 +33,7 @@ const exported = [Calls, CallerTasks, CallWatcher, Follower, Retries, Runner, Wa
     HeldCalls,
     LostAdmissions,
     Resolver,
+    RuleRefusals,
     Settler,
     UnreachedCalls,
   ],

@@ -1,8 +1,9 @@
-// The steps of a call: resolve, check and admit (in steps/), run (runner.ts), and settle.
+// The steps of a call: resolve, check, screen and admit (in steps/), run (runner.ts), and settle.
 // - A call is in the ledger before its skill is contacted.
 // - An admitted call is always settled, whatever becomes of its caller's socket.
 // - A task is stored before it is returned.
 // - A retry spends nothing and runs nothing twice, even after a reload has changed its skill.
+// - Retries, rules and approvals go by the message as it was sent. All else gets it masked.
 // - An answer to a task's question is a call like any other. If two arrive at once, only one runs.
 //   The exception is the answer to an MCP server's elicitation: see elicitation/.
 
@@ -19,15 +20,19 @@ import { HeldCalls } from './elicitation/held-calls.js';
 import { LiveTask } from './live-task.js';
 import { retryKeysOf } from './retry-key.js';
 import { Runner } from './runner.js';
-import { Admission, attemptFor } from './steps/admission.js';
-import { check, type Verdict } from './steps/checks.js';
+import { Admission, attemptFor, type Findings } from './steps/admission.js';
+import { check } from './steps/checks.js';
 import { Resolver } from './steps/resolver.js';
 import { Retries } from './steps/retries.js';
+import { screen, withRequestMasks, type Screening } from './steps/screening.js';
 import { hasAnswer, overtaken, prepareTurn } from './steps/turns.js';
 import { UnreachedCalls } from './unreached-calls.js';
 
 /** What is known of a task before the ledger has a call for it. */
 type Draft = Pick<Task, 'contextId' | 'turns'> & { earlier?: Task };
+
+const maskedCommand = (command: RunCommand, screening?: Screening): RunCommand =>
+  screening ? { ...command, message: screening.message } : command;
 
 function draftOf({ contextId, message }: RunCommand, earlier?: Task): Draft {
   return {
@@ -82,11 +87,15 @@ export class Calls {
     if (verdict?.type === 'invalid')
       return this.joinOrThrow(caller, command, verdict.error, target.task);
 
-    const { task } = target;
-    if (task && !verdict && questionOf(task)?.isHeld) return this.answerHeld(caller, command, task);
-
     // From here on the message is needed, and so stays counted, even if the caller hangs up.
-    return await caller.memory.keepAlive(() => this.admitAndRun(caller, command, target, verdict));
+    return await caller.memory.keepAlive(async () => {
+      const isScreened = !verdict && caller.snapshot.rules.length > 0;
+      const screening = isScreened ? await screen(caller, target, command) : undefined;
+      const { task } = target;
+      const isHeld = task && !verdict && questionOf(task)?.isHeld;
+      const answered = isHeld && (await this.answerHeld(caller, command, task, screening));
+      return answered || this.admitAndRun(caller, command, target, { verdict, screening });
+    });
   }
 
   /** For a request that cannot start a call: joins the earlier call that it repeats, if any. */
@@ -99,15 +108,22 @@ export class Calls {
     const keys = retryKeysOf(caller, command, task);
     const repeated = await this.retries.find(caller, keys);
     if (!repeated) return undefined;
-    const working = workingTask(draftOf(command, task), repeated.skill, repeated);
+    // Which masks took the earlier call is not known, and this draft may be stored in its place.
+    const message = await withRequestMasks(caller, caller.snapshot.rules, command.message);
+    const working = workingTask(draftOf({ ...command, message }, task), repeated.skill, repeated);
     const live = await this.join(caller, command, keys, working);
     return live && { live, isRetry: true, rateHeaders: {} };
   }
 
-  /** The answer goes to a call that is running already, so the ledger has nothing to admit. */
-  private async answerHeld(caller: Caller, command: RunCommand, task: Task): Promise<Started> {
-    const isRetry = hasAnswer(caller, task, command);
-    if (!isRetry) await this.heldCalls.answer(caller, task, command);
+  /**
+   * The answer goes to a call that is running already, so the ledger has nothing to admit.
+   * Undefined if a rule refuses the answer, which the ledger does record.
+   */
+  private async answerHeld(caller: Caller, command: RunCommand, task: Task, screening?: Screening) {
+    const masked = maskedCommand(command, screening);
+    const isRetry = hasAnswer(caller, task, masked);
+    if (!isRetry && !(await this.heldCalls.answer(caller, task, masked, screening)))
+      return undefined;
     return { live: await this.callerTasks.subscribe(caller, task.id), isRetry, rateHeaders: {} };
   }
 
@@ -126,11 +142,12 @@ export class Calls {
     caller: Caller,
     command: RunCommand,
     target: Target,
-    verdict?: Verdict,
+    findings: Findings,
   ): Promise<Started> {
     const { skill, task } = target;
     const { id: skillId, background } = skill.config;
-    const attempt = attemptFor(caller, target, command, verdict);
+    const attempt = attemptFor(caller, target, command, findings);
+    const masked = maskedCommand(command, findings.screening);
     // Throws if too many of this account's recent calls have failed to reach the skill.
     this.unreached.check(attempt);
 
@@ -138,10 +155,13 @@ export class Calls {
     const { showsWorkingTask } = command;
     const wantsProgress = command.wantsProgress === true || (background && showsWorkingTask);
     const isStored = background || task !== undefined || (wantsProgress && showsWorkingTask);
-    const draft = draftOf(command, task);
-    const isRepeatedAnswer = task !== undefined && hasAnswer(caller, task, command);
-    if (task && !isRepeatedAnswer) {
-      draft.turns = await prepareTurn(caller, task, command, attempt);
+    const draft = draftOf(masked, task);
+    const isRepeatedAnswer = task !== undefined && hasAnswer(caller, task, masked);
+    if (isRepeatedAnswer) {
+      // It is a retry, even if its retry key has expired.
+      attempt.rule = undefined;
+    } else if (task && !questionOf(task)?.isHeld) {
+      draft.turns = await prepareTurn(caller, task, masked, attempt);
     } else if (isStored && !task) {
       attempt.content = { contextId: draft.contextId, body: serializeTurns(draft.turns) };
     }
@@ -155,8 +175,9 @@ export class Calls {
       reportsPieces: !showsWorkingTask,
       isStored,
       beginsContext: command.contextId === undefined,
+      replyMasks: findings.screening?.replyMasks,
     };
-    const decision = await this.admission.admit(call, verdict);
+    const decision = await this.admission.admit(call, findings);
     const headers = rateHeaders(decision.uses, caller.entitlement.terms.planUntil);
     if (decision.verdict === 'admitted') {
       const live = new LiveTask(workingTask(draft, skillId, decision), background, caller.memory);
@@ -171,7 +192,7 @@ export class Calls {
     const live =
       repeated?.verdict === 'retry'
         ? await this.join(caller, command, attempt, workingTask(draft, repeated.skill, repeated))
-        : await this.joinEarlyTurn(caller, command, decision.taskId);
+        : await this.joinEarlyTurn(caller, masked, decision.taskId);
     // With nothing to join, the earlier call never reached its skill, so the request starts afresh.
     return live ? { live, isRetry: true, rateHeaders: headers } : this.start(caller, command);
   }

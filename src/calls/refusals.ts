@@ -1,5 +1,7 @@
+import type { Rule } from '../catalog/rules/rule-schema.js';
 import { DEFAULT_UNIT, formatAmount } from '../contract/amounts.js';
 import { isMonthlyTotal, TOTAL, type Limit } from '../contract/limits.js';
+import type { ApprovalSummary } from '../contract/schemas/index.js';
 import type { CallerUsage } from '../metering/limits/caller-usage.js';
 import type { Claim } from '../metering/limits/gauges.js';
 import {
@@ -11,6 +13,7 @@ import {
 } from '../metering/limits/limit-use.js';
 import { isGrantId } from '../identity/grants/grant.js';
 import { GatewayError } from '../platform/errors.js';
+import { MAX_WAITING } from '../rules/approvals/room.js';
 import type { Caller } from './call.js';
 
 type Refused = Pick<Caller, 'identity' | 'entitlement' | 'snapshot'>;
@@ -38,6 +41,36 @@ export function notCovered({ identity }: Refused, skillId: string): GatewayError
   const other = identity.isForOneService ? "the token's audience" : 'the API key';
   const credential = isGrantId(identity.credential) ? 'the grant' : other;
   return new GatewayError('planRequired', `${credential} does not include the skill "${skillId}"`);
+}
+
+/** Joins sentences, some of which an operator wrote and may have left without a full stop. */
+function sentences(...texts: (string | null | undefined)[]): string {
+  return texts.flatMap((text) => (text ? text.replace(/(?<![.!?])$/, '.') : [])).join(' ');
+}
+
+// A model reads these, so each ends with what to do next.
+const GIVE_UP = 'Do not send it again or try another way; tell the user';
+
+export function notAllowed({ name, message }: Rule): GatewayError {
+  const detail = sentences(`the rule "${name}" refuses this request`, message, GIVE_UP);
+  return new GatewayError('notAllowed', detail);
+}
+
+/** `approval` is undefined if the account has no room for another waiting request. */
+export function heldByRule({ name, message }: Rule, approval?: ApprovalSummary): GatewayError {
+  const extras = { approvalId: approval?.id };
+  if (approval?.status === 'denied') {
+    const reason = approval.reason ? `: ${approval.reason}` : '';
+    const detail = sentences(`an administrator denied this request${reason}`, GIVE_UP);
+    return new GatewayError('notAllowed', detail, extras);
+  }
+  const held = `the rule "${name}" holds this request for an administrator, and it has not run`;
+  const next = approval
+    ? `Tell the user that approval ${approval.id} is waiting. Once it is approved, and before ` +
+      `${approval.expiresAt}, send exactly the same request again, and it will run`
+    : `No approval was asked for, because the account has too many waiting (up to ${MAX_WAITING}, ` +
+      'or fewer large ones). Tell the user, and send it again once some have been decided';
+  return new GatewayError('approvalRequired', sentences(held, message, next), extras);
 }
 
 function allowance(pool: string, limit: Limit): string {

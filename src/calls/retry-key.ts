@@ -1,10 +1,10 @@
 import { hash } from 'node:crypto';
 import type { Identity } from '../identity/identity.js';
 import type { RetryKeys } from '../metering/ledger/records.js';
-import { ExactNumber, isJsonObject } from '../platform/json/json.js';
-import type { Owner, Task } from '../tasks/task.js';
+import { ExactNumber, isJsonObject, type JsonObject } from '../platform/json/json.js';
+import { deliveredTurns, questionOf, type Owner, type Task } from '../tasks/task.js';
 import type { Message, Part } from '../wire/parts.js';
-import type { Caller, RunCommand } from './call.js';
+import type { Caller, RunCommand, Target } from './call.js';
 
 /** A canonical form, in which the order of keys does not matter. Objects become tagged lists. */
 function ordered(value: unknown): unknown {
@@ -67,6 +67,31 @@ export function contentKey(
  */
 export function nextAnswerKey({ account, subject }: Owner, taskId: string): string {
   return digest(JSON.stringify([account, subject, taskId.toLowerCase()]));
+}
+
+/** A message's metadata without the skill's id, which only A2A puts there. */
+export function ownMetadata({ metadata }: Message): JsonObject | undefined {
+  const { skillId, ...own } = metadata ?? {};
+  return Object.keys(own).length > 0 ? own : undefined;
+}
+
+/** Where in a conversation a message is sent, since that changes what it means. */
+function placeOf(task: Task | undefined, { contextId }: RunCommand): unknown {
+  if (!task) return contextId;
+  const { elicitation } = questionOf(task) ?? {};
+  if (!elicitation) return [task.id, deliveredTurns(task).length];
+  // A client that was asked in its call cannot wait for an approval, so it starts another task.
+  return [task.turns[0]!.message.parts.map(orderedPart), elicitation.params.message];
+}
+
+/** The key of a request for approval. It is the same in every protocol, and for any `messageId`. */
+export function approvalKey({ identity }: Caller, { skill, task }: Target, command: RunCommand) {
+  const { message } = command;
+  const request = [message.parts.map(orderedPart), ordered(ownMetadata(message))];
+  const { account, subject } = identity;
+  return digest(
+    JSON.stringify([account, subject, skill.config.id, placeOf(task, command), request]),
+  );
 }
 
 /** Names in the configuration are trimmed and normalised too. */

@@ -14,6 +14,7 @@ const COMMANDS = {
   accounts: async () => (await import('./admin/quotas/accounts.js')).addAccountsCommand,
   credits: async () => (await import('./admin/credits.js')).addCreditsCommand,
   replay: async () => (await import('./admin/quotas/replay.js')).addReplayCommand,
+  approvals: async () => (await import('./admin/approvals.js')).addApprovalsCommand,
   calls: async () => (await import('./admin/calls.js')).addCallsCommand,
   tasks: async () => (await import('./admin/tasks.js')).addTasksCommand,
   usage: async () => (await import('./admin/calls.js')).addUsageCommand,

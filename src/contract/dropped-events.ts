@@ -3,6 +3,7 @@ import type { DroppedEntries, EventType } from './schemas/index.js';
 import { formatCount } from './wording.js';
 
 const NOUNS: Record<EventType, string> = {
+  'approval.requested': 'approval request',
   calls: 'ledger row',
   change: 'change',
   'quota.threshold': 'quota threshold',
@@ -18,6 +19,7 @@ export function droppedPhrase({ type, count, cause }: DroppedEntries): string {
 
 export function recoveryAdvice({ type, cause, feedFrom }: DroppedEntries): string {
   if (type === 'quota.threshold') return "Thresholds have no feed. Check the accounts' use.";
+  if (type === 'approval.requested') return '"ostiary approvals" lists the requests.';
   if (cause === 'purged' || feedFrom === null) {
     return 'Only a backup has the rows. "ostiary usage" still has their daily totals.';
   }

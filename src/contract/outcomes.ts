@@ -6,8 +6,11 @@ export const FAILED_OUTCOMES = ['failed', 'unavailable'] as const;
 /** The message was not sent, so sending it again is a new call and not a retry. */
 export const UNREACHED_OUTCOMES = ['unavailable'] as const;
 
+/** The outcomes of calls that a rule refused. */
+export const RULE_REFUSALS = ['denied', 'approval_required'] as const;
+
 /** The outcomes of calls that were refused before they ran. */
-export const REFUSALS = ['rate_limited', 'plan_required'] as const;
+export const REFUSALS = ['rate_limited', 'plan_required', ...RULE_REFUSALS] as const;
 export type Refusal = (typeof REFUSALS)[number];
 
 export const OUTCOMES = [
@@ -26,6 +29,10 @@ export type FinalOutcome = Exclude<Outcome, 'running' | Refusal>;
 
 export function isRefusal(outcome: string): outcome is Refusal {
   return REFUSALS.some((refusal) => refusal === outcome);
+}
+
+export function isRuleRefusal(outcome: string): boolean {
+  return RULE_REFUSALS.some((refusal) => refusal === outcome);
 }
 
 export const PROTOCOLS = ['a2a-0.3', 'a2a-1.0', 'mcp'] as const;

@@ -10,6 +10,7 @@ import { entriesOf, FeedStore, type Stretch } from '../metering/ledger/feed-stor
 import { cutCalls, sizeOf, type Batch } from './batches.js';
 import { ThresholdStore, WAITING_THRESHOLDS } from './threshold-store.js';
 import { Database } from '../platform/database/database.js';
+import { ApprovalStore, NEW_APPROVALS } from '../rules/approvals/approval-store.js';
 import { CallReader } from '../admin/ledger/call-reader.js';
 import { cursorTime, decodeCursor, encodeCursor } from '../admin/cursor.js';
 
@@ -60,6 +61,7 @@ export class Feeds {
   /** Adds the rows that have become final to the end of the feed. */
   catchUp(feed: EventType, signal?: AbortSignal): Promise<void> {
     if (feed === 'calls') return this.totals.catchUp(signal);
+    if (feed === 'approval.requested') return this.store.takeIn(feed, NEW_APPROVALS, signal);
     const waiting = feed === 'change' ? WAITING_CHANGES : WAITING_THRESHOLDS;
     return this.store.takeIn(feed, waiting, signal);
   }
@@ -97,6 +99,13 @@ export class Feeds {
     if (type === 'change') {
       const [change] = await this.changeStore.inFeed(stretch);
       return change && { type, timestamp: change.at, data: change };
+    }
+    if (type === 'approval.requested') {
+      const [approval] = await new ApprovalStore(this.database.adminPrisma).inFeed(stretch);
+      if (!approval) return undefined;
+      const { id, rule, account, subject, client, skill, taskId, createdAt, expiresAt } = approval;
+      const data = { id, rule, account, subject, client, skill, taskId, expiresAt };
+      return { type, timestamp: createdAt, data };
     }
     const [threshold] = await this.thresholds.inFeed(stretch, this.catalog.current.unit);
     if (!threshold) return undefined;

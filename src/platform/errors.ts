@@ -2,6 +2,8 @@
 export type ErrorKind =
   | 'unauthorized'
   | 'planRequired'
+  | 'notAllowed'
+  | 'approvalRequired'
   | 'parseError'
   | 'invalidRequest'
   | 'methodNotFound'
@@ -22,6 +24,8 @@ export interface ErrorExtras {
   retryAfter?: number;
   /** Where a person can get a plan that would allow the request. */
   upgradeUrl?: string;
+  /** The request for approval that the error is about. */
+  approvalId?: string;
   /** Response headers that belong with the error, such as WWW-Authenticate. */
   headers?: Record<string, string>;
   /** For a program that has to tell this error from others of its kind. */
@@ -33,6 +37,7 @@ export interface ErrorExtras {
 export class GatewayError extends Error {
   readonly retryAfter?: number;
   readonly upgradeUrl?: string;
+  readonly approvalId?: string;
   readonly headers?: Record<string, string>;
   readonly code?: string;
 
@@ -48,6 +53,7 @@ export class GatewayError extends Error {
     Error.stackTraceLimit = stackTraceLimit;
     this.retryAfter = extras.retryAfter;
     this.upgradeUrl = extras.upgradeUrl;
+    this.approvalId = extras.approvalId;
     this.headers = extras.headers;
     this.code = extras.code;
   }

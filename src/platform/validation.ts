@@ -47,8 +47,13 @@ export function invalidSettings(source: string, problems: SettingProblem[]): Use
 }
 
 /** Parses `input`, or throws a UserError that lists every problem under its key's path. */
-export function validate<T extends z.ZodType>(schema: T, input: unknown, source: string) {
+export function validate<T extends z.ZodType>(
+  schema: T,
+  input: unknown,
+  source: string,
+  explain = (problem: SettingProblem) => problem,
+) {
   const result = schema.safeParse(input, { error: wording });
   if (result.success) return result.data;
-  throw invalidSettings(source, result.error.issues.flatMap(problemsOf));
+  throw invalidSettings(source, result.error.issues.flatMap(problemsOf).map(explain));
 }

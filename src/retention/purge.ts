@@ -4,6 +4,7 @@ import { DailyTotals } from '../metering/ledger/daily-totals.js';
 import { Database } from '../platform/database/database.js';
 import { sql, time } from '../platform/database/sql.js';
 import { sweep, type Sweep } from '../platform/database/sweep.js';
+import { ApprovalStore } from '../rules/approvals/approval-store.js';
 import { firstTaskIdAt } from '../tasks/task-id.js';
 
 const HOUR_MS = 3_600_000;
@@ -105,6 +106,8 @@ export class Purge {
     await purge(oldSessions('operator_sessions', now));
     await purge(oldSessions('portal_sessions', now));
     for (const rows of oldGrants(now, now - retention.calls)) await purge(rows);
+    const before = { tasks: now - retention.tasks, calls: now - retention.calls };
+    await new ApprovalStore(this.database.adminPrisma).purge(before, signal);
     const counts = {
       tasks: await purge(oldTasks(now - retention.tasks)),
       retry_keys: await purge(oldRetryKeys(now - retention.tasks)),

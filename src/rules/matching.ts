@@ -51,10 +51,11 @@ function callerFactsOf({ account, subject, client, plan, claims = {} }: RuleCall
   return { account, subject, client, plan, claims };
 }
 
-const appliesTo = ({ skills }: Rule, { id }: SkillConfig): boolean => skills?.has(id) ?? true;
+export const appliesTo = ({ skills }: Rule, { id }: SkillConfig): boolean =>
+  skills?.has(id) ?? true;
 
 /** One call, as expressions see it. Each variable is worked out when the first of them reads it. */
-class Evaluation {
+export class Evaluation {
   private readonly variables: Variables;
   private text?: string;
   private args?: { readings: JsonObject[]; values: Variables[string][] } | null;
@@ -120,19 +121,4 @@ export async function rulesTaking(rules: readonly Rule[], input: RuleInput): Pro
     if (typeof holds === 'boolean' ? holds : await holds) taking.push(rule);
   }
   return taking;
-}
-
-/** The first rule that denies the caller every call of a skill, whatever its content. */
-export function ruleHiding(
-  rules: readonly Rule[],
-  caller: RuleCaller,
-  skill: SkillConfig,
-): Rule | undefined {
-  let evaluation: Evaluation | undefined;
-  return rules.find((rule) => {
-    const { then, when } = rule;
-    if (then !== 'deny' || when?.readsContent || !appliesTo(rule, skill)) return false;
-    evaluation ??= new Evaluation({ caller, skill, message: { parts: [] } });
-    return !when || evaluation.holds(when) === true;
-  });
 }

@@ -68,6 +68,7 @@ function AccountRow({ row, plan }: { row: ReplayAccount; plan: string | null }) 
 
 function describeCauses({ refusedBy }: ReplayResult): string {
   const causes = Object.entries(refusedBy).map(([cause, count]) => {
+    if (cause === 'rule') return `${formatCount(count)} by rules`;
     const why = cause === 'plan' ? 'for lack of the pool' : `by the ${cause} limit`;
     return `${formatCount(count)} ${why}`;
   });

@@ -137,6 +137,11 @@ const ACTION_WORDS: Record<Action, string> = {
   'credits.void': 'Voided credits',
   'call.refund': 'Refunded a call',
   'calls.read': 'Read a call',
+  'approval.approve': 'Approved a request',
+  'approval.deny': 'Denied a request',
+  'approvals.read': 'Read a request for approval',
+  'approvals.list': 'Listed requests for approval',
+  'approvals.export': 'Exported requests for approval',
   'tasks.read': 'Read a task',
   'tasks.list': 'Listed tasks',
   'tasks.search': 'Searched tasks',
@@ -169,6 +174,8 @@ function describeTarget(action: Action, target: string): string {
   if (action === 'tasks.erase') return `Subject ${target}`;
   if (action.startsWith('key.') || action === 'token.revoke') return target;
   if (action.startsWith('credits.')) return `Credits ${target}`;
+  if (action.startsWith('approval'))
+    return target.includes(' ') ? `${target.split(' ').length} requests` : `Request ${target}`;
   if (action === 'webhook.test') return `Webhook ${target}`;
   return action.startsWith('plan.') ? `Plan and pool ${target}` : `Pool ${target}`;
 }

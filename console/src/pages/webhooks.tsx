@@ -36,6 +36,7 @@ const EVENT_WORDS: Record<EventType, string> = {
   'quota.threshold': 'Quota thresholds',
   change: 'Changes',
   calls: 'Calls',
+  'approval.requested': 'Requests for approval',
 };
 
 const timeOr = (otherwise: string, at: string | null) => (at ? <Time at={at} /> : otherwise);

@@ -3,8 +3,8 @@ import { z } from 'zod';
 import { Catalog } from '../../catalog/catalog.js';
 import { poolsOf, requireNames } from '../../catalog/file/names.js';
 import { formatAmount } from '../../contract/amounts.js';
-import { isRefusal, OUTCOMES, type Outcome } from '../../contract/outcomes.js';
 import { ProblemError } from '../../contract/problem.js';
+import { isRefusal, OUTCOMES, RULE_REFUSALS, type Outcome } from '../../contract/outcomes.js';
 import type { CallView, Page, Parsed } from '../../contract/schemas/index.js';
 import { entriesOf, type Stretch } from '../../metering/ledger/feed-store.js';
 import {
@@ -59,6 +59,7 @@ function callView(row: CallRow): CallView {
     ...charge,
     credential,
     ...payment,
+    rule: row.rule,
   };
 }
 
@@ -74,7 +75,8 @@ const minuteOf = (moment: Sql): Sql =>
   sql`date_bin(INTERVAL '1 minute', ${moment}, TIMESTAMPTZ '2000-01-01 00:00Z')`;
 
 /** A completed call is always billable, so the index of the other outcomes finds the free ones. */
-function possibleOutcomes({ outcome, billable }: CallFilter): Outcome[] | undefined {
+function possibleOutcomes({ outcome, billable, rule }: CallFilter): Outcome[] | undefined {
+  if (rule !== undefined) return outcome ?? [...RULE_REFUSALS];
   if (outcome || billable !== false) return outcome;
   return OUTCOMES.filter((each) => each !== 'completed');
 }
@@ -231,7 +233,7 @@ export class CallReader {
     const oldestTask = time(Date.now() - this.catalog.current.retention.tasks);
     return sql`
       SELECT epoch_ms(at) AS "atMs", id, account, subject, client, skill, pool, plan, protocol,
-             outcome, count, credential, duration_ms AS "durationMs", task_id AS "taskId",
+             outcome, count, credential, rule, duration_ms AS "durationMs", task_id AS "taskId",
              is_billable(billable, outcome) AS billable, coalesce(cost, 0)::text AS cost, quantities,
              cost_estimated IS TRUE AS "costEstimated", coalesce(credited, 0)::text AS credited,
              coalesce(CASE WHEN cost > 0 THEN (SELECT cost FROM refunds WHERE call_id = page.id) END,

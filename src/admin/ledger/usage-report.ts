@@ -130,7 +130,8 @@ function refundsSlice(filter: CallFilter): Slice {
   const table = sql`(
     SELECT at, ${raw(USAGE_GROUPS.join())}, 0 AS calls, 0 AS billable, 0 AS refused, 0 AS failed,
            cost, credited, NULL AS latencies
-    FROM refunds WHERE ${within(filter)} AND ${matching(filter)})`;
+    FROM (SELECT *, NULL::text AS rule FROM refunds) refunds
+    WHERE ${within(filter)} AND ${matching(filter)})`;
   return { table, isRefunds: true, completeFrom: Infinity };
 }
 

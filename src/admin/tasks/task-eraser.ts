@@ -5,6 +5,7 @@ import { Database } from '../../platform/database/database.js';
 import { all, equal, sql } from '../../platform/database/sql.js';
 import { fromStored } from '../../platform/database/stored-text.js';
 import { sweep, type Sweep } from '../../platform/database/sweep.js';
+import { ApprovalStore } from '../../rules/approvals/approval-store.js';
 import { CallerFolders } from '../../upstreams/mcp/stdio/caller-folders.js';
 
 const ACCOUNTS_PER_STATEMENT = 2000;
@@ -53,6 +54,7 @@ export class TaskEraser {
       payload: 'body',
     };
     const erased = await sweep(this.database.adminPrisma, tasks, { isUrgent: true });
+    await new ApprovalStore(this.database.adminPrisma).erase(account, subject);
     if (subject === undefined) await this.folders.erase(account);
     return erased;
   }

@@ -10,6 +10,7 @@ import { perObject } from '../../platform/memo.js';
 import { VERSION } from '../../platform/version.js';
 import { A2A_PATH } from '../../identity/resources.js';
 import { Public } from '../../platform/http/routes.js';
+import { hiddenSkills } from '../../rules/hiding.js';
 import { capabilitiesOf } from '../../upstreams/protocols.js';
 import type { A2aVersion } from '../../wire/a2a/shapes.js';
 import { schemesInV1, securityOf } from './card-security.js';
@@ -87,7 +88,10 @@ function describeGatewayInV1(snapshot: Snapshot) {
 
 // One copy of the bytes, however many clients are slow to read it.
 const publicCard = perSnapshot((snapshot) => {
-  const listed = [...snapshot.skills.values()].filter(isPublic);
+  const hidden = hiddenSkills(snapshot).ids;
+  const listed = [...snapshot.skills.values()].filter(
+    (skill) => isPublic(skill) && !hidden.has(skill.id),
+  );
   const card = {
     ...describeGateway(snapshot),
     defaultInputModes: inputModesOfAny(listed),

@@ -19,6 +19,8 @@ const invalidRequest = errorCode(-32600, 'Invalid request');
 const BASE_ERRORS: ErrorTable = {
   unauthorized: errorCode(-32004, 'Unauthorized', 401),
   planRequired: errorCode(-32005, 'Paid plan required', 403),
+  notAllowed: errorCode(-32005, 'Not allowed', 403),
+  approvalRequired: errorCode(-32005, 'Approval required', 403),
   parseError: errorCode(-32700, 'Parse error'),
   invalidRequest,
   versionNotSupported: invalidRequest,
@@ -40,6 +42,8 @@ const V1_ERRORS: ErrorTable = {
   ...BASE_ERRORS,
   unauthorized: { ...BASE_ERRORS.unauthorized, code: -31401 },
   planRequired: { ...BASE_ERRORS.planRequired, code: -31403 },
+  notAllowed: { ...BASE_ERRORS.notAllowed, code: -31403 },
+  approvalRequired: { ...BASE_ERRORS.approvalRequired, code: -31403 },
   rateLimited: { ...BASE_ERRORS.rateLimited, code: -31429 },
   skillNotFound: { ...BASE_ERRORS.skillNotFound, code: -32602 },
   taskNotCancelable: errorCode(-32002, 'Task cannot be canceled'),
@@ -63,14 +67,16 @@ const REASONS: Partial<Record<ErrorKind, { reason: string; domain: string }>> = 
   versionNotSupported: { reason: 'VERSION_NOT_SUPPORTED', domain: A2A },
   unauthorized: { reason: 'UNAUTHORIZED', domain: OSTIARY },
   planRequired: { reason: 'PLAN_REQUIRED', domain: OSTIARY },
+  notAllowed: { reason: 'NOT_ALLOWED', domain: OSTIARY },
+  approvalRequired: { reason: 'APPROVAL_REQUIRED', domain: OSTIARY },
   rateLimited: { reason: 'RATE_LIMIT_EXCEEDED', domain: OSTIARY },
   skillNotFound: { reason: 'SKILL_NOT_FOUND', domain: OSTIARY },
 };
 
-function v1ErrorData({ kind, retryAfter, upgradeUrl }: GatewayError): unknown {
+function v1ErrorData({ kind, retryAfter, upgradeUrl, approvalId }: GatewayError): unknown {
   const details = [];
   if (REASONS[kind]) {
-    const metadata = upgradeUrl && { upgradeUrl };
+    const metadata = (upgradeUrl ?? approvalId) && { upgradeUrl, approvalId };
     details.push({
       '@type': 'type.googleapis.com/google.rpc.ErrorInfo',
       ...REASONS[kind],

@@ -1,6 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { create as attachment } from 'content-disposition';
 import type { FastifyReply } from 'fastify';
+import { Approvals } from '../../admin/approvals.js';
 import { KeyEditor } from '../../admin/key-editor.js';
 import { CreditEditor } from '../../admin/ledger/credit-editor.js';
 import { PolicyEditor } from '../../admin/policy/policy-editor.js';
@@ -52,6 +53,7 @@ function download(reply: FastifyReply, file: StoredFile): Buffer {
 export class AdminHandlers {
   constructor(
     private readonly access: RecordedAccess,
+    private readonly approvals: Approvals,
     private readonly catalog: Catalog,
     private readonly credits: CreditEditor,
     private readonly database: Database,
@@ -112,6 +114,20 @@ export class AdminHandlers {
       this.credits.void(operator, params.id, params.credit, query.reason),
     refundCall: ({ operator, params, body }) =>
       this.credits.refund(operator, params.id, body?.reason),
+
+    listApprovals: async (input) => {
+      const listing = await this.approvals.list(input.operator, input.query);
+      return 'items' in listing
+        ? exactJson(input.reply, listing)
+        : this.exporter.list(input, listing);
+    },
+    countApprovals: () => this.approvals.count(),
+    getApproval: async ({ operator, params, reply }) =>
+      exactJson(reply, await this.approvals.one(operator, params.id)),
+    approveApproval: ({ operator, params, body }) =>
+      this.approvals.decide(operator, params.id, 'approve', body?.reason),
+    denyApproval: ({ operator, params, body }) =>
+      this.approvals.decide(operator, params.id, 'deny', body?.reason),
 
     listKeys: (input) => this.exporter.list(input, this.access.keys(input)),
     createKey: ({ operator, body }) => this.keys.create(operator, body),

@@ -22,6 +22,8 @@ const INTERNAL = errorCode(-32603, 'Internal error', 500);
 const MCP_ERRORS: Partial<Record<ErrorKind, ErrorCode>> = {
   unauthorized: errorCode(-31401, 'Unauthorized', 401),
   planRequired: errorCode(-31403, 'Paid plan required', 403),
+  notAllowed: errorCode(-31403, 'Not allowed', 403),
+  approvalRequired: errorCode(-31403, 'Approval required', 403),
   rateLimited: errorCode(-31429, 'Rate limit exceeded', 429),
   parseError: errorCode(-32700, 'Parse error', 400),
   invalidRequest: errorCode(-32600, 'Invalid request', 400),

@@ -2,7 +2,7 @@
 // unprefixed. A skill that is written by hand is a service of its own, which has the skill's id.
 
 import type { FastifyRequest } from 'fastify';
-import { maySee, type Caller } from '../../calls/call.js';
+import { maySee, type Viewer } from '../../calls/call.js';
 import type { ServiceConfig, SkillConfig } from '../../catalog/file/skill-schema.js';
 import { perSnapshot, skillsByService, type Snapshot } from '../../catalog/snapshot.js';
 import { serviceOf } from '../../identity/guards.js';
@@ -49,7 +49,7 @@ export class Scope {
   }
 
   /** The skills of one kind that the caller may be shown here. */
-  visibleTo(caller: Pick<Caller, 'identity' | 'entitlement'>, kind: Kind): SkillConfig[] {
+  visibleTo(caller: Viewer, kind: Kind): SkillConfig[] {
     return this.skills.filter(
       (skill) => capabilitiesOf(skill).kind === kind && maySee(caller, skill),
     );

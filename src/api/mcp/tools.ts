@@ -156,13 +156,17 @@ export class Tools {
 
   /** What the caller can act on is a result, which the model reads. Our own faults are errors. */
   private refuse(reply: FastifyReply, error: GatewayError): CallToolResult {
-    const { kind, retryAfter, upgradeUrl } = error;
+    const { kind, retryAfter, upgradeUrl, approvalId } = error;
     const entry = mcpErrorCode(kind);
     const message = errorMessage(entry, error);
     const data = errorData(error);
     setErrorHeaders(reply, error);
     if (kind === 'internal') throw new McpError(entry.code, message, 200, data);
-    const meta = { 'ostiary/retryAfter': retryAfter, 'ostiary/upgradeUrl': upgradeUrl };
+    const meta = {
+      'ostiary/retryAfter': retryAfter,
+      'ostiary/upgradeUrl': upgradeUrl,
+      'ostiary/approvalId': approvalId,
+    };
     return errorResult(message, data && meta);
   }
 }

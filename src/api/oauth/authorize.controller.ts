@@ -105,7 +105,7 @@ export class AuthorizeController {
     const { sessionId } = person;
     const pending = { ...address, ...terms, client: client.id, clientName: client.name, sessionId };
     const sealed = await this.pending.close(pending, Date.now() + CONSENT_LIFETIME_MS);
-    const offer = this.offerTo(person, terms.resource);
+    const offer = this.offerTo(person, client.id, terms.resource);
     const shown = { client, person, redirectUri: address.redirectUri, url, sealed, ...offer };
     sendPage(reply, snapshot, consentPage(snapshot, shown));
   }
@@ -169,11 +169,16 @@ export class AuthorizeController {
   }
 
   /** The person's plan, and the services at the resource that they may use. */
-  private offerTo({ account, subject, skills, plans }: Person, resource: string) {
+  private offerTo(
+    { account, subject, skills, plans, proof }: Person,
+    client: string,
+    resource: string,
+  ) {
     const snapshot = this.catalog.current;
     const claimedPlan = plans.find((plan) => snapshot.plans.has(plan)) ?? null;
-    const identity = { account, subject, skills, claimedPlan, client: null, credential: null };
-    const viewer = { identity, entitlement: this.entitlements.of(snapshot, identity) };
+    const claims = proof.kind === 'issuer' ? proof.claims : undefined;
+    const identity = { account, subject, skills, claims, claimedPlan, client, credential: null };
+    const viewer = { identity, snapshot, entitlement: this.entitlements.of(snapshot, identity) };
     const services = servicesAt(snapshot, resource)
       .map(([id, all]) => ({ id, skills: all.filter((skill) => maySee(viewer, skill)) }))
       .filter((service) => service.skills.length > 0);

@@ -2,6 +2,7 @@
 // call in the ledger, which is charged only when it ends. So if its replica dies, nothing is billed.
 
 import { Injectable } from '@nestjs/common';
+import { randomUUID } from 'node:crypto';
 import { LedgerStore } from '../../metering/ledger/ledger-store.js';
 import { weigh } from '../../platform/json/json.js';
 import { FairSemaphore } from '../../platform/memory/semaphore.js';
@@ -12,6 +13,7 @@ import { responseOf } from '../../wire/mcp/elicitation.js';
 import type { Call, Caller, RunCommand } from '../call.js';
 import { LONGEST_WAIT_MS } from '../deadlines.js';
 import { runningCallOf } from '../follower.js';
+import type { Screening } from '../steps/screening.js';
 import { overtaken, turnsWith } from '../steps/turns.js';
 import { WaitingTasks } from '../waiting-tasks.js';
 
@@ -57,12 +59,21 @@ export class HeldCalls {
     return { task, response };
   }
 
-  /** Stores an answer for the replica that runs the call. */
-  async answer(caller: Caller, task: Task, command: RunCommand): Promise<void> {
+  /** Stores an answer for the replica that runs the call. False if a rule refuses the answer. */
+  async answer(caller: Caller, task: Task, command: RunCommand, screening?: Screening) {
+    const { rule, approvalKey } = screening ?? {};
+    if (rule && approvalKey === undefined) return false;
     const { body } = await turnsWith(caller, task, command);
-    const updatedAt = await caller.memory.withPermit(this.connections, () =>
-      this.ledger.answerWhileRunning(runningCallOf(caller, task), task, body, command.delivery),
-    );
-    if (updatedAt === null) throw overtaken();
+    const call = runningCallOf(caller, task);
+    return caller.memory.withPermit(this.connections, async () => {
+      // The call may have spent an approval of its own, so the answer's gets another id.
+      const use = { ...call, id: randomUUID() };
+      if (approvalKey && !(await this.ledger.spendApproval(use, approvalKey, task.id)))
+        return false;
+      const updatedAt = await this.ledger.answerWhileRunning(call, task, body, command.delivery);
+      if (updatedAt !== null) return true;
+      if (approvalKey) await this.ledger.giveBackApproval(use);
+      throw overtaken();
+    });
   }
 }

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import type { Limit } from '../../contract/limits.js';
-import { isRefusal } from '../../contract/outcomes.js';
+import { isRefusal, isRuleRefusal } from '../../contract/outcomes.js';
 import { LostAnswerError } from '../../metering/ledger/batch-queue.js';
 import { Ledger } from '../../metering/ledger/ledger.js';
 import type { Attempt, Decision } from '../../metering/ledger/records.js';
@@ -17,13 +17,21 @@ import { aboveMonthlyTotal, rateLimited } from '../refusals.js';
 import { retryKeysOf } from '../retry-key.js';
 import type { Verdict } from './checks.js';
 import { Retries } from './retries.js';
+import { RuleRefusals } from './rule-refusals.js';
+import type { Screening } from './screening.js';
+
+/** What the steps before admission made of a call. One that fails a check is not screened. */
+export interface Findings {
+  verdict?: Verdict;
+  screening?: Screening;
+}
 
 /** The attempt that the ledger decides on. A verdict sets `limits` to null, which refuses it. */
 export function attemptFor(
   caller: Caller,
   target: Target,
   command: RunCommand,
-  verdict?: Verdict,
+  { verdict, screening }: Findings,
 ): Attempt {
   const { identity, entitlement } = caller;
   const { id: skill, pool, timeout } = target.skill.config;
@@ -51,6 +59,8 @@ export function attemptFor(
     totalLimits: entitlement.totalLimits.filter(applies),
     renewsOn: entitlement.renewsOn,
     hold: verdict ? verdict.hold : hold,
+    rule: screening?.rule?.name,
+    approvalKey: screening?.approvalKey,
     replica: REPLICA_ID,
     lifetimeMs: timeout + DEADLINE_MARGIN_MS,
     retryKey: keys?.retryKey ?? null,
@@ -69,11 +79,12 @@ export class Admission {
     private readonly usage: CallerUsage,
     private readonly retries: Retries,
     private readonly lostAdmissions: LostAdmissions,
+    private readonly ruleRefusals: RuleRefusals,
     private readonly report: CallReport,
   ) {}
 
-  /** Throws if the call was refused, by a check's verdict or by a quota. */
-  async admit(call: Call, verdict?: Verdict): Promise<Decision> {
+  /** Throws if the call was refused, by a check's verdict, a rule or a quota. */
+  async admit(call: Call, { verdict, screening }: Findings): Promise<Decision> {
     const { caller, attempt, trace } = call;
     let decision: Decision;
     try {
@@ -87,6 +98,7 @@ export class Admission {
     }
     if (!isRefusal(decision.verdict)) return decision;
     this.report.refused(call, decision.verdict);
+    if (isRuleRefusal(decision.verdict)) throw await this.ruleRefusals.errorFor(call, screening!);
     if (verdict) throw verdict.error;
     if (decision.verdict === 'plan_required') throw aboveMonthlyTotal(caller, attempt.hold);
     throw await rateLimited(this.usage, caller, attempt, decision.uses);

@@ -3,7 +3,7 @@
 
 import { coversSkill } from '../../identity/identity.js';
 import { GatewayError } from '../../platform/errors.js';
-import type { Caller, RunCommand, Target } from '../call.js';
+import { hiddenFrom, type Caller, type RunCommand, type Target } from '../call.js';
 import { notCovered, planRequired, unaffordable } from '../refusals.js';
 import { answerProblem, holdFor, isElicitation } from '../elicitation/rounds.js';
 import { hasAnswer } from './turns.js';
@@ -49,8 +49,9 @@ const inspectInput: Check = (caller, { skill, task }, command) => {
     skill.checkInput(parts, caller.identity.account);
     return undefined;
   } catch (error) {
-    if (error instanceof GatewayError) return { type: 'invalid', error };
-    throw error;
+    if (!(error instanceof GatewayError)) throw error;
+    // A rule is about to deny a skill that it hides, whose schema the caller must not learn.
+    return hiddenFrom(caller).ids.has(skill.config.id) ? undefined : { type: 'invalid', error };
   }
 };
 

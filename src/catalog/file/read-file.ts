@@ -74,12 +74,16 @@ export function readConfigFile(path: string, env: NodeJS.ProcessEnv): ConfigFile
   }
   const variables = new Variables(env, path);
   try {
-    const { root, warnings } = parseYaml(text, path);
+    const { root, warnings, lineOf } = parseYaml(text, path);
     const filled = toPlain(root, (value, place) => variables.fill(value, place)) ?? {};
     if (variables.problems.length > 0) {
       throw new UnsetVariableError(invalidSettings(path, variables.problems).message);
     }
-    const settings = validate(fileSchema, filled, path);
+    // A rule's path has only its place in the list, which is hard to find by.
+    const settings = validate(fileSchema, filled, path, ({ path: at, message }) => ({
+      path: at,
+      message: at[0] === 'rules' ? `${message} (line ${lineOf(at)})` : message,
+    }));
     const exposures = dataFolderProblems(settings.services, path, env);
     if (exposures.length > 0) throw invalidSettings(path, exposures);
     const written = toPlain(root, (value) => value);

@@ -1,6 +1,7 @@
 // Reads YAML with scalars kept as typed. Plain YAML would turn the name 007 into 7, and 1.0 into 1.
 
 import {
+  isNode,
   isPair,
   isScalar,
   LineCounter,
@@ -32,6 +33,8 @@ interface YamlTree {
   /** Maps, lists, text, null and Typed. `toPlain` reads it. */
   root: unknown;
   warnings: SettingProblem[];
+  /** The line of the value at a path, or of the nearest value that contains that path. */
+  lineOf: (path: PropertyKey[]) => number;
 }
 
 const isPlain = (node: unknown): node is Scalar => isScalar(node) && node.type === 'PLAIN';
@@ -123,9 +126,18 @@ export function parseYaml(text: string, path: string): YamlTree {
     warnings.push({ path: [`line ${lineCounter.linePos(pos[0]).line}`], message });
   }
 
+  const lineOf = (at: PropertyKey[]): number => {
+    const node = document.getIn(at, true);
+    if (isNode(node) && node.range) return lineCounter.linePos(node.range[0]).line;
+    return at.length > 0 ? lineOf(at.slice(0, -1)) : 1;
+  };
   keepAsTyped(document);
   try {
-    return { root: document.toJS({ mapAsMap: true, maxAliasCount: MAX_ALIASES }), warnings };
+    return {
+      root: document.toJS({ mapAsMap: true, maxAliasCount: MAX_ALIASES }),
+      warnings,
+      lineOf,
+    };
   } catch (error) {
     throw new UserError(`${path} is not valid YAML: ${(error as Error).message}`);
   }

@@ -11,7 +11,6 @@ import {
   isCelMap,
   isCelUint,
   listType,
-  mapType,
   type CelList,
   type CelValue,
 } from '@bufbuild/cel';
@@ -20,7 +19,7 @@ import { LRUCache } from 'lru-cache';
 import { RE2JS } from 're2js';
 
 const { BOOL, DOUBLE, DYN, INT, STRING } = CelScalar;
-const [LIST, MAP] = [listType(DYN), mapType(DYN, DYN)];
+const LIST = listType(DYN);
 
 /** Wraps the condition of every loop. No expression can spell this name. */
 export const IN_TIME = '@in_time';
@@ -138,8 +137,6 @@ export const environment = celEnv({
     celFunc('@in', [DYN, LIST], BOOL, (value, list) =>
       [...list].some((item) => equals(value, item)),
     ),
-    // The library takes a key whose value is null for one that is absent.
-    celFunc('@in', [STRING, MAP], BOOL, (key, map) => map.get(key) !== undefined),
     celFunc('_+_', [LIST, LIST], LIST, join),
     // The library reads text that is no number as NaN, which is neither over nor under any limit.
     celFunc('double', [STRING], DOUBLE, (text) => {

@@ -1,32 +1,25 @@
 import { z } from 'zod';
 import { NameSet } from '../../contract/patterns.js';
 import { complainTo, oneOrMore } from '../../contract/schemas/common.js';
+import { maskProblem } from '../file/mask-patterns.js';
 import { name, section, text } from '../file/values.js';
 import { Condition } from './condition.js';
-import { compilePattern } from './operators.js';
 
 const MAX_RULES = 200;
 
-/** Makes the error that `compile` throws a problem of the setting. */
-function compiledBy<T>(compile: (written: string) => T, expected: string) {
-  return (written: string, context: z.RefinementCtx): T => {
-    try {
-      return compile(written);
-    } catch (error) {
-      const problem = (error as Error).message.replace(/^<input>:\d+:(\d+)/, 'at column $1');
-      return complainTo(context)([], `expected ${expected}: ${problem}`);
-    }
-  };
-}
+const condition = text.meta({ title: 'CEL expression' }).transform((source, context) => {
+  try {
+    return new Condition(source);
+  } catch (error) {
+    const problem = (error as Error).message.replace(/^<input>:\d+:(\d+)/, 'at column $1');
+    return complainTo(context)([], `is not a valid expression: ${problem}`);
+  }
+});
 
-const condition = text
-  .meta({ title: 'CEL expression' })
-  .transform(compiledBy((source) => new Condition(source), 'a valid CEL expression'));
-
-const mask = z
-  .string()
-  .min(1, 'expected some text')
-  .transform(compiledBy((pattern) => compilePattern(pattern).pattern(), 'an RE2 pattern'));
+const mask = z.string().superRefine((entry, context) => {
+  const problem = maskProblem(entry);
+  if (problem) context.addIssue(problem);
+});
 
 const someOf = <T extends z.ZodType>(item: T) =>
   oneOrMore(item).refine((items) => items.length > 0, 'expected at least one');

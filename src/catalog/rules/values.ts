@@ -1,6 +1,6 @@
 // JSON as CEL sees it.
 
-import type { CelInput } from '@bufbuild/cel';
+import { celMap, type CelInput } from '@bufbuild/cel';
 import { compareNumber, splitNumber } from 'lossless-json';
 import { ExactNumber } from '../../platform/json/json.js';
 
@@ -29,5 +29,8 @@ export function toCel(value: unknown): CelInput {
   if (typeof value !== 'object' || value === null) return (value ?? null) as CelInput;
   const fields = new Map<string, CelInput>();
   for (const [key, field] of Object.entries(value)) fields.set(key, toCel(field));
-  return fields;
+  const map = celMap(fields);
+  // The library's own method takes a key whose value is null for one that is absent.
+  map.has = (key) => map.get(key) !== undefined;
+  return map;
 }

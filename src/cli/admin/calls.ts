@@ -22,6 +22,7 @@ const CALL_FILTERS: Flags<'listCalls'> = {
   plan: ['--plan <plan>', 'only calls made on this plan'],
   protocol: ['--protocol <protocol>', 'only this protocol'],
   outcome: ['--outcome <outcomes>', 'how the call ended'],
+  rule: ['--rule <name>', 'only calls that this rule refused'],
   billable: ['--billable <true|false>', 'only billable calls, or only the others'],
 };
 
@@ -69,6 +70,7 @@ function callsTable(calls: CallView[]): string[] {
     { title: 'KEY', cell: keyOf, optional: true },
     { title: 'SKILL', cell: ({ skill }) => skill },
     { title: 'OUTCOME', cell: outcomeOf },
+    { title: 'RULE', cell: ({ rule }) => rule ?? '', optional: true },
     { ...countColumn('MS', 'durationMs'), optional: true },
     { title: 'COST', cell: costOf, right: true, optional: true },
     ...dueColumns(calls),

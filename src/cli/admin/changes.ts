@@ -104,6 +104,10 @@ function refunding({ account, target, after }: ChangeView): string {
   return `${account}, call ${target}: ${parts.join('; ')}`;
 }
 
+function decision({ account, target, after }: ChangeView): string {
+  return `${account}: request ${target} for ${String(after?.skill)}`;
+}
+
 const DESCRIBE: Partial<Record<Action, (change: ChangeView) => string>> = {
   'plan.override.set': overrideChange,
   'plan.override.delete': overrideChange,
@@ -122,6 +126,8 @@ const DESCRIBE: Partial<Record<Action, (change: ChangeView) => string>> = {
   'token.revoke': ({ target }) => `jti ${target}`,
   'session.start': signingIn,
   'session.end': ({ tokenId }) => tokenId,
+  'approval.approve': decision,
+  'approval.deny': decision,
   'webhook.test': ({ target }) => `webhook ${target}`,
 };
 

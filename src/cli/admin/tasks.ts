@@ -32,7 +32,7 @@ import { timeColumn, zonedTime } from './toolkit/times.js';
 const LABEL_WIDTH = 8;
 
 /** Prefixes each line of content with a bar, so that it cannot imitate the command's own output. */
-function quote(label: string, text: string): string[] {
+export function quote(label: string, text: string): string[] {
   const room = screenWidth() - LABEL_WIDTH - 3;
   const lines = text.split(/\r?\n/).flatMap((line) => wrap(line.replaceAll('\t', '    '), room));
   return lines.map(

@@ -40,6 +40,7 @@ export const call = z.object({
   credited: amount.describe('The part of `cost` that credits paid.'),
   refunded: amount.describe('All of `cost` once it has been refunded, and 0 until then.'),
   due: amount.describe('What to invoice: `cost` less `credited`. A refund does not change it.'),
+  rule: z.string().nullable().describe('The rule that refused it.'),
 });
 export type CallView = z.infer<typeof call>;
 
@@ -60,6 +61,7 @@ const callFilter = {
   plan: name.optional(),
   protocol: z.enum(PROTOCOLS).optional(),
   outcome: listOf(OUTCOMES).optional(),
+  rule: name.optional().describe('Calls that this rule refused.'),
   billable: z.stringbool().optional(),
   ...timeRange,
 };
@@ -78,6 +80,7 @@ export const USAGE_GROUPS = [
   'plan',
   'protocol',
   'outcome',
+  'rule',
 ] as const;
 export type UsageGroup = (typeof USAGE_GROUPS)[number];
 export const USAGE_BUCKETS = ['minute', 'hour', 'day', 'month'] as const;
@@ -91,7 +94,9 @@ const latency = count
 export const usageMeasures = z.object({
   calls: count.describe('Every attempt, refused or not.'),
   billable: count,
-  refused: count.describe('The outcomes rate_limited and plan_required.'),
+  refused: count.describe(
+    'The outcomes rate_limited, plan_required, denied and approval_required.',
+  ),
   failed: count.describe('The outcomes failed and unavailable.'),
   p50Ms: latency,
   p95Ms: latency,
@@ -115,6 +120,7 @@ export const usageRow = z.object({
   plan: group,
   protocol: group,
   outcome: group,
+  rule: group,
   ...usageMeasures.shape,
 });
 export type UsageRow = z.infer<typeof usageRow>;

@@ -1,4 +1,5 @@
 export * from './about.js';
+export * from './approvals.js';
 export * from './calls.js';
 export * from './changes.js';
 export * from './common.js';

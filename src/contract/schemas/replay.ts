@@ -79,8 +79,10 @@ export const replayResult = z.object({
     .array(z.object({ skill: z.string(), quantity: z.string() }))
     .describe("Those in `costs` that none of the skill's completed calls has in the ledger."),
   refusedBy: z
-    .partialRecord(z.enum([...LIMIT_WINDOWS, 'plan']), count)
-    .describe('refusedNow, by the longest window that was full; `plan`: the pool was not there.'),
+    .partialRecord(z.enum([...LIMIT_WINDOWS, 'plan', 'rule']), count)
+    .describe(
+      'refusedNow, by the longest window that was full; `plan`: the pool was not there; `rule`: a rule refused it then.',
+    ),
   accountsSeen: count,
   accountsWorse: count.describe("Accounts refused more often than under today's limits."),
   accountsBetter: count,

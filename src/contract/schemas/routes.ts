@@ -2,6 +2,15 @@ import { z } from 'zod';
 import { ROLES, type Role } from '../roles.js';
 import { gatewayInfo, me, reload } from './about.js';
 import {
+  approval,
+  approvalCount,
+  approvalPage,
+  approvalParams,
+  approvalsQuery,
+  approvalSummary,
+  decisionBody,
+} from './approvals.js';
+import {
   call,
   callPage,
   callParams,
@@ -96,6 +105,14 @@ export function describeRoles(route: Route): string {
 }
 
 const ADMIN_AND_BILLING = ['admin', 'billing'] as const;
+
+const decision = {
+  method: 'POST',
+  params: approvalParams,
+  query: noParameters,
+  body: decisionBody,
+  response: approvalSummary,
+} as const;
 
 const planOverride = {
   path: '/plans/{plan}/pools/{pool}',
@@ -267,6 +284,38 @@ export const ROUTES = {
     summary: 'What erasing a subject or an account would remove, by account',
     query: taskCountsQuery,
     response: taskCounts,
+  },
+  listApprovals: {
+    method: 'GET',
+    path: '/approvals',
+    summary: 'The requests that rules hold for approval, newest first',
+    query: approvalsQuery,
+    response: approvalPage,
+  },
+  countApprovals: {
+    method: 'GET',
+    path: '/approval-count',
+    summary: 'How many requests are waiting for approval',
+    query: noParameters,
+    response: approvalCount,
+  },
+  getApproval: {
+    method: 'GET',
+    path: '/approvals/{id}',
+    summary: 'One request for approval',
+    params: approvalParams,
+    query: noParameters,
+    response: approval,
+  },
+  approveApproval: {
+    ...decision,
+    path: '/approvals/{id}/approve',
+    summary: 'Let a waiting request run once, when its caller sends it again',
+  },
+  denyApproval: {
+    ...decision,
+    path: '/approvals/{id}/deny',
+    summary: 'Refuse a waiting request; its caller is shown the reason',
   },
   listKeys: {
     method: 'GET',

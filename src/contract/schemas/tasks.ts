@@ -44,7 +44,7 @@ const file = z.object({
 });
 export type FileView = z.infer<typeof file>;
 
-const part = z.discriminatedUnion('kind', [
+export const part = z.discriminatedUnion('kind', [
   z.object({ kind: z.literal('text'), text: z.string(), metadata }),
   z.object({ kind: z.literal('data'), data: z.record(z.string(), z.unknown()), metadata }),
   z.object({ kind: z.literal('file'), file, metadata }),

@@ -181,6 +181,16 @@ export class LedgerStore implements OnModuleInit {
     return this.callFunction<number>('answer_while_running', values, this.database.readPool);
   }
 
+  /** For an answer that is not admitted as a call. False if no such request is approved. */
+  async spendApproval({ account, id }: CallKey, approvalKey: string, taskId: string) {
+    const values = [toStored(account), approvalKey, id, taskId, 'now'];
+    return (await this.callFunction('spend_approval', values, this.database.readPool)) === true;
+  }
+
+  async giveBackApproval({ id }: CallKey): Promise<void> {
+    await this.callFunction('give_back_approval', [id, 'now'], this.database.readPool);
+  }
+
   /** Deletes the retry keys of a call whose task is gone, so that its message can run again. */
   async forgetRetry(
     { account, id: callId }: CallKey,

@@ -55,6 +55,8 @@ export const ATTEMPT = new RecordType<Attempt, Gauges>('attempt', {
     (row, gauges) => (gauges.isEmpty ? null : `{${gauges.covering(row).join()}}`),
   ],
   hold: ['int8', ({ hold }) => hold],
+  rule: [C_TEXT, ({ rule }) => rule],
+  approval_key: ['uuid', ({ approvalKey }) => approvalKey],
   replica: ['uuid', ({ replica }) => replica],
   lifetime_ms: ['int4', ({ lifetimeMs }) => lifetimeMs],
   retry_key: ['uuid', ({ retryKey }) => retryKey],

@@ -49,6 +49,9 @@ export interface Attempt extends Claim, RetryKeys {
   plan: string | null;
   tokenPlan: string | null;
   protocol: Protocol;
+  /** The rule that takes it. That refuses it, unless a request with `approvalKey` is approved. */
+  rule?: string;
+  approvalKey?: string;
   /** The id of the replica that will run it. */
   replica?: string;
   lifetimeMs: number;

@@ -25,6 +25,7 @@ export interface CallFilter extends Span {
   plan?: string;
   protocol?: string;
   outcome?: Outcome[];
+  rule?: string;
   billable?: boolean;
 }
 
@@ -49,9 +50,9 @@ export function summarized(filter: CallFilter): Sql | undefined {
 
 /** Everything in the filter but its times. */
 export function matching(filter: CallFilter): Sql {
-  const { account, outcome, billable } = filter;
+  const { account, outcome, rule, billable } = filter;
   return all(
-    equal({ account }),
+    equal({ account, rule }),
     summarized(filter),
     outcome && sql`outcome = ANY (${outcome}::text[])`,
     billable !== undefined && sql`is_billable(billable, outcome) = ${billable}`,

@@ -30,7 +30,7 @@ export interface NewChange {
   before?: object;
   after?: object;
   reason?: string | null;
-  /** The tasks whose content a read showed. */
+  /** The tasks, or requests for approval, whose content a read showed. */
   tasks?: { id: string; account: string }[];
 }
 

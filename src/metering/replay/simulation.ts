@@ -1,5 +1,5 @@
 import { formatAmount } from '../../contract/amounts.js';
-import { isRefusal } from '../../contract/outcomes.js';
+import { isRefusal, isRuleRefusal } from '../../contract/outcomes.js';
 import { PERIOD_MS } from '../../contract/periods.js';
 import type { ReplayResult } from '../../contract/schemas/index.js';
 import { harmOf, hasRefusals, type Tally } from '../../contract/verdicts.js';
@@ -173,9 +173,9 @@ export class Simulation {
     const spending = proposed.spendingNow(call);
     const spendingToday = today === proposed ? spending : today.spendingNow(call);
     const staysRefused = call.outcome === 'plan_required' && state.treatment.staysRefused(call);
-    const lasting: Refusal | undefined = staysRefused
-      ? { by: 'plan', count: call.count }
-      : undefined;
+    // No limit or price changes what a rule refuses.
+    const by = isRuleRefusal(call.outcome) ? 'rule' : staysRefused && 'plan';
+    const lasting: Refusal | undefined = by ? { by, count: call.count } : undefined;
     const refusedToday = (lasting ?? state.today.decide(call, spendingToday))?.count ?? 0;
     const refusal = lasting ?? state.proposed.decide(call, spending);
 

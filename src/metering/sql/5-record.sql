@@ -23,16 +23,18 @@ BEGIN
   FOR slot IN
     WITH alike AS (
       SELECT account, subject, client, credential, skill, pool, plan, protocol, hold, refusal,
-             count(*) AS count, array_agg(ordinality) AS slots, versioned.refusal_id(salt ||
-               ROW(account, subject, client, credential, skill, pool, plan, protocol, hold, refusal)
-                 ::text, clock) AS id
-      FROM (SELECT *, refusals[ordinality] AS refusal FROM unnest(attempts) WITH ORDINALITY) a
+             by_rule, count(*) AS count, array_agg(ordinality) AS slots, versioned.refusal_id(salt ||
+               ROW(account, subject, client, credential, skill, pool, plan, protocol, hold, refusal,
+                   by_rule)::text, clock) AS id
+      FROM (SELECT *, refusals[ordinality] AS refusal FROM unnest(attempts) WITH ORDINALITY) a,
+           LATERAL (SELECT CASE WHEN refusal IN ('denied', 'approval_required') THEN rule END) r (by_rule)
       WHERE refusal IS NOT NULL
-      GROUP BY account, subject, client, credential, skill, pool, plan, protocol, hold, refusal
+      GROUP BY account, subject, client, credential, skill, pool, plan, protocol, hold, refusal,
+               by_rule
     ), written AS (
-      INSERT INTO calls AS c (at, id, count, refused, irregular_outcome, hold,
+      INSERT INTO calls AS c (at, id, count, refused, irregular_outcome, hold, rule,
                               account, subject, client, credential, skill, pool, plan, protocol, outcome)
-      SELECT clock, id, count, true, refusal, hold,
+      SELECT clock, id, count, true, refusal, hold, by_rule,
              account, subject, client, credential, skill, pool, plan, protocol, refusal
       FROM alike
       ON CONFLICT (account, id) WHERE refused DO UPDATE SET count = c.count + excluded.count

@@ -32,7 +32,8 @@ CREATE TYPE versioned.candidate AS (
   idempotency_key uuid, -- its retry key, unless it has a tag
   is_long_work boolean,
   is_later_turn boolean,
-  may_repeat boolean
+  may_repeat boolean,
+  has_rule boolean
 );
 
 -- Groups the attempts that share an account, a pool and limits, so that their meter is read once.
@@ -42,7 +43,7 @@ RETURNS TABLE (
 ) LANGUAGE sql STABLE AS $$
   SELECT account, pool, limits, max(token_plan), array_agg(ROW(
            ordinality, CASE WHEN tag IS NULL THEN retry_key END,
-           body IS NOT NULL, task_id IS NOT NULL, may_repeat)::versioned.candidate)
+           body IS NOT NULL, task_id IS NOT NULL, may_repeat, rule IS NOT NULL)::versioned.candidate)
   FROM unnest(attempts) WITH ORDINALITY,
        versioned.may_repeat(account, retry_key, alias_key, tag, waits_for_cancel, follows)
   WHERE account <> ALL (busy)
@@ -87,6 +88,7 @@ DECLARE
   g record;
   a versioned.candidate;
   repeated versioned.repeated;
+  by_rule text;
   verdict text;
   result versioned.decisions;
 BEGIN
@@ -128,6 +130,8 @@ BEGIN
           attempts[a.slot], task_retention, unreached_outcomes, clock);
       END IF;
 
+      by_rule := CASE WHEN a.has_rule THEN versioned.rule_refusal(attempts[a.slot], clock) END;
+
       IF repeated.verdict IS NOT NULL THEN
         verdict := repeated.verdict;
       ELSIF NOT g.has_pool THEN
@@ -137,6 +141,9 @@ BEGIN
         verdict := 'retry';
         repeated := versioned.repeat_of(attempts[array_position(new_keys, a.idempotency_key)],
                                         stamps[array_position(new_keys, a.idempotency_key)]);
+      ELSIF by_rule IS NOT NULL THEN
+        verdict := by_rule;
+        refusals[a.slot] := verdict;
       ELSIF added >= g.room
             OR (levels IS NOT NULL AND NOT versioned.fits_gauges(attempts[a.slot], gauges, levels)) THEN
         verdict := CASE WHEN levels IS NULL THEN 'rate_limited'
@@ -153,6 +160,10 @@ BEGIN
         IF a.may_repeat THEN
           -- The key may be left from a call that can no longer be retried. This call takes it over.
           DELETE FROM retry_keys k WHERE k.account = g.account AND k.key = a.idempotency_key;
+        END IF;
+        IF a.has_rule THEN
+          PERFORM versioned.spend_approval(account, approval_key, id, coalesce(task_id, id), clock)
+          FROM unnest(attempts[a.slot:a.slot]);
         END IF;
         IF levels IS NOT NULL THEN
           IF gauged.has_credits THEN

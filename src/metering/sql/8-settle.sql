@@ -208,7 +208,7 @@ BEGIN
     SELECT slot, is_billable, is_unreached, is_later_round, state, reason,
            context_id IS NULL AS is_from_outside,
            has_task AND NOT is_erased AS replaces_task,
-           task_id, at, number, account, subject, pool, day, cost, ended_at, tag, retry_key
+           id, task_id, at, number, account, subject, pool, day, cost, ended_at, tag, retry_key
     FROM ended
   LOOP
     IF r.is_from_outside THEN
@@ -226,6 +226,9 @@ BEGIN
     IF r.is_unreached AND NOT r.is_later_round THEN
       unreached := unreached
         || versioned.mark_unreached(r.account, r.pool, r.subject, r.number, r.at);
+    END IF;
+    IF (CASE WHEN r.is_unreached THEN (settlements[r.slot]).is_unreached END) THEN
+      PERFORM versioned.give_back_approval(r.id, clock);
     END IF;
     endings := endings || ROW(r.slot, epoch_ms(r.ended_at), r.cost)::versioned.ending;
   END LOOP;

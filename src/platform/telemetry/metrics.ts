@@ -18,6 +18,12 @@ export class Metrics {
     labelNames: ['skill', 'plan', 'protocol', 'outcome'],
     registers: this.registers,
   });
+  private readonly ruleRefusals = new Counter({
+    name: 'ostiary_rule_refusals_total',
+    help: 'Attempts that a rule denied, or held for approval.',
+    labelNames: ['rule', 'outcome'],
+    registers: this.registers,
+  });
   private readonly cost = new Counter({
     name: 'ostiary_cost_total',
     help: "What this replica's finished calls were charged, in the gateway's unit.",
@@ -68,6 +74,10 @@ export class Metrics {
     // Prometheus sees no increase in a series that first appears above zero, and alerts read this.
     this.errors.inc({ kind: 'internal' }, 0);
     for (const outcome of ['reloaded', 'refused']) this.reloads.inc({ outcome }, 0);
+  }
+
+  countRuleRefusal(labels: Record<'rule' | 'outcome', string>): void {
+    this.ruleRefusals.inc(labels);
   }
 
   countCall(labels: CallLabels): void {

@@ -128,7 +128,7 @@ export class ChangeNotices implements OnApplicationShutdown {
   private digestsFor(identity: Identity, address: Address): ListDigests {
     const snapshot = this.catalog.current;
     const entitlement = this.entitlements.of(snapshot, identity);
-    return listDigestsOf(findScope(snapshot, address), { identity, entitlement });
+    return listDigestsOf(findScope(snapshot, address), { identity, entitlement, snapshot });
   }
 
   private async checkAll(): Promise<void> {

@@ -2,7 +2,7 @@
 // when the list does.
 
 import { hash } from 'node:crypto';
-import { maySee, type Caller } from '../../../calls/call.js';
+import { hiddenFrom, maySee, type Viewer } from '../../../calls/call.js';
 import type { SkillConfig } from '../../../catalog/file/skill-schema.js';
 import { stringifyJson } from '../../../platform/json/json.js';
 import { perObject } from '../../../platform/memo.js';
@@ -15,8 +15,6 @@ import type { Scope } from '../scope.js';
 export const LISTS = ['tools', 'prompts', 'resources'] as const;
 export type List = (typeof LISTS)[number];
 export type ListDigests = Record<List, string>;
-
-type Viewer = Pick<Caller, 'identity' | 'entitlement'>;
 
 const digestOf = (value: unknown): string => hash('sha256', stringifyJson(value)).slice(0, 16);
 
@@ -44,7 +42,7 @@ function computeDigests(scope: Scope, viewer: Viewer): ListDigests {
 
 const EVERY_SKILL = {};
 
-/** Callers share digests if they have the same pools and their credentials cover the same skills. */
+/** Callers share digests if they have the same pools and hidden skills, and their credentials cover the same skills. */
 const cacheOf = perObject((scope: Scope) => ({
   pools: [...new Set(scope.skills.map(({ pool }) => pool))],
   forCovered: perObject<object, Map<string, ListDigests>>(() => new Map()),
@@ -56,7 +54,8 @@ export function listDigestsOf(scope: Scope | undefined, viewer: Viewer): ListDig
   const { pools, forCovered } = cacheOf(scope);
   const byPools = forCovered(viewer.identity.skills ?? EVERY_SKILL);
   const allowed = pools.map((pool) => Number(viewer.entitlement.limitsOf(pool) !== null)).join('');
-  const digests = byPools.get(allowed) ?? computeDigests(scope, viewer);
-  byPools.set(allowed, digests);
+  const key = allowed + hiddenFrom(viewer).digest;
+  const digests = byPools.get(key) ?? computeDigests(scope, viewer);
+  byPools.set(key, digests);
   return digests;
 }

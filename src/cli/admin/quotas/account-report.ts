@@ -1,5 +1,6 @@
 // What the accounts command shows of an account.
 
+import { RULE_REFUSALS } from '../../../contract/outcomes.js';
 import { TOTAL } from '../../../contract/limits.js';
 import { planAfterEnd } from '../../../contract/overrides.js';
 import type { AccountView, LimitUseView, UsageRow } from '../../../contract/schemas/index.js';
@@ -115,9 +116,9 @@ export function limitTable({ pools }: AccountView): string[] {
 }
 
 function recentTable(rows: UsageRow[]): string[] {
-  const total = (pool: unknown, outcome?: string): string => {
+  const total = (pool: unknown, ...outcomes: string[]): string => {
     const matches = rows.filter(
-      (row) => row.pool === pool && (outcome ?? row.outcome) === row.outcome,
+      (row) => row.pool === pool && (outcomes.length === 0 || outcomes.includes(row.outcome!)),
     );
     return formatCount(sumOf(matches, 'calls'));
   };
@@ -126,7 +127,11 @@ function recentTable(rows: UsageRow[]): string[] {
     { title: 'POOL, LAST 24H', cell: (pool) => pool },
     { title: 'ATTEMPTS', cell: (pool) => total(pool), right: true },
     { title: 'OVER A LIMIT (429)', cell: (pool) => total(pool, 'rate_limited'), right: true },
-    { title: 'NO ACCESS (403)', cell: (pool) => total(pool, 'plan_required'), right: true },
+    {
+      title: 'NO ACCESS (403)',
+      cell: (pool) => total(pool, 'plan_required', ...RULE_REFUSALS),
+      right: true,
+    },
   ]);
 }
 

@@ -61,6 +61,7 @@ function totals({ attempts, refusedThen, refusedToday, refusedNow }: Tally): str
 function causes({ refusedBy, limits }: ReplayResult): string[] {
   const phrases = Object.entries(refusedBy).map(([cause, count]) => {
     if (cause === 'plan') return `${formatCount(count)} for having no access`;
+    if (cause === 'rule') return `${formatCount(count)} by rules, as it did then`;
     const isProposed = limits.some(({ window, limit }) => window === cause && limit !== null);
     const limit = cause === 'concurrent' ? 'limit on running calls' : `limit per ${cause}`;
     return `${formatCount(count)} by ${isProposed ? 'the' : 'an existing'} ${limit}`;

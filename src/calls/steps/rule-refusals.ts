@@ -1,0 +1,48 @@
+import { Injectable } from '@nestjs/common';
+import { isSubscribed } from '../../catalog/file/webhook-schema.js';
+import { Database } from '../../platform/database/database.js';
+import type { GatewayError } from '../../platform/errors.js';
+import { stringifyJson, weigh } from '../../platform/json/json.js';
+import { FairSemaphore } from '../../platform/memory/semaphore.js';
+import { ApprovalStore } from '../../rules/approvals/approval-store.js';
+import type { Call } from '../call.js';
+import { heldByRule, notAllowed } from '../refusals.js';
+import { ownMetadata } from '../retry-key.js';
+import type { Screening } from './screening.js';
+
+const LEAST_WAITING_BYTES = 16 * 2 ** 20;
+
+/** Explains a rule's refusal. For a rule that wants approval, it first asks for that. */
+@Injectable()
+export class RuleRefusals {
+  // An account runs one statement at a time, so it cannot take the connections that others need.
+  private readonly connections = new FairSemaphore({ perAccount: 1, total: 2 });
+  private readonly approvals: ApprovalStore;
+
+  constructor(database: Database) {
+    this.approvals = new ApprovalStore(database.prisma);
+  }
+
+  async errorFor({ caller, attempt }: Call, screening: Screening): Promise<GatewayError> {
+    const { message, approvalKey: requestKey } = screening;
+    const rule = screening.rule!;
+    if (requestKey === undefined) return notAllowed(rule);
+
+    const { memory, snapshot } = caller;
+    const { account, subject, client, skill, taskId } = attempt;
+    const open = await memory.withPermit(this.connections, () =>
+      this.approvals.findOpen(account, requestKey),
+    );
+    if (open) return heldByRule(rule, open);
+
+    const content = { parts: message.parts, metadata: ownMetadata(message) };
+    const body = await memory.workOn(weigh(content), () => stringifyJson(content));
+    const isAnnounced = isSubscribed(snapshot, 'approval.requested');
+    const request = { account, subject, client, skill, taskId, requestKey, body, isAnnounced };
+    const maxBytes = Math.max(LEAST_WAITING_BYTES, 4 * snapshot.limits.requestBytes);
+    const added = await memory.withPermit(this.connections, () =>
+      this.approvals.add({ ...request, rule: rule.name }, maxBytes),
+    );
+    return heldByRule(rule, added);
+  }
+}
