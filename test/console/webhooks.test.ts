@@ -29,6 +29,16 @@ describeIfInstalled(CHROMIUM, "the console's webhooks", () => {
     await tab.sees('Webhook billing');
   });
 
+  test("gives a test's result with its time, and takes it away later", async () => {
+    const tab = await desk.open(desk.admin, '/webhooks', { canSkipTime: true });
+    await tab.button('Send a test event').click();
+    const result = tab.page.getByText(/\d\d:\d\d:\d\d.*: The receiver accepted/);
+    await result.waitFor();
+    await tab.drawn();
+    await tab.skip(61_000);
+    await result.waitFor({ state: 'detached' });
+  });
+
   test('shows a pause until a test event is accepted', async () => {
     receiver.statusFor = () => 410;
     await desk.gateway.send(await newCaller('roomy'), 'echo');

@@ -50,7 +50,7 @@ function KeyDialog({ unsaved }: { unsaved: UnsavedKey }) {
   const { made } = unsaved;
   const [isStored, setIsStored] = useInputState(false);
   return (
-    <Dialog title="Copy the new key">
+    <Dialog title="Copy the new key" isWide>
       <Stack gap="sm">
         <Notice tone="warning" title="It is shown only this once">
           The gateway keeps only its hash. If it is lost, rotate {made.id}.
