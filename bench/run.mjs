@@ -1,6 +1,7 @@
 import { Argument, program } from 'commander';
 import { spawnSync } from 'node:child_process';
 import { cpus } from 'node:os';
+import { accounts } from './parts/accounts.mjs';
 import { backlog } from './parts/backlog.mjs';
 import { commands } from './parts/commands.mjs';
 import { events } from './parts/events.mjs';
@@ -34,6 +35,7 @@ const PARTS = {
   listeners,
   backlog,
   search,
+  accounts,
   import: importing,
   'tool-search': toolSearch,
   upgrade,
