@@ -25,7 +25,10 @@ export async function accounts(stage, options) {
   const gateway = await stage.serve('accounts', folder);
   await query(gateway.databaseUrl, seeding(Math.ceil(ACCOUNTS * options.scale)));
   await restDatabase(gateway.databaseUrl);
-  const env = { OSTIARY_SECRET: gateway.secret, OSTIARY_ADMIN_PORT: new URL(gateway.adminUrl).port };
+  const env = {
+    OSTIARY_SECRET: gateway.secret,
+    OSTIARY_ADMIN_PORT: new URL(gateway.adminUrl).port,
+  };
   const lastMonth = new Date(new Date().setUTCDate(0)).toISOString().slice(0, 7);
 
   const rows = [];

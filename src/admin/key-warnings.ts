@@ -21,8 +21,9 @@ function obstacleTo(id: string, file: Snapshot, terms: Terms): string | undefine
   if (!skill) return 'no longer in the configuration';
   const limits = terms.limitsOf(skill.pool);
   if (!limits) return terms.plan === null ? 'needs a plan' : `not in the plan ${terms.plan}`;
+  // A prepaid plan's calls are paid by credits, which may be added at any time.
   const budgets = [...limits, ...(terms.limitsOf(TOTAL) ?? [])].filter(
-    ({ unit }) => unit === 'cost',
+    ({ unit, amount }) => unit === 'cost' && amount > 0,
   );
   const isTooDear = budgets.some(({ amount }) => amount < (skill.cost?.max ?? 0));
   return isTooDear ? 'one call may cost more than the whole budget' : undefined;

@@ -31,9 +31,19 @@ export function isFull({
   return exactly(hold) > (left > 0n ? left : 0n) + exactly(credits);
 }
 
-/** Whether a call with this hold gets 403, because it could never fit in the budget. */
-export function isTooSmall({ limit }: LimitUseView, hold: string): boolean {
-  return limit !== null && exactly(hold) > exactly(limit);
+/** Whether the budget is one that credits add to: it is prepaid, or its account has had some. */
+export function takesCredits({ limit, credits }: Pick<LimitUseView, 'limit' | 'credits'>): boolean {
+  return limit === '0' || credits !== undefined;
+}
+
+/** Whether a call with this hold gets 403, because it could never fit. Too few credits is 429. */
+export function isTooSmall(budget: LimitUseView, hold: string): boolean {
+  return budget.limit !== null && !takesCredits(budget) && exactly(hold) > exactly(budget.limit);
+}
+
+/** Whether no wait can help, as even a new month would leave too little for the call. */
+export function needsCredits(budget: LimitUseView): boolean {
+  return isFull({ ...budget, used: 0 }) && !awaitsRunningCalls(budget);
 }
 
 /** Whether the limit is full only because of running calls, so that the wait is unknown. */
@@ -44,26 +54,34 @@ export function awaitsRunningCalls(use: LimitUseView): boolean {
   return isFull(use) && !isFull({ ...use, used: charged, credits });
 }
 
-/** For drawing a bar: 1 is full, and an unlimited kind stays at 0. */
-export function shareUsed({ used, limit }: Pick<LimitUseView, 'used' | 'limit'>): number {
-  if (limit === null) return 0;
-  return Number(limit) === 0 ? 1 : Number(used) / Number(limit);
+type Used = LimitView & Pick<LimitUseView, 'used' | 'credits' | 'credited'>;
+
+/**
+ * 1 is full, and an unlimited kind stays at 0. With credits, it is what the month has cost, out of
+ * that and what is left to spend.
+ */
+export function shareUsed(use: Pick<Used, 'used' | 'limit' | 'credits' | 'credited'>): number {
+  if (use.limit === null) return 0;
+  const [used, limit] = [Number(use.used), Number(use.limit)];
+  if (!takesCredits(use)) return used / limit;
+  const spent = used + Number(use.credited ?? 0);
+  const left = Math.max(0, limit - used) + Number(use.credits ?? 0);
+  return left === 0 ? 1 : spent / (spent + left);
 }
 
 /** From this share of a limit on, an account is about to run out. */
 export const NEARLY_FULL = 0.8;
-
-type Used = LimitView & Pick<LimitUseView, 'used'>;
 
 /** Of the limits that a whole account can use up, the one of which it has used the largest share. */
 export function fullestOf(pools: { pool: string; limits: Used[] }[]) {
   let fullest: { share: number; limit: AccountView['fullest'] } | undefined;
   for (const { pool, limits } of pools) {
     for (const use of limits) {
-      const { scope, window, limit, written, used } = use;
+      const { scope, window, limit, written, used, credits } = use;
       if (limit === null || scope === 'member' || window === 'concurrent') continue;
       const share = shareUsed(use);
-      if (!fullest || share > fullest.share) fullest = { share, limit: { pool, written, used } };
+      if (!fullest || share > fullest.share)
+        fullest = { share, limit: { pool, written, used, credits } };
     }
   }
   return fullest;

@@ -4,6 +4,7 @@ import { formatAmount, parseSum } from './amounts.js';
 import { formatLimits, isUnlimited, parseLimits, type Limits } from './limits.js';
 import type {
   AccountView,
+  LimitUseView,
   LimitView,
   PartView,
   ReplayResult,
@@ -143,6 +144,17 @@ export function describeRenewal(day: number): string {
 /** Limits as the API writes them, such as `1000000/month`, for people to read. */
 export function describeWritten(written: string[]): string {
   return describeLimits(parseLimits(written));
+}
+
+/** A limit's use, such as `12 of 50 USD per month, with 3 left in credits`. */
+export function describeUse(
+  { used, written, credits }: Pick<LimitUseView, 'used' | 'written' | 'credits'>,
+  style: Style = 'long',
+): string {
+  const left = `${formatMoney(credits ?? '0')} left in credits`;
+  if (written.startsWith('0 ')) return `Prepaid, with ${left}`;
+  const use = `${formatFigure(used)} of ${describeLimit({ written }, style).replace(/^U/, 'u')}`;
+  return credits === undefined ? use : `${use}, with ${left}`;
 }
 
 /** Which calls of a partly limited account are refused. */

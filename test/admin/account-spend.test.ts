@@ -1,9 +1,16 @@
 // Who cost what, who is about to run out, and whether the words agree with what callers get.
 import { verdictOn } from '../../src/contract/verdicts.js';
-import { describeEachDatabase } from '../support/databases.js';
+import { describeEachDatabase, open } from '../support/databases.js';
 import { Gateway, newCaller } from '../support/gateway.js';
 import { startSkill } from '../support/mock-skill.js';
 import { adminClient } from './support/admin-client.js';
+
+// More accounts than one statement ranks. Each spent its number on both sides of February's start.
+const PAST_MONTHS = `
+  INSERT INTO accounts (id) SELECT 'past-' || n FROM generate_series(1, 900) n;
+  INSERT INTO daily_totals (day, account, skill, pool, plan, calls, billable, refused, failed, cost)
+  SELECT day, 'past-' || n, 'cheap', 'default', 'large', 1, 1, 0, 0, n * 10000
+  FROM generate_series(1, 900) n, unnest('{2024-01-31,2024-02-01,2024-02-29}'::date[]) day`;
 
 describeEachDatabase('the accounts', (database) => {
   let gateway, skill, admin;
@@ -19,10 +26,16 @@ describeEachDatabase('the accounts', (database) => {
         large: { default: '100/hour', total: '100 USD/month' },
         hourly: { default: '2/hour' },
         open: { default: 'unlimited' },
+        prepaid: { default: '100/hour', total: '0 USD/month' },
       },
       skills: { free: { url }, cheap: { url, cost: '0.01' }, dear: { url, cost: '0.8' } },
     };
-    gateway = await Gateway.start(config, await database.env());
+    const dataDir = database.newFolder?.();
+    const env = { ...(await database.env()), OSTIARY_DATA_DIR: dataDir };
+    const seeded = await open({ databaseUrl: env.DATABASE_URL, dataDir });
+    await seeded.adminPool.query(PAST_MONTHS);
+    await seeded.close();
+    gateway = await Gateway.start(config, env);
     admin = await adminClient(gateway, 'admin');
     await calls('small', 'rank-nearly', 'dear', 'cheap');
     await calls('large', 'rank-whale', 'dear', 'dear', 'dear');
@@ -64,6 +77,25 @@ describeEachDatabase('the accounts', (database) => {
     expect(byMonthlyLimits.map(([, , fullness]) => fullness)).toEqual([0.81, 0.024, null, null]);
   });
 
+  test("are sorted for a past month, which starts on each account's own day", async () => {
+    await admin.patch('/accounts/past-900', { renewsOn: 15, plan: 'large' });
+    const top = async (month, sort = 'spend') => {
+      const { items } = await admin.get(`/accounts?sort=${sort}&month=${month}&limit=2`);
+      return items.map(({ id, spend }) => `${id} ${spend.cost}`);
+    };
+    expect(await top('2024-01')).toEqual(['past-900 18', 'past-899 8.99']);
+    expect(await top('2024-02')).toEqual(['past-899 17.98', 'past-898 17.96']);
+    expect((await top('2024-02', 'fullness'))[0]).toBe('past-900 9');
+    const exported = await admin.lines('/accounts', {
+      q: 'past-',
+      sort: 'spend',
+      month: '2024-02',
+    });
+    const spends = exported.map(({ spend }) => Number(spend.cost));
+    expect(new Set(exported.map(({ id }) => id)).size).toBe(900);
+    expect(spends).toEqual(spends.toSorted((one, other) => other - one));
+  });
+
   test('have their spend in the CSV and on the command line', async () => {
     const { raw } = await admin.request('GET', '/accounts?q=rank-&sort=spend&format=csv');
     expect(raw.split('\r\n')[1]).toMatch(/^rank-whale,.*\]",2\.4,/);
@@ -92,6 +124,39 @@ describeEachDatabase('the accounts', (database) => {
     // The member's own first call is what fills its cap.
     const refused = account === 'one member' ? [] : statuses.filter((status) => status !== 200);
     expect(body.skills).toEqual({ offered: 3, refused: refused.length });
+  });
+
+  test.each([
+    ['prepaid with none', '0', undefined, [], [200, 429, 429], 1],
+    ['prepaid with some', '0', '1', ['dear'], [200, 200, 429], 0.8],
+    ['used up with credits', '0.8', '2.4', ['dear'], [200, 200, 200], 0.25],
+    ['too small but for credits', '0.5', '0.5', [], [200, 200, 200], 0],
+    ['too small with credits', '0.5', '0.1', [], [200, 200, 429], 0],
+    ['too small', '0.5', undefined, [], [200, 200, 403], 0],
+  ])(
+    'are judged with their credits: %s',
+    async (name, budget, amount, made, statuses, fullness) => {
+      const account = `credits-${name.replaceAll(' ', '-')}`;
+      await admin.patch(`/accounts/${account}`, { plan: 'prepaid' });
+      await admin.put(`/accounts/${account}/pools/total`, { limits: `${budget} USD/month` });
+      if (amount) await admin.post(`/accounts/${account}/credits`, { amount });
+      await calls('prepaid', account, ...made);
+      const view = await admin.get(`/accounts/${account}`);
+      const { skillsRefused = 0, skillsAbove = 0 } = view.pools.at(-1).limits[0];
+      expect(view.fullness).toBeCloseTo(fullness);
+
+      expect(await calls('prepaid', account, 'free', 'cheap', 'dear')).toEqual(statuses);
+      const count = (wanted) => statuses.filter((status) => status === wanted).length;
+      expect([skillsRefused, skillsAbove]).toEqual([count(429), count(403)]);
+    },
+  );
+
+  test('with credits are ranked as they are shown, and told when to add more', async () => {
+    const listed = await admin.all('/accounts', { q: 'credits-', sort: 'fullness' });
+    const shares = listed.map(({ fullness }) => fullness);
+    expect(shares).toEqual(shares.toSorted((one, other) => other - one));
+    const { stdout } = await gateway.cli(['accounts', 'show', 'credits-prepaid-with-none']);
+    expect(stdout.replace(/\s+/g, ' ')).toMatch(/prepaid, with 0 left.* once credits are added/);
   });
 
   test('have each layer of an override set and removed by itself', async () => {

@@ -28,7 +28,8 @@ function hiddenControls() {
   return [...controls].flatMap((control) => {
     const { x, width, height, top, bottom } = control.getBoundingClientRect();
     if (width < 2 || height < 2) return [];
-    const isOnTop = (y) => control.parentElement.contains(document.elementFromPoint(x + width / 2, y));
+    const isOnTop = (y) =>
+      control.parentElement.contains(document.elementFromPoint(x + width / 2, y));
     return isOnTop(top + 1) && isOnTop(bottom - 1) ? [] : control.outerHTML.slice(-120);
   });
 }
@@ -40,7 +41,9 @@ describeIfInstalled(CHROMIUM, 'the console, used for the first time', () => {
     service = await startSkill({
       books: (_request, response) => json(response).end('{"title":"Emma"}'),
       escaped: (_request, response) =>
-        json(response).writeHead(500).end(String.raw`{"error":"Z\u00fcrich ist \"zu\""}`),
+        json(response)
+          .writeHead(500)
+          .end(String.raw`{"error":"Z\u00fcrich ist \"zu\""}`),
     });
     writeFileSync(join(desk.gateway.folder, 'books.json'), JSON.stringify(BOOKS));
     desk.gateway.configure({

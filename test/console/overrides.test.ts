@@ -16,9 +16,15 @@ describeIfInstalled(CHROMIUM, 'accounts and their overrides in the console', () 
     desk.gateway.configure({ unit: 'USD', plans, skills });
   });
   const put = (account, limits, more?) =>
-    desk.gateway.admin(desk.admin, 'PUT', `/accounts/${account}/pools/default`, { limits, ...more });
+    desk.gateway.admin(desk.admin, 'PUT', `/accounts/${account}/pools/default`, {
+      limits,
+      ...more,
+    });
   const layersOf = async (account) =>
-    (await desk.read(`/accounts/${account}`)).overrides.map(({ limits, until }) => [limits.join(), until]);
+    (await desk.read(`/accounts/${account}`)).overrides.map(({ limits, until }) => [
+      limits.join(),
+      until,
+    ]);
   const statusOf = async (account, skill, { plan = 'team', subject = 'ann' } = {}) =>
     (await desk.gateway.send(await newCaller(plan, { account, subject }), skill)).status;
   const open = (account) => desk.open(desk.admin, `/account?id=${account}`);
@@ -33,12 +39,18 @@ describeIfInstalled(CHROMIUM, 'accounts and their overrides in the console', () 
     await tab.addLimit('Calls per day, per member', '5');
     expect(await tab.faults()).toEqual([]);
     await tab.confirm('Save override');
-    expect(await layersOf('raised')).toEqual([['500/hour', until], ['5/day per member', null]]);
+    expect(await layersOf('raised')).toEqual([
+      ['500/hour', until],
+      ['5/day per member', null],
+    ]);
 
     await tab.button('Edit default').click();
     await tab.field('Calls per hour').fill('600');
     await tab.confirm('Save override');
-    expect(await layersOf('raised')).toEqual([['600/hour', until], ['5/day per member', null]]);
+    expect(await layersOf('raised')).toEqual([
+      ['600/hour', until],
+      ['5/day per member', null],
+    ]);
 
     await tab.button('Revert default').click();
     await tab.page.getByLabel('Only the permanent one: 5 per day, per member').check();
@@ -49,7 +61,9 @@ describeIfInstalled(CHROMIUM, 'accounts and their overrides in the console', () 
   test('Revert names both overrides after the temporary one has ended, and keeps the other', async () => {
     await put('lapsed', '50/hour');
     await put('lapsed', '500/hour', { until: '1s' });
-    await eventually(async () => (await desk.read('/accounts/lapsed')).overrides[1].status === 'expired');
+    await eventually(
+      async () => (await desk.read('/accounts/lapsed')).overrides[1].status === 'expired',
+    );
     const tab = await open('lapsed');
     await tab.button('Revert default').click();
     await tab.sees('Only the temporary one: 500 per hour, ended');
@@ -76,7 +90,9 @@ describeIfInstalled(CHROMIUM, 'accounts and their overrides in the console', () 
     await statusOf('thrifty', 'dear');
     const tab = await open('thrifty');
     await tab.sees('Limited right now for 1 of 2 skills');
-    expect([await statusOf('thrifty', 'cheap'), await statusOf('thrifty', 'dear')]).toEqual([200, 429]);
+    expect([await statusOf('thrifty', 'cheap'), await statusOf('thrifty', 'dear')]).toEqual([
+      200, 429,
+    ]);
   });
 
   test('a prepaid account is limited until credits are added', async () => {
@@ -108,7 +124,8 @@ describeIfInstalled(CHROMIUM, 'accounts and their overrides in the console', () 
   });
 
   test('a list of members says that it stops at 20, and the export has them all', async () => {
-    for (let member = 0; member < 21; member++) await statusOf('crowd', 'cheap', { subject: `m${member}` });
+    for (let member = 0; member < 21; member++)
+      await statusOf('crowd', 'cheap', { subject: `m${member}` });
     const tab = await open('crowd');
     await tab.sees('These are the 20 members who spent most.');
     const { text } = await tab.download('CSV');

@@ -2,7 +2,7 @@ import { Box, Group, Progress, Stack, Text } from '@mantine/core';
 import { Aside, Name, Until } from '../components/text';
 import {
   awaitsRunningCalls,
-  describeLimit,
+  describeUse,
   formatDuration,
   formatFigure,
   isFull,
@@ -23,7 +23,7 @@ export function colorOfShare(share: number): string {
 }
 
 function describeWait(use: LimitUseView): string {
-  if (shareUsed(use) === 0 || awaitsRunningCalls(use)) return '';
+  if (use.limit === null || Number(use.used) === 0 || awaitsRunningCalls(use)) return '';
   return `${isRolling(use.window) ? 'A slot frees' : 'Frees'} in ${formatDuration(use.freesInMs)}`;
 }
 
@@ -55,13 +55,11 @@ function MemberBars({ use }: { use: LimitUseView }) {
 }
 
 export function LimitBar({ pool, use }: { pool: string; use: LimitUseView }) {
-  const { scope, limit, used, source, until, written } = use;
+  const { scope, limit, source, until, written } = use;
   return (
     <div>
       <Group justify="space-between" gap="xs">
-        <Text size="sm">
-          <b>{formatFigure(used)}</b> of {describeLimit(use).replace(/^U/, 'u')}
-        </Text>
+        <Text size="sm">{describeUse(use)}</Text>
         <Text size="sm" className="nowrap">
           {describeWait(use)}
         </Text>

@@ -48,8 +48,8 @@ function Guidance({ target, hasEnd, beneath, isValid }: GuidanceProps) {
   if (!isValid) {
     return (
       <Notice tone="bad">
-        A limit is a whole number of calls, 1 or more. A budget is above 0, with a decimal point and
-        at most six decimals.
+        A limit is a whole number of calls, 1 or more. A budget has a decimal point and at most six
+        decimals.
       </Notice>
     );
   }

@@ -84,7 +84,14 @@ function Content({ subject, replay }: Pick<ReplayPanelProps, 'subject' | 'replay
 
 export function ReplayPanel({ subject, replay, period, onPeriod }: ReplayPanelProps) {
   return (
-    <Paper component="section" aria-label="Replay" p="md" flex={1} miw="min(420px, 100%)" mih="min(535px, 100dvh - 225px)">
+    <Paper
+      component="section"
+      aria-label="Replay"
+      p="md"
+      flex={1}
+      miw="min(420px, 100%)"
+      mih="min(535px, 100dvh - 225px)"
+    >
       <Group justify="space-between" mb="sm">
         <Title order={3}>Replay of the last</Title>
         <SegmentedControl

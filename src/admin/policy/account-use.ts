@@ -120,9 +120,20 @@ export class AccountUse {
     for (const limit of limits) {
       const own = uses.find((use) => use.limit === limit);
       const use = own ? useView(own) : await this.ofMembers(holder, pool, limit, most);
-      views.push({ ...limitView(limit), ...use, ...(limit.unit === 'cost' && { hold: '0' }) });
+      const view: LimitUseView = { ...limitView(limit), ...use };
+      if (limit.unit === 'cost') view.hold = '0';
+      if (own?.credits) view.credited = await this.creditedThisMonth(holder);
+      views.push(view);
     }
     return views;
+  }
+
+  private async creditedThisMonth({ account, renewsOn }: AccountHolder): Promise<string> {
+    const { start } = periodAround('month', Date.now(), renewsOn);
+    const [{ sum }] = await this.database.adminPrisma.$queryRaw<[{ sum: string }]>`
+      SELECT coalesce(sum(credited), 0)::text AS sum FROM usage_days
+      WHERE ${equal({ account })} AND subject = '' AND day >= utc_day(${time(start)})`;
+    return formatAmount(BigInt(sum));
   }
 
   /** Makes a limit's waits allow for the overrides and plans that end meanwhile. */

@@ -22,8 +22,9 @@ import {
   type Terms,
 } from '../../metering/policy/policy.js';
 import { Database } from '../../platform/database/database.js';
-import { AccountMonths, spendIn, type AccountMonth } from './account-months.js';
+import { AccountMonths } from './account-months.js';
 import { AccountUse } from './account-use.js';
+import { sumUp, type AccountMonth } from './month-use.js';
 import { decodeCursor, toPage, type Paging } from '../cursor.js';
 
 const MEMBERS_LISTED = 5;
@@ -66,7 +67,7 @@ function throttledView({ throttled }: Account, file: Snapshot): AccountView['thr
 }
 
 function spendView(month: AccountMonth): AccountView['spend'] {
-  const { cost, held } = spendIn(month);
+  const { cost, held } = sumUp(month);
   const [from, to] = [isoOrNull(month.from)!, isoOrNull(month.to)!];
   return { from, to, cost: formatAmount(cost), held: formatAmount(held) };
 }

@@ -119,6 +119,7 @@ const limitUse = limitInForce.extend({
       'For the monthly `total` budget of an account that has had credits: those that no running ' +
         'call holds. `used` leaves out what credits pay.',
     ),
+  credited: amount.optional().describe('With `credits`: what they have paid this month.'),
   creditsHeld: amount.optional().describe('The credits that running calls hold, if any.'),
   skillsAbove: count
     .optional()
@@ -190,9 +191,17 @@ export const account = z.object({
     offered: count.describe('How many skills its pools have.'),
     refused: count.describe('How many of them its limits refuse now, to every member.'),
   }),
-  fullness: z.number().nullable().describe('The share of `fullest` that is used: 1 is all of it.'),
+  fullness: z
+    .number()
+    .nullable()
+    .describe('The share of `fullest` that is used, counting any credits: 1 is all of it.'),
   fullest: z
-    .object({ pool: z.string(), written: z.string(), used: callsOrCost })
+    .object({
+      pool: z.string(),
+      written: z.string(),
+      used: callsOrCost,
+      credits: amount.optional(),
+    })
     .nullable()
     .describe('Its fullest limit, apart from those per member and on concurrency.'),
 });

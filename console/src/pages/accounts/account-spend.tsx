@@ -67,8 +67,10 @@ function Left({ budget }: { budget: LimitUseView }) {
   const { unit } = useSession().gateway;
   const limit = String(budget.limit);
   const left = parseSum(limit) - parseSum(String(budget.used));
-  const value = formatMoney(formatAmount(left > 0n ? left : 0n));
-  return <Figure label="Left" value={value} note={`of ${formatMoney(limit, unit)}`} />;
+  const { credits } = budget;
+  const value = formatMoney(formatAmount((left > 0n ? left : 0n) + parseSum(credits ?? '0')));
+  const note = `of ${formatMoney(limit, unit)}${credits === undefined ? '' : ' and credits'}`;
+  return <Figure label="Left" value={value} note={limit === '0' ? `${unit} in credits` : note} />;
 }
 
 /** This month's charges, against the budget and by member. Hidden if no skill has a price. */

@@ -5,15 +5,16 @@ import { Name } from '../../components/text';
 import {
   awaitsRunningCalls,
   countOf,
-  describeLimit,
   describeRefused,
   describeThrottling,
   describeTooCostly,
+  describeUse,
   formatCount,
   formatDuration,
   formatFigure,
   isNearlyFull,
   LIMIT_SOURCES,
+  needsCredits,
   sumOf,
   TOTAL,
   verdictOn,
@@ -45,15 +46,29 @@ function Who({ limit: { pool, members } }: { limit: PoolLimit }) {
 }
 
 function Blocking({ limit }: { limit: PoolLimit }) {
-  const { used, hold, source, freesInMs } = limit;
-  const wait = <b>{formatDuration(freesInMs)}</b>;
+  const { hold, credits = '0', source, freesInMs } = limit;
+  const cause =
+    limit.limit === '0' ? (
+      `The account is prepaid, with ${formatFigure(credits)} left in credits`
+    ) : (
+      <>
+        <Who limit={limit} /> has used {describeUse(limit)}. The limit is set by{' '}
+        {LIMIT_SOURCES[source].long}
+      </>
+    );
+  const wait = needsCredits(limit) ? (
+    'once credits are added'
+  ) : (
+    <>
+      in <b>{formatDuration(freesInMs)}</b>
+    </>
+  );
   return (
     <>
-      <Who limit={limit} /> has used {formatFigure(used)} of {describeLimit(limit)}, set by{' '}
-      {LIMIT_SOURCES[source].long}
+      {cause}
       {hold !== undefined && `, and a call holds up to ${formatFigure(hold)}`}. Its next{' '}
       {hold !== undefined && 'such '}call can pass{' '}
-      {awaitsRunningCalls(limit) ? 'when one ends' : <>in {wait}</>}.
+      {awaitsRunningCalls(limit) ? 'when one ends' : wait}.
     </>
   );
 }

@@ -4,9 +4,8 @@ import { api } from '../../api/client';
 import { FigureCell, figures, LinkRow } from '../../components/table';
 import { AccountLink, Aside, Name, Status, TextLink, Time } from '../../components/text';
 import {
-  describeLimit,
   describeRefused,
-  formatFigure,
+  describeUse,
   formatFullness,
   formatMoney,
   isNearlyFull,
@@ -69,8 +68,7 @@ function FullestLimit({ account: { fullest, fullness } }: { account: AccountView
     <>
       <Progress aria-hidden size={6} mb={4} color={colorOfShare(fullness)} value={100 * fullness} />
       <Aside>
-        <b>{formatFullness(fullness)}</b> · {formatFigure(fullest.used)} of {describeLimit(fullest)}{' '}
-        · {fullest.pool}
+        <b>{formatFullness(fullness)}</b> · {describeUse(fullest)} · {fullest.pool}
       </Aside>
     </>
   );

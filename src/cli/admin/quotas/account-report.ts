@@ -8,6 +8,7 @@ import {
   awaitsRunningCalls,
   isFull,
   isNearlyFull,
+  needsCredits,
   shareUsed,
   sumOf,
   verdictOn,
@@ -20,6 +21,7 @@ import {
   describeRenewal,
   describeThrottling,
   describeTooCostly,
+  describeUse,
   formatCount,
   formatDuration,
   formatFigure,
@@ -40,17 +42,19 @@ interface RecentUse {
 const BAR_WIDTH = 10;
 
 function blockPhrase(block: PoolLimit): string {
-  const { pool, used, hold, members, freesInMs } = block;
+  const { pool, limit, hold, credits = '0', members, freesInMs } = block;
   const who = members?.[0] ? `its member ${members[0].subject}` : 'it';
   const where = pool === TOTAL ? 'across all pools' : `in the pool ${pool}`;
+  const cause =
+    limit === '0'
+      ? `it is prepaid, with ${formatMoney(credits)} left in credits`
+      : `${who} has used ${describeUse(block, 'short')} ${where}`;
   const need = hold === undefined ? '' : `, and a call holds up to ${formatFigure(hold)}`;
-  const when = awaitsRunningCalls(block)
-    ? 'when one ends'
+  const wait = needsCredits(block)
+    ? 'once credits are added'
     : `in ${formatDuration(freesInMs, 'short')}`;
-  return (
-    `Limited now (429): ${who} has used ${formatFigure(used)} of ${describeLimit(block, 'short')} ` +
-    `${where}${need}. The next ${hold === undefined ? '' : 'such '}call passes ${when}.`
-  );
+  const when = awaitsRunningCalls(block) ? 'when one ends' : wait;
+  return `Limited now (429): ${cause}${need}. The next ${need && 'such '}call passes ${when}.`;
 }
 
 /** Why the account's calls are being refused at this moment. Empty if they are not. */
@@ -96,7 +100,8 @@ export function limitTable({ pools }: AccountView): string[] {
   const rows = pools.flatMap(({ pool, limits }) =>
     limitRows(limits).map((limit) => ({ pool, ...limit })),
   );
-  const isCounting = (use: LimitUseView): boolean => !awaitsRunningCalls(use) && shareUsed(use) > 0;
+  const isCounting = (use: LimitUseView): boolean =>
+    !awaitsRunningCalls(use) && Number(use.used) > 0 && use.limit !== null;
   return table(rows, [
     { title: 'POOL', cell: ({ pool }) => pool },
     { title: 'LIMIT', cell: ({ name }) => name },
@@ -104,6 +109,12 @@ export function limitTable({ pools }: AccountView): string[] {
       title: 'USED',
       cell: (row) => (row.limit === null ? '-' : formatFigure(row.used)),
       right: true,
+    },
+    {
+      title: 'CREDITS LEFT',
+      cell: ({ credits }) => (credits === undefined ? '' : formatMoney(credits)),
+      right: true,
+      optional: true,
     },
     { title: '', cell: bar, optional: true },
     {
