@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { LIMIT_SCOPES, LIMIT_UNITS, LIMIT_WINDOWS } from '../limits.js';
-import { LAYERS } from '../overrides.js';
 import {
   amount,
   count,
@@ -96,7 +95,10 @@ export const overrideBody = z
 export type OverrideBody = z.input<typeof overrideBody>;
 
 export const dropOverrideQuery = z.strictObject({
-  only: z.enum(LAYERS).optional().describe('Leaves the other override in place.'),
+  only: z
+    .enum(['temporary', 'permanent'])
+    .optional()
+    .describe('Leaves the other override in place.'),
   reason: reason.optional(),
 });
 
