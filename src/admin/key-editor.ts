@@ -6,6 +6,7 @@ import { isoOrNull, PERIOD_MS } from '../contract/periods.js';
 import { isPattern } from '../contract/patterns.js';
 import { invalidField, ProblemError } from '../contract/problem.js';
 import type {
+  GrantView,
   KeyView,
   NewKey,
   Page,
@@ -13,6 +14,8 @@ import type {
   Revocation,
   RotatedKey,
 } from '../contract/schemas/index.js';
+import { GrantStore } from '../identity/grants/grant-store.js';
+import { grantView, isGrantId } from '../identity/grants/grant.js';
 import { MAX_ID_BYTES, storedBytes, type Actor } from '../identity/identity.js';
 import { hashOfKey, idOfHash, newKey, withoutKeys } from '../identity/keys/key-format.js';
 import { KeyRing } from '../identity/keys/key-ring.js';
@@ -31,6 +34,7 @@ type KeyTerms = Pick<
 type Write<Result> = (
   store: KeyStore,
   record: (change: NewChange) => Promise<unknown>,
+  grants: GrantStore,
 ) => Promise<Result>;
 
 export function keyView(key: StoredKey): KeyView {
@@ -48,6 +52,8 @@ export function keyView(key: StoredKey): KeyView {
     lastUsedAt: isoOrNull(key.lastUsedAt),
   };
 }
+
+const placeOf = ({ createdAt, id }: KeyView | GrantView) => [Date.parse(createdAt), id];
 
 /** The fields of a key that go into the record of changes. */
 export function stateOf(key: StoredKey): object {
@@ -91,15 +97,25 @@ export class KeyEditor {
   async page({ account, cursor, limit }: Parsed<'listKeys', 'query'>): Promise<Page<KeyView>> {
     const store = new KeyStore(this.database.adminPrisma);
     const keys = await store.list(account, decodeCursor(timeAndId, cursor), limit + 1);
-    return toPage(keys.map(keyView), limit, ({ createdAt, id }) => [Date.parse(createdAt), id]);
+    return toPage(keys.map(keyView), limit, placeOf);
   }
 
-  /** Adds the key's account to a filter by key, since the ledger has an index on accounts only. */
+  async grantPage(query: Parsed<'listGrants', 'query'>): Promise<Page<GrantView>> {
+    const { account, subject, cursor, limit } = query;
+    const filter = { account, subject, after: decodeCursor(timeAndId, cursor), take: limit + 1 };
+    const grants = await new GrantStore(this.database.adminPrisma).list(filter);
+    return toPage(grants.map(grantView), limit, placeOf);
+  }
+
+  /** Adds the account to a filter by key or grant, since the ledger has an index on accounts only. */
   async narrowed<Filter extends { account?: string; credential?: string }>(filter: Filter) {
     if (filter.credential === undefined) return filter;
     const credential = withoutKeys(filter.credential);
-    const key = await new KeyStore(this.database.adminPrisma).one(credential);
-    return { ...filter, credential, account: filter.account ?? key?.account };
+    const { adminPrisma } = this.database;
+    const found = isGrantId(credential)
+      ? await new GrantStore(adminPrisma).find(credential)
+      : await new KeyStore(adminPrisma).one(credential);
+    return { ...filter, credential, account: filter.account ?? found?.account };
   }
 
   async create(operator: Actor, body: Parsed<'createKey', 'body'>): Promise<NewKey> {
@@ -136,9 +152,10 @@ export class KeyEditor {
     return this.withWarnings(made);
   }
 
-  /** `id` is a key, a key's id or a token's `jti`. Revoking twice changes and records nothing. */
+  /** `id` is a key, a key's or grant's id, or a `jti`. Revoking twice changes and records nothing. */
   revoke(operator: Actor, id: string, reason?: string): Promise<Revocation> {
     if (z.guid().safeParse(id).success) return this.revokeToken(operator, id.toLowerCase(), reason);
+    if (isGrantId(id)) return this.revokeGrant(operator, id, reason);
     return this.change(operator, async (store, record) => {
       const key = await store.one(withoutKeys(id));
       if (!key) {
@@ -153,6 +170,23 @@ export class KeyEditor {
         await record({ action: 'key.revoke', account, target: key.id, ...states, reason });
       }
       return { id: key.id, kind: 'key', account, status: 'revoked', revokedAt: revokedAt.toJSON() };
+    });
+  }
+
+  private revokeGrant(operator: Actor, id: string, reason?: string): Promise<Revocation> {
+    return this.change(operator, async (store, record, grants) => {
+      const grant = await grants.find(id);
+      if (!grant)
+        throw new ProblemError(404, 'There is no such grant. "ostiary grants" lists them.');
+      const { account, subject, client, status } = grantView(grant);
+      const revokedAt = grant.revokedAt ?? new Date();
+      if (!grant.revokedAt) {
+        await store.revokeGrants({ id }, revokedAt);
+        const before = { subject, client, status };
+        const after = { ...before, status: 'revoked' };
+        await record({ action: 'grant.revoke', account, target: id, before, after, reason });
+      }
+      return { id, kind: 'grant', account, status: 'revoked', revokedAt: revokedAt.toJSON() };
     });
   }
 
@@ -205,7 +239,11 @@ export class KeyEditor {
     return this.database.adminPrisma.$transaction(async (transaction) => {
       const store = new KeyStore(transaction);
       await store.lock();
-      return write(store, (change) => new ChangeStore(transaction).add(operator, change));
+      return write(
+        store,
+        (change) => new ChangeStore(transaction).add(operator, change),
+        new GrantStore(transaction),
+      );
     });
   }
 }

@@ -82,6 +82,12 @@ export class RecordedAccess {
     return this.list(request, { export: 'keys.export' }, (query) => this.keyEditor.page(query));
   }
 
+  grants(request: ReadRequest<Parsed<'listGrants', 'query'>>): Promise<Listing> {
+    return this.list(request, { export: 'grants.export' }, (query) =>
+      this.keyEditor.grantPage(query),
+    );
+  }
+
   async calls(request: ReadRequest<Parsed<'listCalls', 'query'>>): Promise<Listing> {
     await this.callReader.requireKnown(request.query, request.signal);
     return this.list(request, { page: 'calls.list', export: 'calls.export' }, async (query) =>

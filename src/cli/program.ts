@@ -9,6 +9,7 @@ const COMMANDS = {
   reload: async () => (await import('./reload.js')).addReloadCommand,
   token: async () => (await import('./token.js')).addTokenCommand,
   keys: async () => (await import('./admin/keys.js')).addKeysCommand,
+  grants: async () => (await import('./admin/grants.js')).addGrantsCommand,
   skills: async () => (await import('./admin/skills.js')).addSkillsCommand,
   plans: async () => (await import('./admin/quotas/plans.js')).addPlansCommand,
   accounts: async () => (await import('./admin/quotas/accounts.js')).addAccountsCommand,

@@ -147,8 +147,8 @@ export function RevokeDialog({ apiKey, onClose }: KeyDialogProps) {
       onClose={onClose}
     >
       <Text size="sm">
-        Within a second, every replica refuses it. This <b>cannot be undone</b>. The account's other
-        keys go on working.
+        Within a second, every replica refuses it and the grants that were made with it. This{' '}
+        <b>cannot be undone</b>. The account's other keys go on working.
       </Text>
     </WriteDialog>
   );

@@ -12,7 +12,7 @@ import type { Look } from '../outcomes';
 import { useSession } from '../session/session';
 import { CreateDialog, RevokeDialog, RotateDialog } from './key-dialogs';
 
-const LOOKS: Record<KeyView['status'], Look> = {
+export const LOOKS: Record<KeyView['status'], Look> = {
   active: { label: 'Active', color: 'teal.6' },
   paused: { label: 'Paused until its owner signs in', color: 'yellow.6' },
   expired: { label: 'Expired', color: 'gray.5' },
@@ -46,6 +46,15 @@ function Life({ apiKey }: { apiKey: KeyView }) {
       {status === 'active' || status === 'paused' ? 'works' : 'worked'}{' '}
       <Until at={revokedAt ?? until} />.{replacedBy && ` Replaced by ${replacedBy}.`}
     </Aside>
+  );
+}
+
+export function LastUse({ at }: { at: string | null }) {
+  if (at === null) return 'Never used';
+  return (
+    <span>
+      Last used <Time at={at} style="minute" />
+    </span>
   );
 }
 
@@ -94,13 +103,7 @@ function Key({ apiKey }: { apiKey: KeyView }) {
         <Life apiKey={apiKey} />
       </Stack>
       <Group gap="xs" fz="sm">
-        {lastUsedAt ? (
-          <span>
-            Last used <Time at={lastUsedAt} style="minute" />
-          </span>
-        ) : (
-          'Never used'
-        )}
+        <LastUse at={lastUsedAt} />
         {role === null && (
           <TextLink to={linkTo.calls({ account, credential: id })}>See calls</TextLink>
         )}

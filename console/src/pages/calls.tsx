@@ -6,6 +6,7 @@ import { FigureCell, figures, LinkRow, type Column } from '../components/table';
 import { AccountLink, Aside, Name, Status, TextLink, Time } from '../components/text';
 import {
   countOf,
+  describeApp,
   formatDuration,
   formatLatency,
   formatMoney,
@@ -63,7 +64,8 @@ function Charge({ call }: { call: CallView }) {
 function CallRow({ call }: { call: CallView }) {
   const { account, subject, client, taskId, count } = call;
   const { may } = useSession();
-  const via = client ?? (call.credential?.startsWith('key_') && call.credential);
+  const app = client && call.clientName && describeApp({ client, clientName: call.clientName });
+  const via = !app && (client ?? (call.credential?.startsWith('key_') && call.credential));
   const caller = [subject !== account && subject, via && `via ${via}`].filter(Boolean);
   return (
     <LinkRow
@@ -79,6 +81,7 @@ function CallRow({ call }: { call: CallView }) {
         <AccountLink id={account} />
         <Aside>
           <Name>{caller.join(' ')}</Name>
+          {app && <Name whole>{`via ${app}`}</Name>}
         </Aside>
       </Table.Td>
       <Table.Td>

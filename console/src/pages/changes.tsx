@@ -131,6 +131,7 @@ const ACTION_WORDS: Record<Action, string> = {
   'key.create': 'Made a key',
   'key.rotate': 'Rotated a key',
   'key.revoke': 'Revoked a key',
+  'grant.revoke': 'Revoked a grant',
   'token.revoke': 'Revoked a token',
   'webhook.test': 'Sent a test event',
   'credits.add': 'Added credits',
@@ -152,6 +153,7 @@ const ACTION_WORDS: Record<Action, string> = {
   'usage.export': 'Exported usage',
   'accounts.export': 'Exported accounts',
   'changes.export': 'Exported changes',
+  'grants.export': 'Exported the list of grants',
   'keys.export': 'Exported the list of keys',
   'session.start': 'Signed in',
   'session.end': 'Signed out',
@@ -172,7 +174,7 @@ const COLUMNS = [
 
 function describeTarget(action: Action, target: string): string {
   if (action === 'tasks.erase') return `Subject ${target}`;
-  if (action.startsWith('key.') || action === 'token.revoke') return target;
+  if (/^(key|grant|token)\./.test(action)) return target;
   if (action.startsWith('credits.')) return `Credits ${target}`;
   if (action.startsWith('approval'))
     return target.includes(' ') ? `${target.split(' ').length} requests` : `Request ${target}`;

@@ -60,6 +60,7 @@ function callView(row: CallRow): CallView {
     credential,
     ...payment,
     rule: row.rule,
+    clientName: row.clientName,
   };
 }
 
@@ -238,6 +239,9 @@ export class CallReader {
              cost_estimated IS TRUE AS "costEstimated", coalesce(credited, 0)::text AS credited,
              coalesce(CASE WHEN cost > 0 THEN (SELECT cost FROM refunds WHERE call_id = page.id) END,
                       0)::text AS refunded,
+             CASE WHEN starts_with(credential, 'grant_') THEN (
+               SELECT client_name FROM grants WHERE id = page.credential AND account = page.account
+             ) END AS "clientName",
              NOT refused AND coalesce((
                SELECT state = 'working' OR updated_at > ${oldestTask} FROM tasks
                WHERE id = coalesce(page.task_id, page.id) AND account = page.account

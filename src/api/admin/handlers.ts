@@ -133,6 +133,7 @@ export class AdminHandlers {
     createKey: ({ operator, body }) => this.keys.create(operator, body),
     rotateKey: ({ operator, params, body }) => this.keys.rotate(operator, params.id, body),
     revokeKey: ({ operator, params, query }) => this.keys.revoke(operator, params.id, query.reason),
+    listGrants: (input) => this.exporter.list(input, this.access.grants(input)),
 
     listCalls: (input) => this.exporter.list(input, this.access.calls(input)),
     getCall: ({ operator, params }) => this.access.call(operator, params.id),

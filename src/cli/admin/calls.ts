@@ -1,4 +1,5 @@
-import type { Query } from '../../contract/client.js';
+import type { AdminClient, Query } from '../../contract/client.js';
+import { describeApp } from '../../contract/grants.js';
 import { describeRefund } from '../../contract/credit-wording.js';
 import { PERIOD_MS } from '../../contract/periods.js';
 import type { CallView, UsageGroup, UsagePage, UsageRow } from '../../contract/schemas/index.js';
@@ -7,7 +8,7 @@ import { costColumn, countColumn, facts, moneyColumn, table, type Column } from 
 import { advise, print, prose } from '../terminal.js';
 import { credentialId } from './keys.js';
 import { group, standalone } from './toolkit/command.js';
-import { followableList } from './toolkit/follow.js';
+import { followableList, type Filter } from './toolkit/follow.js';
 import { listCommand } from './toolkit/list-command.js';
 import { routeCommand, type Flags } from './toolkit/route-command.js';
 import { timeColumn, zonedTime } from './toolkit/times.js';
@@ -16,7 +17,7 @@ const CALL_FILTERS: Flags<'listCalls'> = {
   account: ['--account <id>', 'only this account'],
   subject: ['--subject <id>', 'only this person or program'],
   client: ['--client <id>', 'only this OAuth client'],
-  credential: ['--credential <id>', "only this key's id or token's jti", credentialId],
+  credential: ['--credential <id>', 'only this key (with its grants), grant or jti', credentialId],
   skill: ['--skill <id>', 'only this skill'],
   pool: ['--pool <pool>', 'only this pool'],
   plan: ['--plan <plan>', 'only calls made on this plan'],
@@ -45,6 +46,25 @@ function outcomeOf({ outcome, count }: CallView): string {
   return count > 1 ? `${outcome} ×${formatCount(count)}` : outcome;
 }
 
+function appOf({ client, clientName }: CallView): string {
+  return client !== null && clientName !== null ? describeApp({ client, clientName }) : '';
+}
+
+/** A key's calls include its grants'. The usage report names those, and every role may read it. */
+async function withGrants(api: AdminClient, filter: Filter, calls: CallView[]): Promise<Filter> {
+  const credential = String(filter.credential);
+  const times = calls
+    .filter(({ clientName }) => clientName !== null)
+    .map(({ at }) => Date.parse(at));
+  if (!credential.startsWith('key_') || times.length === 0) return filter;
+  const [from, to] = [Math.min(...times), Math.max(...times) + 1].map((at) =>
+    new Date(at).toJSON(),
+  );
+  const query = { credential, from, to, groupBy: ['credential'], limit: 20_000 };
+  const { items } = await api.call('getUsage', { query });
+  return { ...filter, credential: [credential, ...items.map((row) => String(row.credential))] };
+}
+
 function costOf({ cost, costEstimated }: CallView): string {
   if (costEstimated) return `${formatMoney(cost)} (estimated)`;
   return cost === '0' ? '' : formatMoney(cost);
@@ -68,6 +88,7 @@ function callsTable(calls: CallView[]): string[] {
     { title: 'ACCOUNT', cell: ({ account }) => account },
     { title: 'SUBJECT', cell: ({ subject }) => (isShared ? subject : ''), optional: true },
     { title: 'KEY', cell: keyOf, optional: true },
+    { title: 'APP', cell: appOf, optional: true },
     { title: 'SKILL', cell: ({ skill }) => skill },
     { title: 'OUTCOME', cell: outcomeOf },
     { title: 'RULE', cell: ({ rule }) => rule ?? '', optional: true },
@@ -98,6 +119,7 @@ const list = followableList({
   feed: {
     route: 'feedCalls',
     tableOf: callsTable,
+    filterFor: withGrants,
     // The usage report refuses a misspelt plan or pool, which in a feed would just never match.
     async checkFilter(api, { plan, pool }: { plan?: string; pool?: string }) {
       if (plan || pool) await api.call('getUsage', { query: { plan, pool, from: '1m' } });

@@ -123,6 +123,7 @@ const DESCRIBE: Partial<Record<Action, (change: ChangeView) => string>> = {
   'key.create': keyCreation,
   'key.rotate': keyRotation,
   'key.revoke': ({ account, target }) => `${account}: ${target}`,
+  'grant.revoke': ({ account, target }) => `${account}: ${target}`,
   'token.revoke': ({ target }) => `jti ${target}`,
   'session.start': signingIn,
   'session.end': ({ tokenId }) => tokenId,

@@ -1,7 +1,7 @@
 import { Option } from 'commander';
 import { decodeJwt } from 'jose';
 import { ROLES } from '../../contract/roles.js';
-import type { KeyView, NewKey } from '../../contract/schemas/index.js';
+import type { GrantView, KeyView, NewKey, Revocation } from '../../contract/schemas/index.js';
 import { isStorable } from '../../contract/times.js';
 import { claimsToBeKey, isWellFormedKey, withoutKeys } from '../../identity/keys/key-format.js';
 import { UserError } from '../../platform/errors.js';
@@ -39,7 +39,8 @@ function endAfter(ttl: string): string {
   throw new UserError('--ttl is too long. Leave it out for a key with no end.');
 }
 
-function statusOf({ status, until, revokedAt, replacedBy }: KeyView): string {
+export function statusOf(credential: KeyView | GrantView): string {
+  const { status, until, revokedAt, replacedBy } = { replacedBy: null, ...credential };
   if (revokedAt !== null) return `revoked ${zonedTime(revokedAt)}`;
   const successor = replacedBy === null ? '' : `, replaced by ${replacedBy}`;
   if (until === null) return status;
@@ -70,6 +71,13 @@ function printNewKey(made: NewKey, ...notes: string[]): void {
   const whose = made.role === null ? made.account : `the ${made.role} ${made.subject}`;
   const about = `Made ${made.id} for ${whose}, ${untilPhrase(made.until)}.`;
   advise(`${about} The key is not shown again.`, ...notes);
+}
+
+export function printRevocation({ kind, id, account }: Revocation): void {
+  const what =
+    kind === 'token' ? `The token whose jti is ${id}` : `The ${kind} ${id} of ${account}`;
+  print(prose(`${what} is revoked. Within a second, every replica refuses it.`));
+  advise(`To see what it did: ostiary calls --credential ${id}`);
 }
 
 const warningsOf = ({ warnings = [] }: NewKey) => warnings.map((text) => `Warning: ${text}`);
@@ -148,14 +156,7 @@ const revoke = routeCommand({
   examples: ['ostiary keys revoke key_3f9c2a7be41d8065 --reason "leaked"'],
   route: 'revokeKey',
   readId: credentialId,
-  show(revoked) {
-    const what =
-      revoked.kind === 'key'
-        ? `The key ${revoked.id} of ${revoked.account}`
-        : `The token whose jti is ${revoked.id}`;
-    print(prose(`${what} is revoked. Within a second, every replica refuses it.`));
-    advise(`To see what it did: ostiary calls --credential ${revoked.id}`);
-  },
+  show: printRevocation,
 });
 
 export const addKeysCommand = group('keys', 'Make, list, rotate and revoke API keys.', [

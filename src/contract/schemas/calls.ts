@@ -36,11 +36,12 @@ export const call = z.object({
   cost: amount.describe('What it was charged; 0 while it runs.'),
   quantities: z.record(z.string(), z.number()).nullable().describe('What its reply reported.'),
   costEstimated: z.boolean().describe('Figures that its cost depends on were missing.'),
-  credential: z.string().nullable().describe("The key's id, or the token's `jti`."),
+  credential: z.string().nullable().describe("The key's or the grant's id, or the token's `jti`."),
   credited: amount.describe('The part of `cost` that credits paid.'),
   refunded: amount.describe('All of `cost` once it has been refunded, and 0 until then.'),
   due: amount.describe('What to invoice: `cost` less `credited`. A refund does not change it.'),
   rule: z.string().nullable().describe('The rule that refused it.'),
+  clientName: z.string().nullable().describe('With a grant, what its app calls itself, unchecked.'),
 });
 export type CallView = z.infer<typeof call>;
 
@@ -55,7 +56,9 @@ const callFilter = {
   account: id.optional(),
   subject: id.optional(),
   client: id.optional(),
-  credential: idOrKey.optional().describe("A key's id, or a token's `jti`."),
+  credential: idOrKey
+    .optional()
+    .describe("A key's or a grant's id, or a token's `jti`. A key also finds its grants' calls."),
   skill: name.optional(),
   pool: name.optional(),
   plan: name.optional(),

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { pageOf, timestamp } from './common.js';
+import { id, pageOf, paging, timestamp } from './common.js';
 
 export const grant = z.object({
   id: z.string().describe("The ledger's `credential`."),
@@ -22,3 +22,8 @@ export const grant = z.object({
 });
 export type GrantView = z.infer<typeof grant>;
 export const grantPage = pageOf(grant);
+export const grantsQuery = z.strictObject({
+  account: id.optional(),
+  subject: id.optional(),
+  ...paging,
+});

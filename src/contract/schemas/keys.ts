@@ -52,7 +52,7 @@ export type RotatedKey = z.infer<typeof rotatedKey>;
 
 export const revocation = z.object({
   id: z.string(),
-  kind: z.enum(['key', 'token']),
+  kind: z.enum(['key', 'grant', 'token']),
   account: z.string().nullable().describe('null for a token, of which only the `jti` is known.'),
   status: z.literal('revoked'),
   revokedAt: timestamp,

@@ -31,6 +31,7 @@ import {
   webhookParams,
   webhookTest,
 } from './events.js';
+import { grantPage, grantsQuery } from './grants.js';
 import {
   keyBody,
   keyPage,
@@ -344,10 +345,17 @@ export const ROUTES = {
   revokeKey: {
     method: 'DELETE',
     path: '/keys/{id}',
-    summary: 'Revoke a key, or a local token by its jti',
+    summary: 'Revoke a key, a grant, or a local token by its jti',
     params: keyParams,
     query: reasonQuery,
     response: revocation,
+  },
+  listGrants: {
+    method: 'GET',
+    path: '/grants',
+    summary: 'What customers have allowed their apps to do, newest first',
+    query: grantsQuery,
+    response: grantPage,
   },
   listCalls: {
     method: 'GET',

@@ -41,10 +41,19 @@ export function within({ from, to }: Span): Sql {
   return sql`at >= ${time(from)} AND at < ${time(to)}`;
 }
 
+/** A key's calls include those of its grants, which are found through the index on their account. */
+function madeWith(credential: string, account: string | undefined): Sql {
+  if (account === undefined) return equal({ credential });
+  const grants = sql`
+    SELECT id FROM grants WHERE ${equal({ account })} AND ${toStored(credential)} = ANY (key_ids)`;
+  return sql`(${equal({ credential })} OR credential IN (${grants}))`;
+}
+
 /** The filters that are best searched through the BRIN index, which covers all but `credential`. */
 export function summarized(filter: CallFilter): Sql | undefined {
   const { subject, client, credential, skill, pool, plan, protocol } = filter;
-  const columns = { subject, client, credential, skill, pool, plan, protocol };
+  const columns = { subject, client, skill, pool, plan, protocol };
+  if (credential !== undefined) return all(equal(columns), madeWith(credential, filter.account));
   return Object.values(columns).some((value) => value !== undefined) ? equal(columns) : undefined;
 }
 

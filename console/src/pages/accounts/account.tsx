@@ -16,6 +16,7 @@ import {
   type AccountView,
   type PlanView,
 } from '../../contract';
+import { GrantsCard } from '../../keys/grants-card';
 import { KeysCard } from '../../keys/keys-card';
 import { LimitBar } from '../../limits/limit-bar';
 import {
@@ -218,6 +219,7 @@ function Account({ id }: { id: string }) {
       </Loaded>
       <CreditsCard account={id} />
       {may('listKeys') && <KeysCard account={id} />}
+      {may('listGrants') && <GrantsCard account={id} />}
     </Page>
   );
 }

@@ -24,12 +24,14 @@ const PAGE_SIZE = 1000;
 type FeedRoute = 'feedCalls' | 'feedChanges';
 type Item<Route extends FeedRoute> = Reply<Route>['items'][number];
 
-type Filter = Record<string, string | string[] | undefined>;
+export type Filter = Record<string, string | string[] | undefined>;
 
 interface Feed<Route extends FeedRoute> {
   route: Route;
   /** A feed has no filters, so the command applies them. The default is `matches`. */
   isWanted?: (item: Item<Route>, filter: Filter) => boolean;
+  /** The filter for one page, if the gateway has to be asked what it covers. */
+  filterFor?: (api: AdminClient, filter: Filter, items: Item<Route>[]) => Promise<Filter>;
   /** Throws if the filter can never match. */
   checkFilter?: (api: AdminClient, filter: Filter) => Promise<unknown>;
   /** The first line of the table must be its header. */
@@ -71,7 +73,7 @@ function printerOf<Row>({ json, format }: ListOptions, tableOf: (rows: Row[]) =>
 
 /** Prints a feed until it is interrupted. After the first page, it retries through outages. */
 async function follow<Route extends FeedRoute>(
-  { route, isWanted = matches, checkFilter, tableOf }: Feed<Route>,
+  { route, isWanted = matches, filterFor, checkFilter, tableOf }: Feed<Route>,
   { from, ...filter }: Filter & Range,
   options: ListOptions,
 ): Promise<never> {
@@ -93,11 +95,12 @@ async function follow<Route extends FeedRoute>(
     try {
       const query = { ...(after ? { after } : { from }), limit: PAGE_SIZE };
       const { items, next } = await api.call<FeedRoute>(route, { query });
+      const wanted = (await filterFor?.(api, filter, items)) ?? filter;
       if (state === 'waiting') advise('The gateway answers again.');
       state = 'following';
       show(
         (items as Item<Route>[]).filter(
-          (item) => item.at >= (from ?? '') && isWanted(item, filter),
+          (item) => item.at >= (from ?? '') && isWanted(item, wanted),
         ),
       );
       after = next;

@@ -1,0 +1,129 @@
+import { Button, Divider, Group, Stack, Text } from '@mantine/core';
+import { useInfiniteQuery } from '@tanstack/react-query';
+import { Fragment } from 'react';
+import { api } from '../api/client';
+import { DialogButton } from '../components/dialog';
+import { Card } from '../components/layout';
+import { Loaded } from '../components/states';
+import { Aside, Name, Status, TextLink, Time, Until } from '../components/text';
+import { WriteDialog } from '../components/dialog';
+import { describeApp, describeGrantScope, originOfApp, type GrantView } from '../contract';
+import { linkTo } from '../links';
+import { useSession } from '../session/session';
+import { LastUse, LOOKS } from './keys-card';
+
+function useGrants(account: string) {
+  return useInfiniteQuery({
+    queryKey: ['grants', account],
+    queryFn: ({ pageParam: cursor, signal }) =>
+      api.call('listGrants', { query: { account, cursor, limit: 20 }, signal }),
+    initialPageParam: undefined as string | undefined,
+    getNextPageParam: ({ next }) => next,
+    select: ({ pages }) => pages.flatMap(({ items }) => items),
+    refetchInterval: 5000,
+  });
+}
+
+function termsOf(grant: GrantView): string {
+  const { account, subject } = grant;
+  const scope = describeGrantScope(grant);
+  const terms = [subject !== account && `For ${subject}`, scope ? `Only ${scope}` : 'Not narrowed'];
+  return terms.filter(Boolean).join(' · ');
+}
+
+function RevokeDialog({ grant, onClose }: { grant: GrantView; onClose: () => void }) {
+  async function revoke(reason: string | undefined) {
+    await api.call('revokeKey', { params: { id: grant.id }, query: { reason } });
+    return `Revoked ${grant.id}.`;
+  }
+
+  return (
+    <WriteDialog
+      title="Revoke this grant?"
+      action="Revoke for good"
+      isDestructive
+      about={`${grant.id} · ${describeApp(grant)}`}
+      write={revoke}
+      onClose={onClose}
+    >
+      <Text size="sm">
+        Within a second, every replica refuses the app's tokens. Its user can connect it again by
+        signing in.
+      </Text>
+    </WriteDialog>
+  );
+}
+
+function Grant({ grant }: { grant: GrantView }) {
+  const { id, account, client, clientName, keyId, issuer, status, revokedAt, until } = grant;
+  const { may } = useSession();
+  return (
+    <Group role="group" aria-label={id} justify="space-between" align="flex-start" gap="xs">
+      <Stack gap={2} miw={0} flex="1 1 280px">
+        <Group gap="xs" fz="sm">
+          <Text size="sm" fw={600} maw="100%">
+            <Name whole>{`“${clientName}”`}</Name>
+          </Text>
+          <code>{id}</code>
+          <Status {...LOOKS[status]} />
+        </Group>
+        <Aside>
+          <Name whole>{`Client ${originOfApp(client)} · ${termsOf(grant)}`}</Name>
+        </Aside>
+        <Aside>
+          Allowed <Time at={grant.createdAt} style="minute" />{' '}
+          <Name whole>{keyId ? `with ${keyId}` : `after a sign-in at ${issuer}`}</Name>
+          {(revokedAt ?? until) && (
+            <>
+              ; {status === 'active' ? 'works' : 'worked'} <Until at={revokedAt ?? until} />
+            </>
+          )}
+          .
+        </Aside>
+      </Stack>
+      <Group gap="xs" fz="sm">
+        <LastUse at={grant.lastUsedAt} />
+        <TextLink to={linkTo.calls({ account, credential: id })}>See calls</TextLink>
+        {may('revokeKey') && status === 'active' && (
+          <DialogButton
+            size="xs"
+            aria-label={`Revoke ${id}`}
+            dialog={(onClose) => <RevokeDialog grant={grant} onClose={onClose} />}
+          >
+            Revoke
+          </DialogButton>
+        )}
+      </Group>
+    </Group>
+  );
+}
+
+/** The apps that an account's people have connected. An account with none has no card. */
+export function GrantsCard({ account }: { account: string }) {
+  const query = useGrants(account);
+  if (query.isPending || query.data?.length === 0) return null;
+  return (
+    <Card title="Grants" aside={<Aside>Each app chooses its own name.</Aside>}>
+      <Loaded query={query}>
+        {(grants) =>
+          grants.map((grant, index) => (
+            <Fragment key={grant.id}>
+              {index > 0 && <Divider my="sm" />}
+              <Grant grant={grant} />
+            </Fragment>
+          ))
+        }
+      </Loaded>
+      {query.hasNextPage && (
+        <Button
+          variant="subtle"
+          mt="sm"
+          loading={query.isFetchingNextPage}
+          onClick={() => void query.fetchNextPage()}
+        >
+          Show older grants
+        </Button>
+      )}
+    </Card>
+  );
+}

@@ -1,0 +1,54 @@
+import type { GrantView } from '../../contract/schemas/index.js';
+import { describeApp, describeGrantScope } from '../../contract/grants.js';
+import { table } from '../table.js';
+import { print } from '../terminal.js';
+import { credentialId, printRevocation, statusOf } from './keys.js';
+import { group } from './toolkit/command.js';
+import { listCommand } from './toolkit/list-command.js';
+import { routeCommand } from './toolkit/route-command.js';
+import { fromNow } from './toolkit/times.js';
+
+function grantsTable(grants: GrantView[]): string[] {
+  return table(grants, [
+    { title: 'ID', cell: ({ id }) => id },
+    { title: 'ACCOUNT', cell: ({ account }) => account },
+    {
+      title: 'SUBJECT',
+      cell: ({ account, subject }) => (subject === account ? '' : subject),
+      optional: true,
+    },
+    { title: 'APP', cell: describeApp },
+    { title: 'MADE WITH', cell: ({ keyId, issuer }) => keyId ?? issuer ?? '' },
+    { title: 'ONLY', cell: describeGrantScope, optional: true },
+    { title: 'LAST USED', cell: ({ lastUsedAt }) => (lastUsedAt ? fromNow(lastUsedAt) : 'never') },
+    { title: 'STATUS', cell: statusOf },
+  ]);
+}
+
+const list = listCommand({
+  usage: 'list',
+  summary: 'List grants, with their app, status and last use.',
+  examples: ['ostiary grants --account acme'],
+  route: 'listGrants',
+  flags: {
+    account: ['--account <id>', 'only this account'],
+    subject: ['--subject <id>', 'only this person or program'],
+  },
+  noun: 'grants',
+  show: ({ items }) => print(grantsTable(items)),
+});
+
+const revoke = routeCommand({
+  usage: 'revoke <id>',
+  summary: 'End a grant, so that its app has to ask for consent again.',
+  examples: ['ostiary grants revoke grant_5b1e09c47ad2f3860c91e7a4 --reason "laptop lost"'],
+  route: 'revokeKey',
+  readId: credentialId,
+  show: printRevocation,
+});
+
+export const addGrantsCommand = group(
+  'grants',
+  'List and revoke what customers have allowed their apps to do.',
+  [list, revoke],
+);
