@@ -63,6 +63,7 @@ function Details({ call }: { call: CallView }) {
         <Aside>{call.billable ? 'Billable' : 'Not billable'}</Aside>
       </>
     ),
+    ...(call.rule && { Rule: <Name whole>{call.rule}</Name> }),
     Quantities: quantities.length > 0 ? quantities : 'None',
     Task:
       taskId && call.taskStored && may('getTask') ? (

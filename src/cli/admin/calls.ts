@@ -140,6 +140,7 @@ function callFacts(call: CallView, unit: string): string[] {
     ['Plan', call.plan ?? undefined],
     ['Skill', `${call.skill}, in the pool ${call.pool}, over ${call.protocol}`],
     ['Outcome', `${outcomeOf(call)}, ${call.billable ? 'billable' : 'not billable'}`],
+    ['Rule', call.rule ?? undefined],
     ['Duration', call.durationMs === null ? undefined : formatLatency(call.durationMs)],
     ['Task', taskOf(call) || undefined],
     ['Quantities', quantities.join(', ') || undefined],
