@@ -1,6 +1,12 @@
 // What the customer portal's page and the gateway agree on.
 
-import type { AccountView, CallView, KeyView, WrittenCost } from './schemas/index.js';
+import type {
+  AccountView,
+  ApprovalSummary,
+  CallView,
+  KeyView,
+  WrittenCost,
+} from './schemas/index.js';
 
 /** Each is below `publicUrl`. */
 export const PORTAL_PATHS = {
@@ -28,6 +34,8 @@ export interface Overview extends Pick<AccountView, 'pools' | 'skills' | 'suspen
   renewsOn: number;
   /** Absent if the account never had any. `ending` has the few that expire soonest. */
   credits?: { balance: string; ending: { left: string; until: string }[] };
+  /** This person's requests that wait for an admin. */
+  approvals: Pick<ApprovalSummary, 'id' | 'skill' | 'createdAt' | 'expiresAt'>[];
   mayMakeKeys: boolean;
 }
 

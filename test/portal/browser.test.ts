@@ -5,9 +5,10 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CHROMIUM, launchChromium, Tab } from '../console/support/browser.js';
+import { connect } from '../oauth/support.js';
 import { nginx, NGINX } from '../shipping/compose.js';
 import { describeOnPostgres } from '../support/databases.js';
-import { Gateway, newOperator } from '../support/gateway.js';
+import { Gateway, newOperator, textParts } from '../support/gateway.js';
 import { describeIfInstalled } from '../support/installed.js';
 import { eventually, freePort, inParallel } from '../support/servers.js';
 import { newKey, startSurroundings } from './support.js';
@@ -83,6 +84,7 @@ function portalTests(database) {
       amount: '20',
       until: '90d',
     });
+    await gateway.send(key, 'summarize', { parts: textParts('needs review') });
     for (const skill of ['search', 'search', 'define', 'define']) await gateway.send(key, skill);
 
     tab = await Tab.open(browser, `${publicUrl}/portal`);
@@ -94,12 +96,13 @@ function portalTests(database) {
     await tab.sees(/You have used 3 of 3 calls per hour for each member.* There will be room in/);
     await tab.sees('20 USD', tab.region('Credits'));
     await tab.sees('R&D <team>');
+    await tab.sees('summarize', tab.region('Waiting for approval'));
     const upgrade = 'https://shop.example.com/plans?for=R%26D%20%3Cteam%3E';
     expect(await tab.link('Upgrade').getAttribute('href')).toBe(upgrade);
     await expectNoFaults();
 
     await tab.goTo('Calls');
-    const rows = await tab.rows(4);
+    const rows = await tab.rows(5);
     expect(rows[0]).toMatch(/define\s+Over a limit/);
     expect(rows[3]).toMatch(/search\s+Completed\s+Nightly job.*0\.25 USD/s);
     await expectNoFaults();
@@ -117,6 +120,26 @@ function portalTests(database) {
     await tab.button('Sign out').click();
     await tab.field('API key').waitFor();
     expect(tab.requests.filter((url) => !url.startsWith(`${publicUrl}/portal`))).toEqual([]);
+  });
+
+  test("someone pages through an app's calls, and revokes the app", async () => {
+    const key = await newKey(gateway, { account: 'reader', plan: 'pro' });
+    const { tokens } = await connect(Object.assign(gateway, { publicUrl }), key);
+    for (let sent = 0; sent < 51; sent++) await gateway.send(tokens, 'summarize');
+
+    tab = await Tab.open(browser, `${publicUrl}/portal/`);
+    await signInWith(key.key);
+    await tab.goTo('Calls');
+    await tab.button('Show older calls').click();
+    expect((await tab.rows(51)).at(-1)).toMatch(/summarize\s+Completed\s+Notes/);
+
+    await tab.goTo('Apps');
+    await tab.sees('May use all your skills.');
+    await expectNoFaults();
+    tab.page.once('dialog', (dialog) => dialog.accept());
+    await tab.button('Revoke Notes').click();
+    await tab.sees('You have allowed no app yet.');
+    await eventually(async () => (await replicas[1].send(tokens, 'summarize')).status === 401);
   });
 
   test('someone from the issuer makes a key that works on each replica, and revokes it', async () => {

@@ -1,5 +1,6 @@
 import { html } from '../../src/api/portal/html.js';
-import { Gateway, newOperator } from '../support/gateway.js';
+import { connect } from '../oauth/support.js';
+import { Gateway, newOperator, textParts } from '../support/gateway.js';
 import { PEOPLE } from '../support/identity-provider.js';
 import { eventually, inParallel } from '../support/servers.js';
 import { Customer, newKey, startSurroundings } from './support.js';
@@ -274,6 +275,28 @@ describe('what a member sees', () => {
     const customer = await visitor().withKey(await newKey(gateway, terms));
     expect((await customer.api('skills')).body.items).toMatchObject([{ id: 'search' }]);
     expect((await customer.api('calls')).body.items).toMatchObject([{ skill: 'search' }]);
+  });
+
+  test('is their own requests for approval', async () => {
+    const ask = (key) => gateway.send(key, 'summarize', { parts: textParts('needs review') });
+    const asker = await newKey(gateway, { account: 'team', subject: 'asker', plan: 'pro' });
+    const [{ error }] = [await ask(asker), await ask(theirs)];
+    const { body } = await (await visitor().withKey(asker)).api('overview');
+    expect(body.approvals).toMatchObject([{ id: error.data.approvalId, skill: 'summarize' }]);
+  });
+
+  test('is their own grants, or only its own for a key that names its skills', async () => {
+    const terms = { account: 'team', subject: 'connector', plan: 'pro' };
+    const whole = await newKey(gateway, terms);
+    const narrow = await newKey(gateway, { ...terms, skills: ['search'] });
+    for (const key of [whole, narrow, theirs]) await connect(gateway, key);
+    const [ofWhole, ofNarrow] = [await visitor().withKey(whole), await visitor().withKey(narrow)];
+    const { body: grants } = await ofWhole.api('grants');
+    expect(grants).toMatchObject([{ keyId: narrow.id }, { keyId: whole.id }]);
+    expect((await ofNarrow.api('grants')).body).toEqual([grants[0]]);
+    for (const outsider of [ofNarrow, await visitor().withKey(theirs)]) {
+      expect((await outsider.api(`grants/${grants[1].id}`, 'DELETE')).status).toBe(404);
+    }
   });
 
   test('needs a token, and a bad query names its field', async () => {

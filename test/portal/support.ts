@@ -23,8 +23,13 @@ export async function startSurroundings(publicUrl) {
     },
     plans: {
       basic: { default: '2/hour' },
-      pro: { default: ['1000/day', '3/hour per member'], heavy: 'unlimited', total: '5 USD/month' },
+      pro: {
+        default: ['1000/hour', '3/hour per member'],
+        heavy: 'unlimited',
+        total: '5 USD/month',
+      },
     },
+    rules: [{ name: 'reviewed', when: 'text == "needs review"', then: 'approve' }],
     skills: {
       search: { url, cost: 0.25, description: 'Finds <b>passages</b> in the library.' },
       define: { url, description: 'Looks up a word.' },

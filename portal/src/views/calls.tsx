@@ -12,6 +12,8 @@ const OUTCOMES: Record<OwnCall['outcome'], [label: string, tone: Tone]> = {
   unavailable: ['Unavailable', 'error'],
   rate_limited: ['Over a limit', 'warning'],
   plan_required: ['Not in your plan', 'warning'],
+  denied: ['Not allowed', 'error'],
+  approval_required: ['Needed approval', 'warning'],
 };
 
 function Call({ call, unit }: { call: OwnCall; unit: string }) {

@@ -10,6 +10,7 @@ import {
 } from '../contract';
 import { Card, Time } from '../parts';
 import { describeAllowance } from './allowance';
+import { Approvals } from './approvals';
 import { Credits } from './credits';
 import { Verdict } from './verdict';
 
@@ -88,6 +89,7 @@ export function Usage({ overview }: { overview: Overview }) {
   return (
     <>
       <Verdict overview={overview} />
+      <Approvals {...overview} />
       <div class="split">
         <Limits pools={overview.pools} />
         <div class="stack">

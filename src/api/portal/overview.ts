@@ -5,6 +5,9 @@ import { maySee } from '../../calls/call.js';
 import { upgradeUrlFor } from '../../calls/refusals.js';
 import { isoOrNull } from '../../contract/periods.js';
 import type { Overview } from '../../contract/portal.js';
+import { coversSkill, type Identity } from '../../identity/identity.js';
+import { Database } from '../../platform/database/database.js';
+import { ApprovalStore } from '../../rules/approvals/approval-store.js';
 import type { Customer } from '../usage/own-records.js';
 
 const LATEST_CREDITS = 1000;
@@ -16,6 +19,7 @@ export class OverviewReader {
   constructor(
     private readonly use: AccountUse,
     private readonly credits: CreditEditor,
+    private readonly database: Database,
   ) {}
 
   async read(customer: Customer): Promise<Omit<Overview, 'mayMakeKeys'>> {
@@ -37,7 +41,15 @@ export class OverviewReader {
       })),
       skills,
       credits: await this.creditsOf(account),
+      approvals: await this.approvalsOf(identity),
     };
+  }
+
+  private async approvalsOf(identity: Identity): Promise<Overview['approvals']> {
+    const waiting = await new ApprovalStore(this.database.adminPrisma).waitingOf(identity);
+    return waiting
+      .filter(({ skill }) => coversSkill(identity, skill))
+      .map(({ id, skill, createdAt, expiresAt }) => ({ id, skill, createdAt, expiresAt }));
   }
 
   private async creditsOf(account: string): Promise<Overview['credits']> {
