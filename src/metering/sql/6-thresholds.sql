@@ -95,8 +95,8 @@ BEGIN
     SELECT number, balance_after, used, percent
     FROM (SELECT number, balance_after, noted_percent FROM credits
           WHERE account = of_account AND refund_of IS NULL ORDER BY number DESC LIMIT 1) latest,
-    LATERAL (SELECT greatest(0, balance_after - coalesce(sum(remaining), 0)) AS used FROM credits
-             WHERE account = of_account AND NOT is_spent AND ends_at > clock) gone,
+    LATERAL (SELECT greatest(0, latest.balance_after - coalesce(sum(remaining), 0)) AS used
+             FROM credits WHERE account = of_account AND NOT is_spent AND ends_at > clock) gone,
     unnest('{80, 100}'::integer[]) percent
     WHERE percent > noted_percent
       AND (used * 100 >= balance_after * percent OR lacking <= balance_after)
