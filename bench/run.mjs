@@ -4,6 +4,7 @@ import { cpus } from 'node:os';
 import { accounts } from './parts/accounts.mjs';
 import { backlog } from './parts/backlog.mjs';
 import { commands } from './parts/commands.mjs';
+import { credits } from './parts/credits.mjs';
 import { events } from './parts/events.mjs';
 import { importing } from './parts/import.mjs';
 import { listeners } from './parts/listeners.mjs';
@@ -27,6 +28,7 @@ const PARTS = {
   replies,
   protocols,
   budgets,
+  credits,
   events,
   services,
   sizes,

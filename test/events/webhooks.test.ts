@@ -380,7 +380,7 @@ describeOnPostgres('webhooks', (postgres) => {
       const url = `http://127.0.0.1:${env.PORT}/`;
       const unsigned = () => fetch(url, { method: 'POST', body: '{}' }).catch(() => null);
       expect((await eventually(unsigned)).status).toBe(401);
-      configure([{ url, secret: env.HOOK_SECRET, events: 'calls' }]);
+      configure([{ url, secret: env.HOOK_SECRET, events: ['calls', 'change'] }]);
       await admin.post('/reload');
       const caller = await newCaller('open');
       await callMany(caller, 5);
@@ -389,6 +389,9 @@ describeOnPostgres('webhooks', (postgres) => {
       await eventually(() => charges.size >= 5 && keys.length > 5);
       const due = ({ id, at }) => [id, { customer: caller.account, amount: '1.5', time: at }];
       expect(charges).toEqual(new Map(ledger.map(due)));
+      await admin.post(`/calls/${ledger[0].id}/refund`);
+      const refund = await eventually(() => charges.get(`refund-${ledger[0].id}`));
+      expect(refund).toMatchObject({ customer: caller.account, amount: '-1.5' });
       expect((await gateway.cli(['webhooks', 'test'])).stdout).toMatch(/^127.0.0.1-\w{6} accepted/);
     } finally {
       child.kill();
