@@ -6,6 +6,7 @@ import { backlog } from './parts/backlog.mjs';
 import { commands } from './parts/commands.mjs';
 import { credits } from './parts/credits.mjs';
 import { events } from './parts/events.mjs';
+import { grants } from './parts/grants.mjs';
 import { importing } from './parts/import.mjs';
 import { listeners } from './parts/listeners.mjs';
 import { replies } from './parts/replies.mjs';
@@ -27,6 +28,7 @@ const PARTS = {
   rivals,
   replies,
   protocols,
+  grants,
   budgets,
   credits,
   events,

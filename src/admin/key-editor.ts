@@ -143,7 +143,7 @@ export class KeyEditor {
       const old = await rotatable(store, withoutKeys(id));
       const { shownOnce } = await issue(store, operator, { ...old, until: until ?? old.until });
       const end = new Date(Math.min(Date.now() + overlap, old.until?.getTime() ?? Infinity));
-      const ending = await store.end(old.id, { until: end, replacedBy: shownOnce.id });
+      const ending = await store.end(old.id, { until: end, replacedBy: shownOnce.id }, overlap > 0);
       const [account, before] = [old.account, stateOf(old)];
       const after = { ...stateOf(ending), replacementUntil: shownOnce.until };
       await record({ action: 'key.rotate', account, target: old.id, before, after, reason });

@@ -11,6 +11,9 @@ export const ENDPOINT_PATHS = [A2A_PATH, USAGE_PATH, MCP_PATH];
 /** Matches the end of a path or URL that has the form of a service's MCP endpoint. */
 export const SERVICE_PATH = /\/mcp\/[^/?#]+$/;
 
+// Percent-encoding may turn one character into nine.
+const MAX_SERVICE_PATH_LENGTH = 9 * MAX_NAME_LENGTH;
+
 export const servicePath = (service: string): string =>
   `${MCP_PATH}/${encodeURIComponent(service)}`;
 
@@ -24,7 +27,7 @@ export const isAtOrBelow = (path: string, ancestor: string): boolean =>
 
 /** The paths of the endpoints at and below a path. The empty path has them all. */
 export function endpointsAt(path: string): string[] {
-  const isService = SERVICE_PATH.exec(path)?.index === 0 && path.length <= 2 * MAX_NAME_LENGTH;
+  const isService = SERVICE_PATH.exec(path)?.index === 0 && path.length <= MAX_SERVICE_PATH_LENGTH;
   return isService ? [path] : ENDPOINT_PATHS.filter((endpoint) => isAtOrBelow(endpoint, path));
 }
 

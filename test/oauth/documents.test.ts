@@ -56,6 +56,19 @@ describe('a document at a private address', () => {
   });
 });
 
+test("a flood of slow names takes only its sender's share of the fetches", async () => {
+  let finish;
+  const slow = new Promise((resolve) => (finish = resolve));
+  const documents = new ClientDocuments(async (name) => (name === 'slow.localhost' ? slow : []));
+  const find = (name, asker) =>
+    documents.find(`https://${name}.localhost/client.json`, DEPLOYED, asker).catch(({ message }) => message);
+  const flood = Array.from({ length: 200 }, () => find('slow', 'flooder'));
+  expect(await find('quick', 'another')).toContain('its host has no public address');
+  finish([]);
+  const refused = (await Promise.all(flood)).filter((message) => message.startsWith('too many'));
+  expect(refused).toHaveLength(196);
+});
+
 describe('a document on loopback', () => {
   let host, serve, paths, documents;
   beforeAll(async () => {

@@ -62,14 +62,12 @@ describeOnPostgres('grants on two replicas', (postgres) => {
   });
 
   test('redeems a code once, though both replicas get it at the same time', async () => {
-    const app = await App.register(two);
-    app.gateway = one;
+    const app = new App(one, (await register(two)).body.client_id);
     const back = await app.ask(await Customer.withKey(one, await newKey(one)));
     const replies = await Promise.all([one, two].map((gateway) => app.redeem(back, {}, gateway)));
-    // The second use ends the grant, perhaps before the first has its tokens.
     const granted = replies.filter(({ status }) => status === 200);
-    expect(granted.length).toBeLessThan(2);
-    for (const { body } of granted) await isRefused({ token: body.access_token });
+    expect(granted).toHaveLength(1);
+    await isRefused({ token: granted[0].body.access_token });
   });
 
   test('takes a used refresh token for 30 seconds, and a later use ends the grant', async () => {
@@ -79,7 +77,7 @@ describeOnPostgres('grants on two replicas', (postgres) => {
     const latest = await app.refresh(twins[5]);
     expect((await app.refresh(tokens)).token).toBeDefined();
 
-    await edit(key, { rotations: [new Date(), ago(31_000)] });
+    await edit(key, { rotations: [ago(-DAY), ago(31_000)] });
     expect((await app.refresh(twins[0], {}, two)).token).toBeDefined();
     expect((await app.refresh(tokens, {}, two)).error).toBe('invalid_grant');
     await isRefused(latest);

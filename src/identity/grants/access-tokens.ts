@@ -63,7 +63,7 @@ function prepare(token: AccessToken, json: string) {
     opens: endpointsAt(resource),
     narrow: narrowingOf({ ...terms, resource }),
     plansAt: rememberingLast((entry: AuthConfig) => plansIn(terms.claims ?? {}, entry)),
-    bytes: BYTES_BESIDE_TERMS + json.length,
+    bytes: BYTES_BESIDE_TERMS + json.length + resource.length,
   };
 }
 type Prepared = ReturnType<typeof prepare>;
@@ -95,8 +95,11 @@ export class AccessTokens implements Verifier {
 
   known(token: string): Access | undefined {
     const prepared = this.cache.get(digest(token));
-    const access = prepared && this.accessOf(prepared);
-    return access instanceof AuthRefusal ? undefined : access;
+    if (!prepared) return undefined;
+    const access = this.accessOf(prepared);
+    if (access instanceof AuthRefusal) return undefined;
+    this.uses.note(prepared.id);
+    return access;
   }
 
   async verify(token: string): Promise<Access> {
@@ -104,6 +107,7 @@ export class AccessTokens implements Verifier {
     await this.catchUpFor(prepared.terms.keyId);
     const access = this.accessOf(prepared);
     if (access instanceof AuthRefusal) throw access;
+    this.uses.note(prepared.id);
     return access;
   }
 
@@ -157,7 +161,6 @@ export class AccessTokens implements Verifier {
     const plans = entry && entry.signIn ? prepared.plansAt(entry) : key?.plans;
     if (!plans || !snapshot.portal) return new AuthRefusal('grant ended', id);
 
-    this.uses.note(id);
     const skills = prepared.narrow(snapshot, key?.principal.skills);
     const claims = terms.claims ?? undefined;
     const principal = { account, subject, client, credential: id, skills, claims };

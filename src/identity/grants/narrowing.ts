@@ -40,8 +40,9 @@ export function narrowingOf(terms: Pick<Grant, 'resource' | 'services' | 'readOn
 
   const chosenIn = (snapshot: Snapshot): SkillConfig[] => {
     if (!isByService) return [...snapshot.skills.values()];
+    const named = new Set(services);
     return servicesAt(snapshot, resource)
-      .filter(([id]) => services.length === 0 || services.includes(id))
+      .filter(([id]) => named.size === 0 || named.has(id))
       .flatMap(([, skills]) => skills);
   };
   const digest = digestOf([resource, services, readOnly]);

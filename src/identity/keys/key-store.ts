@@ -103,10 +103,18 @@ export class KeyStore {
     return keyOf(await this.db.apiKey.create({ data }));
   }
 
-  async end(id: string, how: { revokedAt: Date } | { until: Date; replacedBy: string }) {
+  /** A key's grants follow it through a rotation with an overlap. Any other end revokes them. */
+  async end(id: string, how: { revokedAt: Date } | { until: Date; replacedBy: string }, hasOverlap = false) {
     const data = { ...how, revision: await this.nextRevision() };
     const key = await this.db.apiKey.update({ where: { id }, data });
-    await this.carryToGrants(key);
+    const grants = { account: key.account, keyIds: { has: id }, revokedAt: null };
+    const successor = hasOverlap && key.replacedBy && (await this.one(key.replacedBy));
+    if (successor) {
+      const following = { keyIds: { push: successor.id }, until: successor.until };
+      await this.db.grant.updateMany({ where: grants, data: following });
+    } else {
+      await this.revokeGrants(grants);
+    }
     return keyOf(key);
   }
 
@@ -152,16 +160,6 @@ export class KeyStore {
   async revokeToken(jti: string, revokedAt: Date): Promise<void> {
     const data = { jti, revokedAt, revision: await this.nextRevision() };
     await this.db.revokedToken.create({ data });
-  }
-
-  /** A key's grants follow it through a rotation with an overlap. Any other end revokes them. */
-  private async carryToGrants(key: KeyRow): Promise<void> {
-    const where = { account: key.account, keyIds: { has: key.id }, revokedAt: null };
-    const hasOverlap = lifeStatus(key, Date.now()) === 'active';
-    const successor = hasOverlap && key.replacedBy && (await this.one(key.replacedBy));
-    if (!successor) return this.revokeGrants(where);
-    const data = { keyIds: { push: successor.id }, until: successor.until };
-    await this.db.grant.updateMany({ where, data });
   }
 
   private async nextRevision(): Promise<bigint> {
