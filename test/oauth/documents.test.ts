@@ -61,7 +61,9 @@ test("a flood of slow names takes only its sender's share of the fetches", async
   const slow = new Promise((resolve) => (finish = resolve));
   const documents = new ClientDocuments(async (name) => (name === 'slow.localhost' ? slow : []));
   const find = (name, asker) =>
-    documents.find(`https://${name}.localhost/client.json`, DEPLOYED, asker).catch(({ message }) => message);
+    documents
+      .find(`https://${name}.localhost/client.json`, DEPLOYED, asker)
+      .catch(({ message }) => message);
   const flood = Array.from({ length: 200 }, () => find('slow', 'flooder'));
   expect(await find('quick', 'another')).toContain('its host has no public address');
   finish([]);

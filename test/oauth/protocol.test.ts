@@ -1,3 +1,4 @@
+import { AgentCard } from '@a2a-js/sdk';
 import { Gateway } from '../support/gateway.js';
 import { answer, startSkill } from '../support/mock-skill.js';
 import { eventually, inParallel } from '../support/servers.js';
@@ -53,6 +54,24 @@ describe('discovery', () => {
     const { body } = await gateway.get('/.well-known/agent-card.json');
     expect(body.security).toEqual([{ oauth: [] }, { bearer: [] }]);
     expect(body.securitySchemes.oauth.flows.authorizationCode.tokenUrl).toBe(
+      `${gateway.url}/oauth/token`,
+    );
+  });
+
+  test("is on the extended card in the form that A2A 1.0's official client reads", async () => {
+    const options = { headers: { 'a2a-version': '1.0' } };
+    const { result } = await gateway.rpc(
+      await app.connect(customer),
+      'GetExtendedAgentCard',
+      {},
+      options,
+    );
+    expect(
+      result.securitySchemes.oauth.oauth2SecurityScheme.flows.authorizationCode.pkceRequired,
+    ).toBe(true);
+    const reread = AgentCard.toJSON(AgentCard.fromJSON(result)).securitySchemes.oauth;
+    expect(result.securitySchemes.oauth).toMatchObject(reread);
+    expect(reread.oauth2SecurityScheme.flows.authorizationCode.tokenUrl).toBe(
       `${gateway.url}/oauth/token`,
     );
   });
@@ -358,6 +377,14 @@ describe('a reload', () => {
     expect((await gateway.send(tokens, 'read')).status).toBe(200);
     await reload({ skills: { read: { url: `${skill.url}/echo` } } });
     expect((await gateway.send(tokens, 'read')).status).toBe(403);
+  });
+
+  test("does not read a * in a read-only skill's id as a pattern", async () => {
+    const { read, write } = configWith(skill).skills;
+    await reload({ skills: { 'w*': read, write } });
+    expect(
+      (await gateway.send(await app.connect(customer, { readOnly: 'on' }), 'write')).status,
+    ).toBe(403);
   });
 
   test('lists an issuer without signIn ahead of the gateway', async () => {

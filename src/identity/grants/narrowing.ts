@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { hash } from 'node:crypto';
 import type { SkillConfig } from '../../catalog/file/skill-schema.js';
 import { perSnapshot, skillsByService, type Snapshot } from '../../catalog/snapshot.js';
-import { NameSet } from '../../contract/patterns.js';
+import { isPattern, NameSet } from '../../contract/patterns.js';
 import { perObject } from '../../platform/memo.js';
 import { MCP_PATH, servicePath } from '../resources.js';
 import type { Grant } from './grant.js';
@@ -54,7 +54,8 @@ export function narrowingOf(terms: Pick<Grant, 'resource' | 'services' | 'readOn
     const ids = chosenIn(snapshot)
       .filter((skill) => (!readOnly || isReadOnly(skill)) && (!scope || scope.has(skill.id)))
       .map(({ id }) => id);
-    const narrowed = new NameSet(ids);
+    // An id with a * in it would be read as a pattern, and let other skills in.
+    const narrowed = new NameSet(ids.filter((id) => !isPattern(id)));
     sets.set(key, narrowed);
     return narrowed;
   };

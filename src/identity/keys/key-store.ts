@@ -104,7 +104,11 @@ export class KeyStore {
   }
 
   /** A key's grants follow it through a rotation with an overlap. Any other end revokes them. */
-  async end(id: string, how: { revokedAt: Date } | { until: Date; replacedBy: string }, hasOverlap = false) {
+  async end(
+    id: string,
+    how: { revokedAt: Date } | { until: Date; replacedBy: string },
+    hasOverlap = false,
+  ) {
     const data = { ...how, revision: await this.nextRevision() };
     const key = await this.db.apiKey.update({ where: { id }, data });
     const grants = { account: key.account, keyIds: { has: id }, revokedAt: null };
