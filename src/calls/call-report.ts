@@ -31,6 +31,7 @@ export class CallReport {
     this.count(call, outcome);
     const service = call.caller.snapshot.skills.get(skill)?.service.id ?? skill;
     this.metrics.timeCall(service, gatewayMs, skillMs);
+    for (const rule of call.maskedBy?.() ?? []) this.metrics.countMaskedCall(rule);
     if (cost) this.metrics.countCost({ skill, plan: plan ?? '' }, cost);
     const fields = {
       requestId: call.caller.requestId,

@@ -126,4 +126,6 @@ export interface Call {
   beginsContext: boolean;
   /** The masks for whatever its service sends back. */
   replyMasks?: Masks;
+  /** The names of the rules that have masked something in it so far. */
+  maskedBy?: () => string[];
 }

@@ -176,6 +176,7 @@ export class Calls {
       isStored,
       beginsContext: command.contextId === undefined,
       replyMasks: findings.screening?.replyMasks,
+      maskedBy: findings.screening?.maskedBy,
     };
     const decision = await this.admission.admit(call, findings);
     const headers = rateHeaders(decision.uses, caller.entitlement.terms.planUntil);

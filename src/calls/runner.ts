@@ -210,8 +210,7 @@ export class Runner {
     const ended = { running, result: isShutDown ? SHUT_DOWN : result, ending };
     if (!mask) return ended;
 
-    // An agent keeps the pieces that it streamed as separate parts, even for one who polls it.
-    const masked = await mask.finish(ended.result, skill.config.service.protocol === 'a2a');
+    const masked = await mask.finish(ended.result, skill.config);
     // A mask is the operator's, so a call that it fails is free. A cancel is billed as always.
     if (!mask.failure || ending.outcome === 'canceled') return { ...ended, result: masked };
     if (result.outcome === 'completed' && result.question) {

@@ -26,6 +26,8 @@ export interface Capabilities {
   canAsk?: true;
   /** The service chooses an id for each of a caller's contexts, which must be remembered. */
   choosesContexts?: true;
+  /** Adjacent text parts of its answer may be the pieces of one text that it streamed. */
+  keepsPieces?: true;
   /** It takes any named fields even without an inputSchema, and requires these. */
   requiredFields?: string[];
   /** The fields that it gets for a message. Absent if it gets the parts themselves. */
@@ -57,7 +59,7 @@ export const PROTOCOLS: Record<ServiceConfig['protocol'], Protocol> = {
   http: { adapter: () => ({ operation: httpOperation }), capabilities: conversing },
   a2a: {
     adapter: () => new A2aAdapter(),
-    capabilities: () => ({ ...conversing(), choosesContexts: true }),
+    capabilities: () => ({ ...conversing(), choosesContexts: true, keepsPieces: true }),
   },
   rest: {
     adapter: () => ({ operation: restOperation }),

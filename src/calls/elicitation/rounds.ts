@@ -2,8 +2,7 @@
 // Each round sends the server the task's first message again, so an answer cannot change the request.
 
 import { GatewayError } from '../../platform/errors.js';
-import { stringifyJson } from '../../platform/json/json.js';
-import { MASKED } from '../../rules/masks/masks.js';
+import { holdsMask } from '../../rules/masks/parts.js';
 import { questionOf, type Task } from '../../tasks/task.js';
 import type { Elicitation, OnBehalf, SkillRequest } from '../../upstreams/skill.js';
 import { formProblem, responseOf } from '../../wire/mcp/elicitation.js';
@@ -60,7 +59,7 @@ export function answerProblem({ identity }: Caller, task: Task, command: RunComm
     const isSame =
       !answers.request ||
       keyOf(answers.request) === keyOf(parts) ||
-      stringifyJson(parts).includes(MASKED);
+      holdsMask(parts);
     return isSame ? undefined : invalid('the request is not the one that was asked about');
   }
   const response = responseOf(command.message);

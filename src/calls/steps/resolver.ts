@@ -9,7 +9,7 @@ import { Upstreams } from '../../upstreams/upstreams.js';
 import type { Caller, RunCommand, Target } from '../call.js';
 import { notCovered } from '../refusals.js';
 import { normalName } from '../retry-key.js';
-import { checkAddress, hasAnswer, notWaiting } from './turns.js';
+import { checkAddress, mayHaveAnswer, notWaiting } from './turns.js';
 
 /** Why a message can start no call. It may still be the retry of an earlier one. */
 export interface Unresolved {
@@ -56,7 +56,7 @@ export class Resolver {
       (counted ??= this.ceiling.count(identity.account, snapshot.limits.unmeteredPerSecond));
 
     const task = await this.tasks.findConversation(caller, taskId, count);
-    if (task && (task.state === 'input-required' || hasAnswer(caller, task, command))) {
+    if (task && (task.state === 'input-required' || mayHaveAnswer(caller, task, command))) {
       checkAddress(task, command);
       return { ...this.skillNamed(caller, { ...command, skillId: task.skillId }), task };
     }

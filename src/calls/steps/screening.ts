@@ -18,9 +18,11 @@ export interface Screening {
   /** Set if that rule holds it for approval. */
   approvalKey?: string;
   replyMasks?: Masks;
+  /** The names of the rules that have masked something in the call so far. */
+  maskedBy?: () => string[];
 }
 
-function masksFor(rules: Rule[], way: Rule['in']): Masks | undefined {
+export function masksFor(rules: Rule[], way: Rule['in']): Masks | undefined {
   return masksOf(rules.flatMap((rule) => ((rule.in ?? way) === way && rule.mask) || []));
 }
 
@@ -55,10 +57,18 @@ export async function screen(
 
   const holds = (rule: Rule) => rule.then === 'approve' && (!request || readsAnswer(rule, message));
   const rule = denying ?? taking.find(holds);
+  const [requestMasks, replyMasks] = [masksFor(taking, 'request'), masksFor(taking, 'reply')];
+  const hasMasked = ({ mask = [], in: way }: Rule): boolean =>
+    mask.some(
+      (entry) =>
+        (way !== 'reply' && requestMasks?.matched.has(entry)) ||
+        (way !== 'request' && replyMasks?.matched.has(entry)),
+    );
   return {
-    message: await withRequestMasks(caller, taking, message),
+    message: requestMasks ? await maskMessage(requestMasks, message, caller.identity.account) : message,
     rule,
     approvalKey: rule?.then === 'approve' ? approvalKey(caller, target, command) : undefined,
-    replyMasks: masksFor(taking, 'reply'),
+    replyMasks,
+    maskedBy: () => taking.filter(hasMasked).map(({ name }) => name),
   };
 }

@@ -3,6 +3,7 @@
 import type { Attempt } from '../../metering/ledger/records.js';
 import { GatewayError } from '../../platform/errors.js';
 import { weigh } from '../../platform/json/json.js';
+import { holdsMask } from '../../rules/masks/parts.js';
 import { deliveredTurns, serializeTurns, type Task, type Turn } from '../../tasks/task.js';
 import type { Caller, RunCommand } from '../call.js';
 import { answerKey, normalName } from '../retry-key.js';
@@ -29,6 +30,13 @@ export function hasAnswer({ identity }: Caller, task: Task, { message }: RunComm
   const [, ...answers] = deliveredTurns(task).map((turn) => turn.message);
   const namesakes = answers.filter(({ messageId }) => messageId === message.messageId);
   return namesakes.length > 0 && namesakes.map(keyOf).includes(keyOf(message));
+}
+
+/** Like `hasAnswer`, before the message is masked. A masked turn can be told only by its id so far. */
+export function mayHaveAnswer(caller: Caller, task: Task, command: RunCommand): boolean {
+  const [, ...answers] = deliveredTurns(task).map((turn) => turn.message);
+  const namesakes = answers.filter(({ messageId }) => messageId === command.message.messageId);
+  return namesakes.some(({ parts }) => holdsMask(parts)) || hasAnswer(caller, task, command);
 }
 
 /** Throws if the message names another skill or context than its task's. */

@@ -24,6 +24,12 @@ export class Metrics {
     labelNames: ['rule', 'outcome'],
     registers: this.registers,
   });
+  private readonly maskedCalls = new Counter({
+    name: 'ostiary_masked_calls_total',
+    help: 'Finished calls in which a rule masked something.',
+    labelNames: ['rule'],
+    registers: this.registers,
+  });
   private readonly cost = new Counter({
     name: 'ostiary_cost_total',
     help: "What this replica's finished calls were charged, in the gateway's unit.",
@@ -78,6 +84,10 @@ export class Metrics {
 
   countRuleRefusal(labels: Record<'rule' | 'outcome', string>): void {
     this.ruleRefusals.inc(labels);
+  }
+
+  countMaskedCall(rule: string): void {
+    this.maskedCalls.inc({ rule });
   }
 
   countCall(labels: CallLabels): void {

@@ -2,24 +2,27 @@
 // order of masks does not matter, and matches that overlap become one.
 
 import { LRUCache } from 'lru-cache';
-import { RE2JS } from 're2js';
-import { isMaskName } from '../../catalog/file/mask-patterns.js';
+import type { RE2JS } from 're2js';
+import { isMaskName, type MaskName } from '../../catalog/file/mask-patterns.js';
+import { compilePattern } from '../../catalog/rules/operators.js';
 import { readingsOf, type Reading } from './escapes.js';
-import { NAMED_FINDERS, type Finder, type Span } from './named.js';
+import { NAMED_FINDERS, type Span } from './named.js';
 import type { Work } from './work.js';
 
 export const MASKED = '[masked]';
 
 export interface Masks {
-  named: Finder[];
+  named: MaskName[];
   patterns: RE2JS[];
   /** Whether a pattern may match a string inside JSON, and yet not the JSON that holds it. */
   hasAnchors: boolean;
+  /** The entries that have matched so far. */
+  matched: Set<string>;
 }
 
-const compiled = new LRUCache<string, Masks>({ max: 256 });
+const compiled = new LRUCache<string, Omit<Masks, 'matched'>>({ max: 256 });
 
-/** Compiles the entries of rules' `mask`. Undefined if there are none. */
+/** The entries of rules' `mask`, ready for one message or reply. Undefined if there are none. */
 export function masksOf(entries: readonly string[]): Masks | undefined {
   if (entries.length === 0) return undefined;
   const key = JSON.stringify(entries);
@@ -28,13 +31,13 @@ export function masksOf(entries: readonly string[]): Masks | undefined {
     const distinct = [...new Set(entries)];
     const sources = distinct.filter((entry) => !isMaskName(entry));
     masks = {
-      named: distinct.filter(isMaskName).map((name) => NAMED_FINDERS[name]),
-      patterns: sources.map((source) => RE2JS.compile(source)),
+      named: distinct.filter(isMaskName),
+      patterns: sources.map((source) => compilePattern(source)),
       hasAnchors: sources.some((source) => /(?<!\[)\^|\$|\\[Az]/.test(source)),
     };
     compiled.set(key, masks);
   }
-  return masks;
+  return { ...masks, matched: new Set() };
 }
 
 function* matchesOf(pattern: RE2JS, text: string, from: number): Work<Span[]> {
@@ -65,10 +68,14 @@ function merged(spans: Span[]): Span[] {
 }
 
 /** The matches of the built-in masks, in a text that has no escapes. */
-export function namedMatches({ named }: Masks, text: string, from = 0): Span[] {
+export function namedMatches({ named, matched }: Masks, text: string, from = 0): Span[] {
   const spans: Span[] = [];
-  for (const find of named) {
-    for (let span = find(text, from); span; span = find(text, span.end)) spans.push(span);
+  for (const name of named) {
+    const find = NAMED_FINDERS[name];
+    for (let span = find(text, from); span; span = find(text, span.end)) {
+      spans.push(span);
+      matched.add(name);
+    }
   }
   return spans;
 }
@@ -94,7 +101,9 @@ export function* findMatches(
         const isInCharacterCode = /\\u[\da-f]{0,3}$/i.test(
           text.slice(plain.offsetOf(first), start),
         );
-        if (!isInCharacterCode) found.push({ start: first, end: plain.placeOf(end - 1) + 1 });
+        if (isInCharacterCode) continue;
+        found.push({ start: first, end: plain.placeOf(end - 1) + 1 });
+        masks.matched.add(pattern.pattern());
       }
     }
   }

@@ -82,7 +82,8 @@ const findEmail: Finder = (text, from) => {
 /** These begin a word. */
 const TOKENS = [
   /ost[a-z]{0,3}_[\w-]{20,512}(?:\.[\w-]{16,512}){0,2}/, // Ostiary
-  /eyJ[\w-]{8,4096}\.[\w-]{0,16384}(?:\.[\w-]{0,16384}){1,3}/, // A signed or encrypted JWT
+  // A JWT. Inside a word its header must be short, or each `-eyJ` would begin a long search.
+  /(?:(?<![_-])eyJ[\w-]{8,4096}|eyJ[A-Za-z\d]{8,256})(?:\.[\w-]{0,16384}){2}(?:\.[\w-]{1,16384}){0,2}/,
   /(?:AKIA|ASIA|ABIA|ACCA)[A-Z\d]{16}(?![A-Za-z\d])/, // AWS
   /gh[pousr]_[A-Za-z\d]{30,255}|github_pat_\w{30,255}/, // GitHub
   /gl(?:pat|ptt|dt|rt|cbt|oas|soat|ft|imt|agent)-[\w-]{20,255}(?:\.\w{2,16}){0,2}/, // GitLab
@@ -123,8 +124,24 @@ const SECRET = new RegExp(
   'g',
 );
 
+// A secret has a long word in it, or else one of these in it or in its label.
+const SHORT_SECRET = /eyJ|Basic |-BEGIN |:\/\//;
+const LONG_WORD = 16;
+const SPACE = 0x20;
+
+/** It skips most characters, so it is several times quicker than the search that it spares. */
+function hasLongWord(text: string, from: number): boolean {
+  for (let start = from; start + LONG_WORD <= text.length;) {
+    let at = start + LONG_WORD - 1;
+    while (at >= start && text.charCodeAt(at) > SPACE) at--;
+    if (at < start) return true;
+    start = at + 1;
+  }
+  return false;
+}
+
 const findSecret: Finder = (text, from) => {
-  const match = search(SECRET, text, from);
+  const match = (hasLongWord(text, from) || SHORT_SECRET.test(text)) && search(SECRET, text, from);
   return match ? { start: match.index, end: match.index + match[0].length } : undefined;
 };
 
@@ -138,7 +155,7 @@ export const NAMED_FINDERS: Record<MaskName, Finder> = {
 export const SHORTEST_MATCH = 6;
 
 // A space may be inside a card's number, or inside the first or last line of a private key.
-const BREAK = /(?<![\dA-Z])[ \u00a0]|[\0-\x1f,;()<>\u0530-\uffff]/y;
+const BREAK = /(?<![\dA-Z])[ \u00a0]|[\t\n\r,;()<>\u0530-\uffff]/y;
 
 /** Whether no unfinished match of a built-in mask can have this character in it. */
 export const isBreak = (text: string, at: number): boolean => search(BREAK, text, at) !== null;

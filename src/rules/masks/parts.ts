@@ -1,11 +1,11 @@
 // Masks the parts of messages and answers, and leaves alone what their protocols need.
 
 import { GatewayError } from '../../platform/errors.js';
-import type { JsonObject } from '../../platform/json/json.js';
+import { stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import { asObject } from '../../platform/json/loose-json.js';
 import { MCP_BLOCK, MCP_FIELDS } from '../../wire/mcp/tools.js';
 import type { FilePart, Message, Part } from '../../wire/parts.js';
-import type { Masks } from './masks.js';
+import { MASKED, type Masks } from './masks.js';
 import { maskEach, maskObject, maskText, type Shape } from './values.js';
 import { MaskTooSlow, Pacer, type Work } from './work.js';
 
@@ -74,17 +74,15 @@ export function* maskSent(masks: Masks, given: Message): Work<Message> {
   return parts === message.parts ? message : { ...message, parts };
 }
 
-/** Runs the masking of something that a caller sent, and refuses it if that takes too long. */
-export async function maskInput<Result>(account: string, work: Work<Result>): Promise<Result> {
+/** Whether stored parts may differ from those that were sent. */
+export const holdsMask = (parts: Part[]): boolean => stringifyJson(parts).includes(MASKED);
+
+/** A caller's message, masked. It is the same object if nothing matched. */
+export async function maskMessage(masks: Masks, message: Message, account: string) {
   try {
-    return await new Pacer(account).run(work);
+    return await new Pacer(account).run(maskSent(masks, message));
   } catch (error) {
     if (!(error instanceof MaskTooSlow)) throw error;
     throw new GatewayError('invalidParams', 'the message takes too long to mask; send less of it');
   }
-}
-
-/** A caller's message, masked. It is the same object if nothing matched. */
-export function maskMessage(masks: Masks, message: Message, account: string): Promise<Message> {
-  return maskInput(account, maskSent(masks, message));
 }

@@ -1,7 +1,9 @@
 // Masks all that a service sends back in one call, in the order in which it came.
 
+import type { SkillConfig } from '../../catalog/file/skill-schema.js';
 import type { Question } from '../../tasks/task.js';
 import { asFailure } from '../../upstreams/failure.js';
+import { capabilitiesOf } from '../../upstreams/protocols.js';
 import type { PieceListener, ProgressListener, SkillResult } from '../../upstreams/skill.js';
 import { partsOfQuestion, type ElicitParams } from '../../wire/mcp/elicitation.js';
 import type { Artifact, Part } from '../../wire/parts.js';
@@ -43,12 +45,12 @@ function* maskArtifact(masks: Masks, artifact: Artifact, mayBePieces: boolean): 
   return { ...artifact, name: artifact.name && (yield* maskText(masks, artifact.name)), parts };
 }
 
-/** With `mayBePieces`, an artifact's text parts may be the pieces that its service streamed. */
 export function* maskResult(
   masks: Masks,
   result: SkillResult,
-  mayBePieces: boolean,
+  skill: SkillConfig,
 ): Work<SkillResult> {
+  const mayBePieces = capabilitiesOf(skill).keepsPieces === true;
   if (result.outcome === 'completed') {
     const { artifacts, question } = result;
     return {
@@ -103,16 +105,16 @@ export class ReplyMask {
   }
 
   /** Passes on what was held back, and masks the result. Gives `failure` if masking failed. */
-  async finish(result: SkillResult, mayBePieces: boolean): Promise<SkillResult> {
-    return (await this.inOrder(this.maskEnd(result, mayBePieces))) ?? this.failure!;
+  async finish(result: SkillResult, skill: SkillConfig): Promise<SkillResult> {
+    return (await this.inOrder(this.maskEnd(result, skill))) ?? this.failure!;
   }
 
-  private *maskEnd(result: SkillResult, mayBePieces: boolean): Work<SkillResult> {
+  private *maskEnd(result: SkillResult, skill: SkillConfig): Work<SkillResult> {
     const restOf = (stream: PieceStream) =>
       result.outcome === 'completed' ? stream.push([], true) : stream.breakOff();
     if (this.pieces) yield* this.passOn(restOf(this.pieces));
     if (this.previews) yield* this.preview(restOf(this.previews));
-    return yield* maskResult(this.masks, result, mayBePieces);
+    return yield* maskResult(this.masks, result, skill);
   }
 
   private *passOn(work: Work<Part[]>): Work<void> {

@@ -4,8 +4,15 @@ import type { CompleteRequestParams } from '@modelcontextprotocol/server';
 import { Injectable } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
 import { z } from 'zod';
-import { maySee } from '../../../calls/call.js';
+import { maySee, ruleCallerOf, type Caller } from '../../../calls/call.js';
+import { masksFor } from '../../../calls/steps/screening.js';
+import type { SkillConfig } from '../../../catalog/file/skill-schema.js';
 import { hasDotSegment, MAX_URI_LENGTH } from '../../../catalog/resource-uris.js';
+import type { JsonObject } from '../../../platform/json/json.js';
+import type { Masks } from '../../../rules/masks/masks.js';
+import { maskObject, type Shape } from '../../../rules/masks/values.js';
+import { MaskTooSlow, Pacer } from '../../../rules/masks/work.js';
+import { rulesTaking } from '../../../rules/matching.js';
 import { isUnknownMethod } from '../../../upstreams/mcp/lists.js';
 import { readShape } from '../../../upstreams/transport/reply.js';
 import { INVALID_PARAMS } from '../../../wire/json-rpc.js';
@@ -13,6 +20,7 @@ import { passedMeta } from '../../../wire/mcp/result-fields.js';
 import { jsonObject } from '../../../wire/parts.js';
 import { McpError } from '../errors.js';
 import { scopeOf } from '../scope.js';
+import { serviceFailed } from './content-calls.js';
 import { LookUps } from './look-ups.js';
 import { promptsOf, unknownPrompt } from './prompts.js';
 import { severalServices } from './resources.js';
@@ -45,6 +53,30 @@ function leavesTemplate({ ref, argument, context }: CompleteRequestParams): bool
   return values.join('').length > MAX_URI_LENGTH || values.some(hasDotSegment);
 }
 
+/** The names of arguments, and the count of values, are the protocol's. */
+const COMPLETION: Shape = {
+  keepsKey: () => true,
+  keepsValue: (key) => key === 'name' || key === 'total',
+  under: (key) => (key === '_meta' ? undefined : key === 'arguments' ? ARGUMENTS : COMPLETION),
+};
+const ARGUMENTS: Shape = { keepsKey: () => true, keepsValue: () => false, under: () => undefined };
+
+/** There is no request yet for a rule to read, so one that reads content takes every completion. */
+function maskRulesFor(caller: Caller, skill: SkillConfig) {
+  const rules = caller.snapshot.rules
+    .filter(({ mask }) => mask)
+    .map((rule) => (rule.when?.readsContent ? { ...rule, when: undefined } : rule));
+  return rulesTaking(rules, { caller: ruleCallerOf(caller), skill, message: { parts: [] } });
+}
+
+async function masked({ identity }: Caller, masks: Masks | undefined, fields: JsonObject) {
+  try {
+    return masks ? await new Pacer(identity.account).run(maskObject(masks, fields, COMPLETION)) : fields;
+  } catch (error) {
+    throw error instanceof MaskTooSlow ? serviceFailed('It took too long to mask.') : error;
+  }
+}
+
 @Injectable()
 export class Completions {
   constructor(private readonly lookUps: LookUps) {}
@@ -53,14 +85,18 @@ export class Completions {
     const { skill, ref } = resolve(request, params.ref);
     if (!skill.service.completes || leavesTemplate(params)) return NO_VALUES;
     const { argument, context } = params;
-    return this.lookUps.ask(request, skill, async (ask) => {
+    const { caller } = request;
+    const rules = await maskRulesFor(caller, skill);
+    const typed = await masked(caller, masksFor(rules, 'request'), { argument, context });
+    const found = await this.lookUps.ask(request, skill, async (ask) => {
       try {
-        const result = await ask('completion/complete', { ref, argument, context });
+        const result = await ask('completion/complete', { ref, ...typed });
         return { ...readShape(completeResult, result), _meta: passedMeta(result._meta) };
       } catch (error) {
         if (isUnknownMethod(error)) return NO_VALUES;
         throw error;
       }
     });
+    return masked(caller, masksFor(rules, 'reply'), found);
   }
 }
