@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { query } from './postgres.mjs';
 
 const NOTES = new URL('../../examples/notes/', import.meta.url);
-const BATCH = 100_000;
+const BATCH = 20_000;
 export const ACCOUNTS = 200;
 
 /** English prose in ASCII. */
@@ -30,8 +30,12 @@ const TASKS = `
                        ($5::text[])[1 + n % 997] AS replied,
                        left(($5::text[])[1 + n % 991], 100) AS asked) content`;
 
-/** Adds tasks of about 1 KB over the last 20 hours. Only the oldest, of account-1, has `needle`. */
-export async function seedConversations(databaseUrl, count, { needle, percentBeyondAscii }) {
+/**
+ * Adds tasks of about 1 KB over the last 20 hours. Only the oldest, of account-1, has `needle`.
+ * `run` sends a statement to a database that has no URL.
+ */
+export async function seedConversations(databaseUrl, count, options) {
+  const { needle, percentBeyondAscii, run = (...statement) => query(databaseUrl, ...statement) } = options;
   const text = prose();
   const replies = Array.from({ length: 997 }, (_, n) => {
     const start = (n * 7919) % (text.length - 760);
@@ -40,6 +44,6 @@ export async function seedConversations(databaseUrl, count, { needle, percentBey
   const now = new Date();
   for (let first = 1; first <= count; first += BATCH) {
     const range = [first, Math.min(count, first + BATCH - 1), count];
-    await query(databaseUrl, TASKS, [...range, now, replies, needle, percentBeyondAscii]);
+    await run(TASKS, [...range, now, replies, needle, percentBeyondAscii]);
   }
 }

@@ -15,6 +15,7 @@ export * from '../../src/contract/patterns';
 export * from '../../src/contract/periods';
 export * from '../../src/contract/tasks/phrase';
 export * from '../../src/contract/roles';
+export * from '../../src/contract/rule-wording';
 export * from '../../src/contract/secrets';
 export * from '../../src/contract/console/sign-in';
 export * from '../../src/contract/times';

@@ -15,6 +15,8 @@ import { OwnKeys } from './own-keys.js';
 import { PolicyEditor } from './policy/policy-editor.js';
 import { PolicyReader } from './policy/policy-reader.js';
 import { EndingCounts } from './ledger/ending-counts.js';
+import { RuleList } from './rules/rule-list.js';
+import { RuleTrial } from './rules/rule-trial.js';
 import { SkillReader } from './skill-reader.js';
 import { TaskEraser } from './tasks/task-eraser.js';
 import { TaskReader } from './tasks/task-reader.js';
@@ -36,6 +38,8 @@ import { RecordedAccess } from './recorded-access.js';
     OwnKeys,
     PolicyEditor,
     PolicyReader,
+    RuleList,
+    RuleTrial,
     SkillReader,
     EndingCounts,
     TaskEraser,
@@ -52,6 +56,7 @@ import { RecordedAccess } from './recorded-access.js';
     KeyEditor,
     PolicyEditor,
     PolicyReader,
+    RuleList,
     SkillReader,
     TaskEraser,
   ],

@@ -29,6 +29,7 @@ import { KeyEditor } from './key-editor.js';
 import { AccountList } from './policy/account-list.js';
 import { PolicyReader } from './policy/policy-reader.js';
 import { PhraseFilter } from './tasks/phrase-filter.js';
+import { RuleTrial } from './rules/rule-trial.js';
 import { TaskEraser } from './tasks/task-eraser.js';
 import { TaskReader } from './tasks/task-reader.js';
 import { UsageReport } from './ledger/usage-report.js';
@@ -64,6 +65,7 @@ export class RecordedAccess {
     private readonly usageReport: UsageReport,
     private readonly eraser: TaskEraser,
     private readonly keyEditor: KeyEditor,
+    private readonly ruleTrial: RuleTrial,
     database: Database,
   ) {
     this.changeStore = new ChangeStore(database.adminPrisma);
@@ -140,6 +142,14 @@ export class RecordedAccess {
       yield tasks;
     }
     if (!isRecorded) await this.record(operator, 'tasks.export', query);
+  }
+
+  /** Like a search phrase, a rule's text can hold what a caller wrote, so only its name is kept. */
+  tryRules(operator: Operator, request: Parsed<'tryRules', 'body'>, signal: AbortSignal) {
+    return this.ruleTrial.start(request, signal, (names, tasks) => {
+      const after = { from: request.from, to: request.to, rules: names.join(', ') };
+      return this.changeStore.add(operator, { action: 'rules.try', after, tasks });
+    });
   }
 
   async task(operator: Operator, id: string): Promise<TaskDetail> {

@@ -17,6 +17,8 @@ export interface Snapshot extends Readonly<FileSettings> {
   readonly portal: boolean;
   /** The claims that are kept of a caller's token or grant. */
   readonly usedClaims: UsedClaims;
+  /** The rules as they were typed, with their `${NAME}`s. */
+  readonly writtenRules: { when?: string; mask?: string | string[] }[];
 }
 
 export interface Settings {
@@ -49,6 +51,7 @@ export function loadSettings(variables: NodeJS.ProcessEnv = process.env): Settin
       portal,
       skills,
       publicUrl: settings.publicUrl ?? urlOf(publicAddress),
+      writtenRules: (file.written as { rules?: Snapshot['writtenRules'] } | null)?.rules ?? [],
       usedClaims: usedClaimsOf({ ...settings, skills }),
     },
     version: shortDigest(file.text + (locked?.text ?? '')),

@@ -14,6 +14,7 @@ const COMMANDS = {
   plans: async () => (await import('./admin/quotas/plans.js')).addPlansCommand,
   accounts: async () => (await import('./admin/quotas/accounts.js')).addAccountsCommand,
   credits: async () => (await import('./admin/credits.js')).addCreditsCommand,
+  rules: async () => (await import('./admin/rules.js')).addRulesCommand,
   replay: async () => (await import('./admin/quotas/replay.js')).addReplayCommand,
   approvals: async () => (await import('./admin/approvals.js')).addApprovalsCommand,
   calls: async () => (await import('./admin/calls.js')).addCallsCommand,

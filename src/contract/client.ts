@@ -17,6 +17,8 @@ import type {
   ROUTES,
   SearchProgress,
   TasksQuery,
+  TrialProgress,
+  TryRulesBody,
 } from './schemas/index.js';
 import { holdsSecret, SECRET_REFUSAL } from './secrets.js';
 
@@ -166,6 +168,10 @@ export class AdminClient {
 
   replay(body: ReplayBody, onProgress: (done: ReplayProgress) => void, signal?: AbortSignal) {
     return this.withProgress('replay', { query: { format: 'ndjson' }, body, signal }, onProgress);
+  }
+
+  tryRules(body: TryRulesBody, onProgress: (done: TrialProgress) => void, signal?: AbortSignal) {
+    return this.withProgress('tryRules', { query: { format: 'ndjson' }, body, signal }, onProgress);
   }
 
   /** A page of tasks, for a search that may take a while. */

@@ -157,7 +157,7 @@ export function serializeAnswered(
   return jsonPieces(storedTurns(turns), known, weight);
 }
 
-function parseTurns(body: string, known?: Encodings): Turn[] {
+export function parseTurns(body: string, known?: Encodings): Turn[] {
   // The depth was checked on the way in, before the body added levels of its own.
   const { later = [], ...first } = parseJson(body, Infinity, known) as StoredTurns;
   return [first, ...later].map(fromStoredTurn);

@@ -147,6 +147,7 @@ const ACTION_WORDS: Record<Action, string> = {
   'tasks.list': 'Listed tasks',
   'tasks.search': 'Searched tasks',
   'tasks.export': 'Exported tasks',
+  'rules.try': 'Tried rules on tasks',
   'calls.list': 'Listed calls',
   'calls.export': 'Exported calls',
   'calls.follow': 'Began to follow calls',

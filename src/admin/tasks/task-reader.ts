@@ -10,7 +10,8 @@ import type {
   TaskSummary,
 } from '../../contract/schemas/index.js';
 import { Database } from '../../platform/database/database.js';
-import { all, equal, sql, time, type Sql } from '../../platform/database/sql.js';
+import { all, equal, sql, textOrNull, time, type Sql } from '../../platform/database/sql.js';
+import { fromStored } from '../../platform/database/stored-text.js';
 import { firstTaskIdAt, timeOfTaskId } from '../../tasks/task-id.js';
 import type { TaskRow } from '../../tasks/task.js';
 import { decodeCursor, toPage } from '../cursor.js';
@@ -18,6 +19,32 @@ import { BYTES_SEARCHED_IN_STRIDE, searchFor, type Search } from './task-search.
 import { summarize, taskDetail } from './task-view.js';
 
 type Query = Parsed<'listTasks', 'query'>;
+type Range = Pick<Query, 'from' | 'to' | 'cursor'>;
+
+/** A task as it is stored, with the client and plan of its first call. */
+export interface StoredTask extends Pick<TaskRow, 'id' | 'account' | 'subject' | 'skill' | 'reason'> {
+  body: string | null;
+  client: string | null;
+  plan: string | null;
+}
+
+/** What to read besides a task's columns. What is not asked for is null. */
+interface Needs {
+  content: boolean;
+  ledger: boolean;
+}
+
+type StoredRow = [
+  id: string,
+  bytes: number,
+  account: string,
+  subject: string,
+  skill: string,
+  reason: string | null,
+  body: string | null,
+  client: string | null,
+  plan: string | null,
+];
 
 interface Candidate {
   id: string;
@@ -37,6 +64,7 @@ interface Scan {
 const STRIDE = 10_000;
 // The embedded database serves no call during a statement, so its strides are shorter.
 const EMBEDDED_SEARCH_STRIDE = 1000;
+const WHOLE_TASKS_STRIDE = 500;
 const FEW_STRIDES = 5;
 const PROGRESS_EVERY_MS = 200;
 const CANDIDATES_PER_STATEMENT = 1000;
@@ -57,7 +85,7 @@ function* bySize(candidates: Candidate[]): Generator<string[]> {
   if (ids.length > 0) yield ids;
 }
 
-function idsWithin({ from, to }: Query, before?: string): Sql {
+function idsWithin({ from, to }: Range, before?: string): Sql {
   return all(
     before !== undefined && sql`id < ${before}::uuid`,
     from && sql`id >= ${firstTaskIdAt(from.getTime() - CLOCK_SKEW_MS)}::uuid`,
@@ -108,6 +136,65 @@ export class TaskReader {
     } while (before !== undefined);
   }
 
+  /** Yields every task of a period, newest first, in batches of at most a few megabytes. */
+  async *everyTask(range: Range, needs: Needs, signal: AbortSignal): AsyncGenerator<StoredTask[]> {
+    let next = this.stride(range, needs);
+    for (let hasMore = true; hasMore;) {
+      const { rows, reached } = await next;
+      signal.throwIfAborted();
+      hasMore = reached !== null;
+      // The database reads the next stride meanwhile. If that fails, it is thrown when it is awaited.
+      if (reached !== null) (next = this.stride(range, needs, reached)).catch(() => {});
+      let batch: StoredTask[] = [];
+      for (const [id, bytes, account, subject, skill, reason, body, client, plan] of rows) {
+        const isLarge = needs.content && bytes > BYTES_SEARCHED_IN_STRIDE;
+        batch.push({
+          id,
+          account: fromStored(account),
+          subject: fromStored(subject),
+          skill,
+          reason: textOrNull(reason),
+          body: isLarge ? await this.bodyOf(id) : body,
+          client: textOrNull(client),
+          plan: textOrNull(plan),
+        });
+        if (!isLarge) continue;
+        yield batch;
+        batch = [];
+      }
+      yield batch;
+    }
+  }
+
+  /** One JSON value, because the driver takes far longer to read as many rows. */
+  private async stride(range: Range, needs: Needs, before?: string) {
+    const { from, to } = range;
+    const wanted = all(
+      this.retained(),
+      from && sql`created_at >= ${time(from.getTime())}`,
+      to && sql`created_at < ${time(to.getTime())}`,
+    );
+    const firstCall = needs.ledger
+      ? sql`SELECT client, plan FROM calls WHERE at = t.created_at AND id = t.id LIMIT 1`
+      : sql`SELECT NULL AS client, NULL AS plan`;
+    const [{ found, reached }] = await this.database.adminPrisma.$queryRaw<
+      [{ found: string | null; reached: string | null }]
+    >`SELECT (array_agg(id ORDER BY id DESC))[${WHOLE_TASKS_STRIDE}::int] AS reached,
+             (json_agg(json_build_array(id, octet_length(body), account, subject, skill, reason,
+                CASE WHEN ${needs.content} AND octet_length(body) <= ${BYTES_SEARCHED_IN_STRIDE}
+                     THEN body END, client, plan) ORDER BY id DESC) FILTER (WHERE ${wanted}))::text AS found
+      FROM (SELECT * FROM tasks WHERE ${idsWithin(range, before)}
+            ORDER BY id DESC LIMIT ${WHOLE_TASKS_STRIDE}) t
+      LEFT JOIN LATERAL (${firstCall}) first_call ON true`;
+    return { rows: JSON.parse(found ?? '[]') as StoredRow[], reached };
+  }
+
+  private async bodyOf(id: string): Promise<string | null> {
+    const [task] = await this.database.adminPrisma.$queryRaw<{ body: string }[]>`
+      SELECT body FROM tasks WHERE id = ${id}::uuid`;
+    return task?.body ?? null;
+  }
+
   private async scanFor(query: Query): Promise<Scan> {
     const { account, q } = query;
     const search = q === undefined ? undefined : await searchFor(q, this.database);
@@ -151,7 +238,7 @@ export class TaskReader {
    * Progress is the share of the time range covered, as counting tasks would be as slow as
    * searching.
    */
-  private async progress(query: Query, reached: string): Promise<SearchProgress> {
+  async progress(query: Range, reached: string): Promise<SearchProgress> {
     const range = idsWithin(query, decodeCursor(z.guid(), query.cursor));
     const ends = await this.database.adminPrisma.$queryRaw<{ id: string }[]>`
       (SELECT id FROM tasks WHERE ${range} ORDER BY id LIMIT 1) UNION ALL

@@ -7,6 +7,8 @@ import { CreditEditor } from '../../admin/ledger/credit-editor.js';
 import { PolicyEditor } from '../../admin/policy/policy-editor.js';
 import { PolicyReader } from '../../admin/policy/policy-reader.js';
 import { RecordedAccess } from '../../admin/recorded-access.js';
+import { RuleList } from '../../admin/rules/rule-list.js';
+import { readRules } from '../../admin/rules/rule-trial.js';
 import { SkillReader } from '../../admin/skill-reader.js';
 import { TaskEraser } from '../../admin/tasks/task-eraser.js';
 import { Catalog } from '../../catalog/catalog.js';
@@ -66,6 +68,7 @@ export class AdminHandlers {
     private readonly policyReader: PolicyReader,
     private readonly replayer: Replayer,
     private readonly replicas: Replicas,
+    private readonly rules: RuleList,
     private readonly skills: SkillReader,
     private readonly webhooks: Webhooks,
   ) {}
@@ -114,6 +117,12 @@ export class AdminHandlers {
       this.credits.void(operator, params.id, params.credit, query.reason),
     refundCall: ({ operator, params, body }) =>
       this.credits.refund(operator, params.id, body?.reason),
+    listRules: ({ query, signal }) => this.rules.list(query, signal),
+    checkRules: ({ body }) => ({ problems: readRules(body.yaml).problems }),
+    tryRules: (input) => {
+      const work = this.access.tryRules(input.operator, input.body, input.signal);
+      return this.exporter.work(input, work, input.query.format === 'ndjson');
+    },
 
     listApprovals: async (input) => {
       const listing = await this.approvals.list(input.operator, input.query);

@@ -31,6 +31,7 @@ export const READ_ACTIONS = [
   'approvals.read',
   'approvals.list',
   'approvals.export',
+  'rules.try',
   'calls.list',
   'calls.export',
   'calls.follow',

@@ -10,5 +10,6 @@ export * from './keys.js';
 export * from './policy.js';
 export * from './replay.js';
 export * from './routes.js';
+export * from './rules.js';
 export * from './skills.js';
 export * from './tasks.js';

@@ -60,6 +60,7 @@ import {
   plansQuery,
 } from './policy.js';
 import { replayBody, replayQuery, replayResult } from './replay.js';
+import { checkRulesBody, ruleList, rulesCheck, rulesQuery, rulesTrial, tryRulesBody } from './rules.js';
 import { skillDetail, skillPage, skillParams, skillsQuery } from './skills.js';
 import {
   taskCounts,
@@ -452,6 +453,31 @@ export const ROUTES = {
     params: webhookParams,
     query: noParameters,
     response: webhookTest,
+  },
+  listRules: {
+    method: 'GET',
+    path: '/rules',
+    summary: 'List the rules in force, with how often each has fired',
+    query: rulesQuery,
+    response: ruleList,
+  },
+  checkRules: {
+    method: 'POST',
+    path: '/rules/check',
+    summary: 'Find the mistakes in some rules',
+    roles: ['admin', 'auditor'],
+    query: z.strictObject({}),
+    body: checkRulesBody,
+    response: rulesCheck,
+  },
+  tryRules: {
+    method: 'POST',
+    path: '/rules/try',
+    summary: 'Run some rules over the stored tasks, to see what they would have caught',
+    roles: ['admin', 'auditor'],
+    query: replayQuery,
+    body: tryRulesBody,
+    response: rulesTrial,
   },
   replay: {
     method: 'POST',

@@ -37,7 +37,7 @@ export interface NewChange {
 type ChangeRow = Omit<Change, 'shownAccounts' | 'inFeed'>;
 
 // For these, the column `target` holds the ids of the tasks that were shown, separated by spaces.
-const TASK_READS: readonly string[] = READ_ACTIONS.filter((action) => action.startsWith('tasks.'));
+const TASK_READS: readonly string[] = READ_ACTIONS.filter((action) => /^(tasks|rules)\./.test(action));
 const SAYS_SUSPENDED = '%"suspended":true%';
 
 const COLUMNS = sql`id, at, operator, role, token_id AS "tokenId", action, account, target,
@@ -126,8 +126,10 @@ export class ChangeStore {
       kind && sql`action = ANY (${kind === 'write' ? WRITE_ACTIONS : READ_ACTIONS}::text[])`,
       action && sql`action = ANY (${action}::text[])`,
       task !== undefined &&
-        sql`action IN ('tasks.read', 'tasks.list', 'tasks.search', 'tasks.export')
-            AND string_to_array(target, ' ') @> ARRAY[${task.toLowerCase()}::text]`,
+        // The first actions are those of an index. Trials are few, and are found by their action.
+        sql`(action IN ('tasks.read', 'tasks.list', 'tasks.search', 'tasks.export')
+             AND string_to_array(target, ' ') @> ARRAY[${task.toLowerCase()}::text]
+             OR action = 'rules.try' AND strpos(target, ${task.toLowerCase()}) > 0)`,
       from && sql`at >= ${time(from.getTime())}`,
       to && sql`at < ${time(to.getTime())}`,
     );
