@@ -10,6 +10,7 @@ import { ChangesPage } from './pages/changes';
 import { NotFoundPage } from './pages/not-found';
 import { OverviewPage } from './pages/overview';
 import { PlansPage } from './pages/plans';
+import { RulesPage } from './pages/rules/rules';
 import { SkillsPage } from './pages/skills';
 import { TaskPage } from './pages/tasks/task';
 import { TasksPage } from './pages/tasks/tasks';
@@ -21,6 +22,7 @@ const COMPONENTS: Record<keyof typeof PAGES, ComponentType> = {
   overview: OverviewPage,
   skills: SkillsPage,
   plans: PlansPage,
+  rules: RulesPage,
   accounts: AccountsPage,
   account: AccountPage,
   calls: CallsPage,

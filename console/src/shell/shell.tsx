@@ -21,6 +21,7 @@ import {
   IconMessages,
   IconMoon,
   IconPuzzle,
+  IconShieldCheck,
   IconSun,
   IconUsers,
   IconWebhook,
@@ -135,6 +136,7 @@ const SECTIONS = [
     needs: 'listCalls',
   },
   { label: 'Tasks', to: PAGES.tasks, covers: /^\/tasks/, Icon: IconMessages, needs: 'listTasks' },
+  { label: 'Rules', to: PAGES.rules, covers: /^\/rules/, Icon: IconShieldCheck, needs: 'listRules' },
   {
     label: 'Changes',
     to: PAGES.changes,

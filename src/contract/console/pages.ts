@@ -3,6 +3,7 @@ export const PAGES = {
   overview: '/',
   skills: '/skills',
   plans: '/plans',
+  rules: '/rules',
   accounts: '/accounts',
   // The id goes in the query, where `/`, `%` and `..` mean nothing to a browser or a proxy.
   account: '/account',
