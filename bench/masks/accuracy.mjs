@@ -35,7 +35,9 @@ for (const [mask, label] of Object.entries(LABELS)) {
   const [missed, falseHits] = [[], []];
   let labelled = 0;
   for (const { full_text: text, spans } of sentences) {
-    const values = spans.filter((span) => span.entity_type === label).map((span) => span.entity_value);
+    const values = spans
+      .filter((span) => span.entity_type === label)
+      .map((span) => span.entity_value);
     const matches = await matchesIn(text, mask);
     labelled += values.length;
     missed.push(...values.filter((value) => !matches.includes(value)));

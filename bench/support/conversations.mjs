@@ -35,7 +35,11 @@ const TASKS = `
  * `run` sends a statement to a database that has no URL.
  */
 export async function seedConversations(databaseUrl, count, options) {
-  const { needle, percentBeyondAscii, run = (...statement) => query(databaseUrl, ...statement) } = options;
+  const {
+    needle,
+    percentBeyondAscii,
+    run = (...statement) => query(databaseUrl, ...statement),
+  } = options;
   const text = prose();
   const replies = Array.from({ length: 997 }, (_, n) => {
     const start = (n * 7919) % (text.length - 760);

@@ -19,7 +19,8 @@ const PIECES = ['Pay with 4111 11', '11 1111 1111, and tell ada.love', 'lace@exa
 const JOINED = 'Pay with [masked], and tell [masked] soon';
 const SLOW = 'a'.repeat(200_000);
 const text = (content) => ({ type: 'text', text: content });
-const textOf = ({ artifacts = [] }) => artifacts.flatMap(({ parts }) => parts.map((part) => part.text)).join('');
+const textOf = ({ artifacts = [] }) =>
+  artifacts.flatMap(({ parts }) => parts.map((part) => part.text)).join('');
 
 let gateway, skill, mcp, asking, admin;
 const completed = [];
@@ -37,8 +38,14 @@ function leakyServer() {
   });
   server.registerTool('refuse', {}, () => ({ content: [text(`No ${EMAIL} here`)], isError: true }));
   server.registerTool('ask', {}, async () => {
-    const requestedSchema = { type: 'object', properties: { name: { type: 'string', title: EMAIL } } };
-    const { content } = await server.server.elicitInput({ message: `Is it ${EMAIL}?`, requestedSchema });
+    const requestedSchema = {
+      type: 'object',
+      properties: { name: { type: 'string', title: EMAIL } },
+    };
+    const { content } = await server.server.elicitInput({
+      message: `Is it ${EMAIL}?`,
+      requestedSchema,
+    });
     return { content: [text(content.name === '[masked]' ? 'got it masked' : 'got it whole')] };
   });
   server.registerResource('card', 'notes://card', {}, () => ({
@@ -53,7 +60,8 @@ function leakyServer() {
 
 function sendPieces(response, pieces) {
   response.writeHead(200, { 'content-type': 'text/event-stream' });
-  for (const piece of pieces) response.write(`data: ${JSON.stringify({ parts: textParts(piece) })}\n\n`);
+  for (const piece of pieces)
+    response.write(`data: ${JSON.stringify({ parts: textParts(piece) })}\n\n`);
 }
 
 beforeAll(async () => {
@@ -87,7 +95,10 @@ beforeAll(async () => {
       stall: at('stall', { background: true }),
       slow: at('long', { cost: 1 }),
     },
-    services: { crm: { mcp: mcp.url, ...everything }, desk: { mcp: asking.url, include: ['book'] } },
+    services: {
+      crm: { mcp: mcp.url, ...everything },
+      desk: { mcp: asking.url, include: ['book'] },
+    },
     rules: [
       { name: 'both', when: '!skill.id.endsWith("ward")', mask: ['card', 'email', 'secret'] },
       { name: 'inward', skills: ['inward'], mask: ['email'], in: 'request' },
@@ -106,7 +117,11 @@ afterAll(() => Promise.all([gateway?.destroy(), skill.close(), mcp.close(), aski
 
 /** Nothing that the service was sent, that is stored, or that was logged has a card or an address. */
 async function expectNoLeak(caller) {
-  const { raw } = await gateway.admin(admin, 'GET', `/tasks?account=${caller.account}&format=ndjson`);
+  const { raw } = await gateway.admin(
+    admin,
+    'GET',
+    `/tasks?account=${caller.account}&format=ndjson`,
+  );
   expect(raw).toContain('[masked]');
   const sent = skill.callsBy(caller).map((call) => call.raw);
   expect([raw, ...sent, gateway.log].join()).not.toMatch(LEAK);
@@ -118,7 +133,11 @@ const ledgerOf = async ({ account }) =>
 test('a request is masked for the service and the database, and its retry is still a retry', async () => {
   const caller = await newCaller('pro');
   const file = { kind: 'file', file: { bytes: btoa(CARD) } };
-  const parts = [...textParts(`I am ${EMAIL}`), { kind: 'data', data: { card: Number(CARD) } }, file];
+  const parts = [
+    ...textParts(`I am ${EMAIL}`),
+    { kind: 'data', data: { card: Number(CARD) } },
+    file,
+  ];
   const fields = { messageId: randomUUID(), parts, metadata: { skillId: 'echo', by: EMAIL } };
   const { result, raw } = await gateway.send(caller, 'echo', fields);
   expect(raw).not.toMatch(LEAK);
@@ -172,9 +191,13 @@ test('matches that a stream splits are masked, in its events and in its task', a
   const caller = await newCaller('pro');
   const { raw } = await gateway.rpc(caller, 'message/stream', messageTo('stream'));
   const events = [...raw.matchAll(/^data: (.*)/gm)].map(([, json]) => JSON.parse(json).result);
-  const seen = events.map((event) => textOf(event.artifact ? { artifacts: [event.artifact] } : event));
+  const seen = events.map((event) =>
+    textOf(event.artifact ? { artifacts: [event.artifact] } : event),
+  );
   expect(seen.join('')).toBe(JOINED);
-  expect(textOf((await gateway.rpc(caller, 'tasks/get', { id: events[0].id })).result)).toBe(JOINED);
+  expect(textOf((await gateway.rpc(caller, 'tasks/get', { id: events[0].id })).result)).toBe(
+    JOINED,
+  );
 });
 
 test('a cancel just before the end of a card gives none of it, and is billed', async () => {
@@ -210,7 +233,10 @@ describe('over MCP', () => {
   async function callWithProgress(name, input = {}) {
     const said = [];
     const onprogress = ({ message }) => said.push(message);
-    return { ...(await client.callTool({ name, arguments: input }, undefined, { onprogress })), said };
+    return {
+      ...(await client.callTool({ name, arguments: input }, undefined, { onprogress })),
+      said,
+    };
   }
 
   test('progress, text resources, structured content and _meta are masked, and a blob is not', async () => {

@@ -38,7 +38,11 @@ test('an answer that is kept whole is masked across its pieces, as progress and 
 test("a pattern that matches any word leaves MCP's own words, and a question's state", async () => {
   const annotations = { audience: ['user'], priority: 0.5 };
   const resource = { uri: 'notes://one', mimeType: 'text/plain' };
-  const block = (content) => ({ type: 'resource', annotations, resource: { ...resource, text: content } });
+  const block = (content) => ({
+    type: 'resource',
+    annotations,
+    resource: { ...resource, text: content },
+  });
   const question = { parts: [text('which')], state: { taskId: 'theirs' } };
   const answer = { ...DONE, artifacts: [{ parts: partsOfResult([block('word')]) }], question };
   const masked = await replyMask(['\\w+']).mask.finish(answer, speaking('mcp'));

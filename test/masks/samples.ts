@@ -1,7 +1,8 @@
 // Model-written samples. Secrets are put together here, so that no scanner takes this file for a leak.
 import { newKey } from '../../src/identity/keys/key-format.js';
 
-const filler = (length, alphabet = 'aB3dE6gH9jK2mN5pQ8') => alphabet.repeat(length).slice(0, length);
+const filler = (length, alphabet = 'aB3dE6gH9jK2mN5pQ8') =>
+  alphabet.repeat(length).slice(0, length);
 const encoded = (value) => Buffer.from(JSON.stringify(value)).toString('base64url');
 const armor = (word) => `-----${word} RSA ${'PRIVATE'} KEY-----`;
 
@@ -23,7 +24,12 @@ export const CARDS = [
   '6205 5000 0000 0000 004',
 ];
 
-export const EMAILS = [EMAIL, "o'brien+news@mail.example.co.uk", 'jürgen@bücher.example', 'a%40b.org'];
+export const EMAILS = [
+  EMAIL,
+  "o'brien+news@mail.example.co.uk",
+  'jürgen@bücher.example',
+  'a%40b.org',
+];
 
 export const SECRETS = [
   newKey(),

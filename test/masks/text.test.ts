@@ -67,9 +67,12 @@ describe('the built-in masks', () => {
 });
 
 describe('patterns', () => {
-  test.each(['a*', '(', '(?=a)', '(a{100}){10}(b{100}){10}'.repeat(3)])('%s is refused', (entry) => {
-    expect(maskProblem(entry)).toBeDefined();
-  });
+  test.each(['a*', '(', '(?=a)', '(a{100}){10}(b{100}){10}'.repeat(3)])(
+    '%s is refused',
+    (entry) => {
+      expect(maskProblem(entry)).toBeDefined();
+    },
+  );
 
   test('matches that overlap become one, in any order, and are not masked again', () => {
     expect(masked('abcd!', ['abc', 'bcd'])).toBe('[masked]!');
@@ -123,19 +126,26 @@ describe('JSON', () => {
 });
 
 describe('a stream', () => {
-  const escaped = (sample) => sample.replace(/[@1]/g, (c) => `\\u00${c.charCodeAt(0).toString(16)}`);
+  const escaped = (sample) =>
+    sample.replace(/[@1]/g, (c) => `\\u00${c.charCodeAt(0).toString(16)}`);
   const word = fc.oneof(
     fc.constantFrom(...CARDS, ...EMAILS, ...SECRETS, ...LABELLED.map((each) => each.join(''))),
     fc.constantFrom(escaped(CARD), escaped(EMAIL), '123-45-6789', `<${'😀 '.repeat(127)}>`),
     fc.constantFrom(' ', ' ', ', ', '\n', '\\n', '\\', '.', '-', '1', 'A ', '@', '😀', 'word '),
     fc.constant('plain words go on. '.repeat(20)),
   );
-  const entries = fc.subarray([...NAMED, '\\b\\d{3}-\\d{2}-\\d{4}\\b', '<[^>]{1,254}>', '(?m)^A|d $'], {
-    minLength: 1,
-  });
-  const sizes = fc.array(fc.oneof(fc.integer({ min: 1, max: 6 }), fc.integer({ min: 0, max: 400 })), {
-    minLength: 1,
-  });
+  const entries = fc.subarray(
+    [...NAMED, '\\b\\d{3}-\\d{2}-\\d{4}\\b', '<[^>]{1,254}>', '(?m)^A|d $'],
+    {
+      minLength: 1,
+    },
+  );
+  const sizes = fc.array(
+    fc.oneof(fc.integer({ min: 1, max: 6 }), fc.integer({ min: 0, max: 400 })),
+    {
+      minLength: 1,
+    },
+  );
 
   test('gives what the whole text gives, however it is cut', () => {
     const words = fc.array(word, { maxLength: 25, size: 'max' });
@@ -185,13 +195,16 @@ describe('a stream', () => {
 });
 
 describe('time', () => {
-  test.each(['a', '4111 ', 'a@', 'eyJ', '\\'])('what is searched of repeated %s is linear', (unit) => {
-    const searched = (repeats) => {
-      const steps = [...maskText(masksOf([...NAMED, 'z\\d']), unit.repeat(repeats))];
-      return steps.reduce((total, characters) => total + characters);
-    };
-    expect(searched(400_000) / searched(200_000)).toBeLessThan(2.5);
-  });
+  test.each(['a', '4111 ', 'a@', 'eyJ', '\\'])(
+    'what is searched of repeated %s is linear',
+    (unit) => {
+      const searched = (repeats) => {
+        const steps = [...maskText(masksOf([...NAMED, 'z\\d']), unit.repeat(repeats))];
+        return steps.reduce((total, characters) => total + characters);
+      };
+      expect(searched(400_000) / searched(200_000)).toBeLessThan(2.5);
+    },
+  );
 
   test('a pattern whose repeated search is quadratic is stopped, and other work goes on', async () => {
     const message = { messageId: 'm', parts: [text('a'.repeat(2 ** 20))] };

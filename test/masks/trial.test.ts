@@ -66,7 +66,12 @@ describeEachDatabase('trying rules', (database) => {
     expect(JSON.parse(stdout)).toMatchObject({
       tasks: FILLERS + 5,
       rules: [
-        { name: 'large', matches: 2, taskIds: [ids.json, ids.data], accounts: [{ account: 'acme', matches: 2 }] },
+        {
+          name: 'large',
+          matches: 2,
+          taskIds: [ids.json, ids.data],
+          accounts: [{ account: 'acme', matches: 2 }],
+        },
         { name: 'cheap-plan', matches: 1, taskIds: [ids.small] },
         { name: 'later-turn', matches: 1, taskIds: [ids.asked] },
         { name: 'cards', matches: 1, taskIds: [ids.long] },
@@ -88,9 +93,14 @@ describeEachDatabase('trying rules', (database) => {
   test('the route tells its progress, counts beyond its limit, and keeps to a period', async () => {
     const yaml = '- { name: all, then: deny }';
     const { raw } = await tryRules({ yaml, limit: 1 }, '?format=ndjson');
-    const lines = raw.trim().split('\n').map((line) => JSON.parse(line));
+    const lines = raw
+      .trim()
+      .split('\n')
+      .map((line) => JSON.parse(line));
     expect(lines[0].progress.tasks).toBe(500);
-    expect(lines.at(-1).result.rules).toMatchObject([{ matches: FILLERS + 5, taskIds: [ids.json] }]);
+    expect(lines.at(-1).result.rules).toMatchObject([
+      { matches: FILLERS + 5, taskIds: [ids.json] },
+    ]);
     expect((await tryRules({ yaml, to: '10m' })).body.rules[0].matches).toBe(0);
   });
 

@@ -136,7 +136,13 @@ const SECTIONS = [
     needs: 'listCalls',
   },
   { label: 'Tasks', to: PAGES.tasks, covers: /^\/tasks/, Icon: IconMessages, needs: 'listTasks' },
-  { label: 'Rules', to: PAGES.rules, covers: /^\/rules/, Icon: IconShieldCheck, needs: 'listRules' },
+  {
+    label: 'Rules',
+    to: PAGES.rules,
+    covers: /^\/rules/,
+    Icon: IconShieldCheck,
+    needs: 'listRules',
+  },
   {
     label: 'Changes',
     to: PAGES.changes,

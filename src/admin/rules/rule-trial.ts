@@ -70,7 +70,8 @@ async function rulesCatching(rules: Rule[], task: StoredTask, skill: SkillConfig
   const catching = new Set<Rule>();
   const turns = task.body === null ? [] : parseTurns(task.body);
   // Where no rule reads content, none has been loaded.
-  if (turns.length === 0) return rulesTaking(rules, { caller: task, skill, message: { parts: [] } });
+  if (turns.length === 0)
+    return rulesTaking(rules, { caller: task, skill, message: { parts: [] } });
   for (const [at, turn] of turns.entries()) {
     const request = turns[at - 1]?.question?.elicitation && turns[0]!.message;
     const reason = (at === turns.length - 1 && task.reason) || '';
@@ -116,7 +117,9 @@ export class RuleTrial {
     );
     const needs = {
       content: rules.some(({ when, mask }) => mask ?? when?.readsContent),
-      ledger: rules.some(({ when }) => when?.reads('caller', 'plan') || when?.reads('caller', 'client')),
+      ledger: rules.some(
+        ({ when }) => when?.reads('caller', 'plan') || when?.reads('caller', 'client'),
+      ),
     };
     let [tasks, skipped, toldAt, pausedAt] = [0, 0, -Infinity, 0];
     for await (const batch of this.reader.everyTask(request, needs, signal)) {
@@ -143,7 +146,10 @@ export class RuleTrial {
     }
     const listed = [...tallies.values()].flatMap((tally) => tally.listed);
     const distinct = new Map(listed.map((task) => [task.id, task]));
-    await record(all.map(({ name }) => name), [...distinct.values()]);
+    await record(
+      all.map(({ name }) => name),
+      [...distinct.values()],
+    );
     const tried: TriedRule[] = [];
     for (const rule of all) tried.push(await this.resultOf(rule, tallies.get(rule)));
     return { tasks, skipped, rules: tried };

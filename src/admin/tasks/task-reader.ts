@@ -22,7 +22,10 @@ type Query = Parsed<'listTasks', 'query'>;
 type Range = Pick<Query, 'from' | 'to' | 'cursor'>;
 
 /** A task as it is stored, with the client and plan of its first call. */
-export interface StoredTask extends Pick<TaskRow, 'id' | 'account' | 'subject' | 'skill' | 'reason'> {
+export interface StoredTask extends Pick<
+  TaskRow,
+  'id' | 'account' | 'subject' | 'skill' | 'reason'
+> {
   body: string | null;
   client: string | null;
   plan: string | null;

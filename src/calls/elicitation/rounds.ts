@@ -56,10 +56,7 @@ export function answerProblem({ identity }: Caller, task: Task, command: RunComm
     if (answers.questionId !== elicitation?.id) return invalid('that question is not waiting');
     const { parts } = task.turns[0]!.message;
     // A request that was masked cannot be compared. The server gets the stored one in any case.
-    const isSame =
-      !answers.request ||
-      keyOf(answers.request) === keyOf(parts) ||
-      holdsMask(parts);
+    const isSame = !answers.request || keyOf(answers.request) === keyOf(parts) || holdsMask(parts);
     return isSame ? undefined : invalid('the request is not the one that was asked about');
   }
   const response = responseOf(command.message);

@@ -65,7 +65,9 @@ export async function screen(
         (way !== 'request' && replyMasks?.matched.has(entry)),
     );
   return {
-    message: requestMasks ? await maskMessage(requestMasks, message, caller.identity.account) : message,
+    message: requestMasks
+      ? await maskMessage(requestMasks, message, caller.identity.account)
+      : message,
     rule,
     approvalKey: rule?.then === 'approve' ? approvalKey(caller, target, command) : undefined,
     replyMasks,

@@ -2,7 +2,12 @@ import { Option } from 'commander';
 import { readText } from '../../catalog/file/read-file.js';
 import { Variables } from '../../catalog/file/variables.js';
 import { checkedRules, plainRules } from '../../catalog/rules/rules-text.js';
-import { describeMatches, describeScope, describeTrial, MASK_COUNTS } from '../../contract/rule-wording.js';
+import {
+  describeMatches,
+  describeScope,
+  describeTrial,
+  MASK_COUNTS,
+} from '../../contract/rule-wording.js';
 import type { RuleView, TriedRule } from '../../contract/schemas/index.js';
 import { countOf, printable } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';
@@ -23,7 +28,13 @@ const list = routeCommand({
   summary: 'Show the rules in force, and how often each has fired.',
   examples: ['ostiary rules', 'ostiary rules list --from 7d'],
   route: 'listRules',
-  flags: { from: ['--from <time>', 'since when to count (default: 24h)', (from) => readRange({ from }).from] },
+  flags: {
+    from: [
+      '--from <time>',
+      'since when to count (default: 24h)',
+      (from) => readRange({ from }).from,
+    ],
+  },
   show({ from, rules }) {
     if (rules.length === 0) return print([NONE]);
     const lines = table<RuleView>(rules, [
@@ -34,7 +45,10 @@ const list = routeCommand({
       { title: 'TAKES', cell: describeScope },
     ]);
     print(lines);
-    advise(`Counted since ${zonedTime(from)}.`, ...(rules.some(({ mask }) => mask) ? [MASK_COUNTS] : []));
+    advise(
+      `Counted since ${zonedTime(from)}.`,
+      ...(rules.some(({ mask }) => mask) ? [MASK_COUNTS] : []),
+    );
   },
 });
 
@@ -97,4 +111,7 @@ const tryRules: AdminCommand = {
   },
 };
 
-export const addRulesCommand = group('rules', 'List the rules, and try new ones.', [list, tryRules]);
+export const addRulesCommand = group('rules', 'List the rules, and try new ones.', [
+  list,
+  tryRules,
+]);

@@ -60,7 +60,14 @@ import {
   plansQuery,
 } from './policy.js';
 import { replayBody, replayQuery, replayResult } from './replay.js';
-import { checkRulesBody, ruleList, rulesCheck, rulesQuery, rulesTrial, tryRulesBody } from './rules.js';
+import {
+  checkRulesBody,
+  ruleList,
+  rulesCheck,
+  rulesQuery,
+  rulesTrial,
+  tryRulesBody,
+} from './rules.js';
 import { skillDetail, skillPage, skillParams, skillsQuery } from './skills.js';
 import {
   taskCounts,

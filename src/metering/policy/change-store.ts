@@ -37,7 +37,9 @@ export interface NewChange {
 type ChangeRow = Omit<Change, 'shownAccounts' | 'inFeed'>;
 
 // For these, the column `target` holds the ids of the tasks that were shown, separated by spaces.
-const TASK_READS: readonly string[] = READ_ACTIONS.filter((action) => /^(tasks|rules)\./.test(action));
+const TASK_READS: readonly string[] = READ_ACTIONS.filter((action) =>
+  /^(tasks|rules)\./.test(action),
+);
 const SAYS_SUSPENDED = '%"suspended":true%';
 
 const COLUMNS = sql`id, at, operator, role, token_id AS "tokenId", action, account, target,

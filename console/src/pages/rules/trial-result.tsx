@@ -27,7 +27,8 @@ export function TrialResult({ rule }: { rule: TriedRule }) {
               <AccountLink id={account} /> {formatCount(matches)}
             </Group>
           ))}
-          {accountCount > SHOWN_ACCOUNTS && `and ${formatCount(accountCount - SHOWN_ACCOUNTS)} more`}
+          {accountCount > SHOWN_ACCOUNTS &&
+            `and ${formatCount(accountCount - SHOWN_ACCOUNTS)} more`}
         </Group>
       </Stack>
       {examples.length > 0 && (

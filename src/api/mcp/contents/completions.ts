@@ -71,7 +71,9 @@ function maskRulesFor(caller: Caller, skill: SkillConfig) {
 
 async function masked({ identity }: Caller, masks: Masks | undefined, fields: JsonObject) {
   try {
-    return masks ? await new Pacer(identity.account).run(maskObject(masks, fields, COMPLETION)) : fields;
+    return masks
+      ? await new Pacer(identity.account).run(maskObject(masks, fields, COMPLETION))
+      : fields;
   } catch (error) {
     throw error instanceof MaskTooSlow ? serviceFailed('It took too long to mask.') : error;
   }
