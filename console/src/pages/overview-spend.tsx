@@ -2,7 +2,7 @@ import { Box, Table } from '@mantine/core';
 import type { ReactNode } from 'react';
 import { Card } from '../components/layout';
 import { DataTable, FigureCell, figures, ShareCell } from '../components/table';
-import { AccountLink, Name, TextLink } from '../components/text';
+import { AccountLink, Aside, Name, TextLink } from '../components/text';
 import { formatCount, formatMoney, parseSum, type UsageRow } from '../contract';
 import { linkTo } from '../links';
 import { useSession } from '../session/session';
@@ -29,8 +29,12 @@ function SpendTable({ group, rows, total, link }: SpendTableProps) {
     .filter(({ cost }) => cost !== '0')
     .sort((one, other) => millionthsOf(other) - millionthsOf(one))
     .slice(0, TOP_SPENDERS);
+  const isCut = largest.reduce((sum, row) => sum + millionthsOf(row), 0) < millionthsOf(total);
+  const aside = isCut && largest.length === TOP_SPENDERS && (
+    <Aside>The {TOP_SPENDERS} largest</Aside>
+  );
   return (
-    <Card title={`Spend by ${group}`} flush>
+    <Card title={`Spend by ${group}`} aside={aside} flush>
       <DataTable columns={columns}>
         {largest.map((row) => (
           <Table.Tr key={row[group]}>

@@ -46,14 +46,16 @@ function Who({ limit: { pool, members } }: { limit: PoolLimit }) {
 }
 
 function Blocking({ limit }: { limit: PoolLimit }) {
-  const { hold, credits = '0', source, freesInMs } = limit;
+  const { used, written, hold, credits, source, freesInMs } = limit;
+  const left = `${formatFigure(credits ?? '0')} left in credits`;
   const cause =
     limit.limit === '0' ? (
-      `The account is prepaid, with ${formatFigure(credits)} left in credits`
+      `The account is prepaid, with ${left}`
     ) : (
       <>
-        <Who limit={limit} /> has used {describeUse(limit)}. The limit is set by{' '}
+        <Who limit={limit} /> has used {describeUse({ used, written })}, set by{' '}
         {LIMIT_SOURCES[source].long}
+        {credits !== undefined && `, with ${left}`}
       </>
     );
   const wait = needsCredits(limit) ? (
