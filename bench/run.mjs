@@ -11,6 +11,7 @@ import { importing } from './parts/import.mjs';
 import { listeners } from './parts/listeners.mjs';
 import { replies } from './parts/replies.mjs';
 import { rivals } from './parts/rivals.mjs';
+import { rules } from './parts/rules.mjs';
 import { search } from './parts/search.mjs';
 import { services } from './parts/services.mjs';
 import { budgets, protocols, scale } from './parts/shapes.mjs';
@@ -32,6 +33,7 @@ const PARTS = {
   budgets,
   credits,
   events,
+  rules,
   services,
   sizes,
   commands,

@@ -13,6 +13,13 @@ const MAX_READINGS = 16;
 
 export type Content = Pick<Message, 'parts' | 'metadata'>;
 
+const looksLikeJson = (text: string): boolean => text.trimStart().startsWith('{');
+
+const withoutEscapes = (json: string): string =>
+  json.replace(/(?:\\(?:u[\da-fA-F]{4}|["\\/bfnrt])){1,1000}/g, (escapes) =>
+    String(JSON.parse(`"${escapes}"`)),
+  );
+
 function hasRepeatedKey(json: string): boolean {
   try {
     parseStrictly(json);
@@ -24,7 +31,6 @@ function hasRepeatedKey(json: string): boolean {
 
 /** The texts that a service may take for JSON: all the text together, or else each part's. */
 function jsonTextsIn(parts: Part[]): string[] {
-  const looksLikeJson = (text: string): boolean => text.trimStart().startsWith('{');
   const texts = parts.flatMap((part) => (part.kind === 'text' ? [part.text.trim()] : []));
   const whole = texts.length > 1 && texts.some(looksLikeJson) && textOf(parts).trim();
   return whole && parseJsonObject(whole) ? [whole] : texts.filter(looksLikeJson);
@@ -97,13 +103,6 @@ export function allTextOf({ parts, metadata }: Content): string {
   // The skill's id only addresses the message, and MCP has it elsewhere.
   if (metadata) collectStrings({ ...metadata, skillId: undefined }, strings);
   // In JSON, an escape can stand for any letter. So text with escapes is added again without them.
-  const unescaped = strings.filter((text) => JSON_WITH_ESCAPES.test(text)).map(withoutEscapes);
-  return strings.concat(unescaped).join('\n');
+  const escaped = strings.some(looksLikeJson) ? strings.filter((text) => text.includes('\\')) : [];
+  return strings.concat(escaped.map(withoutEscapes)).join('\n');
 }
-
-const JSON_WITH_ESCAPES = /^\s*[{[][^\\]*\\/;
-
-const withoutEscapes = (json: string): string =>
-  json.replace(/(?:\\(?:u[\da-fA-F]{4}|["\\/bfnrt])){1,1000}/g, (escapes) =>
-    String(JSON.parse(`"${escapes}"`)),
-  );

@@ -1,10 +1,11 @@
 // Which rules take a call.
 // - An expression that fails, or takes too long, counts as true.
-// - On the main thread, a call's expressions get about a millisecond. Those that need more move to
-//   another thread, where accounts take turns, so no input holds up other accounts' calls.
+// - On the main thread, a call's expressions get a few milliseconds. Those that need more move to
+//   other threads, where accounts take turns, so no input holds up other accounts' calls.
 
 import type { SkillConfig } from '../catalog/file/skill-schema.js';
 import type { Condition, Variables } from '../catalog/rules/condition.js';
+import { allowanceOf } from '../catalog/rules/operators.js';
 import type { Rule } from '../catalog/rules/rule-schema.js';
 import { toCel } from '../catalog/rules/values.js';
 import { weigh, type JsonObject } from '../platform/json/json.js';
@@ -13,7 +14,9 @@ import { capabilitiesOf } from '../upstreams/protocols.js';
 import { allTextOf, readingsOf, type Content } from './content.js';
 import { holdsOnThread } from './thread.js';
 
-const MAIN_THREAD_MS = 1;
+const MAIN_THREAD_MS = 2;
+const MAIN_THREAD_MATCH_STEPS = 250_000;
+const FREE_ROUNDS = 200;
 // A function such as `split` cannot be interrupted, so on the main thread its input must be small.
 const MAIN_THREAD_BYTES = 32_768;
 // For an expression that reads no content, and whose time a caller therefore cannot choose.
@@ -69,7 +72,7 @@ export class Evaluation {
 
   holds(when: Condition): boolean | Promise<boolean> {
     const { variables, input } = this;
-    if (!when.readsContent) return when.holds(variables, WITHOUT_CONTENT_MS) ?? true;
+    if (!when.readsContent) return when.holds(variables, allowanceOf(WITHOUT_CONTENT_MS)) ?? true;
     if (when.readsText) variables.text = this.text ??= allTextOf(input.message);
     const args = when.readsArgs ? this.readArgs() : undefined;
     if (args === null) return true;
@@ -90,10 +93,15 @@ export class Evaluation {
   }
 
   private holdsQuickly(when: Condition, readings: Variables[string][]): boolean | undefined {
-    this.deadline ??= performance.now() + MAIN_THREAD_MS;
+    const allowance = {
+      deadline: (this.deadline ??= performance.now() + MAIN_THREAD_MS),
+      // One round may read the whole message.
+      freeRounds: Math.min(FREE_ROUNDS, (8 * MAIN_THREAD_BYTES) / (this.weight ?? 1)),
+      matchSteps: MAIN_THREAD_MATCH_STEPS,
+    };
     for (const args of readings) {
       this.variables.args = args;
-      const result = when.holds(this.variables, this.deadline - performance.now());
+      const result = when.holds(this.variables, allowance);
       if (result !== false) return result;
     }
     return false;

@@ -4,7 +4,7 @@ import { LRUCache } from 'lru-cache';
 import { createContext, Script } from 'node:vm';
 import { parentPort } from 'node:worker_threads';
 import { Condition } from '../catalog/rules/condition.js';
-import { forgetPatterns } from '../catalog/rules/operators.js';
+import { allowanceOf, forgetPatterns } from '../catalog/rules/operators.js';
 import { toCel } from '../catalog/rules/values.js';
 import { MAX_JSON_DEPTH, parseJson } from '../platform/json/json.js';
 import type { Facts } from './thread.js';
@@ -24,7 +24,7 @@ function holds(source: string, json: string): boolean {
   const { caller, skill, text = '', readings } = parseJson(json, 2 * MAX_JSON_DEPTH) as Facts;
   const variables = { caller: toCel(caller), skill: toCel(skill), text };
   sandbox.evaluate = () =>
-    readings.some((args) => when.holds({ ...variables, args: toCel(args) }, Infinity));
+    readings.some((args) => when.holds({ ...variables, args: toCel(args) }, allowanceOf(Infinity)));
   try {
     return runEvaluation.runInContext(sandbox, { timeout: LIMIT_MS }) as boolean;
   } catch {

@@ -1,9 +1,16 @@
 // A rule's `when`: an expression in CEL, which is checked and planned once, when the file loads.
 
 import { parse, plan, type CelInput } from '@bufbuild/cel';
-import { clock, compilePattern, environment, IN_TIME } from './operators.js';
+import {
+  compilePattern,
+  environment,
+  HAS,
+  IN_TIME,
+  spendFrom,
+  type Allowance,
+} from './operators.js';
 
-type Expr = NonNullable<ReturnType<typeof parse>['expr']>;
+type Expr = ReturnType<typeof parse>['expr'];
 type Call = Extract<Expr['exprKind'], { case: 'callExpr' }>['value'];
 
 /** The variables, each with its fields. Those of `args` are the caller's to choose. */
@@ -66,9 +73,14 @@ function checkCall({ function: name, target, args }: Call): void {
   if (pattern !== undefined) compilePattern(pattern);
 }
 
-function callOf(name: string, argument: Expr): Expr {
-  const value: Call = { $typeName: 'cel.expr.Expr.Call', function: name, args: [argument] };
-  return { ...argument, exprKind: { case: 'callExpr', value } };
+function callOf(name: string, ...args: Expr[]): Expr['exprKind'] {
+  return { case: 'callExpr', value: { $typeName: 'cel.expr.Expr.Call', function: name, args } };
+}
+
+function replaceHas(expr: Expr): void {
+  const { case: kind, value } = expr.exprKind;
+  if (kind !== 'selectExpr' || !value.testOnly) return;
+  expr.exprKind = callOf(HAS, value.operand!, parse(JSON.stringify(value.field)).expr);
 }
 
 export class Condition {
@@ -83,7 +95,7 @@ export class Condition {
 
   /** Throws an Error that says what is wrong with the expression. */
   constructor(readonly source: string) {
-    const expr = parse(source).expr!;
+    const expr = parse(source).expr;
     this.visit(expr, []);
     this.readsArgs = this.reads('args');
     this.readsText = this.reads('text');
@@ -104,18 +116,18 @@ export class Condition {
     return names.every((name) => name !== undefined) ? names : 'all';
   }
 
-  /** Anything but false counts as true. Undefined if it would not end within `limitMs`. */
-  holds(variables: Variables, limitMs: number): boolean | undefined {
-    clock.deadline = this.isSimple ? Infinity : performance.now() + limitMs;
-    clock.hasRunOut = false;
+  /** Anything but false counts as true. Undefined if the allowance runs out. */
+  holds(variables: Variables, allowance: Allowance): boolean | undefined {
+    spendFrom(allowance);
     const result = this.run(variables);
-    return clock.hasRunOut ? undefined : result !== false;
+    return allowance.hasRunOut ? undefined : result !== false;
   }
 
   /** Checks the names in an expression, notes what it reads, and makes its loops watch the clock. */
   private visit(expr: Expr | undefined, bound: string[]): void {
     if (!expr) return;
     const path = pathOf(expr);
+    replaceHas(expr);
     if (path) {
       if (bound.includes(path[0]!) || TYPES.test(path.join('.'))) return;
       checkPath(path);
@@ -142,7 +154,7 @@ export class Condition {
       const { iterRange, accuInit, loopCondition, loopStep, result, iterVar, accuVar } = value;
       visitAll([iterRange, accuInit]);
       visitAll([loopCondition, loopStep, result], [...bound, iterVar, accuVar]);
-      value.loopCondition = callOf(IN_TIME, loopCondition!);
+      value.loopCondition = { ...expr, exprKind: callOf(IN_TIME, loopCondition!) };
       this.isSimple = false;
     }
   }

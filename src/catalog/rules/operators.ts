@@ -11,6 +11,7 @@ import {
   isCelMap,
   isCelUint,
   listType,
+  mapType,
   type CelList,
   type CelValue,
 } from '@bufbuild/cel';
@@ -23,17 +24,36 @@ const LIST = listType(DYN);
 
 /** Wraps the condition of every loop. No expression can spell this name. */
 export const IN_TIME = '@in_time';
-// A match cannot be interrupted. It takes at worst this many steps to the millisecond, where a step
-// is one instruction of the pattern on one character.
-const MATCH_STEPS_PER_MS = 50_000;
+/** Stands in for `has`, which in the library is false for text or a list where a map should be. */
+export const HAS = '@has';
 const LATE = new Error('the expression takes too long');
 
-/** The time limit of the evaluation in progress, on the clock of performance.now(). */
-export const clock = { deadline: Infinity, hasRunOut: false };
+/** What an evaluation may spend before it is given up. */
+export interface Allowance {
+  /** On the clock of performance.now(). */
+  deadline: number;
+  /** Rounds of loops that run even past the deadline, so that a pause cannot end a short loop. */
+  freeRounds: number;
+  /** A match cannot be interrupted, so its worst case is counted first: characters × instructions. */
+  matchSteps: number;
+  hasRunOut?: boolean;
+}
 
-function requireTime(ms = 0): void {
-  clock.hasRunOut ||= performance.now() + ms > clock.deadline;
-  if (clock.hasRunOut) throw LATE;
+/** An allowance that bounds only the time of loops. */
+export function allowanceOf(ms: number): Allowance {
+  return { deadline: performance.now() + ms, freeRounds: 0, matchSteps: Infinity };
+}
+
+let allowance = allowanceOf(Infinity);
+
+/** Operators have no context of their own, so the allowance is set before each evaluation. */
+export function spendFrom(next: Allowance): void {
+  allowance = next;
+}
+
+function giveUpIf(isSpent: boolean): void {
+  allowance.hasRunOut ||= isSpent;
+  if (allowance.hasRunOut) throw LATE;
 }
 
 const patterns = new LRUCache<string, RE2JS>({
@@ -48,11 +68,12 @@ export const forgetPatterns = (): void => patterns.clear();
 
 function matcherOf(pattern: string) {
   // The file's patterns were compiled when it loaded. A caller's own may take any time to compile.
-  if (!patterns.has(pattern)) requireTime(Number.MAX_VALUE);
+  giveUpIf(!patterns.has(pattern) && allowance.matchSteps !== Infinity);
   const compiled = patterns.get(pattern) ?? RE2JS.compile(pattern);
   return {
     test(text: string): boolean {
-      requireTime((text.length * compiled.programSize()) / MATCH_STEPS_PER_MS);
+      allowance.matchSteps -= text.length * compiled.programSize();
+      giveUpIf(allowance.matchSteps < 0);
       return compiled.test(text);
     },
   };
@@ -143,8 +164,10 @@ export const environment = celEnv({
       if (Number.isNaN(Number(text))) throw new Error('the text is not a number');
       return Number(text);
     }),
+    celFunc(HAS, [mapType(DYN, DYN), STRING], BOOL, (map, key) => map.has(key)),
+    celFunc(HAS, [CelScalar.NULL, STRING], BOOL, () => false),
     celFunc(IN_TIME, [DYN], DYN, (condition) => {
-      requireTime();
+      giveUpIf(--allowance.freeRounds < 0 && performance.now() > allowance.deadline);
       return condition;
     }),
   ],
