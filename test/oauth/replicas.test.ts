@@ -112,6 +112,12 @@ describeOnPostgres('grants on two replicas', (postgres) => {
     expect(await grantsOf(key, { isActive: true })).toEqual([]);
   });
 
+  test('ends on both replicas when an operator revokes it', async () => {
+    const { key, tokens } = await connected();
+    await revoke((await grantsOf(key))[0]);
+    await isRefused(tokens);
+  });
+
   test("made in an overlap, follows the new key; made with the new key, ignores the old one's end", async () => {
     const old = await newKey(one);
     const next = await rotate(old);

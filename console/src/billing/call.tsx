@@ -47,6 +47,7 @@ function Details({ call }: { call: CallView }) {
     Account: <AccountLink id={call.account} whole />,
     Subject: nameOrNone(call.subject),
     Client: nameOrNone(call.client),
+    ...(call.clientName !== null && { 'The app calls itself': nameOrNone(call.clientName) }),
     'Key id or jti': nameOrNone(call.credential),
     Plan: nameOrNone(call.plan),
   };

@@ -136,6 +136,7 @@ function callFacts(call: CallView, unit: string): string[] {
     ['Account', call.account],
     ['Subject', call.subject],
     ['Client', call.client ?? undefined],
+    ['App', appOf(call) || undefined],
     ['Credential', call.credential ?? undefined],
     ['Plan', call.plan ?? undefined],
     ['Skill', `${call.skill}, in the pool ${call.pool}, over ${call.protocol}`],

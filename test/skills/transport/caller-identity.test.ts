@@ -12,7 +12,7 @@ import {
 } from '../../../src/upstreams/transport/token-exchange.js';
 import { SECRET } from '../../support/callers.js';
 import { answer } from '../../support/mock-skill.js';
-import { inParallel, listen } from '../../support/servers.js';
+import { eventually, inParallel, listen } from '../../support/servers.js';
 import { PROTOCOLS, startProxied } from '../../support/upstreams/proxy.js';
 import { billed, call, forThisTest, requestWith, skillAt, stopClock } from '../harness.js';
 
@@ -66,6 +66,19 @@ describe('{caller.jwt}', () => {
     const last = service.requests.at(-1);
     expect(last.method).toBe('DELETE');
     expect(decodeJwt(jwtIn(last.headers.who)).exp * 1000).toBeGreaterThan(later);
+  });
+
+  test('is in the cancel of a call that was stopped', async () => {
+    const { service, skill } = await start('mcp', { headers });
+    await call(skill, undefined, { signer });
+    service.requests.length = 0;
+    // The service never answers the first request.
+    service.intercept = () => service.requests.length === 1;
+    const run = skill.run(requestWith(undefined, { signer }));
+    await eventually(() => service.requests.length === 1);
+    run.stop();
+    const cancel = await eventually(() => service.requests[1]);
+    expect(decodeJwt(jwtIn(cancel.headers.who)).sub).toBe('user-17');
   });
 
   test('always has most of a minute left, and is signed seldom', () => {
@@ -179,12 +192,14 @@ describe('oauth.exchange', () => {
   const as = (subject, subjectToken = subject) => ({ subject, subjectToken });
 
   test.each(PROTOCOLS)("gives %s each caller's own token, traded once", async (protocol) => {
-    const { forms, skill, seen } = await startExchanging(protocol);
+    const { forms, service, skill } = await startExchanging(protocol);
     for (const [at, name] of ['ann', 'bob'].entries()) {
       const results = await inParallel(3, () => call(skill, undefined, as(name)));
       expect(results.map(({ outcome }) => outcome)).toEqual(Array(3).fill('completed'));
       // A session that lost the race to be the caller's ends in the background.
-      expect(seen('authorization').at(-1)).toBe(`Bearer ${at + 1}-for-${name}`);
+      const requests = service.requests.splice(0).filter(({ method }) => method !== 'DELETE');
+      const sent = new Set(requests.map(({ headers }) => headers.authorization));
+      expect([...sent]).toEqual([`Bearer ${at + 1}-for-${name}`]);
     }
     const type = 'urn:ietf:params:oauth:token-type:access_token';
     expect(forms).toEqual(
