@@ -81,7 +81,7 @@ const findEmail: Finder = (text, from) => {
 
 /** These begin a word. */
 const TOKENS = [
-  /ost[a-z]{0,3}_[\w-]{20,512}(?:\.[\w-]{16,512}){0,2}/, // Ostiary
+  /ost_[A-Za-z\d]{20,255}|ost[ar]_[\w.-]{20,16384}[\w-]/, // Ostiary's keys, and its grants' tokens
   // A JWT. Inside a word its header must be short, or each `-eyJ` would begin a long search.
   /(?:(?<![_-])eyJ[\w-]{8,4096}|eyJ[A-Za-z\d]{8,256})(?:\.[\w-]{0,16384}){2}(?:\.[\w-]{1,16384}){0,2}/,
   /(?:AKIA|ASIA|ABIA|ACCA)[A-Z\d]{16}(?![A-Za-z\d])/, // AWS
