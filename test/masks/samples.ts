@@ -33,7 +33,8 @@ export const EMAILS = [
 
 export const SECRETS = [
   newKey(),
-  'osta_' + [encoded({ alg: 'dir', enc: 'A256GCM' }), '', filler(16), filler(700), filler(22)].join('.'),
+  'osta_' +
+    [encoded({ alg: 'dir', enc: 'A256GCM' }), '', filler(16), filler(700), filler(22)].join('.'),
   'AK' + 'IA' + filler(16, 'Q7X2'),
   'gh' + 'p_' + filler(36),
   'github_' + 'pat_' + filler(22) + '_' + filler(59),
