@@ -262,7 +262,7 @@ describeEachDatabase('auditing', (database) => {
     expect((await auditor.get(usage)).items).toMatchObject([row]);
     expect((await auditor.get(`${usage}&format=csv`)).split('\r\n')).toEqual([
       'account,calls,billable,refused,failed,p50Ms,p95Ms,p99Ms,cost,credited,refunded,due',
-      expect.stringMatching(`^${caller.account},5,2,3,0,\\d+,\\d+,\\d+,0$`),
+      expect.stringMatching(`^${caller.account},5,2,3,0,\\d+,\\d+,\\d+,0,0,0,0$`),
       '',
     ]);
 

@@ -50,8 +50,7 @@ export class AccountCredits {
 
   async balance(): Promise<Balance> {
     const [found] = await this.db.$queryRaw<[Balance]>`
-      SELECT level[2] AS balance, level[2] - level[1] AS held
-      FROM ${this.schema}.credit_level(${toStored(this.account)}, ${time(this.now)}) level`;
+      SELECT * FROM ${this.schema}.read_credits(${toStored(this.account)}, ${time(this.now)})`;
     return found;
   }
 

@@ -22,22 +22,6 @@ BEGIN
     ) steps (at, amount)) sums);
 END $$;
 
--- [free, balance]: the balance is what is left of the credits that have not ended, and the free part
--- of it is what no running call holds.
-CREATE FUNCTION versioned.credit_level(of_account text, clock timestamptz) RETURNS bigint[]
-LANGUAGE plpgsql STABLE AS $$
-BEGIN
-  RETURN (
-    SELECT ARRAY[balance - CASE WHEN has_ended THEN versioned.held_beyond_ended(of_account, clock)
-                                ELSE held END, balance]
-    FROM (SELECT coalesce(sum(credit_hold), 0) AS held, min(credits_at) AS since FROM running_calls
-          WHERE account = of_account AND credit_hold > 0 AND deadline > clock) running,
-    LATERAL (SELECT coalesce(sum(remaining) FILTER (WHERE ends_at > clock), 0) AS balance,
-                    bool_or(ends_at <= clock) AS has_ended
-             FROM credits WHERE account = of_account AND NOT is_spent
-               AND ends_at > least(running.since, clock)) unspent);
-END $$;
-
 -- Null unless the attempt must fit a monthly `total` budget, and its account has had credits.
 CREATE FUNCTION versioned.funding_of(
   a versioned.attempt, gauges versioned.gauge[], levels bigint[], clock timestamptz

@@ -50,18 +50,27 @@ BEGIN
     -- An account's rows count its running calls too, and its meters have the latest day's.
     ELSE ARRAY[ended.calls + (SELECT coalesce(sum(day_count), 0)::bigint FROM meters
                               WHERE versioned.covers(g, account, pool, '') AND day >= since), NULL]
-    END || coalesce(credit_level, '{NULL, NULL}')),
-    bool_or((g).is_cost AND running.has_lapsed), bool_or(credit_level IS NOT NULL)
+    END || CASE WHEN NOT is_funded THEN '{NULL, NULL}' ELSE (
+      SELECT ARRAY[balance - CASE WHEN has_ended THEN versioned.held_beyond_ended((g).account, clock)
+                                  ELSE running.credits_held END, balance]::bigint[]
+      FROM (SELECT coalesce(sum(remaining) FILTER (WHERE ends_at > clock), 0) AS balance,
+                   bool_or(ends_at <= clock) AS has_ended
+            FROM credits WHERE account = (g).account AND NOT is_spent
+              AND ends_at > least(running.credits_at, clock)) unspent)
+    END),
+    bool_or((g).is_cost AND running.has_lapsed), bool_or(is_funded)
   INTO uses, has_lapsed, has_credits
   FROM (SELECT g, versioned.period_start(g, today, this_month) AS since,
-               CASE WHEN g.takes_credits AND EXISTS (SELECT FROM credits WHERE account = g.account OFFSET 0)
-                    THEN versioned.credit_level(g.account, clock) END AS credit_level
+               g.takes_credits AND EXISTS (SELECT FROM credits WHERE account = g.account OFFSET 0)
+                 AS is_funded
         FROM unnest(gauges) g OFFSET 0) periods,
   LATERAL (
     SELECT count(*) FILTER (WHERE deadline > clock AND NOT is_later_round) AS live,
            count(*) FILTER (WHERE day >= since AND NOT is_later_round) AS calls,
            coalesce(sum(hold - credit_hold * (g).takes_credits::integer)
                       FILTER (WHERE deadline > clock AND day >= since), 0) AS held,
+           coalesce(sum(credit_hold) FILTER (WHERE deadline > clock), 0) AS credits_held,
+           min(credits_at) AS credits_at,
            bool_or(deadline <= clock AND hold > 0) AS has_lapsed
     FROM running_calls
     WHERE (g).rolling_ms IS NULL AND versioned.covers(g, account, pool, subject)

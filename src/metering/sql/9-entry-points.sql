@@ -112,3 +112,22 @@ BEGIN
   SELECT account, pool, of_subject, last_number FROM meters WHERE account = of_account
   ON CONFLICT (account, pool, subject) DO UPDATE SET last_number = excluded.last_number;
 END $$;
+
+-- An account's credits, as an attempt made now would find them. credits/credit-store.ts calls this.
+CREATE FUNCTION versioned.read_credits(
+  of_account text, clock timestamptz, OUT balance bigint, OUT held bigint
+) LANGUAGE plpgsql STABLE
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
+AS $$
+DECLARE
+  g versioned.gauge;
+  levels bigint[];
+BEGIN
+  g.account := of_account;
+  g.subject := '';
+  g.is_cost := true;
+  g.takes_credits := true;
+  levels := (versioned.read_gauges(ARRAY[g], clock)).uses;
+  balance := coalesce(levels[1][4], 0);
+  held := balance - coalesce(levels[1][3], 0);
+END $$;
