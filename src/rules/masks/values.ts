@@ -127,7 +127,8 @@ export function* maskValue(masks: Masks, value: unknown, shape?: Shape): Work<un
   yield VALUE_CHARACTERS;
   if (typeof value === 'string') return yield* maskText(masks, value);
   if (isJsonObject(value)) return yield* maskObject(masks, value, shape);
-  if (Array.isArray(value)) return yield* maskEach(value, (item) => maskValue(masks, item, shape));
+  if (Array.isArray(value))
+    return yield* maskEach<unknown>(value, (item) => maskValue(masks, item, shape));
   if (typeof value !== 'number' && !(value instanceof ExactNumber)) return value;
   for (const spelling of spellingsOf(value)) {
     const masked = yield* maskText(masks, spelling);
