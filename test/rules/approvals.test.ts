@@ -184,6 +184,8 @@ describeOnPostgres('approvals', (postgres) => {
     expect((await admin.get(`/approvals/${ids[0]}`)).parts).toEqual(textParts('pay [masked]'));
     expect((await admin.get(`/approvals/${ids[2]}`)).metadata).toEqual({ force: true });
     expect((await admin.request('GET', `/approvals/${ids[4]}`)).raw).toContain(':9007199254740993');
+    const csv = await admin.get(`/approvals?account=${caller.account}&format=csv`);
+    expect(csv).toContain(':9007199254740993');
     expect(await admin.all('/approvals', { account: caller.account, limit: 4 })).toHaveLength(6);
 
     const event = await eventually(() => skill.calls.find(({ body }) => body.data?.id === ids[0]));

@@ -18,6 +18,7 @@ const CSV: Options = {
   quoted_match: /[;\t\r\n]/,
   cast: {
     boolean: String,
+    object: (value) => stringifyJson(value),
     // Some spreadsheets trim a cell before they look for a formula, which the library does not.
     string: (text) => (/^[\s\p{C}]+[-=+@]/u.test(text) ? `'${text}` : text),
   },
