@@ -364,7 +364,7 @@ describeOnPostgres('webhooks', (postgres) => {
     });
   });
 
-  test("the docs' receiver, added by a reload, bills each call once", async () => {
+  test("the docs' receiver, added by a reload, bills each call and refund once", async () => {
     const [keys, charges] = [[], new Map()];
     const billing = await listen(async (request, response) => {
       const key = request.headers['idempotency-key'];
