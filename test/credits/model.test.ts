@@ -295,6 +295,13 @@ describeEachDatabase('credits', (databases) => {
     expect(history.books.calls.map(({ due }) => due)).toEqual([17, 3]);
   });
 
+  test('can be added after newer replicas have dropped the functions of this one', async () => {
+    await database.adminPool.query(`DROP SCHEMA ${ledger.store.functions.schema} CASCADE`);
+    const history = new History({});
+    await history.play({ type: 'add', amount: 20 });
+    expect(await store.balanceOf(history.account)).toEqual({ balance: 20n, held: 0n });
+  });
+
   test('that have ended pay only for the calls that held them, and block no others', async () => {
     const history = new History({});
     history.change({ budget: 0, renewsOn: 1 });

@@ -17,6 +17,8 @@ beforeAll(async () => {
 const VALID_PARAMS = { plan: 'ten', pool: 'default', id: 'acme' };
 const override = { limits: ['5/minute', '9/month'], until: '14d', grant: true, reason: 'why' };
 const VALID_BODIES = {
+  addCredits: { amount: '20', until: '90d', id: 'order', reason: 'paid' },
+  refundCall: { reason: 'wrong answer' },
   createKey: { account: 'acme', name: 'ci', skills: ['echo'], until: '90d' },
   rotateKey: { overlap: '1h' },
   setPlanOverride: override,
