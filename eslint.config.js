@@ -15,6 +15,7 @@ const LAYERS = [
   'calls',
   'events',
   'admin',
+  'seals',
   'rules',
   'metering',
   'identity',

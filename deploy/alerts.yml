@@ -117,3 +117,11 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Expired content has stayed in the database for {{ $value | humanizeDuration }}.
+
+      - alert: OstiarySealingBehind
+        # One replica that keeps up seals for all of them.
+        expr: min by (job) (ostiary_seal_lag_seconds) > 30
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Records have gone unsealed for {{ $value | humanizeDuration }}. The log says why.

@@ -5,6 +5,7 @@ import { Database } from '../platform/database/database.js';
 import { sql, time } from '../platform/database/sql.js';
 import { sweep, type Sweep } from '../platform/database/sweep.js';
 import { ApprovalStore } from '../rules/approvals/approval-store.js';
+import { Amendments } from '../seals/amendments.js';
 import { firstTaskIdAt } from '../tasks/task-id.js';
 
 const HOUR_MS = 3_600_000;
@@ -97,6 +98,7 @@ export class Purge {
   constructor(
     private readonly database: Database,
     private readonly totals: DailyTotals,
+    private readonly amendments: Amendments,
   ) {}
 
   async run(retention: Retention, now: number, signal?: AbortSignal): Promise<PurgeCounts> {
@@ -111,7 +113,7 @@ export class Purge {
     const counts = {
       tasks: await purge(oldTasks(now - retention.tasks)),
       retry_keys: await purge(oldRetryKeys(now - retention.tasks)),
-      calls: await purge(oldCalls(now - retention.calls)),
+      calls: await this.amendments.purge(oldCalls(now - retention.calls), signal),
     };
     if (!signal?.aborted) await this.totals.shrink();
     return counts;

@@ -16,6 +16,7 @@ import { describeError, Log } from '../platform/telemetry/log.js';
 import { TrustedClock, TrustedClockModule } from '../platform/trusted-clock.js';
 import { CallWatcher } from '../calls/call-watcher.js';
 import { CallsModule } from '../calls/calls.module.js';
+import { SealsModule } from '../seals/seals.module.js';
 import { Purge } from './purge.js';
 
 export const RETENTION_QUEUE = 'retention';
@@ -85,6 +86,7 @@ BullModule.workerClass = WakefulWorker;
     MeteringModule,
     CallsModule,
     EventsModule,
+    SealsModule,
     TrustedClockModule,
     BullModule.forRootAsync({
       imports: [PlatformModule],

@@ -18,6 +18,7 @@ import {
   postForm,
   register,
 } from './support.js';
+import { amendmentsOn } from '../support/seals.js';
 
 const DAY = 86_400_000;
 const publicUrl = 'http://agents.example.com/team';
@@ -188,7 +189,10 @@ describeOnPostgres('grants on two replicas', (postgres) => {
     const [{ id }] = await grantsOf(revoked.key);
     async function leftAfter(days) {
       const retention = { tasks: DAY, calls: 30 * DAY };
-      await new Purge(database, new DailyTotals(database)).run(retention, Date.now() + days * DAY);
+      await new Purge(database, new DailyTotals(database), amendmentsOn(database)).run(
+        retention,
+        Date.now() + days * DAY,
+      );
       const count = ({ account }) => database.prisma.grant.count({ where: { account } });
       const revocations = database.prisma.revokedToken.count({ where: { jti: id } });
       return Promise.all([count(abandoned), revocations, count(revoked.key), count(live.key)]);

@@ -12,6 +12,7 @@ import { bindingLimit } from '../../src/metering/limits/limit-use.js';
 import { describeEachDatabase } from '../support/databases.js';
 import { attemptOf, ledgerOn, limitsFrom } from '../support/ledger.js';
 import { ENDINGS, limitsOf, NaiveLimiter } from './naive-limiter.js';
+import { amendmentsOn } from '../support/seals.js';
 
 const [SECOND, MINUTE, HOUR, DAY] = [1000, 60_000, 3_600_000, 86_400_000];
 const RETENTION = { tasks: 2 * MINUTE, calls: HOUR };
@@ -195,7 +196,7 @@ describeEachDatabase('the limiter', (databases) => {
   async function compare(steps, numRuns) {
     const seen = { admitted: 0, retry: 0, rate_limited: 0, plan_required: 0, lowered: 0 };
     const count = (name, more = 1) => (seen[name] = (seen[name] ?? 0) + more);
-    const purge = new Purge(database, new DailyTotals(database));
+    const purge = new Purge(database, new DailyTotals(database), amendmentsOn(database));
     const histories = fc.array(steps, { minLength: 25, maxLength: 40 });
     // Meters that start near 1,024 spread their unreached calls over two blocks.
     const firstNumber = fc.constantFrom(0, 1015, 1020);

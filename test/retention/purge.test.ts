@@ -11,6 +11,7 @@ import { sweep } from '../../src/platform/database/sweep.js';
 import { describeEachDatabase, describeOnEmbedded, silentLog } from '../support/databases.js';
 import { attemptOf, ledgerOn, newLedger } from '../support/ledger.js';
 import { eventually } from '../support/servers.js';
+import { amendmentsOn } from '../support/seals.js';
 
 const HOUR = 3_600_000;
 const LIFETIME = 64_000;
@@ -19,7 +20,7 @@ const RETENTION = { tasks: 24 * HOUR, calls: 48 * HOUR };
 const NOTHING = { tasks: 0, retry_keys: 0, calls: 0 };
 
 const purgeAt = (database, time, retention = RETENTION) =>
-  new Purge(database, new DailyTotals(database)).run(retention, time);
+  new Purge(database, new DailyTotals(database), amendmentsOn(database)).run(retention, time);
 
 async function completeCalls(database, count, at, body = '{}') {
   const { commit } = ledgerOn(database);

@@ -11,5 +11,6 @@ export * from './policy.js';
 export * from './replay.js';
 export * from './routes.js';
 export * from './rules.js';
+export * from './seals.js';
 export * from './skills.js';
 export * from './tasks.js';

@@ -30,6 +30,7 @@ export interface Intake {
 }
 
 const PAGE_SIZE = 500;
+const SEALED_FEEDS: EventType[] = ['calls', 'change'];
 const LOCK_CLASS = 72_707_372;
 // Five seconds or more: enough for a replica that stalls with the lock, and not for a frozen one.
 const LOCK_TRIES = 200;
@@ -45,6 +46,42 @@ export function entriesOf(feed: EventType, { after, last }: Stretch): Sql {
     FROM feed_pages, unnest(numbers, ids) WITH ORDINALITY AS entry (number, id, nth)
     WHERE feed = ${feed} AND last_place > ${after}::bigint AND last_place < ${last + PAGE_SIZE}::bigint
       AND last_place - size + nth BETWEEN ${after + 1}::bigint AND ${last}::bigint)`;
+}
+
+/** The time that a call's number in a page stands for. */
+export const timeOf = (number: Sql): Sql =>
+  sql`to_timestamp(${number} / 1000::float8)::timestamptz(3)`;
+
+/** Gives ledger rows new ids, in the feed too, so that no follower misses them. */
+export async function renameCalls(
+  transaction: Pick<PrismaClient, '$executeRaw'>,
+  calls: { number: number; oldId: string; id: string }[],
+): Promise<void> {
+  if (calls.length === 0) return;
+  await transaction.$executeRaw`
+    SELECT pg_advisory_xact_lock(${LOCK_CLASS}::integer, ${EVENT_TYPES.indexOf('calls')}::integer)`;
+  const pageWhere = (isPlaced: Sql) => sql`(
+    SELECT last_place FROM feed_pages
+    WHERE feed = 'calls' AND ${isPlaced} AND oldest_at <= renamed.at AND old_id = ANY (ids)
+    ORDER BY placed_at LIMIT 1)`;
+  // A call is placed soon after its time, unless the clock has stepped back.
+  await transaction.$executeRaw`
+    WITH renamed AS (
+      SELECT ${timeOf(sql`number`)} AS at, "oldId" AS old_id, id AS new_id
+      FROM json_to_recordset(${JSON.stringify(calls)}::json) AS call (number bigint, "oldId" uuid, id uuid)
+    ), ledger AS (
+      UPDATE calls SET id = new_id FROM renamed,
+        LATERAL (SELECT ctid AS location FROM calls WHERE at = renamed.at AND id = old_id LIMIT 1) found
+      WHERE calls.ctid = location
+    ), pending AS (
+      UPDATE pending_totals SET id = new_id FROM renamed WHERE id = old_id
+    )
+    UPDATE feed_pages SET ids = ARRAY(
+      SELECT coalesce(new_id, id)
+      FROM unnest(ids) WITH ORDINALITY AS entry (id, nth) LEFT JOIN renamed ON old_id = id ORDER BY nth)
+    WHERE feed = 'calls' AND last_place = ANY (ARRAY(
+      SELECT coalesce(${pageWhere(sql`placed_at >= renamed.at`)}, ${pageWhere(sql`placed_at < renamed.at`)})
+      FROM renamed))`;
 }
 
 export class FeedStore {
@@ -97,7 +134,7 @@ export class FeedStore {
       table: 'feed_pages',
       order: { last_place: 'bigint' },
       range: sql`feed = ${feed} AND last_place < ${placeBefore(feed, before)}`,
-      condition: sql`oldest_at <= ${time(before)}`,
+      condition: sql`oldest_at <= ${time(before)} AND awaits_seal IS NOT TRUE`,
       payload: 'ids',
     };
     await sweep(this.db, pages, { signal });
@@ -122,10 +159,12 @@ export class FeedStore {
       if (!hasLock) return undefined;
       const [{ taken }] = await transaction.$queryRaw<[{ taken: number }]>`
         WITH ${queries}, pages AS (
-          INSERT INTO feed_pages (feed, last_place, size, placed_at, oldest_at, numbers, ids)
+          INSERT INTO feed_pages (feed, last_place, size, placed_at, oldest_at, numbers, ids,
+                                  awaits_seal)
           SELECT ${feed}, ${lastPlaceOf(sql`${feed}`)} + max(nth), count(*), clock_timestamp(), min(at),
                  array_agg(number ORDER BY nth),
-                 coalesce(array_agg(id ORDER BY nth) FILTER (WHERE id IS NOT NULL), '{}')
+                 coalesce(array_agg(id ORDER BY nth) FILTER (WHERE id IS NOT NULL), '{}'),
+                 ${SEALED_FEEDS.includes(feed) || null}::boolean
           FROM (SELECT at, number, id, row_number() OVER (ORDER BY ${order}) AS nth FROM entries) numbered
           GROUP BY (nth - 1) / ${PAGE_SIZE}::integer
         )

@@ -64,6 +64,7 @@ export class Ledger {
   /** Accounts with a locked row. They stay out of shared batches, which would wait for that row. */
   private readonly keptApart = new Set<string>();
   private stepLoggedAt = -Infinity;
+  private earliestStamp = Infinity;
 
   constructor(
     private readonly database: Database,
@@ -163,9 +164,19 @@ export class Ledger {
     });
     attempts.forEach((entry, place) => {
       const decision = decisions.get(place);
+      if (decision && !decision.repeated) {
+        this.earliestStamp = Math.min(this.earliestStamp, decision.at);
+      }
       if (decision) entry.resolve(decision);
       else this.tryAgain(entry);
     });
+  }
+
+  /** The earliest time that the database has given a new row since this was last asked. */
+  takeEarliestStamp(): number {
+    const stamp = this.earliestStamp;
+    this.earliestStamp = Infinity;
+    return stamp;
   }
 
   /** The usual timeout, unless the batch has large rows. */

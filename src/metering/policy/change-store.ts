@@ -94,23 +94,28 @@ export class ChangeStore {
 
   /** Resolves to the record's id. */
   async add(operator: Actor, { tasks = [], ...change }: NewChange): Promise<bigint> {
-    const data = {
-      operator: toStored(operator.name),
-      role: operator.role,
-      tokenId: toStored(operator.tokenId),
-      action: change.action,
-      account: encodeText(change.account),
-      target: encodeText(change.target ?? tasks.map(({ id }) => id).join(' ')),
-      before: encodeState(change.before),
-      after: encodeState(change.after),
-      reason: encodeText(change.reason),
-      shownAccounts: [...new Set(tasks.map(({ account }) => toStored(account)))],
-    };
-    return (await this.db.change.create({ data, select: { id: true } })).id;
+    const target = encodeText(change.target ?? tasks.map(({ id }) => id).join(' '));
+    const shownAccounts = [...new Set(tasks.map(({ account }) => toStored(account)))];
+    // Prisma would fill in this machine's time. Seals go by the database's, like the ledger.
+    const [{ id }] = await this.db.$queryRaw<[{ id: bigint }]>`
+      INSERT INTO changes (operator, role, token_id, action, account, target,
+                           before, after, reason, shown_accounts)
+      VALUES (${toStored(operator.name)}, ${operator.role}, ${toStored(operator.tokenId)},
+              ${change.action}, ${encodeText(change.account)}, ${target},
+              ${encodeState(change.before)}, ${encodeState(change.after)},
+              ${encodeText(change.reason)}, ${shownAccounts}::text[])
+      RETURNING id`;
+    return id;
   }
 
-  async setResult(id: bigint, after: object): Promise<void> {
-    await this.db.change.update({ where: { id }, data: { after: encodeState(after) } });
+  /** A record that has entered the feed is final, so a result that comes later gets its own. */
+  async setResult(id: bigint, result: object): Promise<void> {
+    const after = encodeState(result);
+    await this.db.$executeRaw`
+      WITH updated AS (UPDATE changes SET after = ${after} WHERE id = ${id} AND NOT in_feed RETURNING id)
+      INSERT INTO changes (operator, role, token_id, action, account, target, before, after, reason)
+      SELECT operator, role, token_id, action, account, target, before, ${after}, reason
+      FROM changes WHERE id = ${id} AND NOT EXISTS (SELECT FROM updated)`;
   }
 
   /** Newest first. `byOperator` is a condition on the column `operator`. */

@@ -30,7 +30,16 @@ export interface SweepOptions {
   /** Waits for locked rows and takes no pauses. Otherwise, locked rows are left for the next run. */
   isUrgent?: boolean;
   signal?: AbortSignal;
+  /** For deletions that must be accounted for in their own transaction. */
+  witness?: {
+    /** What to keep of each deleted row. */
+    bytes: Sql;
+    /** Opens the transaction of a batch. */
+    around: (deleteBatch: (transaction: Session) => Promise<Batch>) => Promise<Batch>;
+  };
 }
+
+type Session = Pick<PrismaClient, '$executeRaw' | '$queryRaw'>;
 
 interface Batch {
   walked: number;
@@ -39,9 +48,11 @@ interface Batch {
   /** Whether rows may remain after `last`. */
   hasMore: boolean;
   last: string[];
+  /** The witness's bytes of all the deleted rows, in hexadecimal. */
+  witnessed: string | null;
 }
 
-function batchOf(target: Sweep, start: string[] | undefined, rows: number): Sql {
+function batchOf(target: Sweep, start: string[] | undefined, rows: number, witnessed?: Sql): Sql {
   const table = raw(target.table);
   const names = Object.keys(target.order);
   const columns = raw(names.join());
@@ -72,10 +83,11 @@ function batchOf(target: Sweep, start: string[] | undefined, rows: number): Sql 
       DELETE FROM ${table}
       WHERE ctid = ANY (ARRAY(SELECT ctid FROM locked))
         AND ((tableoid, ctid) IN (SELECT * FROM locked)) IS TRUE
-      RETURNING 1
+      RETURNING ${witnessed ?? sql`NULL::bytea`} AS witnessed
     )
     SELECT count(*)::integer AS walked, count(*) FILTER (WHERE is_wanted)::integer AS wanted,
            (SELECT count(*)::integer FROM deleted) AS deleted,
+           (SELECT encode(string_agg(witnessed, ''::bytea), 'hex') FROM deleted) AS witnessed,
            count(*) = ${rows} OR count(*) < (SELECT count(*) FROM page) AS "hasMore",
            (SELECT ARRAY[${raw(names.map((name) => `${name}::text`).join())}] FROM walked
             ORDER BY ${raw(names.map((name) => `${name} DESC`).join())} LIMIT 1) AS last
@@ -86,20 +98,22 @@ function batchOf(target: Sweep, start: string[] | undefined, rows: number): Sql 
 export async function sweep(
   prisma: PrismaClient,
   target: Sweep,
-  { isUrgent = false, signal }: SweepOptions = {},
+  { isUrgent = false, signal, witness }: SweepOptions = {},
 ): Promise<number> {
   let total = 0;
   let rows = FEWEST_ROWS;
   let start: string[] | undefined;
   while (!signal?.aborted) {
     const startedAt = performance.now();
-    const [, [batch]] = await prisma.$transaction([
+    const query = batchOf(target, start, rows, witness?.bytes);
+    const deleteBatch = async (transaction: Session) => {
       // Without statistics, the planner would read and sort the whole range for each batch.
-      prisma.$executeRaw`
+      await transaction.$executeRaw`
         SELECT set_config('enable_seqscan', 'off', true), set_config('enable_sort', 'off', true),
-               set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true)`,
-      prisma.$queryRaw<[Batch]>(batchOf(target, start, rows)),
-    ]);
+               set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true)`;
+      return (await transaction.$queryRaw<[Batch]>(query))[0];
+    };
+    const batch = await (witness?.around(deleteBatch) ?? prisma.$transaction(deleteBatch));
     const tookMs = performance.now() - startedAt;
     total += batch.deleted;
     if (isUrgent && batch.deleted < batch.wanted) {

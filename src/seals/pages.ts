@@ -1,0 +1,104 @@
+// Pages list the sealed rows, each with its own digest, so that a fault can be traced to its row.
+import { randomBytes } from 'node:crypto';
+import type { SealedTable } from '../contract/schemas/index.js';
+import type { Queryable } from '../metering/policy/policy-tables.js';
+import { sql, type Sql } from '../platform/database/sql.js';
+import { digestOf } from './keys.js';
+
+/** A row's number (8 bytes), id (16) and digest (16), in hexadecimal. */
+export type Entry = string;
+
+export interface Page {
+  id: string;
+  source: SealedTable;
+  first: number;
+  last: number;
+  salt: string;
+  /** Its entries, joined. */
+  entries: string;
+}
+
+const NUMBER_LENGTH = 16;
+export const KEY_LENGTH = 48;
+const ENTRY_LENGTH = 80;
+const PAGE_SIZE = 500;
+// A page stays within one block of numbers, so the index finds it from any of them: ten minutes.
+const BLOCK = 600_000;
+
+export function split(joined: string, length = ENTRY_LENGTH): Entry[] {
+  const entries: Entry[] = [];
+  for (let at = 0; at < joined.length; at += length) entries.push(joined.slice(at, at + length));
+  return entries;
+}
+
+export const keyOf = (entry: Entry): string => entry.slice(0, KEY_LENGTH);
+
+export function numberOf(entry: Entry): number {
+  const signedHighHalf = parseInt(entry.slice(0, NUMBER_LENGTH / 2), 16) | 0;
+  return signedHighHalf * 2 ** 32 + parseInt(entry.slice(NUMBER_LENGTH / 2, NUMBER_LENGTH), 16);
+}
+
+export const idOf = (entry: Entry): string =>
+  entry.slice(NUMBER_LENGTH, KEY_LENGTH).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+
+export const blockStart = (number: number): number => Math.floor(number / BLOCK) * BLOCK;
+export const newSalt = (): string => randomBytes(16).toString('base64url');
+export const pageId = (seal: number, index: number): string => `${seal}.${index}`;
+
+/** Seals keep this for ever. Once the page's salt is replaced, it confirms no guess at a row. */
+export const digestOfPage = ({ id, source, first, last, salt, entries }: Page): string =>
+  digestOf(JSON.stringify([id, source, first, last, salt]) + entries);
+
+/** Sorts entries, and cuts them into runs that each stay within a block and a size. */
+export function runsOf(entries: Entry[], most = PAGE_SIZE) {
+  const runs: { first: number; last: number; entries: Entry[] }[] = [];
+  for (const entry of entries.toSorted()) {
+    const number = numberOf(entry);
+    const run = runs.at(-1);
+    if (run && run.entries.length < most && blockStart(run.first) === blockStart(number)) {
+      run.entries.push(entry);
+      run.last = number;
+    } else {
+      runs.push({ first: number, last: number, entries: [entry] });
+    }
+  }
+  return runs;
+}
+
+/** The columns of a Page. */
+export const PAGE = sql`id, source, first_number::float8 AS first, last_number::float8 AS last, salt,
+  encode(entries, 'hex') AS entries`;
+
+/** The condition that a page may have a row in a range. `start` is the block of its first number. */
+export const overlaps = (source: SealedTable, [start, first, last]: [Sql, Sql, Sql]): Sql =>
+  sql`source = ${source} AND first_number BETWEEN ${start} AND ${last} AND last_number >= ${first}`;
+
+/** The pages that may list these entries. */
+export function pagesAround(db: Queryable, source: SealedTable, entries: Entry[]): Promise<Page[]> {
+  const runs = runsOf(entries, Infinity);
+  const ranges = runs.map(({ first, last }) => ({
+    start: blockStart(first),
+    low: first,
+    high: last,
+  }));
+  return db.$queryRaw<Page[]>`
+    SELECT page.* FROM json_to_recordset(${JSON.stringify(ranges)}::json)
+           AS wanted (start bigint, low bigint, high bigint),
+         LATERAL (SELECT ${PAGE} FROM seal_pages
+                  WHERE ${overlaps(source, [sql`start`, sql`low`, sql`high`])} OFFSET 0) page`;
+}
+
+/** Adds or replaces pages, and deletes those that are empty. */
+export async function savePages(db: Queryable, pages: Page[]): Promise<void> {
+  const emptyIds = pages.filter(({ entries }) => entries === '').map(({ id }) => id);
+  await db.$executeRaw`
+    WITH emptied AS (DELETE FROM seal_pages WHERE id = ANY (${emptyIds}::text[]))
+    INSERT INTO seal_pages
+    SELECT id, source, first, last, salt, decode(entries, 'hex')
+    FROM json_to_recordset(${JSON.stringify(pages)}::json)
+      AS page (id text, source text, first bigint, last bigint, salt text, entries text)
+    WHERE entries <> ''
+    ON CONFLICT (id) DO UPDATE SET
+      source = excluded.source, first_number = excluded.first_number,
+      last_number = excluded.last_number, salt = excluded.salt, entries = excluded.entries`;
+}
