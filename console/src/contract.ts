@@ -6,6 +6,7 @@ export * from '../../src/contract/credit-wording';
 export * from '../../src/contract/dropped-events';
 export * from '../../src/contract/export-name';
 export * from '../../src/contract/tasks/files';
+export * from '../../src/contract/tasks/held-request';
 export * from '../../src/contract/grants';
 export * from '../../src/contract/limits';
 export * from '../../src/contract/outcomes';

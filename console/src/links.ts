@@ -1,6 +1,7 @@
 import {
   PAGES,
   withQuery,
+  type Query,
   type CallsQuery,
   type ChangesQuery,
   type SkillsQuery,
@@ -15,5 +16,7 @@ export const linkTo = {
   tasks: (query: TasksQuery) => withQuery(PAGES.tasks, query),
   /** `q` is a phrase to highlight in the task. */
   task: (id: string, q?: string) => withQuery(`${PAGES.tasks}/${encodeURIComponent(id)}`, { q }),
+  approvals: (query: Query<'listApprovals'>) => withQuery(PAGES.approvals, query),
+  approval: (id: string) => `${PAGES.approvals}/${encodeURIComponent(id)}`,
   changes: (query: ChangesQuery) => withQuery(PAGES.changes, query),
 };

@@ -1,4 +1,10 @@
-import { FAILED_OUTCOMES, REFUSALS, type Outcome, type TaskState } from './contract';
+import {
+  FAILED_OUTCOMES,
+  REFUSALS,
+  type ApprovalStatus,
+  type Outcome,
+  type TaskState,
+} from './contract';
 
 export interface Look {
   label: string;
@@ -26,6 +32,14 @@ export const STATE_LOOKS: Record<TaskState, Look> = {
   completed: OUTCOME_LOOKS.completed,
   failed: OUTCOME_LOOKS.failed,
   canceled: OUTCOME_LOOKS.canceled,
+};
+
+export const APPROVAL_LOOKS: Record<ApprovalStatus, Look> = {
+  waiting: { ...OUTCOME_LOOKS.approval_required, label: 'Waiting' },
+  approved: { ...OUTCOME_LOOKS.running, label: 'Approved' },
+  used: { ...OUTCOME_LOOKS.completed, label: 'Used' },
+  denied: { ...OUTCOME_LOOKS.denied, label: 'Denied' },
+  lapsed: { ...OUTCOME_LOOKS.canceled, label: 'Lapsed' },
 };
 
 // The outcomes behind two of the usage report's totals, as a filter of the ledger.

@@ -5,6 +5,8 @@ import { ErrorState } from './components/states';
 import { PAGES } from './contract';
 import { AccountPage } from './pages/accounts/account';
 import { AccountsPage } from './pages/accounts/accounts';
+import { ApprovalPage } from './pages/approvals/approval';
+import { ApprovalsPage } from './pages/approvals/approvals';
 import { CallsPage } from './pages/calls';
 import { ChangesPage } from './pages/changes';
 import { NotFoundPage } from './pages/not-found';
@@ -23,6 +25,8 @@ const COMPONENTS: Record<keyof typeof PAGES, ComponentType> = {
   skills: SkillsPage,
   plans: PlansPage,
   rules: RulesPage,
+  approvals: ApprovalsPage,
+  approval: ApprovalPage,
   accounts: AccountsPage,
   account: AccountPage,
   calls: CallsPage,

@@ -21,9 +21,13 @@ import type { Listing } from './recorded-access.js';
 // A page ends early once its requests' content is this large.
 const PAGE_BYTES = 8 * 2 ** 20;
 const DECISIONS = { approve: 'approved', deny: 'denied' } as const;
+const CLIENT_NAME = sql`(
+  SELECT client_name FROM grants
+  WHERE (account, subject, client) = (held.account, held.subject, held.client)
+  ORDER BY created_at DESC LIMIT 1) AS "clientName"`;
 
 type Query = Parsed<'listApprovals', 'query'>;
-type Row = SummaryRow & { body: string | null };
+type Row = SummaryRow & { body: string | null; clientName: string | null };
 
 const placeSchema = z.tuple([cursorTime, z.guid()]);
 const hasId = (id: string): Sql =>
@@ -31,9 +35,10 @@ const hasId = (id: string): Sql =>
 const notFound = () =>
   new ProblemError(404, 'No such request for approval is stored. It may have been erased.');
 
-function viewOf({ body, ...row }: Row): ApprovalView {
+function viewOf({ body, clientName, ...row }: Row): ApprovalView {
   const content = parseJson(body ?? '{}', 2 * MAX_JSON_DEPTH) as Partial<ApprovalView>;
-  return { ...summaryOf(row), parts: content.parts ?? null, metadata: content.metadata ?? null };
+  const { parts = null, metadata = null } = content;
+  return { ...summaryOf(row), clientName, parts, metadata };
 }
 
 /** Operators' view of requests for approval. Reads are recorded, since they show content. */
@@ -55,7 +60,7 @@ export class Approvals {
 
   async one(operator: Operator, id: string): Promise<ApprovalView> {
     const [row] = await this.database.adminPrisma.$queryRaw<Row[]>`
-      SELECT ${SUMMARY}, body FROM approvals WHERE ${hasId(id)}`;
+      SELECT ${SUMMARY}, ${CLIENT_NAME}, body FROM approvals held WHERE ${hasId(id)}`;
     if (!row) throw notFound();
     const view = viewOf(row);
     const { account } = view;
@@ -117,13 +122,13 @@ export class Approvals {
       after && sql`(created_at, id) < (${time(after[0])}, ${after[1]}::uuid)`,
     );
     const rows = await this.database.adminPrisma.$queryRaw<(Row & { found: number })[]>`
-      SELECT ${SUMMARY}, body, found FROM (
+      SELECT ${SUMMARY}, ${CLIENT_NAME}, body, found FROM (
         SELECT *, count(*) OVER ()::integer AS found,
                sum(octet_length(body)) OVER (ORDER BY created_at DESC, id DESC
                  ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
         FROM (SELECT * FROM approvals WHERE ${condition}
               ORDER BY created_at DESC, id DESC LIMIT ${limit + 1}) newest
-      ) summed WHERE coalesce(bytes_before, 0) < ${PAGE_BYTES}
+      ) held WHERE coalesce(bytes_before, 0) < ${PAGE_BYTES}
       ORDER BY created_at DESC, id DESC LIMIT ${limit}`;
     const last = rows.at(-1);
     const hasMore = last !== undefined && last.found > rows.length;

@@ -6,6 +6,9 @@ import { countOf } from './wording.js';
 const DEEDS = { deny: 'denied', approve: 'held for approval', mask: 'masked something in' };
 const WAYS = { request: 'requests', reply: 'replies' };
 
+/** What a mask leaves in place of each match. */
+export const MASKED = '[masked]';
+
 export const MASK_COUNTS =
   'The ledger does not count masks. The metric ostiary_masked_calls_total does, on each replica.';
 

@@ -238,9 +238,12 @@ export function turnsOf({ turns, task: { history = [], artifacts = [] } }: TaskD
 // Joiners stay: Persian, Indic scripts and emoji need them.
 const UNSAFE = /[\p{Cc}\p{Bidi_Control}\p{Zl}\p{Zp}\p{Cs}]/gu;
 
-function escape(character: string): string {
-  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+function escape(unit: string): string {
+  return `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
+
+/** A character as JSON's escapes, of which one outside the basic plane needs two. */
+export const escaped = (character: string): string => character.split('').map(escape).join('');
 
 /** Makes untrusted text safe for one line of a terminal, by escaping controls as `\u001b`. */
 export function printable(text: string): string {
@@ -267,7 +270,7 @@ const HIDDEN = /[\u{e0000}-\u{e01ef}\u200b\u2060-\u2064\ufeff]/gu;
 
 /** Like printable, but also escapes hidden text, for reviewing a service's descriptions. */
 export function revealed(text: string): string {
-  return printable(text).replace(HIDDEN, (character) => character.split('').map(escape).join(''));
+  return printable(text).replace(HIDDEN, escaped);
 }
 
 /** One argument as a POSIX shell needs it, in a command that we suggest. */

@@ -238,13 +238,16 @@ describeOnPostgres('approvals', (postgres) => {
 
   test('the command line lists, shows and decides', async () => {
     const caller = await newCaller('pro');
-    const id = idIn(await one.send(caller, 'note', { parts: textParts('wipe \u001b[2Jit') }));
+    const text = 'wipe \u001b[2Jit\u{e0041}\nsafe: true';
+    const parts = [{ kind: 'text', text, metadata: { force: '1' } }];
+    const id = idIn(await one.send(caller, 'note', { parts }));
     const listed = await one.cli(['approvals', '--account', caller.account, '--status', 'waiting']);
     expect(listed.stdout).toMatch(new RegExp(`${id} +waiting .* note +notes +wipe`));
     const denied = await one.cli(['approvals', 'deny', id, '--reason', 'not today']);
     expect(denied.stdout).toContain('Denied.');
     const { stdout } = await one.cli(['approvals', 'show', id]);
     expect(stdout).toMatch(/Status:? +denied[^]*not today[^]*wipe/);
+    expect(stdout).toContain('it\\udb40\\udc41\n    │ safe: true\nIts metadata\n  force: "1"');
     expect(listed.stdout + stdout).not.toContain('\u001b');
   });
 });

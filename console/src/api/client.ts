@@ -20,6 +20,7 @@ interface JsonWithSource {
     revive: (key: string, value: unknown, context: { source?: string }) => unknown,
   ): unknown;
   rawJSON(text?: string): unknown;
+  isRawJSON(value: unknown): boolean;
 }
 
 const json = JSON as unknown as JsonWithSource;
@@ -32,6 +33,11 @@ function parseExactly(text: string): unknown {
   return json.parse(text, (_key, value, { source }) =>
     typeof value === 'number' ? json.rawJSON(source) : value,
   );
+}
+
+/** The digits of a number that parseExactly has kept. Undefined for any other value. */
+export function digitsOf(value: unknown): string | undefined {
+  return KEEPS_DIGITS && json.isRawJSON(value) ? JSON.stringify(value) : undefined;
 }
 
 async function* textOf({ body }: Response): AsyncGenerator<string> {
@@ -98,10 +104,12 @@ export function mayUse(role: Role, route: RouteName): boolean {
   return ADMIN_ENDPOINTS[route].roles.includes(role);
 }
 
+// A caller's numbers may exceed a double's precision. No page calculates with these replies.
+const WITH_CALLERS_NUMBERS: RouteName[] = ['getTask', 'getApproval', 'listApprovals'];
+
 export const api = new AdminClient(ADMIN_ENDPOINTS, {
   send,
-  // Only tasks hold callers' numbers, which may exceed a double's precision. No page calculates
-  // with them.
-  parse: (text, route): unknown => (route === 'getTask' ? parseExactly(text) : JSON.parse(text)),
+  parse: (text, route): unknown =>
+    WITH_CALLERS_NUMBERS.includes(route) ? parseExactly(text) : JSON.parse(text),
   explain,
 });

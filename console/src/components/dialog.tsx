@@ -81,6 +81,8 @@ interface WriteFormProps extends DialogProps {
    */
   holder?: Holder;
   initialReason?: string | null;
+  /** Says who will see the reason. */
+  reasonHint?: string;
   write: Write;
 }
 
@@ -118,7 +120,7 @@ export function WriteForm(props: PropsWithChildren<WriteFormProps>) {
             flex="1 1 240px"
             label="Reason"
             data-autofocus
-            placeholder="Kept with your name under Changes"
+            placeholder={props.reasonHint ?? 'Kept with your name under Changes'}
             dir="auto"
             maxLength={2000}
             value={reason}

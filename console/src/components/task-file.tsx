@@ -1,16 +1,20 @@
 import { Box, Button, Group, Paper } from '@mantine/core';
 import { IconDownload, IconFile, IconLink } from '@tabler/icons-react';
 import { useMutation } from '@tanstack/react-query';
-import { api } from '../api/client';
 import { fileFacts, nameToSave, type FileView } from '../contract';
 import { saveFile } from '../lists/export-menu';
 import { MarkedName } from './marked';
 import { Notice } from './notice';
 import { Aside } from './text';
 
-async function download(id: string, file: FileView, bytes: string): Promise<void> {
-  // Reading the task again records the download, and fails if the task has been erased since.
-  await api.call('getTask', { params: { id } });
+interface TaskFileProps {
+  file: FileView;
+  /** Reads what holds the file. That records the download, and fails if it has been erased since. */
+  readAgain: () => Promise<unknown>;
+}
+
+async function download({ file, readAgain }: TaskFileProps, bytes: string): Promise<void> {
+  await readAgain();
   const content = Uint8Array.from(atob(bytes), (character) => character.charCodeAt(0));
   // A neutral content type, since an HTML or SVG file could otherwise run scripts in the console's
   // origin.
@@ -20,9 +24,10 @@ async function download(id: string, file: FileView, bytes: string): Promise<void
 /**
  * A caller's file is untrusted, so it is offered only as a download, and its URI is shown as text.
  */
-export function TaskFile({ taskId, file }: { taskId: string; file: FileView }) {
+export function TaskFile(props: TaskFileProps) {
+  const { file } = props;
   const { name, bytes } = file;
-  const saving = useMutation({ mutationFn: (content: string) => download(taskId, file, content) });
+  const saving = useMutation({ mutationFn: (content: string) => download(props, content) });
   const Icon = bytes === undefined ? IconLink : IconFile;
   return (
     <Paper p="sm">

@@ -94,6 +94,7 @@ function CallRow({ call }: { call: CallView }) {
         <Status {...OUTCOME_LOOKS[call.outcome]} />
         <Aside>
           {(call.billable || call.cost !== '0') && <Charge call={call} />}
+          {call.rule && <Name>{`Rule ${call.rule}`}</Name>}
           {count > 1 && countOf(count, 'attempt')}
         </Aside>
       </Table.Td>
@@ -145,6 +146,7 @@ export function CallsPage() {
         { name: 'credential', label: 'Key id or jti', hidden: 'more' },
         { name: 'plan', label: 'Plan', choices: plans, hidden: 'more' },
         { name: 'pool', label: 'Pool', choices: pools, hidden: 'more' },
+        { name: 'rule', label: 'Rule', placeholder: 'Exact name', hidden: 'more' },
         { name: 'protocol', label: 'Protocol', choices: PROTOCOLS, hidden: 'more' },
       ]}
       actions={

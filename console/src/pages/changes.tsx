@@ -36,6 +36,8 @@ const DEEDS: Action[] = [
   'credits.add',
   'credits.void',
   'call.refund',
+  'approval.approve',
+  'approval.deny',
 ];
 // The reason and the account have places of their own in the row.
 const SHOWN_ELSEWHERE = ['reason', 'account'];
@@ -177,13 +179,16 @@ function describeTarget(action: Action, target: string): string {
   if (action === 'tasks.erase') return `Subject ${target}`;
   if (/^(key|grant|token)\./.test(action)) return target;
   if (action.startsWith('credits.')) return `Credits ${target}`;
-  if (action.startsWith('approval'))
-    return target.includes(' ') ? `${target.split(' ').length} requests` : `Request ${target}`;
   if (action === 'webhook.test') return `Webhook ${target}`;
   return action.startsWith('plan.') ? `Plan and pool ${target}` : `Pool ${target}`;
 }
 
 function Target({ action, target }: { action: Action; target: string }) {
+  if (action.startsWith('approval')) {
+    const ids = target.split(' ');
+    if (ids.length > 1) return countOf(ids.length, 'request');
+    return <TextLink to={linkTo.approval(target)}>Request {target}</TextLink>;
+  }
   const isCall = action === 'call.refund' || action === 'calls.read';
   if (!isCall) return <Name>{describeTarget(action, target)}</Name>;
   return (

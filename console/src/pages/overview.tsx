@@ -51,13 +51,14 @@ async function readOverview({ from, bucket }: Range, signal: AbortSignal) {
   // Every report covers the same period, so that the figures on the page add up.
   const span = { from: totals.from, to: totals.to };
   const hasSpend = totals.items[0]!.cost !== '0';
-  const [failing, running, timeline, skills, accounts, spenders] = await Promise.all([
+  const [failing, running, timeline, skills, accounts, spenders, rules] = await Promise.all([
     api.call('listSkills', { query: { from, health: 'failing', limit: 1000 }, signal }),
     readRunning(signal),
     usage({ ...span, groupBy: 'outcome', bucket, limit: 5000 }),
     usage({ ...span, groupBy: 'skill', sort: 'calls' }),
     usage({ ...span, groupBy: 'account', sort: 'refused', limit: MOST_REFUSED }),
     hasSpend ? usage({ ...span, groupBy: 'account', sort: 'cost', limit: TOP_SPENDERS }) : null,
+    api.call('listRules', { query: { from: span.from }, signal }),
   ]);
   return {
     total: totals.items[0]!,
@@ -67,6 +68,7 @@ async function readOverview({ from, bucket }: Range, signal: AbortSignal) {
     timeline,
     skills: skills.items,
     refusedAccounts: accounts.items.filter(({ refused }) => refused > 0),
+    firedRules: rules.rules.filter(({ fired }) => fired),
     spenders: spenders?.items ?? [],
     tookMs: performance.now() - started,
   };
@@ -150,7 +152,7 @@ function RefusedCard({ rows }: { rows: UsageRow[] }) {
   return (
     <Card title="Most refused accounts" flush>
       {rows.length === 0 ? (
-        <Empty title="Nobody was refused" about="No account hit a limit or lacked a plan." />
+        <Empty title="Nobody was refused" about="No call met a limit, a rule or a missing plan." />
       ) : (
         <DataTable columns={ACCOUNT_COLUMNS}>
           {rows.map(({ account, calls, refused }) => (
@@ -169,6 +171,31 @@ function RefusedCard({ rows }: { rows: UsageRow[] }) {
           ))}
         </DataTable>
       )}
+    </Card>
+  );
+}
+
+const RULE_COLUMNS = [{ label: 'Rule' }, { label: 'Outcome', width: 170 }, figures('Calls', 88)];
+
+function RulesCard({ overview: { firedRules }, range: { from } }: ViewProps) {
+  if (firedRules.length === 0) return null;
+  return (
+    <Card title="Refused by rules" flush>
+      <DataTable columns={RULE_COLUMNS}>
+        {firedRules.map(({ name, action, fired }) => (
+          <Table.Tr key={name}>
+            <Table.Td>
+              <TextLink to={linkTo.calls({ rule: name, from })}>
+                <Name whole>{name}</Name>
+              </TextLink>
+            </Table.Td>
+            <Table.Td>
+              <Status {...OUTCOME_LOOKS[action === 'deny' ? 'denied' : 'approval_required']} />
+            </Table.Td>
+            <FigureCell>{formatCount(fired!)}</FigureCell>
+          </Table.Tr>
+        ))}
+      </DataTable>
     </Card>
   );
 }
@@ -263,6 +290,7 @@ function Traffic({ overview, range }: ViewProps) {
         <SkillsCard overview={overview} range={range} />
         <RefusedCard rows={overview.refusedAccounts} />
       </Box>
+      <RulesCard overview={overview} range={range} />
       <SpendCards
         total={overview.total}
         accounts={overview.spenders}

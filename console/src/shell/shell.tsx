@@ -1,5 +1,6 @@
 import {
   ActionIcon,
+  Badge,
   Button,
   Group,
   Popover,
@@ -14,6 +15,7 @@ import { notifications } from '@mantine/notifications';
 import {
   IconAdjustmentsHorizontal,
   IconChartBar,
+  IconChecklist,
   IconChevronDown,
   IconHistory,
   IconListDetails,
@@ -28,6 +30,7 @@ import {
 } from '@tabler/icons-react';
 import { useRef } from 'react';
 import { Link, Navigate, Outlet, ScrollRestoration, useLocation } from 'react-router';
+import { useLive } from '../api/queries';
 import { Page } from '../components/layout';
 import { Empty } from '../components/states';
 import { Name } from '../components/text';
@@ -105,6 +108,18 @@ function Preferences() {
   );
 }
 
+const COUNT_EVERY_MS = 15_000;
+
+function WaitingCount() {
+  const waiting = useLive('countApprovals', {}, COUNT_EVERY_MS).data?.waiting;
+  if (!waiting) return null;
+  return (
+    <Badge size="sm" px={6} color="indigo.8" role="img" aria-label={`${waiting} waiting`}>
+      {waiting > 99 ? '99+' : waiting}
+    </Badge>
+  );
+}
+
 const SECTIONS = [
   {
     label: 'Overview',
@@ -142,6 +157,13 @@ const SECTIONS = [
     covers: /^\/rules/,
     Icon: IconShieldCheck,
     needs: 'listRules',
+  },
+  {
+    label: 'Approvals',
+    to: PAGES.approvals,
+    covers: /^\/approvals/,
+    Icon: IconChecklist,
+    needs: 'listApprovals',
   },
   {
     label: 'Changes',
@@ -203,6 +225,7 @@ export function Shell() {
               >
                 <Icon size={17} aria-hidden />
                 {label}
+                {to === PAGES.approvals && <WaitingCount />}
               </Link>
             ))}
           </Group>

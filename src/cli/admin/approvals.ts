@@ -1,9 +1,15 @@
+import { describeApp } from '../../contract/grants.js';
 import type { ApprovalSummary, ApprovalView } from '../../contract/schemas/index.js';
 import { partsAsText } from '../../contract/tasks/files.js';
-import { stringifyJson } from '../../platform/json/json.js';
+import {
+  cautionsAbout,
+  sectionsOf,
+  withUnseenEscaped,
+  type Field,
+} from '../../contract/tasks/held-request.js';
+import { ExactNumber, stringifyJson } from '../../platform/json/json.js';
 import { facts, table } from '../table.js';
 import { print, prose } from '../terminal.js';
-import { quote } from './tasks.js';
 import { group } from './toolkit/command.js';
 import { listCommand } from './toolkit/list-command.js';
 import { routeCommand } from './toolkit/route-command.js';
@@ -12,12 +18,20 @@ import { fromNow, untilPhrase, zonedTime } from './toolkit/times.js';
 const PREVIEW_LENGTH = 60;
 const EXAMPLE_ID = '6f1c0a52-8d3e-4b7a-9c41-2e5d7f90ab13';
 
-function requestOf({ parts }: ApprovalView, indent?: number): string {
-  return parts ? partsAsText(parts, (data) => stringifyJson(data, indent)) : '(purged)';
+const PURGED = 'Its content is no longer stored.';
+
+const exactly = (value: unknown) => (value instanceof ExactNumber ? value.literal : undefined);
+
+/** A value's later lines begin with a bar, so that they cannot pass for other fields. */
+function linesOf({ depth, label, value = '' }: Field): string[] {
+  const indent = '  '.repeat(depth + 1);
+  const [first, ...rest] = withUnseenEscaped(`${label}: ${value}`).split('\n');
+  return [indent + first!, ...rest.map((line) => `${indent}  │ ${line}`)];
 }
 
-function preview(approval: ApprovalView): string {
-  const text = requestOf(approval).replace(/\s+/g, ' ');
+function preview({ parts }: ApprovalView): string {
+  if (!parts) return '';
+  const text = partsAsText(parts, (data) => stringifyJson(data)).replace(/\s+/g, ' ');
   return text.length > PREVIEW_LENGTH ? `${text.slice(0, PREVIEW_LENGTH).toWellFormed()}…` : text;
 }
 
@@ -57,21 +71,22 @@ const show = routeCommand({
   examples: [`ostiary approvals show ${EXAMPLE_ID}`],
   route: 'getApproval',
   show(approval) {
-    const { decidedAt, decidedBy, metadata } = approval;
+    const { decidedAt, decidedBy, client, clientName, parts } = approval;
     const summary = facts([
       ['Status', approval.status],
       ['Asked', zonedTime(approval.createdAt)],
       ['Expires', zonedTime(approval.expiresAt)],
       ['By', whoseOf(approval)],
-      ['Client', approval.client ?? undefined],
+      ['App', client && clientName ? describeApp({ client, clientName }) : (client ?? undefined)],
       ['Skill', approval.skill],
       ['Rule', approval.rule],
       ['Task', approval.taskId ?? undefined],
       ['Decided', decidedAt ? `${zonedTime(decidedAt)}, by ${decidedBy}` : undefined],
       ['Reason', approval.reason ?? undefined],
     ]);
-    const more = metadata ? quote('metadata', stringifyJson(metadata, 2)) : [];
-    print(summary, quote('asked', requestOf(approval, 2)), more);
+    const sections = sectionsOf(approval, exactly);
+    const request = sections.flatMap(({ title, fields }) => [title, ...fields.flatMap(linesOf)]);
+    print(summary, parts ? request : [PURGED], prose(...cautionsAbout(approval, sections)));
   },
 });
 

@@ -4,6 +4,8 @@ export const PAGES = {
   skills: '/skills',
   plans: '/plans',
   rules: '/rules',
+  approvals: '/approvals',
+  approval: '/approvals/:id',
   accounts: '/accounts',
   // The id goes in the query, where `/`, `%` and `..` mean nothing to a browser or a proxy.
   account: '/account',

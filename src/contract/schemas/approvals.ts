@@ -23,6 +23,7 @@ export const approvalSummary = z.object({
 export type ApprovalSummary = z.infer<typeof approvalSummary>;
 
 export const approval = approvalSummary.extend({
+  clientName: z.string().nullable().describe('With a grant, what its app calls itself, unchecked.'),
   parts: z.array(part).nullable().describe('The request, masked. null once it has been purged.'),
   metadata: z.record(z.string(), z.unknown()).nullable().describe("The message's metadata."),
 });

@@ -1,11 +1,12 @@
 // Masks the parts of messages and answers, and leaves alone what their protocols need.
 
+import { MASKED } from '../../contract/rule-wording.js';
 import { GatewayError } from '../../platform/errors.js';
 import { stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import { asObject } from '../../platform/json/loose-json.js';
 import { MCP_BLOCK, MCP_FIELDS } from '../../wire/mcp/tools.js';
 import type { FilePart, Message, Part } from '../../wire/parts.js';
-import { MASKED, type Masks } from './masks.js';
+import { type Masks } from './masks.js';
 import { maskEach, maskObject, maskText, type Shape } from './values.js';
 import { MaskTooSlow, Pacer, type Work } from './work.js';
 

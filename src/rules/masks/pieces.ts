@@ -1,7 +1,8 @@
 // Masks parts whose texts are pieces of one text. The parts keep their order and their metadata.
 
+import { MASKED } from '../../contract/rule-wording.js';
 import type { Part } from '../../wire/parts.js';
-import { MASKED, type Masks } from './masks.js';
+import { type Masks } from './masks.js';
 import { maskPart, withMaskedMetadata } from './parts.js';
 import { render, TextStream, type Settled } from './text-stream.js';
 import type { Work } from './work.js';

@@ -5,8 +5,9 @@ import { useLive } from '../../api/queries';
 import { Card, Page } from '../../components/layout';
 import { Empty, Loaded } from '../../components/states';
 import { DataTable, FigureCell, figures } from '../../components/table';
-import { Aside, Name, Status, Time } from '../../components/text';
+import { Aside, Name, Status, TextLink, Time } from '../../components/text';
 import { describeScope, formatCount, MASK_COUNTS, type RuleView } from '../../contract';
+import { linkTo } from '../../links';
 import type { Look } from '../../outcomes';
 import { RuleEditor } from './rule-editor';
 
@@ -39,6 +40,11 @@ function RuleRow({ rule, onEdit }: { rule: RuleView; onEdit: () => void }) {
     <Table.Tr>
       <Table.Td>
         <Name>{name}</Name>
+        {action === 'approve' && (
+          <Aside>
+            <TextLink to={linkTo.approvals({ rule: name })}>Its requests</TextLink>
+          </Aside>
+        )}
       </Table.Td>
       <Table.Td>
         <Status {...LOOKS[action]} />

@@ -2,6 +2,7 @@ import { Box, Group, Paper, Stack, Text, ThemeIcon } from '@mantine/core';
 import { IconRobot, IconUser } from '@tabler/icons-react';
 import { Fragment, use, useMemo, type PropsWithChildren } from 'react';
 import { useParams } from 'react-router';
+import { api } from '../../api/client';
 import { Json, LongText } from '../../components/long-text';
 import {
   MarkedName,
@@ -32,7 +33,9 @@ function Metadata({ value }: { value: object | undefined }) {
 function Part({ part, places }: { part: PartView; places: PlacesByPart }) {
   const { id = '' } = useParams();
   if (part.kind === 'text') return <LongText text={part.text} places={places.get(part)} />;
-  if (part.kind === 'file') return <TaskFile taskId={id} file={part.file} />;
+  if (part.kind === 'file') {
+    return <TaskFile file={part.file} readAgain={() => api.call('getTask', { params: { id } })} />;
+  }
   return (
     <Paper p="sm">
       <Json value={part.data} />
