@@ -2,7 +2,7 @@
 
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { writeFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { CHROMIUM, launchChromium, Tab } from '../console/support/browser.js';
 import { connect } from '../oauth/support.js';
@@ -15,17 +15,18 @@ import { newKey, startSurroundings } from './support.js';
 
 const PHONE = { width: 360, height: 740 };
 
-/** It sends each request to the other replica than the one before. */
+/** deploy/nginx.conf, changed for a path as the manual says. A browser's requests alternate. */
 async function startProxy(port, replicas) {
   const { folder } = replicas[0];
-  const temporary = ['client_body', 'proxy', 'fastcgi', 'scgi', 'uwsgi'];
-  const config = `daemon off; master_process off; pid ${folder}/nginx.pid; events {}
-    http {
-      access_log off;
-      ${temporary.map((kind) => `${kind}_temp_path ${folder}/${kind};`).join(' ')}
-      upstream gateways { ${replicas.map(({ url }) => `server ${new URL(url).host};`).join(' ')} }
-      server { listen 127.0.0.1:${port}; location /agents/ { proxy_pass http://gateways/; } }
-    }`;
+  const config = readFileSync('deploy/nginx.conf', 'utf8')
+    .replace(/^ *location \/ .*$/m, 'location / { return 404; }')
+    .replaceAll('# location', 'location')
+    .replaceAll('/tmp/', `${folder}/`)
+    .replace('/dev/stdout', `${folder}/access.log`)
+    .replace('listen 8080', `listen 127.0.0.1:${port}`)
+    .replace(/gateway-(\d):8080/g, (_name, number) => new URL(replicas[number - 1].url).host)
+    .replaceAll(' weight=1000', '')
+    .concat('daemon off; master_process off;');
   const file = join(folder, 'nginx.conf');
   writeFileSync(file, config);
   const child = spawn(nginx, ['-c', file, '-e', 'stderr'], { stdio: 'ignore' });
@@ -76,6 +77,19 @@ function portalTests(database) {
     }
   }
 
+  test('a client finds the metadata at the root of the host', async () => {
+    tab = await Tab.open(browser, `${publicUrl}/portal`);
+    const wellKnown = async (path) => (await fetch(new URL(`/.well-known/${path}`, publicUrl))).json();
+    expect(await wellKnown('oauth-protected-resource/agents/mcp')).toMatchObject({
+      resource: `${publicUrl}/mcp`,
+      authorization_servers: [publicUrl, around.issuer],
+    });
+    expect(await wellKnown('oauth-authorization-server/agents')).toMatchObject({
+      issuer: publicUrl,
+      token_endpoint: `${publicUrl}/oauth/token`,
+    });
+  });
+
   test('someone with a key sees why they are limited, their calls, prices and credits', async () => {
     const terms = { account: 'R&D <team>', subject: 'ann', plan: 'pro', name: 'Nightly job' };
     const key = await newKey(gateway, terms);
@@ -114,7 +128,7 @@ function portalTests(database) {
 
     await tab.goTo('Connect');
     await tab.button('Claude Code').click();
-    await tab.sees(`claude mcp add --transport http reference-desk ${publicUrl}/mcp`);
+    await tab.sees(`claude mcp add --transport http --scope user reference-desk ${publicUrl}/mcp`);
     await expectNoFaults();
 
     await tab.button('Sign out').click();
