@@ -10,25 +10,25 @@ function recipes(id: string, url: string): [client: string, steps: string, text:
   return [
     [
       'Claude',
-      'In the settings, open Connectors, and add a custom connector with this address.',
+      'Under Customize, open Connectors, and add a custom connector with this address. On a Team or Enterprise plan, an owner adds it.',
       url,
     ],
     [
       'ChatGPT',
-      'In the settings, turn on developer mode, and create an app with this address and OAuth.',
+      'In the settings, under Security and login, turn on developer mode. Then open Plugins, and add one with this address and OAuth.',
       url,
     ],
     [
       'Claude Code',
       'Run this command. Then type /mcp in Claude Code to sign in.',
-      `claude mcp add --transport http ${id} ${quoted}`,
+      `claude mcp add --transport http --scope user ${id} ${quoted}`,
     ],
-    ['Codex', 'Run these commands.', `codex mcp add ${id} --url ${quoted}\ncodex mcp login ${id}`],
+    ['Codex', 'Run this command, which also starts the sign-in.', `codex mcp add ${id} --url ${quoted}`],
     ['Cursor', 'Add this to ~/.cursor/mcp.json.', json({ mcpServers: { [id]: { url } } })],
     [
       'Gemini CLI',
       `Run this command. Then type /mcp auth ${id} in Gemini CLI to sign in.`,
-      `gemini mcp add --transport http ${id} ${quoted}`,
+      `gemini mcp add --transport http --scope user ${id} ${quoted}`,
     ],
     [
       'VS Code',
@@ -38,7 +38,7 @@ function recipes(id: string, url: string): [client: string, steps: string, text:
     [
       'Other',
       'Most apps take the address as it is. For one that runs only local servers, use this.',
-      json({ mcpServers: { [id]: { command: 'npx', args: ['mcp-remote', url] } } }),
+      json({ mcpServers: { [id]: { command: 'npx', args: ['-y', 'mcp-remote', url] } } }),
     ],
   ];
 }
