@@ -2,6 +2,7 @@ import { render } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { BASE, root, useData } from './api';
 import { PORTAL_PATHS, type Overview } from './contract';
+import { Icon } from './icon';
 import './pages.css';
 import { Progress } from './parts';
 import './portal.css';
@@ -48,10 +49,13 @@ function Portal() {
   return (
     <>
       <header>
-        <p class="brand">{name}</p>
+        <p class="brand" data-initial={name && [...name][0]}>
+          {name}
+        </p>
         <nav aria-label="Portal">
           {views.map((view) => (
             <a key={view.hash} href={view.hash} aria-current={view === current && 'page'}>
+              <Icon name={view.title} />
               {view.title}
             </a>
           ))}

@@ -112,6 +112,9 @@ describeIfInstalled(CHROMIUM, 'an app that knows only the URL', () => {
     });
     await withKey(tab, key);
     for (const text of ['Connect Notes?', '127.0.0.1:4000', key.account]) await tab.sees(text);
+    await tab.page.setViewportSize({ width: 360, height: 640 });
+    const allow = await tab.button('Allow').boundingBox();
+    expect(allow.y + allow.height).toBeLessThanOrEqual(640);
     for (const colorScheme of ['light', 'dark']) {
       await tab.page.emulateMedia({ colorScheme });
       expect(await tab.faults()).toEqual([]);

@@ -79,7 +79,8 @@ function portalTests(database) {
 
   test('a client finds the metadata at the root of the host', async () => {
     tab = await Tab.open(browser, `${publicUrl}/portal`);
-    const wellKnown = async (path) => (await fetch(new URL(`/.well-known/${path}`, publicUrl))).json();
+    const wellKnown = async (path) =>
+      (await fetch(new URL(`/.well-known/${path}`, publicUrl))).json();
     expect(await wellKnown('oauth-protected-resource/agents/mcp')).toMatchObject({
       resource: `${publicUrl}/mcp`,
       authorization_servers: [publicUrl, around.issuer],

@@ -23,7 +23,11 @@ function recipes(id: string, url: string): [client: string, steps: string, text:
       'Run this command. Then type /mcp in Claude Code to sign in.',
       `claude mcp add --transport http --scope user ${id} ${quoted}`,
     ],
-    ['Codex', 'Run this command, which also starts the sign-in.', `codex mcp add ${id} --url ${quoted}`],
+    [
+      'Codex',
+      'Run this command, which also starts the sign-in.',
+      `codex mcp add ${id} --url ${quoted}`,
+    ],
     ['Cursor', 'Add this to ~/.cursor/mcp.json.', json({ mcpServers: { [id]: { url } } })],
     [
       'Gemini CLI',

@@ -1,6 +1,6 @@
 import { useState } from 'preact/hooks';
 import { usePages } from '../api';
-import { describeCost, type Overview, type OwnSkill } from '../contract';
+import { describeCost, formatMoney, type Overview, type OwnSkill } from '../contract';
 import { Card, Progress } from '../parts';
 
 export function Skills({ overview }: { overview: Overview }) {
@@ -25,9 +25,13 @@ export function Skills({ overview }: { overview: Overview }) {
           <li key={id}>
             <div class="spread">
               <h3>{id}</h3>
-              <p>{cost === '0' ? 'No charge' : describeCost(price, overview.unit)}</p>
+              <p>
+                {typeof price !== 'string' && cost !== '0' && 'Up to '}
+                {cost === '0' ? 'No charge' : `${formatMoney(cost, overview.unit)} a call`}
+              </p>
             </div>
-            <p class="dimmed">{description}</p>
+            <p class="dimmed lines">{description}</p>
+            {typeof price !== 'string' && <small>Costs {describeCost(price, overview.unit)}</small>}
             <small>Counts in the {pool} pool</small>
           </li>
         ))}

@@ -67,7 +67,7 @@ function sendDocument(reply: FastifyReply, page: Page, directives: string[] = []
 /** Sends a page that has no script: one card, under the operator's name. */
 export function sendPage(reply: FastifyReply, { name }: Snapshot, page: Page): void {
   const body = html`<main class="lone">
-    <p class="brand">${name}</p>
+    <p class="brand" data-initial="${[...name][0]}">${name}</p>
     <div class="card stack">
       <h1>${page.title}</h1>
       ${page.body}
