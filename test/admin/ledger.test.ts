@@ -85,6 +85,19 @@ describeEachDatabase('reading the ledger', (databases) => {
     await fc.assert(property, { seed: 3, numRuns: databases.isEmbedded ? 40 : 80, examples });
   });
 
+  test("a search that runs out of time goes on in the next page, and misses nothing", async () => {
+    for (const subject of ['rare', 'big']) {
+      const filter = { account: 'big', subject, to: new Date(START + 9e7) };
+      let pagesRead = 0;
+      const found = await pages((cursor) => {
+        pagesRead++;
+        return reader.page({ ...filter, limit: 100_000, cursor }, signal, 0);
+      }, Infinity);
+      expect(found.map(({ id }) => id)).toEqual(matches(filter).map(({ id }) => id));
+      expect(pagesRead).toBeGreaterThan(1);
+    }
+  });
+
   test('usage is what a plain count gives, with percentiles within 1%', async () => {
     const shapes = fc.record({
       groupBy: fc.subarray([...USAGE_GROUPS], { minLength: 1, maxLength: 2 }),

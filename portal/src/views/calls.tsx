@@ -1,3 +1,4 @@
+import { useEffect } from 'preact/hooks';
 import { usePages } from '../api';
 import { formatMoney, type Overview, type OwnCall } from '../contract';
 import { Card, Progress, Status, Time, type Tone } from '../parts';
@@ -43,9 +44,12 @@ function Call({ call, unit }: { call: OwnCall; unit: string }) {
 
 export function Calls({ overview }: { overview: Overview }) {
   const calls = usePages<OwnCall>('calls');
+  // In a busy account, the search may take several pages to reach a quiet member's first call.
+  const searchOn = calls.data ? undefined : calls.more;
+  useEffect(() => searchOn?.(), [searchOn]);
   return (
     <Card title="Your calls, newest first">
-      {calls.data?.length === 0 && !calls.more && (
+      {calls.data?.length === 0 && (
         <p>
           You have made no calls yet. <a href="#connect">Connect an app</a> to make one.
         </p>
@@ -69,7 +73,7 @@ export function Calls({ overview }: { overview: Overview }) {
         </table>
       )}
       <Progress of={calls} />
-      {calls.more && <button onClick={calls.more}>Show older calls</button>}
+      {calls.more && !searchOn && <button onClick={calls.more}>Show older calls</button>}
     </Card>
   );
 }

@@ -20,7 +20,7 @@ import {
 import { Database } from '../../platform/database/database.js';
 import { all, join, sql, textOrNull, time, type Sql } from '../../platform/database/sql.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
-import { cursorTime, decodeCursor, toPage } from '../cursor.js';
+import { cursorTime, decodeCursor, encodeCursor, toPage } from '../cursor.js';
 import { searchesFor } from './call-by-id.js';
 
 /** A call's sort key in the ledger, which is also what a cursor holds. */
@@ -68,6 +68,7 @@ function callView(row: CallRow): CallView {
 type Step = (span: Span, limit: number) => Promise<{ rows: CallRow[]; reached: number }>;
 
 const NEWEST_FIRST = sql`at DESC, id DESC, account DESC`;
+const LOWEST_ID = '00000000-0000-0000-0000-000000000000';
 const MOST_RANGE_ROWS = 16_000;
 const FIRST_BLOCK_ROWS = 200_000;
 const QUICK_STEP_MS = 60;
@@ -99,12 +100,19 @@ export class CallReader {
     private readonly slicer: LedgerSlicer,
   ) {}
 
-  async page(query: Parsed<'listCalls', 'query'>, signal: AbortSignal): Promise<Page<CallView>> {
+  /** After `searchMs`, the page ends with what has been found, and its `next` goes on from there. */
+  async page(
+    query: Parsed<'listCalls', 'query'>,
+    signal?: AbortSignal,
+    searchMs = Infinity,
+  ): Promise<Page<CallView>> {
     const { from, to, limit, cursor } = query;
     const filter = { ...query, from: from?.getTime(), to: to?.getTime() };
-    const rows = await this.find(filter, limit + 1, signal, decodeCursor(placeSchema, cursor));
-    const placeOf = ({ at, id, account }: CallView): Place => [Date.parse(at), id, account];
-    return toPage(rows.map(callView), limit, placeOf);
+    const after = decodeCursor(placeSchema, cursor);
+    const { rows, stoppedAt } = await this.find(filter, limit + 1, signal, after, searchMs);
+    const items = rows.map(callView);
+    if (stoppedAt !== undefined) return { items, next: encodeCursor([stoppedAt, LOWEST_ID, '']) };
+    return toPage(items, limit, ({ at, id, account }): Place => [Date.parse(at), id, account]);
   }
 
   /** Throws if the ledger has no such row. */
@@ -131,7 +139,7 @@ export class CallReader {
   async requireKnown({ plan, pool }: { plan?: string; pool?: string }, signal: AbortSignal) {
     const file = this.catalog.current;
     const isUnused = async (name: Partial<CallFilter>) =>
-      (await this.find(name, 1, signal)).length === 0;
+      (await this.find(name, 1, signal)).rows.length === 0;
     if (plan && !file.plans.has(plan) && (await isUnused({ plan }))) requireNames(file, { plan });
     if (pool && !poolsOf(file).includes(pool) && (await isUnused({ pool }))) {
       requireNames(file, { pool });
@@ -141,15 +149,16 @@ export class CallReader {
   private async find(
     wanted: Partial<CallFilter>,
     limit: number,
-    signal: AbortSignal,
+    signal?: AbortSignal,
     after?: Place,
-  ) {
+    searchMs = Infinity,
+  ): Promise<{ rows: CallRow[]; stoppedAt?: number }> {
     const extent = await this.slicer.extent();
     const from = Math.max(wanted.from ?? 0, extent.from);
     let to = Math.min(wanted.to ?? Infinity, extent.to, after ? after[0] + 1 : Infinity);
     const filter = { ...wanted, from, to };
     const ranges = await this.slicer.rangesOf(filter);
-    if (ranges.length === 0) return [];
+    if (ranges.length === 0) return { rows: [] };
 
     const condition = all(matching(filter), after && olderThan(after));
     const [byOutcome, byBlock] = [outcomeRanges(possibleOutcomes(filter)), summarized(filter)];
@@ -161,16 +170,20 @@ export class CallReader {
     const ways = steps.flatMap((step) => (step ? [{ step, pace: Infinity }] : []));
 
     const found: CallRow[] = [];
+    let spentMs = 0;
     while (to > from && found.length < limit) {
-      signal.throwIfAborted();
+      signal?.throwIfAborted();
+      if (spentMs > searchMs) return { rows: found, stoppedAt: to };
       const way = ways.reduce((best, other) => (other.pace > best.pace ? other : best));
       const started = performance.now();
       const { rows, reached } = await way.step({ from, to }, limit - found.length);
-      way.pace = (to - reached) / (performance.now() - started);
+      const tookMs = performance.now() - started;
+      way.pace = (to - reached) / tookMs;
+      spentMs += tookMs;
       found.push(...rows);
       to = reached;
     }
-    return found;
+    return { rows: found };
   }
 
   /** Reads the newest entries of some btree ranges: best for values that are common in them. */

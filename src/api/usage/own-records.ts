@@ -13,7 +13,7 @@ import { perSnapshot } from '../../catalog/snapshot.js';
 import { formatAmount } from '../../contract/amounts.js';
 import { formatCost } from '../../contract/costs.js';
 import type { OwnCall, OwnSkill } from '../../contract/portal.js';
-import { invalidField, ProblemError } from '../../contract/problem.js';
+import { invalidField } from '../../contract/problem.js';
 import { pageSize, paging } from '../../contract/schemas/common.js';
 import type { CallView, Page } from '../../contract/schemas/index.js';
 import { coversSkill, type Identity } from '../../identity/identity.js';
@@ -23,8 +23,8 @@ import { Database } from '../../platform/database/database.js';
 import { textOrNull } from '../../platform/database/sql.js';
 import { toStored } from '../../platform/database/stored-text.js';
 
-// Other accounts wait behind a search, so none may take longer.
-const SEARCH_MS = 5000;
+// Other accounts wait behind a search, so a longer one goes on in the next page.
+const SEARCH_MS = 1000;
 const DESCRIPTION_LENGTH = 500;
 
 export type Customer = Pick<Caller, 'identity' | 'entitlement' | 'snapshot'>;
@@ -81,31 +81,22 @@ export class OwnRecords {
     const { account, subject } = identity;
     const filter = { ...parseFields(callsQuery, query), account, subject, format: 'json' } as const;
     return this.turns.run(account, async () => {
-      const signal = AbortSignal.timeout(SEARCH_MS);
-      const { items, next } = await this.reader.page(filter, signal).catch((error: unknown) => {
-        if (!signal.aborted) throw error;
-        throw new ProblemError(503, 'The search for your calls took too long. Try again later.');
-      });
+      const { items, next } = await this.reader.page(filter, undefined, SEARCH_MS);
       const calls = items.filter(({ skill }) => coversSkill(identity, skill));
-      const names = await this.namesOfCredentials(account, calls);
+      const names = await this.namesOfKeys(account, calls);
       const ownCall = (call: CallView): OwnCall => {
         const { id, at, skill, outcome, count, cost, costEstimated, credited, refunded } = call;
-        const app = names.get(call.credential) ?? call.client;
+        const app = call.clientName ?? names.get(call.credential) ?? call.client;
         return { id, at, skill, outcome, count, cost, costEstimated, credited, refunded, app };
       };
       return { items: calls.map(ownCall), next };
     });
   }
 
-  private async namesOfCredentials(account: string, calls: CallView[]) {
-    const { grant, apiKey } = this.database.adminPrisma;
+  private async namesOfKeys(account: string, calls: CallView[]) {
     const ids = new Set(calls.flatMap(({ credential }) => credential ?? []));
     const where = { account: toStored(account), id: { in: [...ids].map(toStored) } };
-    const grants = await grant.findMany({ where, select: { id: true, clientName: true } });
-    const keys = await apiKey.findMany({ where, select: { id: true, name: true } });
-    return new Map<string | null, string>([
-      ...grants.map(({ id, clientName }) => [id, clientName] as const),
-      ...keys.map(({ id, name }) => [id, textOrNull(name) ?? id] as const),
-    ]);
+    const keys = await this.database.adminPrisma.apiKey.findMany({ where });
+    return new Map<string | null, string>(keys.map(({ id, name }) => [id, textOrNull(name) ?? id]));
   }
 }
