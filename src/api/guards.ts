@@ -57,7 +57,7 @@ export class PlanGuard implements CanActivate {
       receivedAt,
       traceparent,
       signer: this.signer,
-      subjectToken: identity.isFromIssuer && tokenIn(request),
+      subjectToken: identity.issuer && tokenIn(request),
     };
     if (bytes <= SMALL_BYTES) return this.takeIn(request);
     return takeTurn(identity.account).then(() => this.takeIn(request));

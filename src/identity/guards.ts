@@ -133,7 +133,7 @@ export class BearerGuard implements CanActivate {
   /** Who the caller is here, or at this service's endpoint. Undefined if its token does not open that. */
   identityAt({ opens, principal, plans }: Access, service?: string): Identity | undefined {
     const { current } = this.catalog;
-    const { account, subject, client, credential, claims, isFromIssuer } = principal;
+    const { account, subject, client, credential, claims, issuer } = principal;
     let { skills } = principal;
     let isForOneService: true | undefined;
     if (opens && !this.isAmong(opens, credential)) {
@@ -150,7 +150,7 @@ export class BearerGuard implements CanActivate {
       client,
       credential,
       claims,
-      isFromIssuer,
+      issuer,
       skills,
       claimedPlan,
       isForOneService,

@@ -23,8 +23,8 @@ export interface Principal extends Owner {
   skills?: NameSet;
   /** The claims of its token or grant that the configuration uses. A key has none. */
   claims?: Record<string, unknown>;
-  /** Its token comes from an issuer in `auth`, so `oauth.exchange` may trade it. */
-  isFromIssuer?: true;
+  /** The `auth.issuer` that its token comes from. Only such a token can be exchanged. */
+  issuer?: string;
 }
 
 /** Whether the credential covers the skill. The plan is checked separately. */

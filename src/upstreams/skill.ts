@@ -29,6 +29,8 @@ export interface OnBehalf {
   claims?: JsonObject;
   /** Its bearer token, if that is an issuer's. It is only ever sent to `oauth.tokenUrl`. */
   subjectToken?: string;
+  /** The issuer of `subjectToken`. */
+  issuer?: string;
   signer: JwtSigner;
 }
 

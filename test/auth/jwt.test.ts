@@ -36,7 +36,7 @@ describe('a good token', () => {
       credential: 'a1',
       claimedPlan: 'pro',
       claims: {},
-      isFromIssuer: true,
+      issuer: expect.any(String),
     });
   });
 

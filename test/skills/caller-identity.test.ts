@@ -134,8 +134,30 @@ test("an issuer's token is traded and not logged, and a key is never sent", asyn
 
   const { raw } = await gateway.send(await keyHolder('initech'), 'traded');
   expect(raw).toContain("needs the caller's access token");
+  const client = await MCP_CLIENTS['1.x'](gateway, withToken(await keyHolder('initech')));
+  const { content } = await client.callTool({ name: 'traded', arguments: { text: 'hello' } });
+  await client.close();
+  expect(content[0].text).toContain("needs the caller's access token");
   expect(issuer.requests.token).toBe(1);
   expect(gateway.log).not.toContain(caller.token.split('.')[2]);
+});
+
+test("with several issuers, tokenUrl gets only the named one's tokens", async () => {
+  const partner = await MockIssuer.start();
+  const auth = [issuer.auth, { ...partner.auth, name: 'partner' }];
+  gateway.configure({ ...config, auth });
+  const { body } = await gateway.admin(admin, 'POST', '/reload');
+  expect(JSON.stringify(body)).toContain('skills.traded.oauth.issuer: is missing');
+
+  const { url, oauth } = config.skills.traded;
+  await reload({ auth, skills: { traded: { url, oauth: { ...oauth, issuer: issuer.url } } } });
+  const before = issuer.requests.token;
+  const { raw } = await gateway.send(partner.caller('pro'), 'traded');
+  await partner.goDown();
+  expect(raw).toContain("needs the caller's access token");
+  expect(issuer.requests.token).toBe(before);
+  await gateway.send(issuer.caller('pro', 'cy'), 'traded');
+  expect(lastHeaders().authorization).toBe('Bearer for-cy');
 });
 
 test('check warns of an exchange beside signIn', async () => {

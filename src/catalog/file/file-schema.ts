@@ -5,7 +5,7 @@ import { complainTo, limits } from '../../contract/schemas/common.js';
 import { rulesSchema } from '../rules/rule-schema.js';
 import { authPath, authSchema, operatorsSchema } from './auth-schema.js';
 import { serviceSchema } from './service-schema.js';
-import { handWrittenSkill, skillSchema } from './skill-schema.js';
+import { handWrittenSkill, skillSchema, type OAuthConfig } from './skill-schema.js';
 import { count, duration, flag, httpUrl, name, named, section, text } from './values.js';
 import { webhooksSchema } from './webhook-schema.js';
 
@@ -40,6 +40,9 @@ const shape = section({
   portal: flag
     .default(false)
     .describe('Serves the customer portal, and lets MCP clients sign their users in.'),
+  clientDocuments: flag
+    .default(true)
+    .describe("Fetches OAuth clients' metadata documents, which needs direct internet access."),
   operators: operatorsSchema
     .optional()
     .describe('Lets operators sign in to the console with OpenID Connect.'),
@@ -100,6 +103,16 @@ export function expectedOneOf(what: string, names: string[], got: string): strin
   return `expected ${what} (${known || 'there is none'}); got "${got}"`;
 }
 
+function oauthSettingsIn({ skills, services }: FileSettings) {
+  const within = (path: string[], entries: Map<string, { oauth?: OAuthConfig }>) =>
+    [...entries].map(([id, { oauth }]) => ({ path: [...path, id, 'oauth'], oauth }));
+  return [
+    ...within(['skills'], skills),
+    ...within(['services'], services),
+    ...[...services].flatMap(([id, service]) => within(['services', id, 'skills'], service.skills)),
+  ];
+}
+
 function checkReferences(file: FileSettings, context: z.RefinementCtx): void {
   const complain = complainTo(context);
   const expectOneOf = (path: string[], what: string, names: string[], got?: string): void => {
@@ -129,6 +142,14 @@ function checkReferences(file: FileSettings, context: z.RefinementCtx): void {
       complain([...path, 'planClaim'], 'expected the claim whose values planMap lists');
     }
   });
+  const issuers = file.auth?.map(({ issuer }) => issuer) ?? [];
+  for (const { path, oauth } of oauthSettingsIn(file)) {
+    expectOneOf([...path, 'issuer'], 'an issuer in auth', issuers, oauth?.issuer);
+    if (oauth?.exchange && !oauth.issuer && issuers.length > 1) {
+      const why = "or tokenUrl would be sent the other issuers' tokens";
+      complain([...path, 'issuer'], `is missing; expected whose tokens to exchange, ${why}`);
+    }
+  }
   if (file.retention.calls < file.retention.tasks) {
     complain(['retention', 'calls'], 'expected at least as long as retention.tasks');
   }

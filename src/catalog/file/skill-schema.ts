@@ -51,6 +51,9 @@ const oauth = section({
   exchange: flag
     .optional()
     .describe("Trades each caller's own token for the service's (RFC 8693)."),
+  issuer: httpUrl
+    .optional()
+    .describe('The `auth.issuer` whose tokens are exchanged. Required if there are several.'),
 });
 
 export type OAuthConfig = z.output<typeof oauth>;

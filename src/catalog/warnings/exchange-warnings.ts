@@ -6,15 +6,11 @@ import type { SkillConfig } from '../file/skill-schema.js';
 
 function concernsAbout({ auth }: FileSettings): string[] {
   if (!auth) return ["needs an issuer's token, but auth is not set, so every call is unavailable"];
-  const concerns: string[] = [];
-  if (auth.some(({ signIn }) => signIn)) {
-    concerns.push(
-      'a client that connects through signIn gets a grant, and has no token to exchange, so its ' +
-        'calls are unavailable. {caller.jwt} works for every caller',
-    );
-  }
-  if (auth.length > 1) concerns.push("tokenUrl is sent every issuer's tokens, and could use them");
-  return concerns;
+  if (!auth.some(({ signIn }) => signIn)) return [];
+  return [
+    'a client that connects through signIn gets a grant, and has no token to exchange, so its ' +
+      'calls are unavailable. {caller.jwt} works for every caller',
+  ];
 }
 
 export function exchangeWarnings(settings: FileSettings, skills: SkillConfig[]): SettingProblem[] {

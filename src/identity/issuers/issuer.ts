@@ -203,7 +203,7 @@ export class Issuer {
     const principal = identify(claims, this.auth, otherNames);
     checkScopes(claims, this.auth);
     principal.claims = claimsUsed(this.surroundings, claims);
-    principal.isFromIssuer = true;
+    principal.issuer = this.auth.issuer;
     const until = Math.min(latest, expiry);
     return { principal, plans: plansIn(claims, this.auth), until, opens };
   }

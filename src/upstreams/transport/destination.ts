@@ -100,9 +100,11 @@ function fillHeaders(headers: Record<string, string>, caller: OnBehalf, jwt = ''
   return Object.fromEntries(filled);
 }
 
-function subjectTokenOf({ subjectToken }: OnBehalf): string {
-  if (subjectToken !== undefined) return subjectToken;
-  throw unfit('the service', "needs the caller's access token from the OAuth issuer");
+/** Whoever runs `tokenUrl` could use a token that it is sent, so it gets only its own issuer's. */
+function subjectTokenOf({ subjectToken, issuer }: OnBehalf, oauth: OAuthConfig): string {
+  const isRightIssuer = oauth.issuer === undefined || issuer === oauth.issuer;
+  if (subjectToken !== undefined && isRightIssuer) return subjectToken;
+  throw unfit('the service', "needs the caller's access token from its OAuth issuer");
 }
 
 function fillUrl(url: string, valueFor: (name: Placeholder) => string | string[]): string {
@@ -158,7 +160,7 @@ export function destinationMaker({
       headers: fillHeaders(headers, caller),
       sign: isSigned ? sign : undefined,
       oauth,
-      subjectToken: oauth?.exchange ? subjectTokenOf(request) : undefined,
+      subjectToken: oauth?.exchange ? subjectTokenOf(request, oauth) : undefined,
       callerKey: JSON.stringify([...names].map((name) => valueOf(name, caller))),
       fill,
     };
