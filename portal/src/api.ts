@@ -54,5 +54,10 @@ export function usePages<Item>(path: string): Loaded<Item[]> & { more?: () => vo
     setEarlier(items);
     setCursor(next ?? '');
   }
-  return { data: items.length > 0 || (page && !next) ? items : undefined, error, reload, more: next ? more : undefined };
+  return {
+    data: items.length > 0 || (page && !next) ? items : undefined,
+    error,
+    reload,
+    more: next ? more : undefined,
+  };
 }

@@ -39,7 +39,16 @@ export function onBehalfOf(caller: Caller, taskId: string): OnBehalf {
   const { identity, entitlement, subjectToken, signer } = caller;
   const { subject, client, claims } = identity;
   const account = { id: identity.account, plan: entitlement.plan };
-  return { taskId, account, subject, client, claims, issuer: identity.issuer, subjectToken, signer };
+  return {
+    taskId,
+    account,
+    subject,
+    client,
+    claims,
+    issuer: identity.issuer,
+    subjectToken,
+    signer,
+  };
 }
 
 export type Viewer = Pick<Caller, 'identity' | 'entitlement' | 'snapshot'>;

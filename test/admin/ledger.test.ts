@@ -85,7 +85,7 @@ describeEachDatabase('reading the ledger', (databases) => {
     await fc.assert(property, { seed: 3, numRuns: databases.isEmbedded ? 40 : 80, examples });
   });
 
-  test("a search that runs out of time goes on in the next page, and misses nothing", async () => {
+  test('a search that runs out of time goes on in the next page, and misses nothing', async () => {
     for (const subject of ['rare', 'big']) {
       const filter = { account: 'big', subject, to: new Date(START + 9e7) };
       let pagesRead = 0;

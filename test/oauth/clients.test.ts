@@ -1,7 +1,13 @@
 // The official MCP clients, given only the URL, sign a person in through a real browser. The gateway
 // is behind a proxy that serves it under a path.
 
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { request } from 'node:http';
+import { createServer } from 'node:https';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { StreamableHTTPClientTransport as Http2 } from '@modelcontextprotocol/client';
 import { StreamableHTTPClientTransport as Http1 } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
 import { CHROMIUM, launchChromium, Tab } from '../console/support/browser.js';
@@ -29,8 +35,28 @@ function newProvider(redirectUrl) {
   return provider;
 }
 
+/** Serves a client's metadata document over https, with a certificate that it signs itself. */
+async function publishDocument(redirectUrl) {
+  const folder = mkdtempSync(join(tmpdir(), 'ostiary-'));
+  const options = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=localhost
+    -addext subjectAltName=DNS:localhost -keyout key.pem -out cert.pem`;
+  execFileSync('openssl', options.split(/\s+/), { cwd: folder, stdio: 'pipe' });
+  const [key, cert] = ['key', 'cert'].map((name) => readFileSync(`${folder}/${name}.pem`));
+  const server = createServer({ key, cert }, ({ headers, url }, response) => {
+    const client_id = `https://${headers.host}${url}`;
+    answer(response, { client_id, client_name: 'Notes', redirect_uris: [redirectUrl] });
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  const url = `https://localhost:${server.address().port}/client.json`;
+  function close() {
+    server.close();
+    rmSync(folder, { recursive: true });
+  }
+  return { url, certificate: `${folder}/cert.pem`, close };
+}
+
 describeIfInstalled(CHROMIUM, 'an app that knows only the URL', () => {
-  let gateway, skill, proxy, idp, browser, site, config;
+  let gateway, skill, proxy, idp, browser, site, config, published;
   beforeAll(async () => {
     skill = await startSkill({ callback: (_call, response) => answer(response, {}) });
     proxy = await listen((incoming, response) => {
@@ -52,10 +78,19 @@ describeIfInstalled(CHROMIUM, 'an app that knows only the URL', () => {
       signIn: { clientId, clientSecret, ttl: '2d' },
     };
     config = { ...configWith(skill), publicUrl: site.url, auth };
-    [gateway, browser] = await Promise.all([Gateway.start(config), launchChromium()]);
+    published = await publishDocument(`${skill.url}/callback`);
+    const env = { NODE_EXTRA_CA_CERTS: published.certificate };
+    [gateway, browser] = await Promise.all([Gateway.start(config, env), launchChromium()]);
   });
   afterAll(() =>
-    Promise.all([gateway.destroy(), browser.close(), idp.close(), proxy.close(), skill.close()]),
+    Promise.all([
+      gateway.destroy(),
+      browser.close(),
+      idp.close(),
+      proxy.close(),
+      skill.close(),
+      published.close(),
+    ]),
   );
 
   async function withKey(tab, { key }) {
@@ -64,9 +99,9 @@ describeIfInstalled(CHROMIUM, 'an app that knows only the URL', () => {
   }
 
   /** Connects as an app does: it fails once, sends its user to the browser, and tries again. */
-  async function signIn(name, useBrowser) {
+  async function signIn(name, useBrowser, clientMetadataUrl?) {
     const connect = MCP_CLIENTS[name];
-    const authProvider = newProvider(`${skill.url}/callback`);
+    const authProvider = { ...newProvider(`${skill.url}/callback`), clientMetadataUrl };
     await expect(connect(site, { authProvider })).rejects.toThrow();
     const tab = await Tab.open(browser, authProvider.kept.url);
     await useBrowser(tab);
@@ -102,6 +137,19 @@ describeIfInstalled(CHROMIUM, 'an app that knows only the URL', () => {
       });
     },
   );
+
+  test.each(['1.x', '2.x on 2026-07-28'])('%s is known by its document on https', async (name) => {
+    const key = await newKey(gateway);
+    const { client } = await signIn(name, (tab) => withKey(tab, key), published.url);
+    await client.callTool({ name: 'write', arguments: { text: 'hello' } });
+    await client.close();
+    expect(await lastCallOf(key.account)).toMatchObject({ client: published.url });
+  });
+
+  test("a document is refused if its certificate is another host's", async () => {
+    const app = new App(gateway, published.url.replace('localhost', '127.0.0.1'));
+    expect(await (await fetch(app.authorizeUrl())).text()).toContain('CERT_ALTNAME_INVALID');
+  });
 
   test('the consent page says who asks, and is accessible in light, in dark and on a phone', async () => {
     const key = await newKey(gateway);

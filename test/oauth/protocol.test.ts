@@ -23,7 +23,7 @@ beforeAll(async () => {
       answer(response, {
         client_id: skill.url + url,
         client_name: '<b>Notes</b>',
-        redirect_uris: [REDIRECT],
+        redirect_uris: [REDIRECT, 'https://app.example/back'],
       }),
   });
   gateway = await Gateway.start(configWith(skill));
@@ -104,6 +104,10 @@ describe('registration', () => {
     [['http://localhost.example.com/']],
     [['http://127.0.0.1:80@example.com/']],
     [['javascript:alert(1)']],
+    [['https:app.example/../../elsewhere']],
+    [['https:/app.example/back']],
+    [['x-safari-https://app.example/back']],
+    [['microsoft-edge:https://app.example/back']],
     [['https://example.com/#top']],
     [['/callback']],
     [[]],
@@ -119,7 +123,7 @@ describe('registration', () => {
   });
 
   test('keeps a name in any script, without its invisible characters', async () => {
-    const named = await App.register(gateway, { client_name: 'メモ_1.0 \u202e~\0<i>' });
+    const named = await App.register(gateway, { client_name: '\u3164メモ_1.0 \u202e~\0<i>' });
     const page = await (await customer.fetch(named.authorizeUrl())).text();
     expect(page).toContain('Connect メモ_1.0 ~&lt;i&gt;?');
   });
@@ -196,6 +200,24 @@ describe('authorization', () => {
     expect(await reply.text()).toContain(`href="${redirect_uri}?error=unsupported_response_type`);
   });
 
+  test('redirects nobody who has not signed in, even to a local app', async () => {
+    const reply = await new Customer().fetch(app.authorizeUrl({ response_type: 'token' }));
+    expect([reply.status, reply.headers.get('location')]).toEqual([400, null]);
+    expect(await reply.text()).toContain(`href="${REDIRECT}?error=unsupported_response_type`);
+  });
+
+  test('sends no redirect that would overflow the header buffer of a proxy', async () => {
+    const long = '!'.repeat(2500);
+    const replies = [
+      await new Customer().fetch(`${app.authorizeUrl()}&extra=${long}`),
+      await customer.fetch(`${app.authorizeUrl({ state: [], response_type: 'x' })}&state=${long}`),
+      await new Customer().submit(gateway, '/portal/sign-out', { next: `/portal?${long}` }),
+    ];
+    for (const { status, headers } of replies) {
+      expect([status, headers.get('location')]).toEqual([400, null]);
+    }
+  });
+
   test('takes an answer only from the session that was asked, on its own page', async () => {
     const fields = { ...(await customer.consentForm(app.authorizeUrl())), decision: 'allow' };
     const answerBy = async (who, origin?) =>
@@ -208,9 +230,10 @@ describe('authorization', () => {
 
   test('knows a client by its document, and the ledger names it', async () => {
     const published = new App(gateway, `${skill.url}/documents/notes.json`);
-    expect(await (await customer.fetch(published.authorizeUrl())).text()).toContain(
-      'Connect &lt;b&gt;Notes',
-    );
+    const redirect_uri = 'https://app.example/back';
+    const page = await (await customer.fetch(published.authorizeUrl({ redirect_uri }))).text();
+    expect(page).toContain('Connect &lt;b&gt;Notes');
+    expect(page).toContain('An app can give itself any name');
     const { result } = await gateway.send(await published.connect(customer), 'read');
     const { items } = await admin(gateway, 'GET', `/calls?account=${key.account}`);
     expect(items.find(({ id }) => id === result.id)).toMatchObject({
@@ -393,6 +416,17 @@ describe('a reload', () => {
       authorization_servers: [skill.url, gateway.url],
       scopes_supported: ['call'],
     });
+  });
+
+  test('that turns documents off sends clients to register, and keeps their grants', async () => {
+    await reload({});
+    const published = new App(gateway, `${skill.url}/documents/kept.json`);
+    const tokens = await published.connect(customer);
+    await reload({ clientDocuments: false });
+    const { body } = await gateway.get('/.well-known/oauth-authorization-server');
+    expect(body.client_id_metadata_document_supported).toBe(false);
+    expect((await customer.fetch(published.authorizeUrl())).status).toBe(400);
+    expect(await statusOf(await published.refresh(tokens))).toBe(200);
   });
 
   test('that turns the portal off stops its routes and its tokens', async () => {

@@ -62,6 +62,11 @@ describeOnPostgres('grants on two replicas', (postgres) => {
     expect((await one.get(`${path}/other`)).status).toBe(404);
   });
 
+  test('names its cookie after its path, so that a gateway beside it keeps its own', async () => {
+    const { cookies } = await Customer.withKey(one, await newKey(one));
+    expect([...cookies.keys()]).toEqual(['ostiary-portal-team']);
+  });
+
   test('redeems a code once, though both replicas get it at the same time', async () => {
     const app = new App(one, (await register(two)).body.client_id);
     const back = await app.ask(await Customer.withKey(one, await newKey(one)));

@@ -137,6 +137,21 @@ function portalTests(database) {
     expect(tab.requests.filter((url) => !url.startsWith(`${publicUrl}/portal`))).toEqual([]);
   });
 
+  test.each([
+    ['prepaid', '0 USD in credits, which is too little for a call that may cost 0.25 USD.'],
+    ['tiny', 'For 1 skill, one call may cost more than your whole budget'],
+    [undefined, 'Your account has no plan'],
+    ['suspended', 'Your account is suspended'],
+  ])('someone whose plan is %s is told why calls are refused', async (plan, notice) => {
+    const isSuspended = plan === 'suspended';
+    const key = await newKey(gateway, { account: `on ${plan}`, plan: isSuspended ? 'pro' : plan });
+    const path = `/accounts/${encodeURIComponent(key.account)}`;
+    await gateway.admin(await newOperator('admin'), 'PATCH', path, { suspended: isSuspended });
+    tab = await Tab.open(browser, `${publicUrl}/portal`);
+    await signInWith(key.key);
+    await tab.sees(notice);
+  });
+
   test("someone pages through an app's calls, and revokes the app", async () => {
     const key = await newKey(gateway, { account: 'reader', plan: 'pro' });
     const { tokens } = await connect(Object.assign(gateway, { publicUrl }), key);

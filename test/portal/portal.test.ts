@@ -1,7 +1,8 @@
 import { html } from '../../src/api/portal/html.js';
-import { connect } from '../oauth/support.js';
+import { App, connect, Customer as Consenter } from '../oauth/support.js';
 import { Gateway, newOperator, textParts } from '../support/gateway.js';
 import { PEOPLE } from '../support/identity-provider.js';
+import { MockIssuer } from '../support/issuer.js';
 import { eventually, inParallel } from '../support/servers.js';
 import { Customer, newKey, startSurroundings } from './support.js';
 
@@ -156,6 +157,15 @@ describe('signing in at an issuer', () => {
     expect((await other.api('overview')).status).toBe(401);
   });
 
+  test('can be as someone else after a sign-out', async () => {
+    const customer = await signedInAs('ben');
+    await customer.post('/portal/sign-out', {});
+    const { headers } = await customer.fetch(
+      `${gateway.url}/portal/sign-in/issuer?issuer=${around.issuer}`,
+    );
+    expect(new URL(headers.get('location')).searchParams.get('prompt')).toBe('login');
+  });
+
   test('fails while UserInfo is down, as the account would be wrong', async () => {
     around.provider.intercept = ({ url }, response) =>
       url === '/me' && response.writeHead(503).end();
@@ -177,6 +187,65 @@ describe('signing in at an issuer', () => {
     delete config.auth.signIn;
     await under(config, async () => expect((await customer.api('overview')).status).toBe(401));
   });
+});
+
+describe('a grant made at an issuer', () => {
+  async function grantOf(id) {
+    const { cookies } = await signedInAs(id);
+    const app = await App.register(gateway);
+    return { app, tokens: await app.connect(Object.assign(new Consenter(), { cookies })) };
+  }
+
+  test('tells a service its claims', async () => {
+    const skills = {
+      mail: { url: `${around.skill.url}/echo`, headers: { who: '{caller.claims.email}' } },
+    };
+    await under(
+      {
+        ...around.configWith(),
+        plans: { basic: { default: '9/hour' }, pro: { default: '9/hour' } },
+        skills,
+      },
+      async () => {
+        await gateway.send((await grantOf('ben')).tokens, 'mail');
+        expect(around.skill.calls.at(-1).headers.who).toBe('ben@example.com');
+      },
+    );
+  });
+
+  test('stops working when `ttl` is shortened to less than its age', async () => {
+    const { app, tokens } = await grantOf('ben');
+    expect((await read(tokens, '/api/v1/skills')).status).toBe(200);
+    await under(around.configWith({ signIn: { ttl: '1s' } }), async () => {
+      await eventually(async () => (await read(tokens, '/api/v1/skills')).status === 401);
+      expect((await app.refresh(tokens)).error).toBe('invalid_grant');
+    });
+  });
+});
+
+test("of several issuers, none is sent another's code", async () => {
+  const other = await MockIssuer.start();
+  const endpoints = ['authorization_endpoint', 'token_endpoint', 'jwks_uri'];
+  const metadata = Object.fromEntries(endpoints.map((name) => [name, `${other.url}/token`]));
+  other.override = (_request, response) =>
+    response.end(JSON.stringify({ issuer: other.url, ...metadata }));
+  const config = around.configWith();
+  const second = { ...other.auth, name: 'other', signIn: config.auth.signIn };
+  await under({ ...config, auth: [config.auth, second] }, async () => {
+    const customer = visitor();
+    const { headers } = await customer.fetch(
+      `${gateway.url}/portal/sign-in/issuer?issuer=${other.url}`,
+    );
+    const asked = new URL(headers.get('location')).searchParams;
+    expect(asked.get('redirect_uri')).toBe(`${gateway.url}/portal/callback/other`);
+    const answer = `?code=a-code&state=${asked.get('state')}`;
+    expect((await customer.fetch(`${gateway.url}/portal/callback${answer}`)).status).toBe(403);
+    expect(other.requests.token).toBe(0);
+    await customer.fetch(asked.get('redirect_uri') + answer);
+    expect(other.requests.token).toBe(1);
+    await signedInAs('ben');
+  });
+  await other.goDown();
 });
 
 describe('own keys', () => {

@@ -23,6 +23,8 @@ export async function startSurroundings(publicUrl) {
     },
     plans: {
       basic: { default: '2/hour' },
+      prepaid: { default: '60/minute', total: '0 USD/month' },
+      tiny: { default: '60/minute', total: '0.1 USD/month' },
       pro: {
         default: ['1000/hour', '3/hour per member'],
         heavy: 'unlimited',
@@ -37,7 +39,7 @@ export async function startSurroundings(publicUrl) {
     },
   });
   const close = () => Promise.all([skill.close(), provider.close()]);
-  return { provider, issuer, configWith, close };
+  return { skill, provider, issuer, configWith, close };
 }
 
 /** Resolves to the key's view, which also serves as a caller. */

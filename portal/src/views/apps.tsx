@@ -9,6 +9,12 @@ function describeScope({ readOnly, services, resource }: GrantView): string {
   return names ? `May use the ${skills} of ${names.join(', ')}.` : `May use all your ${skills}.`;
 }
 
+/** An app chooses its own name, so this helps to tell two of one name apart. */
+function describeOrigin({ client }: GrantView): string {
+  const isDocument = client.startsWith('http');
+  return isDocument ? `Published by ${new URL(client).host}.` : 'It registered itself.';
+}
+
 export function Apps() {
   const grants = useData<GrantView[]>('grants');
   return (
@@ -26,7 +32,9 @@ export function Apps() {
             path={`grants/${grant.id}`}
             onRevoked={grants.reload}
           >
-            <p>{describeScope(grant)}</p>
+            <p>
+              {describeScope(grant)} {describeOrigin(grant)}
+            </p>
             <small>
               Allowed <Time at={grant.createdAt} />
               {grant.until && (

@@ -19,8 +19,8 @@ function Reason({ full, overview: { unit, at } }: { full: PoolLimit; overview: O
     const left = formatMoney(full.credits ?? '0', unit);
     return (
       <p>
-        Your account has {left} in credits, which is too little for a call that may cost {full.hold}
-        .
+        Your account has {left} in credits, which is too little for a call that may cost{' '}
+        {formatMoney(full.hold ?? '0', unit)}.
       </p>
     );
   }
@@ -75,8 +75,8 @@ export function Verdict({ overview }: { overview: Overview }) {
         ))}
         {tooSmall.map((budget, place) => (
           <p key={place}>
-            Your budget of {describeAllowance(budget)} is too small for one call of{' '}
-            {countOf(budget.skillsAbove!, 'skill')}.
+            For {countOf(budget.skillsAbove!, 'skill')}, one call may cost more than your whole
+            budget of {describeAllowance(budget)}.
           </p>
         ))}
       </div>

@@ -21,7 +21,7 @@ import { servicesAt } from '../../identity/grants/narrowing.js';
 import { OAuthError } from '../../identity/grants/oauth-error.js';
 import { RegisteredClients } from '../../identity/grants/registered-clients.js';
 import { Seals, type Seal } from '../../identity/grants/seals.js';
-import { People, type Person } from '../../identity/people/people.js';
+import { identityOf, People, type Person } from '../../identity/people/people.js';
 import { OAUTH_PATHS } from '../../identity/resources.js';
 import { Entitlements } from '../../metering/policy/entitlements.js';
 import { GatewayError } from '../../platform/errors.js';
@@ -32,8 +32,6 @@ import { consentPage, faultPage } from './pages.js';
 import { Parameters } from './parameters.js';
 
 const CONSENT_LIFETIME_MS = 30 * 60_000;
-/** The request has to fit in the sign-in page's URL. */
-const MAX_URL_LENGTH = 3500;
 const S256_CHALLENGE = /^[\w-]{43}$/;
 
 /** Where the client waits for the answer. */
@@ -85,9 +83,6 @@ export class AuthorizeController {
   async ask(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     const snapshot = this.catalog.current;
     const { url } = request;
-    if (url.length > MAX_URL_LENGTH) {
-      throw new ProblemError(400, `The app's request is over ${MAX_URL_LENGTH} characters.`);
-    }
     const query = new Parameters(queryOf(request));
     const person = await this.people.signedIn(request);
     let found: Awaited<ReturnType<typeof this.findClient>>;
@@ -97,7 +92,7 @@ export class AuthorizeController {
       terms = readTerms(query, snapshot);
     } catch (error) {
       if (!(error instanceof OAuthError)) throw error;
-      return this.refuse(reply, error, found?.address);
+      return this.refuse(reply, error, found?.address, person);
     }
     if (!found || !person) return redirect(reply, signInUrl(snapshot, url));
 
@@ -157,10 +152,17 @@ export class AuthorizeController {
     );
   }
 
-  /** Strangers have one share of the fetches. When a flood fills it, people sign in and use their own. */
+  /**
+   * Everyone who is not signed in shares one allowance of fetches. If a flood has used it up, the
+   * person signs in first, and the fetch then counts against their own account.
+   */
   private async fetchClient(id: string, person: Person | undefined): Promise<Client | undefined> {
+    const { clientDocuments, publicUrl } = this.catalog.current;
+    if (!clientDocuments) {
+      throw new OAuthError('invalid_client', 'this server reads no metadata documents; register');
+    }
     try {
-      return await this.documents.find(id, this.catalog.current.publicUrl, person?.account ?? '');
+      return await this.documents.find(id, publicUrl, person?.account ?? '');
     } catch (error) {
       if (!person && error instanceof GatewayError && error.kind === 'rateLimited')
         return undefined;
@@ -169,15 +171,9 @@ export class AuthorizeController {
   }
 
   /** The person's plan, and the services at the resource that they may use. */
-  private offerTo(
-    { account, subject, skills, plans, proof }: Person,
-    client: string,
-    resource: string,
-  ) {
+  private offerTo(person: Person, client: string, resource: string) {
     const snapshot = this.catalog.current;
-    const claimedPlan = plans.find((plan) => snapshot.plans.has(plan)) ?? null;
-    const claims = proof.kind === 'issuer' ? proof.claims : undefined;
-    const identity = { account, subject, skills, claims, claimedPlan, client, credential: null };
+    const identity = { ...identityOf(person, snapshot), client };
     const viewer = { identity, snapshot, entitlement: this.entitlements.of(snapshot, identity) };
     const services = servicesAt(snapshot, resource)
       .map(([id, all]) => ({ id, skills: all.filter((skill) => maySee(viewer, skill)) }))
@@ -185,11 +181,16 @@ export class AuthorizeController {
     return { plan: viewer.entitlement.plan, services };
   }
 
-  /** Only an app on the person's own device gets its error without a click. */
-  private refuse(reply: FastifyReply, error: OAuthError, address: ReturnAddress | undefined): void {
+  /** The error goes back without a click only after a sign-in, and only to this device. */
+  private refuse(
+    reply: FastifyReply,
+    error: OAuthError,
+    address?: ReturnAddress,
+    person?: Person,
+  ): void {
     const fields = { error: error.code, error_description: error.message };
     const back = address && this.answerUrl(address, fields);
-    if (back && isLoopbackRedirect(back)) redirect(reply, back);
+    if (person && back && isLoopbackRedirect(back)) redirect(reply, back);
     else sendPage(reply, this.catalog.current, faultPage(error, back));
   }
 

@@ -23,7 +23,7 @@ interface Shown {
   sealed: string;
 }
 
-/** Who gets what is sent to a redirect URI. With its own scheme, an app may write any host. */
+/** Where a redirect URI leads. After an app's own scheme the host means nothing, so it is hidden. */
 function destinationOf(uri: string): string {
   const { protocol, host } = new URL(uri);
   if (protocol === 'https:') return host;
@@ -31,10 +31,11 @@ function destinationOf(uri: string): string {
   return `the app on this device that opens ${protocol}// links`;
 }
 
-function warningAbout({ publisher }: Client, redirectUri: string): string | undefined {
-  if (!publisher) return 'The app chose its own name, and nobody has checked it.';
-  if (!redirectUri.startsWith('https:')) return 'Any program on this device could use this name.';
-  return undefined;
+/** A document's host vouches for nothing either: anyone can publish one under any name. */
+function warningAbout(redirectUri: string): string {
+  return redirectUri.startsWith('https:')
+    ? 'An app can give itself any name, so check where it sends you back to.'
+    : 'Any program on this device could use this name.';
 }
 
 function narrowingChoices(services: Shown['services']) {
@@ -82,7 +83,7 @@ export function consentPage(snapshot: Snapshot, shown: Shown) {
     </p>
     <dl class="facts">${rows}</dl>
     <p class="notice warning">
-      ${warningAbout(client, redirectUri)} Go on only if you started this yourself, just now.
+      ${warningAbout(redirectUri)} Go on only if you started this yourself, just now.
     </p>
     <form class="stack" method="post" action="${pathOf(snapshot, OAUTH_PATHS.consent)}">
       <input type="hidden" name="request" value="${shown.sealed}" />

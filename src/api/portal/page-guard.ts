@@ -13,7 +13,8 @@ import { isFromSite } from '../../identity/sign-in/cookies.js';
 import { sendNoSuchRoute, sendProblem } from '../../platform/http/reply.js';
 import { ErrorTranslator, setErrorHeaders } from '../errors.js';
 import { statusOf } from '../problems.js';
-import { sendErrorPage } from './page.js';
+import { html } from './html.js';
+import { sendPage } from './page.js';
 
 /** Refuses every request while the portal is off, and writes that another origin sent. */
 @Injectable()
@@ -45,7 +46,12 @@ export class PageErrorFilter implements ExceptionFilter {
     if (!snapshot.portal) return sendNoSuchRoute(reply);
     const { status, message } = this.problemOf(thrown, reply);
     if (reply.request.headers.accept === 'application/json') sendProblem(reply, status, message);
-    else sendErrorPage(reply, snapshot, status, 'That did not work', message);
+    else
+      sendPage(reply, snapshot, {
+        status,
+        title: 'That did not work',
+        body: html`<p>${message}</p>`,
+      });
   }
 
   private problemOf(thrown: unknown, reply: FastifyReply): ProblemError {

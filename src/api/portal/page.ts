@@ -7,8 +7,12 @@ import { hash } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import type { Snapshot } from '../../catalog/snapshot.js';
 import { PORTAL_PATHS } from '../../contract/portal.js';
+import { ProblemError } from '../../contract/problem.js';
 import { perObject } from '../../platform/memo.js';
 import { html, Html } from './html.js';
+
+// By default nginx allows a reply's headers 4 KiB, and takes a replica that sends more out of use.
+const MAX_REDIRECT_BYTES = 3700;
 
 const STYLE = { file: 'portal.css', tag: 'style' };
 const SCRIPT = { file: 'portal.js', tag: 'script' };
@@ -76,16 +80,6 @@ export function sendPage(reply: FastifyReply, { name }: Snapshot, page: Page): v
   sendDocument(reply, { ...page, title: `${page.title} · ${name}`, body });
 }
 
-export function sendErrorPage(
-  reply: FastifyReply,
-  snapshot: Snapshot,
-  status: number,
-  title: string,
-  text: string,
-): void {
-  sendPage(reply, snapshot, { status, title, body: html`<p>${text}</p>` });
-}
-
 /** Sends the portal itself, which asks for its data once it has loaded. */
 export function sendPortal(reply: FastifyReply, snapshot: Snapshot): void {
   const body = html`<div id="root" data-base="${pathOf(snapshot, '')}"></div>
@@ -96,6 +90,11 @@ export function sendPortal(reply: FastifyReply, snapshot: Snapshot): void {
 }
 
 export function redirect(reply: FastifyReply, location: string): void {
+  const cookies = String(reply.getHeader('set-cookie') ?? '');
+  if (location.length + cookies.length > MAX_REDIRECT_BYTES) {
+    reply.removeHeader('set-cookie');
+    throw new ProblemError(400, 'The link that you followed is too long to pass on.');
+  }
   void reply.code(303).headers(PRIVATE_HEADERS).header('location', location).send();
 }
 

@@ -2,7 +2,7 @@ import { Injectable, type CanActivate, type ExecutionContext } from '@nestjs/com
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { Catalog } from '../../catalog/catalog.js';
 import { ProblemError } from '../../contract/problem.js';
-import { People, type Person } from '../../identity/people/people.js';
+import { identityOf, People, type Person } from '../../identity/people/people.js';
 import { isFromSite } from '../../identity/sign-in/cookies.js';
 import { PRIVATE_HEADERS } from './page.js';
 
@@ -23,23 +23,13 @@ export class PersonGuard implements CanActivate {
 
   async canActivate(context: ExecutionContext): Promise<true> {
     const [request, reply] = context.getArgs<[FastifyRequest, FastifyReply]>();
-    const { publicUrl, plans } = this.catalog.current;
+    const snapshot = this.catalog.current;
     reply.headers(PRIVATE_HEADERS);
-    const person = isFromSite(request, { url: publicUrl }) && (await this.people.signedIn(request));
+    const person =
+      isFromSite(request, { url: snapshot.publicUrl }) && (await this.people.signedIn(request));
     if (!person) throw new ProblemError(401, 'You are not signed in.');
-    const { account, subject, skills, proof } = person;
-    const claimedPlan = person.plans.find((plan) => plans.has(plan)) ?? null;
-    const claims = proof.kind === 'issuer' ? proof.claims : undefined;
     request.person = person;
-    request.identity = {
-      account,
-      subject,
-      skills,
-      claims,
-      claimedPlan,
-      client: null,
-      credential: null,
-    };
+    request.identity = identityOf(person, snapshot);
     return true;
   }
 }

@@ -7,7 +7,6 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { OwnKeys } from '../../admin/own-keys.js';
 import { Catalog } from '../../catalog/catalog.js';
 import { PORTAL_PATHS } from '../../contract/portal.js';
-import { ProblemError } from '../../contract/problem.js';
 import { AuthLog } from '../../identity/auth-log.js';
 import { senderOf } from '../../identity/guards.js';
 import { IssuerError } from '../../identity/issuers/issuer-client.js';
@@ -22,12 +21,11 @@ import { PageErrorFilter, PageGuard } from './page-guard.js';
 import { formOf, pathOf, queryOf, redirect, signInUrl } from './page.js';
 import { sendSignInPage, type Failure } from './sign-in-page.js';
 
-// It has to fit in a cookie, and in the 4 KiB that nginx allows a reply's headers by default.
-const MAX_NEXT_LENGTH = 3000;
-
 /** Holds a sign-in in progress: its random value, its issuer and where it leads, between bars. */
 const attemptCookie = new Cookie('ostiary-portal-sign-in', 'Lax');
-// Escaping all of a query again could take it over a cookie's size. These mean the same escaped.
+// The cookie's value after a sign-out. The issuer is then told to ask again who the person is.
+const SIGNED_OUT = 'signed-out';
+// Only these characters are escaped, because escaping a whole query could overflow the cookie.
 const UNFIT_FOR_COOKIE = /[;,"\\|]/g;
 
 /** Where to go after signing in. Anything but a path below `publicUrl` gives the portal. */
@@ -80,14 +78,9 @@ export class PortalSignInController {
   begin(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     const query = queryOf(request);
     const [issuer, next] = [query.get('issuer') ?? '', safeNext(query.get('next'))];
-    if (next.length > MAX_NEXT_LENGTH) {
-      throw new ProblemError(
-        400,
-        `The link that you followed is over ${MAX_NEXT_LENGTH} characters.`,
-      );
-    }
     return this.explainingFailure(reply, next, async () => {
-      const { url, attempt } = await this.providerOf(issuer).begin({ asksAgain: false });
+      const asksAgain = attemptCookie.read(request, this.site) === SIGNED_OUT;
+      const { url, attempt } = await this.providerOf(issuer).begin({ asksAgain });
       const value = [attempt, issuer, next].join('|');
       attemptCookie.set(reply, this.site, value, ATTEMPT_MS);
       redirect(reply, url.href);
@@ -95,12 +88,13 @@ export class PortalSignInController {
   }
 
   @Public({ cors: false })
-  @Get(PORTAL_PATHS.callback)
+  @Get([PORTAL_PATHS.callback, `${PORTAL_PATHS.callback}/:name`])
   finish(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     const [attempt, issuer = '', asked] = attemptCookie.read(request, this.site)?.split('|') ?? [];
     const next = safeNext(asked);
     return this.explainingFailure(reply, next, async () => {
       const provider = this.providerOf(issuer);
+      await provider.checkArrivalAt(this.site.url + request.url.split('?')[0]!);
       const arrival = await provider.finish(queryOf(request), attempt, senderOf(request));
       const person = await this.people.signInAtIssuer(reply, arrival);
       const owner = person?.keyOwner;
@@ -116,6 +110,7 @@ export class PortalSignInController {
   @Post(PORTAL_PATHS.signOut)
   async signOut(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     await this.people.signOut(reply);
+    attemptCookie.set(reply, this.site, SIGNED_OUT, ATTEMPT_MS);
     redirect(reply, signInUrl(this.catalog.current, safeNext(formOf(request).get('next'))));
   }
 

@@ -35,7 +35,7 @@ const BYTES_BESIDE_TERMS = 800;
 type Terms = Pick<
   Grant,
   'account' | 'subject' | 'client' | 'services' | 'readOnly' | 'issuer' | 'claims'
-> & { keyId: string | null };
+> & { keyId: string | null; createdAt: number };
 
 interface AccessToken {
   id: string;
@@ -50,8 +50,9 @@ interface AccessToken {
 function termsOf(grant: Grant): string {
   const { account, subject, client, services, readOnly, issuer, claims } = grant;
   const keyId = grant.keyIds.at(-1) ?? null;
-  const terms: Terms = { account, subject, client, services, readOnly, issuer, claims, keyId };
-  return stringifyJson(terms);
+  const createdAt = grant.createdAt.getTime();
+  const stored = { account, subject, client, services, readOnly, issuer, claims };
+  return stringifyJson({ ...stored, keyId, createdAt } satisfies Terms);
 }
 
 /** Works out once what does not change during a token's life. */
@@ -155,10 +156,12 @@ export class AccessTokens implements Verifier {
     if (this.ring.isRevoked(id)) return new AuthRefusal('revoked', id);
     if (prepared.publicUrl !== snapshot.publicUrl) return new AuthRefusal('wrong issuer', id);
 
-    const { account, subject, client, keyId, issuer } = terms;
+    const { account, subject, client, keyId, issuer, createdAt } = terms;
     const key = keyId === null ? undefined : this.keys.latestOf(keyId);
     const entry = issuer && snapshot.auth?.find((each) => isSameIssuer(issuer, each.issuer));
-    const plans = entry && entry.signIn ? prepared.plansAt(entry) : key?.plans;
+    // The grant's own end was set by the `ttl` of that time, which may since have been shortened.
+    const isSignedIn = entry && entry.signIn && Date.now() < createdAt + entry.signIn.ttl;
+    const plans = isSignedIn ? prepared.plansAt(entry) : key?.plans;
     if (!plans || !snapshot.portal) return new AuthRefusal('grant ended', id);
 
     const skills = prepared.narrow(snapshot, key?.principal.skills);

@@ -18,6 +18,8 @@ const MAX_NAME_LENGTH = 60;
 /** A browser handles these itself, so they lead to no app. */
 const BROWSER_SCHEMES =
   /^(javascript|vbscript|data|blob|file|filesystem|about|view-source|ftp|wss?):$/;
+/** These hand the URI to a browser or a mail program, so a code would leave the device unseen. */
+const FORWARDING_SCHEMES = /http|^(microsoft-edge|googlechromes?|firefox|brave|intent|mailto):$/;
 const LOOPBACK_PORT = /^(http:\/\/(?:localhost|127\.0\.0\.1|\[::1\]))(?::\d+)?(?=[/?]|$)/;
 
 export const isLoopbackRedirect = (uri: string): boolean => LOOPBACK_PORT.test(uri);
@@ -30,12 +32,19 @@ export function isSafeRedirect(uri: string): boolean {
   if (uri.length > MAX_URI_LENGTH || !/^[!-~]+$/.test(uri) || uri.includes('#')) return false;
   const url = URL.parse(uri);
   if (!url || url.username || url.password) return false;
-  return url.protocol === 'http:' ? isLoopbackRedirect(uri) : !BROWSER_SCHEMES.test(url.protocol);
+  // Without both slashes, a browser reads `https:app.example/back` as a path on the gateway's host.
+  if (url.protocol === 'https:') return uri.startsWith('https://');
+  if (url.protocol === 'http:') return isLoopbackRedirect(uri);
+  return !BROWSER_SCHEMES.test(url.protocol) && !FORWARDING_SCHEMES.test(url.protocol);
 }
 
-/** Short, and without the invisible characters that could disguise it. */
+/** Short, with no invisible characters, and no piles of accents that could cover other lines. */
 function displayName(name: string): string {
-  const visible = name.replace(/\s+/g, ' ').replace(/\p{C}/gu, '').trim();
+  const visible = name
+    .replace(/[\s\u2800]+/g, ' ')
+    .replace(/[\p{C}\p{Default_Ignorable_Code_Point}]/gu, '')
+    .replace(/(\p{M}{3})\p{M}+/gu, '$1')
+    .trim();
   return [...visible].slice(0, MAX_NAME_LENGTH).join('');
 }
 

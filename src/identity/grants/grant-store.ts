@@ -15,7 +15,7 @@ export interface GrantFilter {
   take?: number;
 }
 
-export type NewGrant = Omit<Grant, 'revokedAt' | 'lastUsedAt' | 'generation' | 'rotations'>;
+type NewGrant = Omit<Grant, 'revokedAt' | 'lastUsedAt' | 'generation' | 'rotations'>;
 
 function grantOf(row: GrantRow): Grant {
   return {

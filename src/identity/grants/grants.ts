@@ -1,23 +1,24 @@
 // The life of a grant: consent, the code, refresh tokens and revocation.
 // - Only a person who is signed in adds a row, and only so many a day.
-// - Only a code or token that was sealed here causes a query, and each person waits for their own.
+// - Only a code or token that was sealed here causes a query. Each person's queries wait in a
+//   bounded queue of their own.
 // - The row counts generations of refresh tokens under its lock, so all replicas agree on which
 //   token is the latest. Generation 0 is the code.
 
 import { Injectable } from '@nestjs/common';
 import { hash, randomBytes } from 'node:crypto';
 import { PERIOD_MS } from '../../contract/periods.js';
+import { AccountTurns } from '../../platform/account-turns.js';
 import { Database } from '../../platform/database/database.js';
 import type { Prisma } from '../../platform/database/generated/client.js';
 import { GatewayError } from '../../platform/errors.js';
-import { FairSemaphore } from '../../platform/memory/semaphore.js';
 import { Log } from '../../platform/telemetry/log.js';
 import { KeyRing } from '../keys/key-ring.js';
 import { keyStatus, KeyStore } from '../keys/key-store.js';
 import type { Person } from '../people/people.js';
 import { isAtOrBelow } from '../resources.js';
 import { AccessTokens, REFRESH_PREFIX } from './access-tokens.js';
-import { GrantStore, type NewGrant } from './grant-store.js';
+import { GrantStore } from './grant-store.js';
 import { GRANT_PREFIX, grantStatus, type Grant } from './grant.js';
 import { OAuthError } from './oauth-error.js';
 import { Seals, type Seal } from './seals.js';
@@ -27,15 +28,13 @@ const CODE_LIFETIME_MS = 120_000;
 const REUSE_MS = 30_000;
 const MAX_ROTATIONS_IN_REUSE_TIME = 100;
 const MAX_GRANTS_A_DAY = 500;
-// This leaves half of the pool to callers' reads.
-const TRANSACTIONS = { total: 2, perAccount: 1 };
 
 /** What a refresh token says. */
 interface Ticket {
   id: string;
   generation: number;
   client: string;
-  /** Whose turn at the database it takes. */
+  /** A digest of the grant's owner, which names the queue that its queries wait in. */
   person: string;
 }
 
@@ -82,7 +81,7 @@ async function originOf({ proof }: Person, keys: KeyStore) {
 export class Grants {
   private readonly codes: Seal<Ticket & CodeBinding>;
   private readonly refreshTokens: Seal<Ticket>;
-  private readonly turns = new FairSemaphore(TRANSACTIONS);
+  private readonly turns = new AccountTurns('requests for tokens');
 
   constructor(
     seals: Seals,
@@ -112,15 +111,7 @@ export class Grants {
       // Without the lock, a key that is being revoked or rotated would miss this grant.
       await keys.lock();
       const origin = await originOf(person, keys);
-      const grant: NewGrant = {
-        id,
-        account,
-        subject,
-        ...consent,
-        ...origin,
-        createdAt: new Date(),
-      };
-      await grants.add(grant);
+      await grants.add({ id, account, subject, ...consent, ...origin, createdAt: new Date() });
     });
     const content = { ...ticket, ...binding, redirectUri: sha256(binding.redirectUri) };
     return this.codes.close(content, Date.now() + CODE_LIFETIME_MS);
@@ -201,17 +192,11 @@ export class Grants {
     await this.ring.refresh();
   }
 
-  private async inTurn<Result>(
+  private inTurn<Result>(
     { person }: Pick<Ticket, 'person'>,
     work: (db: Prisma.TransactionClient) => Promise<Result>,
   ): Promise<Result> {
-    const permit = this.turns.permit(person);
-    try {
-      await permit.growTo(1);
-      return await this.database.prisma.$transaction(work);
-    } finally {
-      permit.release();
-    }
+    return this.turns.run(person, () => this.database.prisma.$transaction(work));
   }
 }
 

@@ -29,17 +29,21 @@ function rulesOf(entry: SignInEntry, snapshot: Snapshot): SignInRules<Arrival> {
   const otherNames = (snapshot.auth ?? []).flatMap((other) =>
     other === entry ? [] : (other.name ?? []),
   );
+  const redirectUri = snapshot.publicUrl + PORTAL_PATHS.callback;
+  const isOneOfSeveral = signInEntries(snapshot).length > 1;
   return {
     ...signIn,
     issuer: entry.issuer,
     proxy: entry.proxy,
     setting: 'auth.issuer',
-    redirectUri: snapshot.publicUrl + PORTAL_PATHS.callback,
+    redirectUri,
+    ownRedirectUri: isOneOfSeveral && entry.name ? `${redirectUri}/${entry.name}` : undefined,
     neededScopes: advertisedScopes,
     wantedClaims: [...idClaims, planClaim ?? []].flat(),
     // Rules and services may use any claim, so UserInfo is always asked.
     isComplete: () => false,
-    // Entra's UserInfo refuses a token that is for an API. An outage must not cost anyone a plan.
+    // Entra's UserInfo refuses a token that is for an API, so a refusal is tolerated. An outage is
+    // not, because the person would be signed in without their plan.
     canDoWithoutUserInfo: (claims, error) =>
       !(error instanceof IssuerError) && idClaims.every((name) => claimWords(claims, name).length),
     personIn({ claims, granted }) {

@@ -8,6 +8,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { LRUCache } from 'lru-cache';
 import { hash, randomUUID } from 'node:crypto';
 import { Catalog } from '../../catalog/catalog.js';
+import type { Snapshot } from '../../catalog/snapshot.js';
 import type { NameSet } from '../../contract/patterns.js';
 import { PERIOD_MS } from '../../contract/periods.js';
 import { AccountTurns } from '../../platform/account-turns.js';
@@ -17,7 +18,7 @@ import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import { Environment } from '../../platform/environment.js';
 import { parseJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import type { Owner } from '../../tasks/task.js';
-import type { Actor } from '../identity.js';
+import type { Actor, Identity } from '../identity.js';
 import { ApiKeys } from '../keys/api-keys.js';
 import { KeyRing } from '../keys/key-ring.js';
 import { keyStatus } from '../keys/key-store.js';
@@ -33,7 +34,11 @@ const MAX_PER_PERSON = 20;
 // It is Lax so that the browser sends it when a client opens the consent page.
 const sessionCookie = new Cookie('ostiary-portal', 'Lax');
 
-const digestOf = (cookie: string): string => hash('sha256', cookie, 'base64url');
+// A cookie starts with this much of its account's digest. So its query can wait in that account's
+// queue before the session has been read, and an account with many cookies still has one queue.
+const LABEL_LENGTH = 10;
+
+const digestOf = (text: string): string => hash('sha256', text, 'base64url');
 
 /** Someone who may have keys of their own, with the terms of their latest sign-in. */
 export interface KeyOwner extends Owner {
@@ -55,7 +60,15 @@ export interface Person extends Owner {
     | { kind: 'issuer'; issuer: string; claims: JsonObject; endsAt: Date };
 }
 
-/** The change's own fields say which customer made it. */
+/** The person as a caller, for working out what they may see and use. */
+export function identityOf(person: Person, { plans }: Snapshot): Identity {
+  const { account, subject, skills, proof } = person;
+  const claimedPlan = person.plans.find((plan) => plans.has(plan)) ?? null;
+  const claims = proof.kind === 'issuer' ? proof.claims : undefined;
+  return { account, subject, skills, claims, claimedPlan, client: null, credential: null };
+}
+
+/** All customers are recorded under one name. A change's account and subject tell them apart. */
 export function actorOf({ sessionId }: Person): Actor {
   return { name: 'portal', role: 'customer', tokenId: sessionId };
 }
@@ -81,22 +94,18 @@ export class People {
 
   /** Who is signed in, if anyone. It does not check which site made the request. */
   async signedIn(request: FastifyRequest): Promise<Person | undefined> {
-    const digest = this.digestIn(request);
-    if (!digest || this.ended.has(digest)) return undefined;
-    // The account is not known yet, so each session takes turns of its own.
-    const read = () => this.sessions.findUnique({ where: { digest } });
-    const session = await this.turns.run(digest, read);
+    const cookie = this.cookieIn(request);
+    if (!cookie) return undefined;
+    const { label, digest } = cookie;
+    const session = await this.turns.run(label, () =>
+      this.sessions.findUnique({ where: { digest } }),
+    );
     if (!session) {
       this.ended.set(digest, true);
       return undefined;
     }
     await this.ring.whenRecent();
-    const person = this.personOf(session);
-    const ends = [
-      session.expiresAt,
-      ...(person?.proof.kind === 'issuer' ? [person.proof.endsAt] : []),
-    ];
-    return ends.every((end) => end > new Date()) ? person : undefined;
+    return session.expiresAt > new Date() ? this.personOf(session) : undefined;
   }
 
   /** Throws AuthRefusal for anything but a caller's active key. */
@@ -112,9 +121,10 @@ export class People {
   }
 
   async signOut(reply: FastifyReply): Promise<void> {
-    const digest = this.digestIn(reply.request);
-    if (digest && !this.ended.has(digest)) {
-      await this.sessions.deleteMany({ where: { digest } });
+    const cookie = this.cookieIn(reply.request);
+    if (cookie) {
+      const { label, digest } = cookie;
+      await this.turns.run(label, () => this.sessions.deleteMany({ where: { digest } }));
       this.ended.set(digest, true);
     }
     sessionCookie.clear(reply, this.site);
@@ -128,20 +138,24 @@ export class People {
     return { url: this.catalog.current.publicUrl };
   }
 
-  private digestIn(request: FastifyRequest): string | undefined {
+  /** Undefined if the request's cookie is missing, forged, or known to have ended. */
+  private cookieIn(request: FastifyRequest) {
     const cookie = sessionCookie.read(request, this.site);
-    return cookie && this.signer.hasSigned(cookie) ? digestOf(cookie) : undefined;
+    if (!cookie || !this.signer.hasSigned(cookie)) return undefined;
+    const digest = digestOf(cookie);
+    return this.ended.has(digest) ? undefined : { label: cookie.slice(0, LABEL_LENGTH), digest };
   }
 
   private async start(reply: FastifyReply, { account, subject }: Owner, proof: StoredProof) {
     const owner = { account: toStored(account), subject: toStored(subject) };
-    const cookie = this.signer.newValue();
+    const label = digestOf(account).slice(0, LABEL_LENGTH);
+    const cookie = this.signer.newValue(label);
     const signedInAt = new Date();
     const times = { signedInAt, expiresAt: new Date(signedInAt.getTime() + SESSION_MS) };
     const data = { id: randomUUID(), digest: digestOf(cookie), ...owner, ...proof, ...times };
     // Each key has its own allowance, so that the holder of one cannot sign out another's.
     const where = { ...owner, keyId: proof.keyId, issuer: proof.issuer };
-    await this.turns.run(account, async () => {
+    await this.turns.run(label, async () => {
       const newestFirst = { where, orderBy: { expiresAt: 'desc' } } as const;
       const surplus = await this.sessions.findMany({ ...newestFirst, skip: MAX_PER_PERSON - 1 });
       await this.sessions.deleteMany({ where: { id: { in: surplus.map(({ id }) => id) } } });
@@ -167,6 +181,7 @@ export class People {
     );
     if (!entry) return undefined;
     const endsAt = new Date(signedInAt.getTime() + entry.signIn.ttl);
+    if (endsAt <= new Date()) return undefined;
     const claims = parseJsonObject(session.claims ?? '') ?? {};
     const proof = { kind: 'issuer', issuer: entry.issuer, claims, endsAt } as const;
     const plans = plansIn(claims, entry);

@@ -35,9 +35,13 @@ export class Cookie {
     this.set(reply, site, '', 0);
   }
 
-  /** A browser lets no other host of the domain set a cookie with this prefix. */
+  /**
+   * A browser lets no other host of the domain set a `__Host-` cookie, but that needs `Path=/`. So
+   * the site's path goes in the name, and gateways under different paths keep their own sessions.
+   */
   private nameAt(site: Site): string {
-    return isSecure(site) ? `__Host-${this.name}` : this.name;
+    const path = new URL(site.url).pathname.replace(/\/$/, '').replace(/\W/g, '-');
+    return (isSecure(site) ? '__Host-' : '') + this.name + path;
   }
 }
 
@@ -51,8 +55,9 @@ export class CookieSigner {
     private readonly context: string[] = [],
   ) {}
 
-  newValue(): string {
-    return this.signed(randomBytes(32).toString('base64url'));
+  /** A short `label` in base64url replaces the start of the random part, and is signed with it. */
+  newValue(label = ''): string {
+    return this.signed(label + randomBytes(32).toString('base64url').slice(label.length));
   }
 
   hasSigned(value: string): boolean {

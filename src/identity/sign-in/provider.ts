@@ -40,6 +40,11 @@ export interface SignInRules<Person> {
   clientSecret: string;
   proxy?: string;
   redirectUri: string;
+  /**
+   * Set if other providers share `redirectUri`. A provider whose answers do not name it (RFC 9207)
+   * uses this one instead, so that its code is never sent to another (RFC 9700, section 4.4).
+   */
+  ownRedirectUri?: string;
   /** The configuration key that names the issuer, for an error's advice. */
   setting: string;
   /** The scopes to ask for beside `openid`. By default, `neededScopes` and those of `wantedClaims`. */
@@ -94,7 +99,7 @@ export class IdentityProvider<Person> {
     const attempt = randomBytes(32).toString('base64url');
     const { pkceCodeVerifier, expectedState, expectedNonce } = checksOf(attempt);
     const url = openId.buildAuthorizationUrl(configuration, {
-      redirect_uri: this.rules.redirectUri,
+      redirect_uri: this.redirectUriFor(configuration),
       scope: this.scopesFor(configuration).join(' '),
       state: expectedState,
       nonce: expectedNonce,
@@ -121,6 +126,19 @@ export class IdentityProvider<Person> {
     return this.rations.run(attempt, source, () => this.redeem(answer, attempt));
   }
 
+  /** Throws SignInRefusal if an answer came to another provider's redirect URI. */
+  async checkArrivalAt(uri: string): Promise<void> {
+    if (uri === this.redirectUriFor((await this.connection()).configuration)) return;
+    throw new SignInRefusal('refused', "the answer came to another provider's redirect URI");
+  }
+
+  private redirectUriFor(configuration: OpenId.Configuration): string {
+    const { redirectUri, ownRedirectUri = redirectUri } = this.rules;
+    const namesItself =
+      configuration.serverMetadata().authorization_response_iss_parameter_supported;
+    return namesItself ? redirectUri : ownRedirectUri;
+  }
+
   /** Some providers give a claim only for a scope of its name, and some refuse an unknown scope. */
   private scopesFor(configuration: OpenId.Configuration): string[] {
     const listed = configuration.serverMetadata().scopes_supported;
@@ -134,7 +152,7 @@ export class IdentityProvider<Person> {
 
   private async redeem(answer: URLSearchParams, attempt: string): Promise<Person> {
     const { openId, configuration } = await this.connection();
-    const address = new URL(`${this.rules.redirectUri}?${answer.toString()}`);
+    const address = new URL(`${this.redirectUriFor(configuration)}?${answer.toString()}`);
     const tokens = await openId
       .authorizationCodeGrant(configuration, address, checksOf(attempt))
       .catch((error: unknown) => Promise.reject(explain(error)));
