@@ -12,6 +12,7 @@ import { listeners } from './parts/listeners.mjs';
 import { replies } from './parts/replies.mjs';
 import { rivals } from './parts/rivals.mjs';
 import { rules } from './parts/rules.mjs';
+import { seals } from './parts/seals.mjs';
 import { search } from './parts/search.mjs';
 import { services } from './parts/services.mjs';
 import { budgets, protocols, scale } from './parts/shapes.mjs';
@@ -40,6 +41,7 @@ const PARTS = {
   streams,
   listeners,
   backlog,
+  seals,
   search,
   accounts,
   import: importing,

@@ -22,3 +22,4 @@ export * from '../../src/contract/console/sign-in';
 export * from '../../src/contract/times';
 export * from '../../src/contract/verdicts';
 export * from '../../src/contract/wording';
+export * from '../../src/contract/seal-wording';

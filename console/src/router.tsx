@@ -13,6 +13,7 @@ import { NotFoundPage } from './pages/not-found';
 import { OverviewPage } from './pages/overview';
 import { PlansPage } from './pages/plans';
 import { RulesPage } from './pages/rules/rules';
+import { SealsPage } from './pages/seals';
 import { SkillsPage } from './pages/skills';
 import { TaskPage } from './pages/tasks/task';
 import { TasksPage } from './pages/tasks/tasks';
@@ -34,6 +35,7 @@ const COMPONENTS: Record<keyof typeof PAGES, ComponentType> = {
   tasks: TasksPage,
   task: TaskPage,
   changes: ChangesPage,
+  seals: SealsPage,
   webhooks: WebhooksPage,
 };
 

@@ -6,6 +6,7 @@ const NOUNS: Record<EventType, string> = {
   'approval.requested': 'approval request',
   calls: 'ledger row',
   change: 'change',
+  checkpoint: 'checkpoint',
   'quota.threshold': 'quota threshold',
 };
 
@@ -20,6 +21,7 @@ export function droppedPhrase({ type, count, cause }: DroppedEntries): string {
 export function recoveryAdvice({ type, cause, feedFrom }: DroppedEntries): string {
   if (type === 'quota.threshold') return "Thresholds have no feed. Check the accounts' use.";
   if (type === 'approval.requested') return '"ostiary approvals" lists the requests.';
+  if (type === 'checkpoint') return '"ostiary checkpoint" gives a new one.';
   if (cause === 'purged' || feedFrom === null) {
     return 'Only a backup has the rows. "ostiary usage" still has their daily totals.';
   }

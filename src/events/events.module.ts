@@ -10,6 +10,7 @@ import { MeteringModule } from '../metering/metering.module.js';
 import { PlatformModule } from '../platform/platform.module.js';
 import { TrustedClockModule } from '../platform/trusted-clock.js';
 import { AdminModule } from '../admin/admin.module.js';
+import { SealsModule } from '../seals/seals.module.js';
 import { WebhookSender } from './webhook-sender.js';
 import { Dispatcher } from './dispatcher.js';
 import { Feeds } from './feeds.js';
@@ -17,7 +18,7 @@ import { Subscriptions } from './subscriptions.js';
 import { Webhooks } from './webhooks.js';
 
 @Module({
-  imports: [PlatformModule, CatalogModule, MeteringModule, AdminModule, TrustedClockModule],
+  imports: [PlatformModule, CatalogModule, MeteringModule, AdminModule, SealsModule, TrustedClockModule],
   providers: [WebhookSender, Dispatcher, Feeds, Subscriptions, Webhooks],
   exports: [Feeds, Subscriptions, Webhooks],
 })

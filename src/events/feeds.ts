@@ -11,6 +11,7 @@ import { cutCalls, sizeOf, type Batch } from './batches.js';
 import { ThresholdStore, WAITING_THRESHOLDS } from './threshold-store.js';
 import { Database } from '../platform/database/database.js';
 import { ApprovalStore, NEW_APPROVALS } from '../rules/approvals/approval-store.js';
+import { Checkpoints, HOURLY_CHECKPOINT } from '../seals/checkpoints.js';
 import { CallReader } from '../admin/ledger/call-reader.js';
 import { cursorTime, decodeCursor, encodeCursor } from '../admin/cursor.js';
 
@@ -51,6 +52,7 @@ export class Feeds {
     private readonly totals: DailyTotals,
     private readonly callReader: CallReader,
     private readonly database: Database,
+    private readonly checkpoints: Checkpoints,
   ) {
     const { adminPrisma } = database;
     this.store = new FeedStore(adminPrisma);
@@ -62,6 +64,7 @@ export class Feeds {
   catchUp(feed: EventType, signal?: AbortSignal): Promise<void> {
     if (feed === 'calls') return this.totals.catchUp(signal);
     if (feed === 'approval.requested') return this.store.takeIn(feed, NEW_APPROVALS, signal);
+    if (feed === 'checkpoint') return this.store.takeIn(feed, HOURLY_CHECKPOINT, signal);
     const waiting = feed === 'change' ? WAITING_CHANGES : WAITING_THRESHOLDS;
     return this.store.takeIn(feed, waiting, signal);
   }
@@ -99,6 +102,10 @@ export class Feeds {
     if (type === 'change') {
       const [change] = await this.changeStore.inFeed(stretch);
       return change && { type, timestamp: change.at, data: change };
+    }
+    if (type === 'checkpoint') {
+      const checkpoint = await this.checkpoints.inFeed(stretch);
+      return checkpoint && { type, timestamp: checkpoint.at, data: checkpoint };
     }
     if (type === 'approval.requested') {
       const [approval] = await new ApprovalStore(this.database.adminPrisma).inFeed(stretch);

@@ -91,6 +91,7 @@ export class Subscriptions implements OnModuleInit {
     const pages = new FeedStore(this.database.adminPrisma);
     await pages.purge('calls', now - keptMs, signal);
     await pages.purge('approval.requested', now - Math.max(retentionMs, OWED_MS), signal);
+    await pages.purge('checkpoint', now - OWED_MS, signal);
     const oldestThreshold = await this.store.oldestOwed('quota.threshold', now - OWED_MS);
     const thresholdsBefore = Math.min(now - Math.max(retentionMs, OWED_MS), oldestThreshold - 1);
     await pages.purge('quota.threshold', thresholdsBefore, signal);

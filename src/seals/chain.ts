@@ -129,7 +129,7 @@ export class Chain {
     const { witnessed } = this;
     const head = await this.head(db);
     const [{ now, isCut }] = await db.$queryRaw<[{ now: number; isCut: boolean }]>`
-      SELECT epoch_ms(clock_timestamp()) AS now, CASE
+      SELECT epoch_ms(now()) AS now, CASE
         WHEN ${witnessed !== undefined} THEN NOT EXISTS (
           SELECT FROM seals
           WHERE number = ${witnessed?.number ?? 0}::bigint AND statement = ${witnessed?.statement ?? ''})

@@ -7,11 +7,14 @@ import { MeteringModule } from '../metering/metering.module.js';
 import { PlatformModule } from '../platform/platform.module.js';
 import { Amendments } from './amendments.js';
 import { Chain } from './chain.js';
+import { Checkpoints } from './checkpoints.js';
+import { SealKeeper } from './seal-keeper.js';
 import { Sealer } from './sealer.js';
+import { Verifications } from './verifications.js';
 
 @Module({
   imports: [PlatformModule, MeteringModule],
-  providers: [Amendments, Chain, Sealer],
-  exports: [Amendments],
+  providers: [Amendments, Chain, Checkpoints, Sealer, SealKeeper, Verifications],
+  exports: [Amendments, Checkpoints, SealKeeper, Verifications],
 })
 export class SealsModule {}

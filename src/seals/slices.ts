@@ -22,6 +22,8 @@ export interface Slice {
   strays: Entry[];
   /** The entries that no row matches, each with the id of its page. */
   unmatched: Map<Entry, string>;
+  /** The entries that more than one page lists. */
+  repeated: Entry[];
   /** The keys of all the rows. It is a function, since they are rarely needed. */
   keys: () => Set<string>;
   /** Where the next slice starts, if there is one. */
@@ -72,10 +74,12 @@ export async function readSlice(
 
   const { head, pages } = found;
   const unmatched = new Map<Entry, string>();
+  const repeated: Entry[] = [];
   for (const page of pages) {
     const isInside = page.first >= first && page.last <= last;
     for (const entry of split(page.entries)) {
       if (isInside || (numberOf(entry) >= first && numberOf(entry) <= last)) {
+        if (unmatched.has(entry)) repeated.push(entry);
         unmatched.set(entry, page.id);
       }
     }
@@ -85,5 +89,5 @@ export async function readSlice(
   const strays = rows.filter((row) => !unmatched.delete(row) && !waiting.delete(keyOf(row)));
   const keys = () => new Set(rows.map(keyOf));
   const next = last < HIGHEST ? last + 1 : undefined;
-  return { head, rowCount: rows.length, pages, strays, unmatched, keys, next };
+  return { head, rowCount: rows.length, pages, strays, unmatched, repeated, keys, next };
 }

@@ -1,6 +1,29 @@
+import { DailyTotals } from '../../src/metering/ledger/daily-totals.js';
 import { Amendments } from '../../src/seals/amendments.js';
 import { Chain } from '../../src/seals/chain.js';
+import { SealKeeper } from '../../src/seals/seal-keeper.js';
+import { Sealer } from '../../src/seals/sealer.js';
+import { Verifications } from '../../src/seals/verifications.js';
+import { verify } from '../../src/seals/verify.js';
 import { SECRET } from './callers.js';
+import { silentLog } from './databases.js';
+import { newLedger } from './ledger.js';
 
-export const chainOn = (database, secret = SECRET) => new Chain(database, { secret });
-export const amendmentsOn = (database) => new Amendments(chainOn(database));
+export const amendmentsOn = (database) => new Amendments(new Chain(database, { secret: SECRET }));
+
+/** The seals of a replica that has just started, and that seals only when it is told to. */
+export function sealsOn(database, secret = SECRET) {
+  const chain = new Chain(database, { secret });
+  const ledger = newLedger(database);
+  const sealer = new Sealer(chain, new DailyTotals(database), ledger, { addGauge() {} }, silentLog);
+  const verifications = new Verifications(chain, sealer, silentLog);
+  return {
+    chain,
+    ledger,
+    sealer,
+    verifications,
+    amendments: new Amendments(chain),
+    keeper: new SealKeeper(chain, sealer, verifications),
+    verify: (checkpoint?) => verify(chain, sealer, checkpoint),
+  };
+}

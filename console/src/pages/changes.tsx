@@ -135,6 +135,7 @@ const ACTION_WORDS: Record<Action, string> = {
   'key.revoke': 'Revoked a key',
   'grant.revoke': 'Revoked a grant',
   'token.revoke': 'Revoked a token',
+  'seals.accept': 'Accepted the seals',
   'webhook.test': 'Sent a test event',
   'credits.add': 'Added credits',
   'credits.void': 'Voided credits',

@@ -37,6 +37,7 @@ const EVENT_WORDS: Record<EventType, string> = {
   change: 'Changes',
   calls: 'Calls',
   'approval.requested': 'Requests for approval',
+  checkpoint: 'Checkpoints',
 };
 
 const timeOr = (otherwise: string, at: string | null) => (at ? <Time at={at} /> : otherwise);

@@ -27,6 +27,7 @@ import {
   IconSun,
   IconUsers,
   IconWebhook,
+  IconCertificate,
 } from '@tabler/icons-react';
 import { useRef } from 'react';
 import { Link, Navigate, Outlet, ScrollRestoration, useLocation } from 'react-router';
@@ -172,6 +173,7 @@ const SECTIONS = [
     Icon: IconHistory,
     needs: 'listChanges',
   },
+  { label: 'Seals', to: PAGES.seals, covers: /^\/seals/, Icon: IconCertificate, needs: 'getSeals' },
   {
     label: 'Webhooks',
     to: PAGES.webhooks,

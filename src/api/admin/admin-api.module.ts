@@ -7,6 +7,7 @@ import { IdentityModule } from '../../identity/identity.module.js';
 import { MeteringModule } from '../../metering/metering.module.js';
 import { PlatformModule } from '../../platform/platform.module.js';
 import { ReloadModule } from '../../reload/replicas.js';
+import { SealsModule } from '../../seals/seals.module.js';
 import { addEndpoint } from './endpoint.js';
 import { Exporter } from './exporter.js';
 import { AdminHandlers } from './handlers.js';
@@ -37,6 +38,7 @@ for (const name of Object.keys(ROUTES) as RouteName[]) addEndpoint(AdminControll
     AdminModule,
     EventsModule,
     ReloadModule,
+    SealsModule,
   ],
   controllers: [AdminController],
   providers: [AdminHandlers, Exporter],

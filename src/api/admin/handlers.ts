@@ -21,6 +21,9 @@ import { Database } from '../../platform/database/database.js';
 import { Environment } from '../../platform/environment.js';
 import { stringifyJson } from '../../platform/json/json.js';
 import { Replicas } from '../../reload/replicas.js';
+import { Checkpoints } from '../../seals/checkpoints.js';
+import { SealKeeper } from '../../seals/seal-keeper.js';
+import { Verifications } from '../../seals/verifications.js';
 import type { HandlerTable } from './endpoint.js';
 import { Exporter } from './exporter.js';
 import { gatewayInfo } from './gateway-info.js';
@@ -57,6 +60,7 @@ export class AdminHandlers {
     private readonly access: RecordedAccess,
     private readonly approvals: Approvals,
     private readonly catalog: Catalog,
+    private readonly checkpoints: Checkpoints,
     private readonly credits: CreditEditor,
     private readonly database: Database,
     private readonly env: Environment,
@@ -69,7 +73,9 @@ export class AdminHandlers {
     private readonly replayer: Replayer,
     private readonly replicas: Replicas,
     private readonly rules: RuleList,
+    private readonly seals: SealKeeper,
     private readonly skills: SkillReader,
+    private readonly verifications: Verifications,
     private readonly webhooks: Webhooks,
   ) {}
 
@@ -160,6 +166,12 @@ export class AdminHandlers {
       download(reply, await this.access.taskFile(operator, params.id, params.number)),
     countTasks: async ({ query, signal }) => ({ accounts: await this.eraser.count(query, signal) }),
     eraseTasks: ({ operator, params, query }) => this.access.erase(operator, params.id, query),
+
+    getSeals: () => this.seals.status(),
+    acceptSeals: ({ operator, body }) => this.seals.accept(operator, body?.reason),
+    getCheckpoint: () => this.checkpoints.current(),
+    startVerification: ({ operator, body }) => this.verifications.start(operator, body?.checkpoint),
+    getVerification: ({ params }) => this.verifications.one(params.id),
 
     feedCalls: (input) => this.feeds.calls(input),
     feedChanges: (input) => this.feeds.changes(input),

@@ -129,6 +129,7 @@ const DESCRIBE: Partial<Record<Action, (change: ChangeView) => string>> = {
   'session.end': ({ tokenId }) => tokenId,
   'approval.approve': decision,
   'approval.deny': decision,
+  'seals.accept': ({ after }) => `up to seal ${Number(after?.seal)}`,
   'webhook.test': ({ target }) => `webhook ${target}`,
 };
 

@@ -14,5 +14,6 @@ export const PAGES = {
   tasks: '/tasks',
   task: '/tasks/:id',
   changes: '/changes',
+  seals: '/seals',
   webhooks: '/webhooks',
 } as const;

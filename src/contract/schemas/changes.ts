@@ -21,6 +21,7 @@ export const WRITE_ACTIONS = [
   'credits.add',
   'credits.void',
   'call.refund',
+  'seals.accept',
 ] as const;
 export const READ_ACTIONS = [
   'tasks.read',

@@ -68,6 +68,7 @@ import {
   rulesTrial,
   tryRulesBody,
 } from './rules.js';
+import { acceptanceBody, checkpoint, sealStatus, verification, verificationBody, verificationParams } from './seals.js';
 import { skillDetail, skillPage, skillParams, skillsQuery } from './skills.js';
 import {
   taskCounts,
@@ -460,6 +461,45 @@ export const ROUTES = {
     params: webhookParams,
     query: noParameters,
     response: webhookTest,
+  },
+  getSeals: {
+    method: 'GET',
+    path: '/seals',
+    summary: 'Show when the records were last sealed and verified',
+    query: noParameters,
+    response: sealStatus,
+  },
+  acceptSeals: {
+    method: 'POST',
+    path: '/seals/accept',
+    summary: 'Vouch for the seals so far, after a change of the secret or a restore',
+    query: noParameters,
+    body: acceptanceBody,
+    response: sealStatus,
+  },
+  getCheckpoint: {
+    method: 'GET',
+    path: '/checkpoint',
+    summary: 'Get a signed digest of the records so far',
+    query: noParameters,
+    response: checkpoint,
+  },
+  startVerification: {
+    method: 'POST',
+    path: '/verifications',
+    summary: 'Start to check the records against their seals',
+    roles: ['admin', 'auditor'],
+    query: noParameters,
+    body: verificationBody,
+    response: verification,
+  },
+  getVerification: {
+    method: 'GET',
+    path: '/verifications/{id}',
+    summary: 'Show how far a verification has got, or what it found',
+    params: verificationParams,
+    query: noParameters,
+    response: verification,
   },
   listRules: {
     method: 'GET',

@@ -20,6 +20,7 @@ const finding = z.object({
     'changed',
     'added',
     'removed',
+    'resealed',
     'backdated',
     'seal_broken',
     'cut_back',

@@ -72,9 +72,10 @@ export async function renameCalls(
     ), ledger AS (
       UPDATE calls SET id = new_id FROM renamed,
         LATERAL (SELECT ctid AS location FROM calls WHERE at = renamed.at AND id = old_id LIMIT 1) found
-      WHERE calls.ctid = location
+      WHERE calls.ctid = location RETURNING old_id, new_id, account
     ), pending AS (
-      UPDATE pending_totals SET id = new_id FROM renamed WHERE id = old_id
+      -- A pending refusal finds its row by account and id.
+      UPDATE pending_totals SET id = new_id, account = ledger.account FROM ledger WHERE id = old_id
     )
     UPDATE feed_pages SET ids = ARRAY(
       SELECT coalesce(new_id, id)
