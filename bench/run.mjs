@@ -12,7 +12,7 @@ import { listeners } from './parts/listeners.mjs';
 import { replies } from './parts/replies.mjs';
 import { rivals } from './parts/rivals.mjs';
 import { rules } from './parts/rules.mjs';
-import { seals } from './parts/seals.mjs';
+import { sealing, verifying } from './parts/seals.mjs';
 import { search } from './parts/search.mjs';
 import { services } from './parts/services.mjs';
 import { budgets, protocols, scale } from './parts/shapes.mjs';
@@ -41,7 +41,8 @@ const PARTS = {
   streams,
   listeners,
   backlog,
-  seals,
+  sealing,
+  verifying,
   search,
   accounts,
   import: importing,

@@ -13,7 +13,6 @@ describeIfInstalled(CHROMIUM, "the console's seals", () => {
     await tab.button('Verify now').click();
     await tab.sees('All are intact.');
     expect(await tab.faults()).toEqual([]);
-    await tab.page.screenshot({ path: '/tmp/seals-1.png' }); // SHOT
 
     const downloaded = tab.page.waitForEvent('download');
     await tab.button('Download a checkpoint').click();
@@ -29,6 +28,5 @@ describeIfInstalled(CHROMIUM, "the console's seals", () => {
     await verifyAgainst({ ...checkpoint, seal: 999 });
     await tab.sees("The checkpoint's signature does not match it.");
     expect(await tab.faults()).toEqual([]);
-    await tab.page.emulateMedia({ colorScheme: 'dark' }); await tab.page.waitForTimeout(500); await tab.page.screenshot({ path: '/tmp/seals-2.png' }); expect(await tab.faults()).toEqual([]); // SHOT
   });
 });
