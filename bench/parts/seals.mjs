@@ -23,7 +23,12 @@ async function admin({ adminUrl, secret }, method, path) {
 /** Sealing cannot be turned off. So its cost is that of sealing the load's rows a second time. */
 export async function sealing(stage, options) {
   const server = await stage.startGateway('sealing');
-  const standard = { name: 'Standard load', server, request: REQUESTS.base(), warmUpCalls: WARM_UP_CALLS };
+  const standard = {
+    name: 'Standard load',
+    server,
+    request: REQUESTS.base(),
+    warmUpCalls: WARM_UP_CALLS,
+  };
   let [lag, isLoaded] = [0, true];
   const watching = (async () => {
     for (; isLoaded; await sleep(500)) {
@@ -45,7 +50,8 @@ export async function sealing(stage, options) {
   await admin(server, 'GET', '/checkpoint');
   const rowUs = (cpu() - before) / rows;
   await server.stop();
-  const callUs = median(figures('standard', 'serverUs')) + median(figures('standard', 'databaseUs'));
+  const callUs =
+    median(figures('standard', 'serverUs')) + median(figures('standard', 'databaseUs'));
   return [
     {
       name: 'Sealing the standard load',
@@ -104,7 +110,9 @@ async function verifyOn(stage, name, databaseUrl, rows) {
     measured: `${seconds.toFixed(1)} s; first sealed in ${whole(sealedSeconds)} s`,
     compared: `${whole(median(runs.map(({ rate }) => rate)))} calls/s, p99 ≤ ${whole(worstMs)} ms`,
     target: `< ${whole(rows * MOST_SECONDS_PER_ROW)} s`,
-    isMet: seconds < rows * MOST_SECONDS_PER_ROW && runs.every(({ good, replies }) => good > 0 && good === replies),
+    isMet:
+      seconds < rows * MOST_SECONDS_PER_ROW &&
+      runs.every(({ good, replies }) => good > 0 && good === replies),
   };
 }
 

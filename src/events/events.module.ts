@@ -18,7 +18,14 @@ import { Subscriptions } from './subscriptions.js';
 import { Webhooks } from './webhooks.js';
 
 @Module({
-  imports: [PlatformModule, CatalogModule, MeteringModule, AdminModule, SealsModule, TrustedClockModule],
+  imports: [
+    PlatformModule,
+    CatalogModule,
+    MeteringModule,
+    AdminModule,
+    SealsModule,
+    TrustedClockModule,
+  ],
   providers: [WebhookSender, Dispatcher, Feeds, Subscriptions, Webhooks],
   exports: [Feeds, Subscriptions, Webhooks],
 })

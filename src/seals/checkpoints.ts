@@ -46,6 +46,10 @@ export class Checkpoints {
   }
 
   private sign({ number, statement }: StoredSeal, at: Date): Checkpoint {
-    return this.chain.keys.sign({ seal: number, digest: digestOf(statement), at: at.toISOString() });
+    return this.chain.keys.sign({
+      seal: number,
+      digest: digestOf(statement),
+      at: at.toISOString(),
+    });
   }
 }

@@ -34,7 +34,7 @@ export async function verify(
   onProgress?: (progress: Progress) => Promise<void>,
 ): Promise<Result> {
   let backlog = 0;
-  for (let rows; (rows = await sealer.sealSomeBacklog()) !== undefined; ) {
+  for (let rows; (rows = await sealer.sealSomeBacklog()) !== undefined;) {
     await onProgress?.({ step: 'backlog', rows: (backlog += rows), seals: 0 });
   }
   await sealer.catchUp();
@@ -65,8 +65,13 @@ export async function verify(
 
   let rows = 0;
   for (const table of SEALED_TABLES) {
-    for (let first: number | undefined = LOWEST; first !== undefined; ) {
-      const slice = await readSlice(chain.database.adminPrisma, SOURCES[table], first, seals.horizon);
+    for (let first: number | undefined = LOWEST; first !== undefined;) {
+      const slice = await readSlice(
+        chain.database.adminPrisma,
+        SOURCES[table],
+        first,
+        seals.horizon,
+      );
       while (await seals.advance(slice.head));
       checkPages(slice);
       checkRows(table, slice, findings);

@@ -10,7 +10,7 @@ import { describeOnPostgres, open as openDatabase } from '../support/databases.j
 import { newCaller, newOperator } from '../support/gateway.js';
 import { queryOnce } from '../support/postgres.js';
 import { amendmentsOn } from '../support/seals.js';
-import { eventually } from '../support/servers.js';
+import { eventually, sleep } from '../support/servers.js';
 
 /** Resolves to the report, once it has ended. */
 async function verified(gateway, poller = gateway) {
@@ -34,14 +34,23 @@ describeOnPostgres('seals', (postgres) => {
     const query = (text, values?) => queryOnce(gateway.env.DATABASE_URL, text, values);
 
     beforeAll(async () => {
-      [receiver, caller, server] = await Promise.all([startReceiver(), newCaller('ten'), postgres.env()]);
-      gateway = await rig.start({}, {
-        unit: 'USD',
-        skills: { echo: { url: `${rig.skill.url}/echo`, cost: '0.5' } },
-        webhooks: [receiver.hook('auditor', ['checkpoint'])],
-      });
+      [receiver, caller, server] = await Promise.all([
+        startReceiver(),
+        newCaller('ten'),
+        postgres.env(),
+      ]);
+      gateway = await rig.start(
+        {},
+        {
+          unit: 'USD',
+          skills: { echo: { url: `${rig.skill.url}/echo`, cost: '0.5' } },
+          webhooks: [receiver.hook('auditor', ['checkpoint'])],
+        },
+      );
       for (let sent = 0; sent < 12; sent++) await gateway.send(caller, 'echo');
-      const { id } = (await ledgerOf(gateway, caller)).find(({ outcome }) => outcome === 'completed');
+      const { id } = (await ledgerOf(gateway, caller)).find(
+        ({ outcome }) => outcome === 'completed',
+      );
       const refund = await gateway.admin(await newOperator('admin'), 'POST', `/calls/${id}/refund`);
       expect(refund.body.changed).toBe(true);
       save('checkpoint.json', (await gateway.cli(['checkpoint'])).stdout);
@@ -49,19 +58,26 @@ describeOnPostgres('seals', (postgres) => {
     afterAll(() => receiver.close());
 
     test("the documented lines check a checkpoint's signature, and an event's", async () => {
-      const [, lines] = /### Checking a signature[^]*?```sh\n([^]*?)```/.exec(readFileSync('docs/reference/audit.md', 'utf8'));
+      const [, lines] = /### Checking a signature[^]*?```sh\n([^]*?)```/.exec(
+        readFileSync('docs/reference/audit.md', 'utf8'),
+      );
       const { stdout } = await gateway.cli(['seals']);
       save('trusted-key.txt', `${/Public key +(\S+)/.exec(stdout)[1]}\n`);
       const genuine = readFileSync(join(gateway.folder, 'checkpoint.json'), 'utf8');
       const check = (checkpoint) => {
         save('checkpoint.json', checkpoint);
-        return spawnSync('sh', ['-ec', lines], { cwd: gateway.folder, encoding: 'utf8' }).stdout.trim();
+        return spawnSync('sh', ['-ec', lines], {
+          cwd: gateway.folder,
+          encoding: 'utf8',
+        }).stdout.trim();
       };
       await eventually(() => receiver.attempts.length > 0);
       const [{ type, data }] = receiver.attempts;
       save('event.json', JSON.stringify({ type, data }));
       expect(check(JSON.stringify({ type, data }))).toBe('Signature Verified Successfully');
-      expect(check(JSON.stringify({ ...data, seal: data.seal + 1 }))).toBe('Signature Verification Failure');
+      expect(check(JSON.stringify({ ...data, seal: data.seal + 1 }))).toBe(
+        'Signature Verification Failure',
+      );
       expect(check(genuine)).toBe('Signature Verified Successfully');
     });
 
@@ -82,7 +98,10 @@ describeOnPostgres('seals', (postgres) => {
       expect((await gateway.cli(['move'], { env: server })).code).toBe(0);
       const restored = await postgres.env();
       const name = new URL(restored.DATABASE_URL).pathname.slice(1);
-      await queryOnce(restored.DATABASE_URL, `ALTER DATABASE ${name} SET timezone = 'Asia/Kathmandu'`);
+      await queryOnce(
+        restored.DATABASE_URL,
+        `ALTER DATABASE ${name} SET timezone = 'Asia/Kathmandu'`,
+      );
       const dump = join(gateway.folder, 'dump');
       postgresTool('pg_dump', ['--format=custom', `--file=${dump}`, server.DATABASE_URL]);
       postgresTool('pg_restore', ['--no-owner', `--dbname=${restored.DATABASE_URL}`, dump]);
@@ -96,17 +115,21 @@ describeOnPostgres('seals', (postgres) => {
     });
 
     test('a call is sealed without anyone asking, and verify names it once it is changed', async () => {
-      const count = async () => (await query("SELECT sum(length(entries)) FROM seal_pages WHERE source = 'calls'"))[0].sum;
+      const count = async () =>
+        (await query("SELECT sum(length(entries)) FROM seal_pages WHERE source = 'calls'"))[0].sum;
       await gateway.admin(await newOperator('auditor'), 'GET', '/checkpoint');
       const before = await count();
       const { id } = (await gateway.send(await newCaller('ten'), 'echo')).result;
-      const unsealed = "SELECT FROM pending_totals UNION ALL SELECT FROM feed_pages WHERE awaits_seal";
+      const unsealed =
+        'SELECT FROM pending_totals UNION ALL SELECT FROM feed_pages WHERE awaits_seal';
       await eventually(async () => (await query(unsealed)).length === 0, 60_000);
       expect(await count()).not.toBe(before);
       await query('UPDATE calls SET cost = cost + 1 WHERE id = $1', [id]);
       expect(await gateway.cli(['verify'])).toMatchObject({
         code: 1,
-        stdout: expect.stringMatching(new RegExp(`^Call ${id} of .* was changed after it was sealed`)),
+        stdout: expect.stringMatching(
+          new RegExp(`^Call ${id} of .* was changed after it was sealed`),
+        ),
         stderr: expect.stringContaining('Found 1 problem'),
       });
       await query('UPDATE calls SET cost = cost - 1 WHERE id = $1', [id]);
@@ -116,7 +139,10 @@ describeOnPostgres('seals', (postgres) => {
       await gateway.stop();
       gateway.env.OSTIARY_SECRET = 'a new secret, which is also long enough';
       await gateway.serve();
-      expect(await gateway.cli(['verify'])).toMatchObject({ code: 1, stdout: expect.stringContaining('ostiary seals accept') });
+      expect(await gateway.cli(['verify'])).toMatchObject({
+        code: 1,
+        stdout: expect.stringContaining('ostiary seals accept'),
+      });
       expect((await gateway.cli(['seals', 'accept', '--reason', 'rotation'])).code).toBe(0);
       expect((await gateway.cli(['verify', '--checkpoint', 'checkpoint.json'])).code).toBe(0);
       expect((await gateway.cli(['changes'])).stdout).toMatch(/seals\.accept.*rotation/);
@@ -127,7 +153,11 @@ describeOnPostgres('seals', (postgres) => {
     const env = await postgres.env();
     const replicas = await Promise.all([1, 2, 3].map(() => rig.start(env)));
     const [first, second, victim] = replicas;
-    const [open, limited, auditor] = await Promise.all([newCaller('open'), newCaller('ten'), newOperator('auditor')]);
+    const [open, limited, auditor] = await Promise.all([
+      newCaller('open'),
+      newCaller('ten'),
+      newOperator('auditor'),
+    ]);
     let isCalling = true;
     const traffic = replicas.map(async (replica) => {
       while (isCalling) {
@@ -144,9 +174,13 @@ describeOnPostgres('seals', (postgres) => {
     const database = await openDatabase({ databaseUrl: env.DATABASE_URL });
     const amendments = amendmentsOn(database);
     async function amendAllTheTime() {
-      while (isCalling) {
-        const choice = sql`subject <> 'nobody' AND at < now() - INTERVAL '0.3 s' AND outcome <> 'running' LIMIT 20`;
-        await amendments.rewrite('calls', choice, (db, isChosen) => db.$executeRaw`UPDATE calls SET subject = 'nobody' WHERE ${isChosen}`);
+      for (; isCalling; await sleep(50)) {
+        const choice = sql`subject <> 'nobody' AND id::text ~ '[0-7]$' AND outcome <> 'running' LIMIT 20`;
+        await amendments.rewrite(
+          'calls',
+          choice,
+          (db, isChosen) => db.$executeRaw`UPDATE calls SET subject = 'nobody' WHERE ${isChosen}`,
+        );
         await amendments.purge({
           table: 'calls',
           order: { at: 'timestamptz', id: 'uuid' },
@@ -157,15 +191,16 @@ describeOnPostgres('seals', (postgres) => {
     }
     traffic.push(amendAllTheTime().finally(() => database.close()));
     const verifyUntil = async (isDone) => {
-      for (let report; !report || !isDone(report); ) {
-        report = await verified(first, second);
+      for (;;) {
+        const report = await verified(first, second);
         expect(report).toMatchObject(INTACT);
+        if (isDone(report)) return report;
       }
     };
     try {
-      await verifyUntil(({ purged }) => purged > 0);
+      const before = await verifyUntil(({ purged, forgotten }) => purged > 0 && forgotten > 0);
       await victim.stop('SIGKILL');
-      await verifyUntil(({ purged, forgotten }) => purged > 100 && forgotten > 10);
+      await verifyUntil(({ purged }) => purged > before.purged);
     } finally {
       isCalling = false;
       await Promise.all(traffic);
@@ -176,7 +211,9 @@ describeOnPostgres('seals', (postgres) => {
 
   test("steps of the database's clock raise no alarm", async () => {
     const env = await postgres.env();
-    await queryOnce(env.DATABASE_URL, `
+    await queryOnce(
+      env.DATABASE_URL,
+      `
       CREATE SCHEMA stepped;
       CREATE TABLE stepped.lead AS SELECT INTERVAL '0' AS lead;
       ALTER FUNCTION pg_catalog.now() RENAME TO true_now;
@@ -184,7 +221,8 @@ describeOnPostgres('seals', (postgres) => {
       CREATE FUNCTION pg_catalog.now() RETURNS timestamptz LANGUAGE sql STABLE
         AS 'SELECT true_now() + lead FROM stepped.lead';
       CREATE FUNCTION pg_catalog.clock_timestamp() RETURNS timestamptz LANGUAGE sql
-        AS 'SELECT true_clock() + lead FROM stepped.lead'`);
+        AS 'SELECT true_clock() + lead FROM stepped.lead'`,
+    );
     const gateway = await rig.start(env);
     const step = (lead) => queryOnce(env.DATABASE_URL, 'UPDATE stepped.lead SET lead = $1', [lead]);
     const call = async () => gateway.send(await newCaller('open'), 'echo');

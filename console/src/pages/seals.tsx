@@ -63,7 +63,14 @@ function AcceptDialog({ onClose }: DialogProps) {
     return 'Accepted the seals. Verify again to check the rows against them.';
   }
   return (
-    <WriteDialog title="Accept the seals" about="All seals so far" action="Accept" isIdempotent write={write} onClose={onClose}>
+    <WriteDialog
+      title="Accept the seals"
+      about="All seals so far"
+      action="Accept"
+      isIdempotent
+      write={write}
+      onClose={onClose}
+    >
       <Text size="sm">
         Accept only what you can explain, such as a new secret or a restored backup. Someone who
         forged seals would cause the same findings. Rows that were changed, added or removed will
@@ -88,7 +95,8 @@ function Outcome({ report }: { report: Verification }) {
       </Notice>
     );
   }
-  const mayAccept = may('acceptSeals') && findings.some(({ problem }) => ACCEPTABLE.includes(problem));
+  const mayAccept =
+    may('acceptSeals') && findings.some(({ problem }) => ACCEPTABLE.includes(problem));
   return (
     <Notice tone="bad" title={verdictOf(report)}>
       <List size="sm">
@@ -96,7 +104,12 @@ function Outcome({ report }: { report: Verification }) {
           <List.Item key={index}>{message}</List.Item>
         ))}
       </List>
-      <DialogButton size="xs" mt="sm" isHidden={!mayAccept} dialog={(close) => <AcceptDialog onClose={close} />}>
+      <DialogButton
+        size="xs"
+        mt="sm"
+        isHidden={!mayAccept}
+        dialog={(close) => <AcceptDialog onClose={close} />}
+      >
         Accept the seals
       </DialogButton>
     </Notice>
@@ -107,7 +120,12 @@ function RecordsCard({ status: { sealedAt, hasBacklog, verification } }: { statu
   const { run, progress } = useVerifying();
   const buttons = (
     <Group gap="xs">
-      <FileButton key={run.submittedAt} accept=".json" onChange={(file) => file && run.mutate(file)} inputProps={{ 'aria-label': 'Checkpoint file' }}>
+      <FileButton
+        key={run.submittedAt}
+        accept=".json"
+        onChange={(file) => file && run.mutate(file)}
+        inputProps={{ 'aria-label': 'Checkpoint file' }}
+      >
         {(props) => (
           <Button variant="default" size="xs" disabled={run.isPending} {...props}>
             Verify against a checkpoint
@@ -123,7 +141,9 @@ function RecordsCard({ status: { sealedAt, hasBacklog, verification } }: { statu
     <div>
       {sealedAt ? <Time at={sealedAt} /> : 'Never'}
       <Aside>
-        {hasBacklog ? 'Records from before the upgrade are still being sealed.' : 'New records are sealed within 10 seconds.'}
+        {hasBacklog
+          ? 'Records from before the upgrade are still being sealed.'
+          : 'New records are sealed within 10 seconds.'}
       </Aside>
     </div>
   );
@@ -131,7 +151,7 @@ function RecordsCard({ status: { sealedAt, hasBacklog, verification } }: { statu
     <div>
       <Time at={verification.endedAt} />
       <Aside>
-        By <Name>{verification.startedBy}</Name>
+        By <Name whole>{verification.startedBy}</Name>
       </Aside>
     </div>
   );
@@ -143,7 +163,11 @@ function RecordsCard({ status: { sealedAt, hasBacklog, verification } }: { statu
           <Facts facts={{ 'Last verified': verified ?? 'Never' }} />
         </SimpleGrid>
         {run.error && <Notice tone="bad">{run.error.message}</Notice>}
-        {progress && <Text size="sm" role="status">{progressPhrase(progress)}</Text>}
+        {progress && (
+          <Text size="sm" role="status">
+            {progressPhrase(progress)}
+          </Text>
+        )}
         {verification && !run.isPending && !run.isError && <Outcome report={verification} />}
       </Stack>
     </Card>
@@ -159,7 +183,12 @@ function CheckpointCard({ publicKey }: { publicKey: string }) {
     },
   });
   const button = (
-    <Button variant="default" size="xs" loading={download.isPending} onClick={() => download.mutate()}>
+    <Button
+      variant="default"
+      size="xs"
+      loading={download.isPending}
+      onClick={() => download.mutate()}
+    >
       Download a checkpoint
     </Button>
   );
@@ -181,7 +210,10 @@ function CheckpointCard({ publicKey }: { publicKey: string }) {
 export function SealsPage() {
   const query = useLive('getSeals', {}, REFRESH_MS);
   return (
-    <Page title="Seals" about="Whether the ledger and the record of changes are as they were written.">
+    <Page
+      title="Seals"
+      about="Whether the ledger and the record of changes are as they were written."
+    >
       <Loaded query={query}>
         {(status) => (
           <>

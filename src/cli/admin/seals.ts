@@ -17,7 +17,10 @@ import { zonedTime } from './toolkit/times.js';
 const POLL_MS = 200;
 
 /** The reply of GET /checkpoint, or the body of the event. */
-const checkpointFile = z.union([checkpoint, z.object({ data: checkpoint }).transform(({ data }) => data)]);
+const checkpointFile = z.union([
+  checkpoint,
+  z.object({ data: checkpoint }).transform(({ data }) => data),
+]);
 
 function readCheckpoint(path: string): Checkpoint {
   try {
@@ -54,8 +57,14 @@ export const addVerifyCommand = standalone({
     else if (report.status !== 'interrupted') {
       const { findings, acceptedAt } = report;
       const lines = findings.map(({ message }) => printable(message));
-      const accepted = acceptedAt ? [`An admin accepted the seals at ${zonedTime(acceptedAt)}.`] : [];
-      print(report.status === 'intact' ? [verdictOf(report), amendmentsPhrase(report), ...accepted] : lines);
+      const accepted = acceptedAt
+        ? [`An admin accepted the seals at ${zonedTime(acceptedAt)}.`]
+        : [];
+      print(
+        report.status === 'intact'
+          ? [verdictOf(report), amendmentsPhrase(report), ...accepted]
+          : lines,
+      );
     }
     if (report.status !== 'intact') throw new UserError(verdictOf(report));
   },

@@ -4,7 +4,13 @@ import { change } from './changes.js';
 import { count, name, pageSize, pastTime, timestamp } from './common.js';
 
 /** Each event type is also the name of the feed that its events come from. */
-export const EVENT_TYPES = ['quota.threshold', 'change', 'calls', 'approval.requested', 'checkpoint'] as const;
+export const EVENT_TYPES = [
+  'quota.threshold',
+  'change',
+  'calls',
+  'approval.requested',
+  'checkpoint',
+] as const;
 export type EventType = (typeof EVENT_TYPES)[number];
 
 export const feedQuery = z

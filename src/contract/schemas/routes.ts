@@ -68,7 +68,14 @@ import {
   rulesTrial,
   tryRulesBody,
 } from './rules.js';
-import { acceptanceBody, checkpoint, sealStatus, verification, verificationBody, verificationParams } from './seals.js';
+import {
+  acceptanceBody,
+  checkpoint,
+  sealStatus,
+  verification,
+  verificationBody,
+  verificationParams,
+} from './seals.js';
 import { skillDetail, skillPage, skillParams, skillsQuery } from './skills.js';
 import {
   taskCounts,
