@@ -14,6 +14,7 @@ export async function request<Reply>(path: string, init: RequestInit = {}): Prom
   if (reply.status === 401) location.assign(BASE + PORTAL_PATHS.signIn);
   const body: unknown = await reply.json().catch(() => undefined);
   if (reply.ok) return body as Reply;
+  if (reply.status === 500) throw new Error('Something went wrong on the server.');
   throw new Error((body as Problem | undefined)?.detail ?? `The server answered ${reply.status}.`);
 }
 
