@@ -79,7 +79,8 @@ function changesOf(service: Service, before: LockedService | undefined, after: L
 async function sync(name: string | undefined, { check = false }): Promise<void> {
   const file = readConfigFile(configPathIn(process.env), process.env);
   const path = lockPathBeside(file.path);
-  const before = readLock(path)?.lock ?? new Map<string, LockedService>();
+  const stored = readLock(path);
+  const before = stored?.lock ?? new Map<string, LockedService>();
   const services = servicesOf(file);
   const chosen = choose(services, name, file.path);
   if (services.length + before.size === 0) {
@@ -122,7 +123,9 @@ async function sync(name: string | undefined, { check = false }): Promise<void> 
     throw new UserError(`${error.message}\nNothing was written.`);
   }
 
-  if (isDeepStrictEqual(before, after)) return print(...reports, [`${path} is up to date.`]);
+  // A lock in the old format still works, so it passes a check.
+  const isUpToDate = isDeepStrictEqual(before, after) && (check || !stored?.isOldFormat);
+  if (isUpToDate) return print(...reports, [`${path} is up to date.`]);
   if (check) {
     process.exitCode = 1;
     return print(...reports, [`${path} is out of date. Run "ostiary sync" to take these changes.`]);

@@ -234,7 +234,7 @@ describe('the lock', () => {
     ['is missing', () => rmSync(LOCK), /does not exist/],
     ['is cut short', (text) => text.slice(0, 200), /is not valid JSON/],
     ['has a conflict', (text) => `<<<<<<< HEAD\n${text}`, /merge conflict/],
-    ['is newer', (text) => text.replace('"format": 1', '"format": 2'), /another version/],
+    ['is newer', (text) => text.replace('"format": 2', '"format": 3'), /another version/],
     ['lacks the service', (text) => text.replace('"docs"', '"other"'), /docs: is not in the lock/],
   ])('that %s says so, and to sync', (_name, damage, message) => {
     synced(MCP);

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Gateway } from '../support/gateway.js';
 import { answer, startSkill } from '../support/mock-skill.js';
@@ -42,6 +42,14 @@ test('check asks for a sync, which can go one service at a time', async () => {
   const { code, stdout } = await run('check', '--skills');
   expect(stdout).toMatch(/^ok +shop .*as in the lock\nok +maths /m);
   expect([code, tools.runs]).toEqual([0, []]);
+});
+
+test('a lock of the first format passes --check, and a sync rewrites it', async () => {
+  const current = lock();
+  const old = current.replace('"format": 2', '"format": 1');
+  writeFileSync(join(gateway.folder, 'ostiary.lock.json'), old);
+  expect([(await run('sync', '--check')).code, lock()]).toEqual([0, old]);
+  expect([(await run('sync')).code, lock()]).toEqual([0, current]);
 });
 
 test('--check shows a drift, and writes nothing', async () => {

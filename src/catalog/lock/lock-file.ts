@@ -15,12 +15,16 @@ import {
   stringifyJson,
   type JsonObject,
 } from '../../platform/json/json.js';
+import { asEntries } from '../../platform/json/loose-json.js';
 import { validate } from '../../platform/validation.js';
 import type { Definition } from './definitions.js';
+import { expandSharedSchemas, withSharedSchemas } from './shared-schemas.js';
 import { readText } from '../file/read-file.js';
 import { restRequestSchema } from '../file/rest-request.js';
 
-const FORMAT = 1;
+// Format 1 is the same without shared schemas, and is still read.
+const FORMAT = 2;
+const SPREAD_REFERENCE = /\{\n +("\$shared": ".*")\n +\}/g;
 const ABOUT = 'Written by "ostiary sync". Review it, and keep it in version control.';
 
 const jsonObject = z.custom<JsonObject>(isJsonObject, 'expected an object');
@@ -70,7 +74,7 @@ export type Lock = ReadonlyMap<string, LockedService>;
 
 const lockSchema = z.strictObject({
   about: z.string().optional(),
-  format: z.literal(FORMAT, `expected ${FORMAT}; another version of Ostiary wrote this file`),
+  format: z.literal([1, FORMAT], `expected ${FORMAT}; another version of Ostiary wrote this file`),
   services: z.record(z.string(), lockedService),
 });
 
@@ -83,12 +87,18 @@ export function shortDigest(text: string): string {
 }
 
 /** Undefined if there is none. Throws a UserError if it is damaged. */
-export function readLock(path: string): { lock: Lock; text: string } | undefined {
+export function readLock(
+  path: string,
+): { lock: Lock; text: string; isOldFormat: boolean } | undefined {
   try {
     const text = readText(path);
     if (text === undefined) return undefined;
-    const { services } = validate(lockSchema, parseLock(text, path), path);
-    return { lock: new Map(Object.entries(services)), text };
+    const stored = parseLock(text, path);
+    if (isJsonObject(stored) && stored.format === FORMAT) {
+      for (const [, service] of asEntries(stored.services)) expandSharedSchemas(service, path);
+    }
+    const { format, services } = validate(lockSchema, stored, path);
+    return { lock: new Map(Object.entries(services)), text, isOldFormat: format !== FORMAT };
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
     const firstLines = error.message.split('\n', 6).map(revealed).join('\n');
@@ -112,8 +122,10 @@ export function inOrder(one: string, other: string): number {
 
 /** Writes atomically: a reader sees the old file or the new one, even after a crash. */
 export function writeLock(path: string, lock: Lock): void {
-  const services = Object.fromEntries([...lock].sort(([one], [other]) => inOrder(one, other)));
-  const json = stringifyJson({ about: ABOUT, format: FORMAT, services }, 2);
+  const sorted = [...lock].sort(([one], [other]) => inOrder(one, other));
+  const services = Object.fromEntries(sorted.map(([id, each]) => [id, withSharedSchemas(each)]));
+  const spread = stringifyJson({ about: ABOUT, format: FORMAT, services }, 2);
+  const json = spread.replace(SPREAD_REFERENCE, '{ $1 }');
   const draft = `${path}.${process.pid}.tmp`;
   try {
     writeFileSync(draft, `${json.split('\n').map(revealed).join('\n')}\n`, { flush: true });
