@@ -15,6 +15,7 @@ FROM base
 COPY --from=dependencies /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY prisma/migrations prisma/migrations
+COPY ostiary.schema.json ./
 RUN ln -s /app/dist/cli/main.js /usr/local/bin/ostiary && install -d -o node -g node -m 700 /data
 
 # The image's `node` user, by number, so that Kubernetes can see that it is not root.

@@ -10,6 +10,24 @@ const fileAt = (path) =>
     EXAMPLES_URL: 'http://127.0.0.1:9001',
   }).snapshot;
 
+describe('the Dockerfile', () => {
+  const admitted = readFileSync('.dockerignore', 'utf8').match(/(?<=^!).*/gm);
+
+  test('copies what the npm package has, except its documents', () => {
+    const { files } = JSON.parse(readFileSync('package.json', 'utf8'));
+    const dockerfile = readFileSync('Dockerfile', 'utf8');
+    for (const path of files.filter((name) => !name.endsWith('.md'))) {
+      expect(dockerfile).toMatch(new RegExp(`^COPY (--from=build /app/)?${path} `, 'm'));
+      if (path !== 'dist') expect(admitted).toContain(path.split('/')[0]);
+    }
+  });
+
+  test('is given the source of each app that the build makes', () => {
+    const apps = readFileSync('scripts/build.mjs', 'utf8').match(/(?<=vite build )\w+/g);
+    expect(admitted).toEqual(expect.arrayContaining(apps));
+  });
+});
+
 describe('docker-compose.yml', () => {
   const file = fileAt(`${mountOf('gateway-1')}/ostiary.yaml`);
 

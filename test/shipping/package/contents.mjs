@@ -35,6 +35,9 @@ for (const [from, to] of [
   assert.deepEqual(missing, [], `The package lacks SQL from ${from}.`);
 }
 
+// Only a customer who has signed in is sent this script.
+assert.ok(files.includes('dist/portal/portal.js'), "The package lacks the portal's script.");
+
 // Optional peers count too: @prisma/client names the Prisma CLI and TypeScript as such.
 const { devDependencies } = readJson(join(installed, 'package.json'));
 const names = readdirSync(project, { recursive: true })

@@ -1,4 +1,4 @@
-// Uses the `ostiary` executable given as a new user would: init, token, serve, a call, the console.
+// Uses the `ostiary` executable given as a new user would: init, token, serve, a call, the pages.
 import assert from 'node:assert/strict';
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
@@ -67,6 +67,11 @@ async function openConsole(link, taskId) {
   assert.equal(items[0].taskId, taskId);
 }
 
+async function openPortal(url) {
+  const page = await (await fetchOk(`${url}/portal`)).text();
+  assert.match(page, /<style>.{100}/s, "The portal's page has no stylesheet.");
+}
+
 const service = await listen(async (request, response) => {
   const { message } = await json(request);
   response.writeHead(200, { 'content-type': 'text/plain' });
@@ -84,7 +89,10 @@ const file = join(cwd, 'ostiary.yaml');
 const [, schema] = /^# yaml-language-server: \$schema=(\S+)/.exec(readFileSync(file, 'utf8'));
 assert.ok(JSON.parse(readFileSync(new URL(schema, pathToFileURL(file)))).properties.plans);
 const serviceUrl = `http://127.0.0.1:${service.address().port}/`;
-writeFileSync(file, readFileSync(file, 'utf8').replace(/^( +url:) .*/m, `$1 ${serviceUrl}`));
+writeFileSync(
+  file,
+  `${readFileSync(file, 'utf8').replace(/^( +url:) .*/m, `$1 ${serviceUrl}`)}\nportal: true\n`,
+);
 const token = ostiary('token', '--account', 'acme', '--plan', 'pro');
 
 const gateway = spawn(executable, ['serve'], { ...options, stdio: 'inherit' });
@@ -93,9 +101,10 @@ try {
   await untilReady(gateway, url);
   const taskId = await callSkill(url, token);
   await openConsole(ostiary('console'), taskId);
+  await openPortal(url);
 } finally {
   gateway.kill();
   await exited;
 }
 assert.equal(gateway.exitCode, 0);
-console.log('init, token, serve, a call and the console all work.');
+console.log('init, token, serve, a call, the console and the portal all work.');
