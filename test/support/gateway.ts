@@ -131,10 +131,10 @@ export class Gateway {
     return spawn(process.execPath, [...QUICK_START, program, ...args], options);
   }
 
-  async serve() {
+  async serve(args = ['serve']) {
     const { DATABASE_URL, OSTIARY_DATA_DIR = '.ostiary' } = this.env;
     if (!DATABASE_URL) await seedEmbedded(resolve(this.folder, OSTIARY_DATA_DIR));
-    this.process = this.spawn(['serve']);
+    this.process = this.spawn(args);
     this.exited = once(this.process, 'close');
     for (const output of [this.process.stdout, this.process.stderr]) {
       output.setEncoding('utf8').on('data', (chunk) => (this.log += chunk));

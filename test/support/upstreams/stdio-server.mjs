@@ -13,6 +13,12 @@ let notes;
 const ACTIONS = {
   tell: (id) => say(id, { pid: process.pid, env: process.env, canceled }),
   wait: (id, { ms }) => setTimeout(() => ACTIONS.tell(id), ms),
+  // Makes the file, and answers once something is written in it.
+  hold(id, { file }) {
+    appendFileSync(file, '');
+    if (readFileSync(file, 'utf8')) ACTIONS.tell(id);
+    else setTimeout(ACTIONS.hold, 20, id, { file });
+  },
   mirror: (id, _input, line) =>
     reply(id, `{"structuredContent":${/"value":(.*)}}}$/.exec(line)[1]}}`),
   large: (id, { bytes }) => say(id, { text: 'é'.repeat(bytes / 2) }),
