@@ -89,10 +89,7 @@ const file = join(cwd, 'ostiary.yaml');
 const [, schema] = /^# yaml-language-server: \$schema=(\S+)/.exec(readFileSync(file, 'utf8'));
 assert.ok(JSON.parse(readFileSync(new URL(schema, pathToFileURL(file)))).properties.plans);
 const serviceUrl = `http://127.0.0.1:${service.address().port}/`;
-writeFileSync(
-  file,
-  `${readFileSync(file, 'utf8').replace(/^( +url:) .*/m, `$1 ${serviceUrl}`)}\nportal: true\n`,
-);
+writeFileSync(file, readFileSync(file, 'utf8').replace(/^( +url:) .*/m, `$1 ${serviceUrl}`));
 const token = ostiary('token', '--account', 'acme', '--plan', 'pro');
 
 const gateway = spawn(executable, ['serve'], { ...options, stdio: 'inherit' });
