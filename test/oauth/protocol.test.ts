@@ -320,6 +320,7 @@ describe('what a grant allows', () => {
     ['/mcp/?tools=search', [200, 200, 200, 401, 401]],
     ['/mcp/read', [401, 200, 401, 401, 401]],
     ['/api/v1/a2a', [401, 401, 401, 200, 401]],
+    ['/api/v1', [401, 401, 401, 200, 200]],
   ])('a token for the resource "%s" works only at and below it', async (path, statuses) => {
     const tokens = await app.connect(customer, { resource: gateway.url + path });
     const replies = await Promise.all([

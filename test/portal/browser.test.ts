@@ -159,12 +159,18 @@ function portalTests(database) {
 
     tab = await Tab.open(browser, `${publicUrl}/portal/`);
     await signInWith(key.key);
+    // The first search runs out of time before it has found a call.
+    const place = [Date.now() + 60_000, '00000000-0000-0000-0000-000000000000', ''];
+    const next = Buffer.from(JSON.stringify(place)).toString('base64url');
+    await tab.page.route('**/portal/api/calls', (route) =>
+      route.fulfill({ json: { items: [], next } }),
+    );
     await tab.goTo('Calls');
     await tab.button('Show older calls').click();
     expect((await tab.rows(51)).at(-1)).toMatch(/summarize\s+Completed\s+Notes/);
 
     await tab.goTo('Apps');
-    await tab.sees('May use all your skills.');
+    await tab.sees('May use all your skills. It registered itself.');
     await expectNoFaults();
     tab.page.once('dialog', (dialog) => dialog.accept());
     await tab.button('Revoke Notes').click();

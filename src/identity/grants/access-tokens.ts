@@ -43,6 +43,8 @@ interface AccessToken {
   publicUrl: string;
   resource: string;
   until: number;
+  /** The queue in which a request to revoke it waits. */
+  queue: string;
   /** As JSON, which keeps the digits of large numbers in claims. */
   terms?: string;
 }
@@ -113,10 +115,16 @@ export class AccessTokens implements Verifier {
   }
 
   /** A token for the grant. Undefined if the key or the issuer that made it no longer allows one. */
-  async issue(grant: Grant, resource: string) {
+  async issue(grant: Grant, resource: string, queue: string) {
     const terms = termsOf(grant);
     const until = Math.min(Date.now() + LIFETIME_MS, grant.until?.getTime() ?? Infinity);
-    const content = { id: grant.id, publicUrl: this.catalog.current.publicUrl, resource, until };
+    const content = {
+      id: grant.id,
+      publicUrl: this.catalog.current.publicUrl,
+      resource,
+      until,
+      queue,
+    };
     const prepared = prepare(content, terms);
     await this.catchUpFor(prepared.terms.keyId);
     if (this.accessOf(prepared) instanceof AuthRefusal) return undefined;
@@ -124,9 +132,9 @@ export class AccessTokens implements Verifier {
     return { token: await this.seal.close({ ...content, ...(fits && { terms }) }), until };
   }
 
-  /** The id of the token's grant, even if the token has expired. */
-  async grantIdOf(token: string): Promise<string | undefined> {
-    return (await this.seal.open(token))?.id;
+  /** Which grant the token belongs to, even if the token has expired. */
+  grantOf(token: string): Promise<Pick<AccessToken, 'id' | 'queue'> | undefined> {
+    return this.seal.open(token);
   }
 
   private async open(token: string): Promise<Prepared> {

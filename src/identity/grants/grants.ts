@@ -1,6 +1,6 @@
 // The life of a grant: consent, the code, refresh tokens and revocation.
 // - Only a person who is signed in adds a row, and only so many a day.
-// - Only a code or token that was sealed here causes a query. Each person's queries wait in a
+// - Only a code or token that was sealed here causes a query. Each account's queries wait in a
 //   bounded queue of their own.
 // - The row counts generations of refresh tokens under its lock, so all replicas agree on which
 //   token is the latest. Generation 0 is the code.
@@ -34,8 +34,8 @@ interface Ticket {
   id: string;
   generation: number;
   client: string;
-  /** A digest of the grant's owner, which names the queue that its queries wait in. */
-  person: string;
+  /** A digest of the account, which names the queue that its queries wait in. */
+  queue: string;
 }
 
 /** What the client must repeat or prove to redeem a code. */
@@ -98,10 +98,7 @@ export class Grants {
   async allow(person: Person, consent: Consent, binding: CodeBinding): Promise<string> {
     const { account, subject } = person;
     const id = GRANT_PREFIX + randomBytes(12).toString('hex');
-    const ticket = {
-      ...{ id, generation: 0, client: sha256(consent.client) },
-      person: sha256(JSON.stringify([account, subject])),
-    };
+    const ticket = { id, generation: 0, client: sha256(consent.client), queue: sha256(account) };
     await this.inTurn(ticket, async (db) => {
       const [grants, keys] = [new GrantStore(db), new KeyStore(db)];
       const dayAgo = new Date(Date.now() - PERIOD_MS.day);
@@ -141,7 +138,8 @@ export class Grants {
 
   /** Ends the whole grant of a refresh or access token. An unknown token is no error (RFC 7009). */
   async revokeByToken(token: string, client: string | undefined): Promise<void> {
-    const ticket = (await this.refreshTokens.open(token)) ?? (await this.accessTicket(token));
+    const ticket =
+      (await this.refreshTokens.open(token)) ?? (await this.accessTokens.grantOf(token));
     if (!ticket || this.ring.isRevoked(ticket.id)) return;
     const grant = await this.inTurn(ticket, (db) => new GrantStore(db).find(ticket.id));
     if (!grant) return;
@@ -151,14 +149,9 @@ export class Grants {
     await this.revoke(ticket);
   }
 
-  private async accessTicket(token: string) {
-    const id = await this.accessTokens.grantIdOf(token);
-    return id === undefined ? undefined : { id, person: id };
-  }
-
   /** The ticket is used up last, so that a refusal or a fault leaves it good for another try. */
   private async exchange(ticket: Ticket, request: TokenRequest) {
-    const { id, client, person } = ticket;
+    const { id, client, queue } = ticket;
     if (sha256(request.client) !== client) throw invalidGrant('it was issued to another client');
     if (this.ring.isRevoked(id)) throw ended();
     const grant = active(await this.inTurn(ticket, (db) => new GrantStore(db).find(id)));
@@ -166,7 +159,7 @@ export class Grants {
     if (!isAtOrBelow(resource, grant.resource)) {
       throw new OAuthError('invalid_target', 'the resource is not the one that the user allowed');
     }
-    const access = await this.accessTokens.issue(grant, resource);
+    const access = await this.accessTokens.issue(grant, resource, queue);
     if (!access) throw ended();
 
     const generation = await this.inTurn(ticket, (db) => rotate(new GrantStore(db), ticket));
@@ -183,20 +176,20 @@ export class Grants {
       access_token: access.token,
       token_type: 'Bearer',
       expires_in: Math.max(1, Math.round((access.until - Date.now()) / 1000)),
-      refresh_token: await this.refreshTokens.close({ id, generation, client, person }),
+      refresh_token: await this.refreshTokens.close({ id, generation, client, queue }),
     };
   }
 
-  private async revoke(ticket: Pick<Ticket, 'id' | 'person'>): Promise<void> {
+  private async revoke(ticket: Pick<Ticket, 'id' | 'queue'>): Promise<void> {
     await this.inTurn(ticket, (db) => new GrantStore(db).revoke(ticket.id));
     await this.ring.refresh();
   }
 
   private inTurn<Result>(
-    { person }: Pick<Ticket, 'person'>,
+    { queue }: Pick<Ticket, 'queue'>,
     work: (db: Prisma.TransactionClient) => Promise<Result>,
   ): Promise<Result> {
-    return this.turns.run(person, () => this.database.prisma.$transaction(work));
+    return this.turns.run(queue, () => this.database.prisma.$transaction(work));
   }
 }
 
