@@ -108,7 +108,7 @@ export class RecordedAccess {
   changes(request: ReadRequest<Parsed<'listChanges', 'query'>>): Promise<Listing> {
     return this.list(request, { export: 'changes.export' }, async (query) => {
       const beforeId = decodeCursor(z.int(), query.cursor);
-      const name = query.operator === undefined ? undefined : new PhraseFilter(query.operator);
+      const name = query.operatorContains ? new PhraseFilter(query.operatorContains) : undefined;
       const filter = { ...query, byOperator: name?.mayBeIn(sql`operator`) };
       const changes = await this.changeStore.find(filter, beforeId, query.limit + 1);
       const { items, next } = toPage(changes, query.limit, ({ id }) => Number(id));

@@ -156,6 +156,8 @@ describeEachDatabase('auditing', (database) => {
       'tasks.export',
       ...shown,
     ]);
+    expect(await actions({ operator: 'the-read' })).toEqual([]);
+    expect(await actions({ operatorContains: 'THE-RÉAD' })).toHaveLength(shown.length + 2);
     expect(await admin.get('/changes?format=ndjson')).not.toContain(phrase);
   });
 

@@ -202,6 +202,19 @@ test('a refund goes back once, to the budget and the credits that paid', async (
   });
 });
 
+test("spend is before refunds, for members too, and a month's fullness leaves out credits", async () => {
+  const caller = await newCaller('pro');
+  await add(caller, 10);
+  const { id } = await call(caller, 'two');
+  await call(caller, 'five');
+  await admin.post(`/calls/${id}/refund`);
+  const { spend } = await admin.get(`/accounts/${caller.account}`);
+  expect(spend).toMatchObject({ cost: '7', members: [{ cost: '7' }] });
+  const month = spend.from.slice(0, 7);
+  const [listed] = await admin.all('/accounts', { q: caller.account, month });
+  expect(listed).toMatchObject({ fullness: 1, fullest: { used: '3' } });
+});
+
 test('a refusal is found by its id too, and has nothing to refund', async () => {
   const caller = await newCaller('prepaid');
   await gateway.send(caller, 'two');

@@ -263,7 +263,8 @@ export function ChangesPage() {
         'period',
         { name: 'kind', label: 'Kind', choices: KINDS },
         { name: 'action', label: 'Action', choices: ACTIONS },
-        { name: 'operator', label: 'Operator', placeholder: 'Part of the name' },
+        { name: 'operatorContains', label: 'Operator', placeholder: 'Part of the name' },
+        { name: 'operator', label: 'Exact operator', hidden: true },
         { name: 'account', label: 'Account' },
         { name: 'task', label: 'Task', width: search.get('task') ? 330 : 160 },
       ]}

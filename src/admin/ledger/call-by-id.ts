@@ -1,9 +1,13 @@
 // Finding a call by its id alone. The ledger has no index on ids, as every call would pay for one.
+import { within } from '../../metering/ledger/slices.js';
 import { sql, time, type Sql } from '../../platform/database/sql.js';
 import { timeOfTaskId } from '../../tasks/task-id.js';
 
-// The second step allows for clocks that are minutes apart, unless the gateway was very busy.
-const NEIGHBOURS = [1000, 150_000];
+// A gateway's clock may be off. A number of rows covers hours of that in a quiet ledger, and a
+// number of minutes covers it in a busy one.
+const ROWS_ON_EACH_SIDE = [1000, 150_000];
+const MINUTES_ON_EACH_SIDE = 15;
+const MINUTE_MS = 60_000;
 const VERSION_DIGIT = 14;
 const REFUSALS_VERSION = '8';
 
@@ -20,13 +24,17 @@ export function searchesFor(id: string): Sql[] {
   }
 
   // Any other id has its gateway's time, which is close to the database's time in its row.
-  const made = time(timeOfTaskId(id));
+  const made = timeOfTaskId(id);
   const among = (keys: Sql): Sql => sql`
     SELECT * FROM calls
     WHERE at = (SELECT at FROM (${keys}) keys WHERE ${isWanted} LIMIT 1) AND ${isWanted}`;
-  const nearby = NEIGHBOURS.flatMap((rows) => [
-    sql`SELECT at, id FROM calls WHERE at >= ${made} ORDER BY at LIMIT ${rows}`,
-    sql`SELECT at, id FROM calls WHERE at < ${made} ORDER BY at DESC LIMIT ${rows}`,
+  const byRows = ROWS_ON_EACH_SIDE.flatMap((rows) => [
+    sql`SELECT at, id FROM calls WHERE at >= ${time(made)} ORDER BY at LIMIT ${rows}`,
+    sql`SELECT at, id FROM calls WHERE at < ${time(made)} ORDER BY at DESC LIMIT ${rows}`,
   ]);
-  return nearby.map(among);
+  const byMinutes = Array.from({ length: 2 * MINUTES_ON_EACH_SIDE }, (_, place) => {
+    const from = made + (place - MINUTES_ON_EACH_SIDE) * MINUTE_MS;
+    return sql`SELECT at, id FROM calls WHERE ${within({ from, to: from + MINUTE_MS })}`;
+  });
+  return [...byRows, ...byMinutes].map(among);
 }

@@ -69,14 +69,12 @@ export class AccountMonths {
       );
       const limits = counted.map((limit) => {
         const { calls, cost, held, credited, credits } = sumUp(month, pool, limit.window);
-        const view = limitView(limit);
-        if (credits === null || !isMonthlyTotal(pool, limit)) {
-          return Object.assign(view, {
-            used: amountView(limit, limit.unit === 'cost' ? cost + held : calls),
-          });
-        }
-        const used = formatAmount(cost + held - credited);
-        return { ...view, used, credited: formatAmount(credited), credits: formatAmount(credits) };
+        const takesCredits = isMonthlyTotal(pool, limit);
+        const spent = cost + held - (takesCredits ? credited : 0n);
+        const used = amountView(limit, limit.unit === 'cost' ? spent : calls);
+        const view = Object.assign(limitView(limit), { used });
+        if (!takesCredits || credits === null) return view;
+        return { ...view, credited: formatAmount(credited), credits: formatAmount(credits) };
       });
       return { pool, limits };
     });

@@ -61,13 +61,14 @@ export function presentUse(isWanted: Sql): Sql {
 /** The use in any month, from the totals that are kept for ever. It agrees with the usage report. */
 export function totaledUse(isWanted: Sql): Sql {
   return sql`
-    SELECT place, pool, 'month', sum(calls), coalesce(sum(cost), 0), sum(held), 0, NULL::numeric FROM (
-      SELECT account, pool, day, calls - refused AS calls, cost, 0 AS held FROM daily_totals
+    SELECT place, pool, 'month', sum(calls), coalesce(sum(cost), 0), sum(held),
+           coalesce(sum(credited), 0), NULL::numeric FROM (
+      SELECT account, pool, day, calls - refused AS calls, cost, 0 AS held, credited FROM daily_totals
       WHERE ${isWanted} AND day = ANY (ARRAY(
         SELECT min(first_day) + generate_series(0, max(end_day) - min(first_day) - 1) FROM periods))
-      UNION ALL SELECT account, pool, day, count, cost, 0 FROM pending_totals
+      UNION ALL SELECT account, pool, day, count, cost, 0, credited FROM pending_totals
                 WHERE ${isWanted} AND outcome <> ALL (${REFUSALS}::text[])
-      UNION ALL SELECT account, pool, day, 0, 0, hold FROM running_calls
+      UNION ALL SELECT account, pool, day, 0, 0, hold, 0 FROM running_calls
                 WHERE ${isWanted} AND hold > 0 AND deadline > now()
     ) days JOIN periods USING (account)
     WHERE day >= first_day AND day < end_day GROUP BY place, pool`;

@@ -159,7 +159,8 @@ const changes = followableList({
   route: 'listChanges',
   flags: {
     kind: ['--kind <kind>', 'only changes, or only reads'],
-    operator: ['--operator <name>', 'only by operators whose name has this in it'],
+    operator: ['--operator <name>', 'only by this operator'],
+    operatorContains: ['--operator-contains <text>', 'only by operators whose name has this in it'],
     account: ['--account <id>', 'only those that name this account'],
     task: ['--task <id>', 'only the reads, searches and exports that showed this task'],
     action: ['--action <actions>', 'what was done'],
@@ -169,9 +170,9 @@ const changes = followableList({
   feed: {
     route: 'feedChanges',
     tableOf: changesTable,
-    isWanted: (change, { task, operator = '', ...filter }) =>
+    isWanted: (change, { task, operatorContains = '', ...filter }) =>
       matches(change, filter) &&
-      fold(change.operator).includes(fold(String(operator))) &&
+      fold(change.operator).includes(fold(String(operatorContains))) &&
       (task === undefined || change.taskIds.includes(String(task).toLowerCase())),
   },
 });

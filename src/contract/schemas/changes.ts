@@ -76,7 +76,8 @@ export const changesQuery = z
   .strictObject({
     kind: z.enum(['write', 'read']).optional(),
     action: listOf(ACTIONS).optional(),
-    operator: id.optional().describe('Part of the name, whatever its case and accents.'),
+    operator: id.optional(),
+    operatorContains: id.optional().describe('Part of the name, whatever its case and accents.'),
     account: id.optional().describe('Changes to it, and reads that named it or showed its tasks.'),
     task: z.guid().optional().describe('Reads, lists, searches and exports that showed this task.'),
     ...timeRange,

@@ -10,6 +10,7 @@ import { encodeTexts, type WireValue } from '../../platform/database/record-arra
 import { equal, raw, sql, time, type Sql } from '../../platform/database/sql.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import { sweep, type Sweep } from '../../platform/database/sweep.js';
+import { firstTaskIdAt } from '../../tasks/task-id.js';
 import { Gauges, type Holder } from '../limits/gauges.js';
 import {
   committedFrom,
@@ -128,6 +129,9 @@ export class LedgerStore implements OnModuleInit {
       SELECT subject, sum(calls)::text AS calls, sum(cost)::text AS cost FROM (
         SELECT subject, calls, cost FROM usage_days WHERE ${isWanted} AND day >= utc_day(${time(start)})
         UNION ALL SELECT subject, 0, 0 FROM running_calls WHERE ${isWanted}
+        -- Spend is before refunds, which usage_days has taken off.
+        UNION ALL SELECT subject, 0, cost FROM refunds
+                  WHERE ${isWanted} AND at >= ${time(start)} AND call_id >= ${firstTaskIdAt(start)}::uuid
       ) used GROUP BY subject ORDER BY sum(cost) DESC, sum(calls) DESC, subject LIMIT ${most}`;
     return rows.map(({ subject, calls, cost }) => {
       return { subject: fromStored(subject), calls: Number(calls), cost: BigInt(cost) };

@@ -118,15 +118,16 @@ export class ChangeStore {
       FROM changes WHERE id = ${id} AND NOT EXISTS (SELECT FROM updated)`;
   }
 
-  /** Newest first. `byOperator` is a condition on the column `operator`. */
+  /** Newest first. `byOperator` is the condition that stands for `operatorContains`. */
   async find(
-    filter: Omit<Parsed<'listChanges', 'query'>, 'operator'> & { byOperator?: Sql },
+    filter: Parsed<'listChanges', 'query'> & { byOperator?: Sql },
     beforeId: number | undefined,
     limit: number,
   ) {
-    const { kind, action, byOperator, account, task, from, to } = filter;
+    const { kind, action, operator, byOperator, account, task, from, to } = filter;
     const condition = all(
       beforeId !== undefined && sql`id < ${beforeId}::bigint`,
+      equal({ operator }),
       byOperator,
       account !== undefined &&
         sql`(${equal({ account })} OR shown_accounts @> ARRAY[${toStored(account)}::text])`,
