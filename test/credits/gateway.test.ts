@@ -202,6 +202,16 @@ test('a refund goes back once, to the budget and the credits that paid', async (
   });
 });
 
+test("a refund makes room in a member's budget too, but only for what it gave back", async () => {
+  const caller = await newCaller('capped');
+  await add(caller, 10);
+  const { id } = await call(caller, 'two');
+  await call(caller, 'two');
+  for (let again = 0; again < 2; again++) await admin.post(`/calls/${id}/refund`);
+  expect((await gateway.send(caller, 'two')).status).toBe(200);
+  expect((await gateway.send(caller, 'two')).status).toBe(429);
+});
+
 test("spend is before refunds, for members too, and a month's fullness leaves out credits", async () => {
   const caller = await newCaller('pro');
   await add(caller, 10);

@@ -295,6 +295,20 @@ describeEachDatabase('credits', (databases) => {
     expect(history.books.calls.map(({ due }) => due)).toEqual([17, 3]);
   });
 
+  test.each([
+    { type: 'admit', holds: [10] },
+    { type: 'void', which: 0 },
+  ])('that an overdue call held are never billed once they go to $type', async (taking) => {
+    const history = new History({});
+    history.change({ budget: 0, renewsOn: 1 });
+    await history.play({ type: 'add', amount: 10 });
+    await history.play({ type: 'admit', holds: [10] });
+    await history.play({ type: 'wait', ms: 25 * DAY });
+    await history.play(taking);
+    await history.close();
+    expect(history.books.calls[0].cost).toBe(0);
+  });
+
   test('can be added after newer replicas have dropped the functions of this one', async () => {
     await database.adminPool.query(`DROP SCHEMA ${ledger.store.functions.schema} CASCADE`);
     const history = new History({});

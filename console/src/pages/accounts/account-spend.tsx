@@ -88,7 +88,11 @@ export function SpendCard({ account }: { account: AccountView }) {
   return (
     <Card title="Spend this month" aside={renewal}>
       <Group gap={48} align="flex-start">
-        <Figure label="Spent" value={formatMoney(spend.cost)} note={`${unit}, before refunds${holds}`} />
+        <Figure
+          label="Spent"
+          value={formatMoney(spend.cost)}
+          note={`${unit}, before refunds${holds}`}
+        />
         {budget && <Left budget={budget} />}
       </Group>
       {budget && (
