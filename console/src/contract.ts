@@ -8,6 +8,7 @@ export * from '../../src/contract/export-name';
 export * from '../../src/contract/tasks/files';
 export * from '../../src/contract/tasks/held-request';
 export * from '../../src/contract/grants';
+export * from '../../src/contract/leaving-wording';
 export * from '../../src/contract/limits';
 export * from '../../src/contract/outcomes';
 export * from '../../src/contract/overrides';

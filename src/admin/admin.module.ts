@@ -22,11 +22,25 @@ import { TaskEraser } from './tasks/task-eraser.js';
 import { TaskReader } from './tasks/task-reader.js';
 import { UsageReport } from './ledger/usage-report.js';
 import { RecordedAccess } from './recorded-access.js';
+import { Departures } from './leaving/departures.js';
+import { Forgetting } from './leaving/forgetting.js';
+import { Members } from './leaving/members.js';
+import { SealsModule } from '../seals/seals.module.js';
 
 /** The services behind the admin API: what operators read and change. */
 @Module({
-  imports: [PlatformModule, CatalogModule, IdentityModule, MeteringModule, UpstreamsModule],
+  imports: [
+    PlatformModule,
+    CatalogModule,
+    IdentityModule,
+    MeteringModule,
+    SealsModule,
+    UpstreamsModule,
+  ],
   providers: [
+    Departures,
+    Forgetting,
+    Members,
     AccountList,
     AccountMonths,
     AccountUse,
@@ -47,6 +61,8 @@ import { RecordedAccess } from './recorded-access.js';
     UsageReport,
   ],
   exports: [
+    Forgetting,
+    Members,
     AccountUse,
     OwnKeys,
     Approvals,

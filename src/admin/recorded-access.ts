@@ -33,6 +33,7 @@ import { RuleTrial } from './rules/rule-trial.js';
 import { TaskEraser } from './tasks/task-eraser.js';
 import { TaskReader } from './tasks/task-reader.js';
 import { UsageReport } from './ledger/usage-report.js';
+import { Pseudonyms } from '../identity/pseudonyms/pseudonyms.js';
 
 /** An operator's request to read. The signal fires when the client disconnects. */
 interface ReadRequest<Query> {
@@ -53,6 +54,9 @@ const RECORDED_FILTERS = new Set([
   ...['from', 'to', 'month', 'groupBy', 'bucket', 'sort', 'format'],
 ]);
 
+const ID_FILTERS = new Set(['account', 'subject', 'client', 'operator', 'operatorContains']);
+const FORGOTTEN = '(forgotten)';
+
 @Injectable()
 export class RecordedAccess {
   private readonly changeStore: ChangeStore;
@@ -66,6 +70,7 @@ export class RecordedAccess {
     private readonly eraser: TaskEraser,
     private readonly keyEditor: KeyEditor,
     private readonly ruleTrial: RuleTrial,
+    private readonly pseudonyms: Pseudonyms,
     database: Database,
   ) {
     this.changeStore = new ChangeStore(database.adminPrisma);
@@ -198,7 +203,13 @@ export class RecordedAccess {
     tasks?: NewChange['tasks'],
   ) {
     const filters = Object.entries(query).filter(([name]) => RECORDED_FILTERS.has(name));
-    const after = Object.fromEntries(filters);
-    return this.changeStore.add(operator, { action, account: query.account, after, tasks });
+    // Looking for a forgotten id, as to check that it is gone, must not write it back.
+    const isForgotten = ([name, value]: [string, unknown]) =>
+      ID_FILTERS.has(name) && typeof value === 'string' && this.pseudonyms.isForgotten(value);
+    const recorded = filters.map((filter) =>
+      isForgotten(filter) ? [filter[0], FORGOTTEN] : filter,
+    );
+    const after = Object.fromEntries(recorded) as { account?: string };
+    return this.changeStore.add(operator, { action, account: after.account, after, tasks });
   }
 }

@@ -39,14 +39,15 @@ export class PlanGuard implements CanActivate {
 
   canActivate(context: ExecutionContext): boolean | Promise<boolean> {
     const [request, { raw }] = context.getArgs<[FastifyRequest, FastifyReply]>();
-    const { identity, rawBody, id: requestId, receivedAt, headers } = request;
+    const snapshot = this.catalog.current;
+    const { identity, entitlement } = this.entitlements.viewerOf(snapshot, request.identity);
+    request.identity = identity;
+    const { rawBody, id: requestId, receivedAt, headers } = request;
     const bytes = rawBody && 'bytes' in rawBody ? rawBody.bytes.length : 0;
     const memory = new RequestMemory(identity.account, claimHead(request.raw) + bytes, raw);
     request.memory = memory;
     request.claimBody?.();
 
-    const snapshot = this.catalog.current;
-    const entitlement = this.entitlements.of(snapshot, identity);
     const traceparent = typeof headers.traceparent === 'string' ? headers.traceparent : undefined;
     request.caller = {
       identity,

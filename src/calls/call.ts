@@ -37,8 +37,8 @@ export interface Caller extends Pick<OnBehalf, 'signer' | 'subjectToken'> {
 /** What a service may be told of a caller, for one task. */
 export function onBehalfOf(caller: Caller, taskId: string): OnBehalf {
   const { identity, entitlement, subjectToken, signer } = caller;
-  const { subject, client, claims } = identity;
-  const account = { id: identity.account, plan: entitlement.plan };
+  const { account: id, subject, client, claims } = { ...identity, ...identity.real };
+  const account = { id, plan: entitlement.plan };
   return {
     taskId,
     account,
@@ -54,8 +54,8 @@ export function onBehalfOf(caller: Caller, taskId: string): OnBehalf {
 export type Viewer = Pick<Caller, 'identity' | 'entitlement' | 'snapshot'>;
 
 export function ruleCallerOf({ identity, entitlement }: Viewer): RuleCaller {
-  const { account, subject, client, claims } = identity;
-  return { account, subject, client, plan: entitlement.plan, claims };
+  const { account, subject, client } = identity.real ?? identity;
+  return { account, subject, client, plan: entitlement.plan, claims: identity.claims };
 }
 
 /** The skills that rules deny this caller, whatever it sends. */

@@ -20,11 +20,19 @@ import { RuleRefusals } from './steps/rule-refusals.js';
 import { Settler } from './steps/settler.js';
 import { UnreachedCalls } from './unreached-calls.js';
 import { WaitingTasks } from './waiting-tasks.js';
+import { IdentityModule } from '../identity/identity.module.js';
 
 const exported = [Calls, CallerTasks, CallWatcher, Follower, Retries, Runner, WaitingTasks];
 
 @Module({
-  imports: [PlatformModule, CatalogModule, MeteringModule, TasksModule, UpstreamsModule],
+  imports: [
+    IdentityModule,
+    PlatformModule,
+    CatalogModule,
+    MeteringModule,
+    TasksModule,
+    UpstreamsModule,
+  ],
   providers: [
     ...exported,
     Admission,

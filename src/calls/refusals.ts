@@ -20,7 +20,8 @@ type Refused = Pick<Caller, 'identity' | 'entitlement' | 'snapshot'>;
 
 export function upgradeUrlFor({ snapshot, identity }: Refused): string | undefined {
   // The round trip replaces a lone surrogate, on which encodeURIComponent would throw.
-  const account = () => encodeURIComponent(Buffer.from(identity.account).toString());
+  const account = () =>
+    encodeURIComponent(Buffer.from((identity.real ?? identity).account).toString());
   return snapshot.upgradeUrl?.replaceAll('{caller.account}', account);
 }
 
@@ -31,7 +32,7 @@ function needsUpgrade(caller: Refused, detail: string): GatewayError {
 /** Leave out `pool` if the account may use no pool at all. */
 export function planRequired(caller: Refused, pool?: string): GatewayError {
   const { plan, suspended } = caller.entitlement;
-  if (suspended) return new GatewayError('planRequired', 'the account is suspended');
+  if (suspended) return new GatewayError('planRequired', `the ${suspended} is suspended`);
   if (plan === null) return needsUpgrade(caller, 'the account has no plan');
   const missing = pool === undefined ? 'any skill' : `the pool "${pool}"`;
   return needsUpgrade(caller, `the plan "${plan}" does not include ${missing}`);

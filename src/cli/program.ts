@@ -13,6 +13,7 @@ const COMMANDS = {
   skills: async () => (await import('./admin/skills.js')).addSkillsCommand,
   plans: async () => (await import('./admin/quotas/plans.js')).addPlansCommand,
   accounts: async () => (await import('./admin/quotas/accounts.js')).addAccountsCommand,
+  members: async () => (await import('./admin/leaving.js')).addMembersCommand,
   credits: async () => (await import('./admin/credits.js')).addCreditsCommand,
   rules: async () => (await import('./admin/rules.js')).addRulesCommand,
   replay: async () => (await import('./admin/quotas/replay.js')).addReplayCommand,

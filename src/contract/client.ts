@@ -9,6 +9,7 @@ import type { z } from 'zod';
 import type { Role } from './roles.js';
 import type {
   Endpoints,
+  ForgetProgress,
   Problem,
   ProgressLine,
   ReplayBody,
@@ -172,6 +173,11 @@ export class AdminClient {
 
   tryRules(body: TryRulesBody, onProgress: (done: TrialProgress) => void, signal?: AbortSignal) {
     return this.withProgress('tryRules', { query: { format: 'ndjson' }, body, signal }, onProgress);
+  }
+
+  forget(id: string, body: Input<'forget', 'body'>, onProgress: (done: ForgetProgress) => void) {
+    const request = { params: { id }, query: { format: 'ndjson' }, body } as const;
+    return this.withProgress('forget', request, onProgress);
   }
 
   /** A page of tasks, for a search that may take a while. */

@@ -32,6 +32,8 @@ export interface Overview extends Pick<AccountView, 'pools' | 'skills' | 'suspen
   plan: string | null;
   planUntil: string | null;
   renewsOn: number;
+  /** With `suspended`: the rest of the account can still call. */
+  isOnlyMemberSuspended: boolean;
   /** Absent if the account never had any. `ending` has the few that expire soonest. */
   credits?: { balance: string; ending: { left: string; until: string }[] };
   /** This person's requests that wait for an admin. */

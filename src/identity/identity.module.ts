@@ -16,6 +16,7 @@ import { OperatorGuard } from './operators/operator-guard.js';
 import { ResourceMetadataController } from './resources.controller.js';
 import { OperatorSessions } from './operators/sessions.js';
 import { People } from './people/people.js';
+import { Pseudonyms } from './pseudonyms/pseudonyms.js';
 
 const shared = [
   ApiKeys,
@@ -31,6 +32,7 @@ const shared = [
   OperatorGuard,
   OperatorSessions,
   People,
+  Pseudonyms,
 ];
 
 @Module({

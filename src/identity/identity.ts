@@ -37,6 +37,8 @@ export interface Identity extends Principal {
   claimedPlan: string | null;
   /** Its `skills` are those of the one service whose endpoint its token's audience names. */
   isForOneService?: true;
+  /** For a forgotten caller, whose other ids are pseudonyms: those that rules and services see. */
+  real?: Pick<Principal, 'account' | 'subject' | 'client'>;
 }
 
 /** What a verified token allows. */
@@ -85,7 +87,7 @@ export interface Operator {
 }
 
 /** Whoever makes a change: an operator, or a customer in the portal. */
-export type Actor = Omit<Operator, 'role'> & { role: OperatorRole | 'customer' };
+export type Actor = Omit<Operator, 'role'> & { role: OperatorRole | 'customer' | 'gateway' };
 
 /** Account, subject and client ids are index keys, whose size PostgreSQL limits. */
 export const MAX_ID_BYTES = 1200;

@@ -14,6 +14,7 @@ import { Replayer } from './replay/replayer.js';
 import { RunningCallStore } from './ledger/running-call-store.js';
 import { StoredUnit } from './ledger/stored-unit.js';
 import { ThrottledRequests } from './limits/throttled-requests.js';
+import { IdentityModule } from '../identity/identity.module.js';
 
 const providers = [
   CallerUsage,
@@ -31,7 +32,7 @@ const providers = [
 ];
 
 @Module({
-  imports: [ConfigModule, PlatformModule, CatalogModule],
+  imports: [ConfigModule, PlatformModule, CatalogModule, IdentityModule],
   providers,
   exports: providers,
 })

@@ -15,6 +15,7 @@ import { OneAtATime } from '../platform/one-at-a-time.js';
 import { describeError, Log } from '../platform/telemetry/log.js';
 import { Metrics } from '../platform/telemetry/metrics.js';
 import { Upstreams } from '../upstreams/upstreams.js';
+import { FileHistory } from './file-history.js';
 
 const MAX_LINES = 50;
 const NEEDS_RESTART = 'A running gateway cannot see new variables, so this change needs a restart.';
@@ -51,6 +52,7 @@ export class Reloader implements OnModuleInit {
     private readonly subscriptions: Subscriptions,
     private readonly metrics: Metrics,
     private readonly log: Log,
+    private readonly history?: FileHistory,
   ) {
     this.latest = {
       version: config.get('version'),
@@ -73,6 +75,7 @@ export class Reloader implements OnModuleInit {
   }
 
   private async reloadNow(by: 'signal' | 'admin'): Promise<ReloadResult> {
+    const oldVersion = this.latest.version;
     try {
       const { snapshot: read, version, warnings } = this.config.get<() => Settings>('load')();
       // Whatever may refuse the file comes before anything is stored. The trial build is of a copy,
@@ -96,6 +99,12 @@ export class Reloader implements OnModuleInit {
       this.log.error({ by, ...fields }, 'The reload was refused; the old configuration stays');
     }
     this.upstreams.keepOnly(this.config.get('snapshot'));
+    if (this.latest.version !== oldVersion) {
+      // The new file is in force either way. The next start, or a heartbeat, makes up for a failure.
+      await this.history
+        ?.record(this.latest.version, by === 'admin' ? 'reload' : 'SIGHUP')
+        .catch((error) => this.log.error(describeError(error), 'The change was not recorded'));
+    }
     this.metrics.countReload(this.latest.problem === null ? 'reloaded' : 'refused');
     return this.latest;
   }

@@ -25,6 +25,8 @@ import { Metrics } from '../platform/telemetry/metrics.js';
 import { UpstreamsModule } from '../upstreams/upstreams.js';
 import { Reloader } from './reloader.js';
 import { ReplicaStore, type Replica } from './replica-store.js';
+import { FileHistory } from './file-history.js';
+import { CatalogModule } from '../catalog/catalog.js';
 
 const POLL_MS = 500;
 const HEARTBEAT_MS = 4000;
@@ -70,6 +72,7 @@ export class Replicas implements OnApplicationBootstrap, BeforeApplicationShutdo
   constructor(
     private readonly database: Database,
     private readonly reloader: Reloader,
+    private readonly history: FileHistory,
     log: Log,
     metrics: Metrics,
     { adminAddress }: Environment,
@@ -87,6 +90,10 @@ export class Replicas implements OnApplicationBootstrap, BeforeApplicationShutdo
   }
 
   async onApplicationBootstrap(): Promise<void> {
+    // A replica that starts with a file that others still serve, as during a rollout, changes nothing.
+    const { id, version } = this.self;
+    const others = await this.store.versionsBeside(id, GONE_MS);
+    if (!others.includes(version)) await this.history.record(version, 'start');
     if (this.database.isEmbedded) return;
     await this.store.forgetUnseenFor(GONE_MS);
     await this.poll();
@@ -154,6 +161,14 @@ export class Replicas implements OnApplicationBootstrap, BeforeApplicationShutdo
     // A signal may have reloaded this replica since its last answer.
     await this.store.put({ ...this.self, version: this.reloader.latest.version });
     this.reportedAt = performance.now();
+    await this.recordRollback();
+  }
+
+  /** The file that was recorded last may be gone from every replica without any reload or start. */
+  private async recordRollback(): Promise<void> {
+    const { version } = this.reloader.latest;
+    if (!(await this.history.isOfAnother(version, GONE_MS))) return;
+    if ((await this.countVersions()) === 1) await this.history.record(version, 'rollback');
   }
 
   /**
@@ -174,8 +189,15 @@ export class Replicas implements OnApplicationBootstrap, BeforeApplicationShutdo
 }
 
 @Module({
-  imports: [ConfigModule, EventsModule, MeteringModule, PlatformModule, UpstreamsModule],
-  providers: [Reloader, Replicas],
+  imports: [
+    CatalogModule,
+    ConfigModule,
+    EventsModule,
+    MeteringModule,
+    PlatformModule,
+    UpstreamsModule,
+  ],
+  providers: [FileHistory, Reloader, Replicas],
   exports: [Reloader, Replicas],
 })
 export class ReloadModule {}

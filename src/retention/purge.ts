@@ -7,6 +7,7 @@ import { sweep, type Sweep } from '../platform/database/sweep.js';
 import { ApprovalStore } from '../rules/approvals/approval-store.js';
 import { Amendments } from '../seals/amendments.js';
 import { firstTaskIdAt } from '../tasks/task-id.js';
+import { purgeForgottenIds } from '../identity/pseudonyms/purge.js';
 
 const HOUR_MS = 3_600_000;
 // The longest month, and a day for a clock that steps back.
@@ -105,6 +106,7 @@ export class Purge {
     const purge = (rows: Sweep) => sweep(this.database.adminPrisma, rows, { signal });
     await this.totals.catchUp(signal);
     for (const notes of oldMeterNotes(now)) await purge(notes);
+    await purgeForgottenIds(this.database.adminPrisma, now - USAGE_KEPT_MS);
     await purge(oldSessions('operator_sessions', now));
     await purge(oldSessions('portal_sessions', now));
     for (const rows of oldGrants(now, now - retention.calls)) await purge(rows);

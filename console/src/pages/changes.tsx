@@ -2,7 +2,14 @@ import { Group, Stack, Table, Text } from '@mantine/core';
 import type { ReactNode } from 'react';
 import { useSearchParams } from 'react-router';
 import { AccountLink, Aside, Became, Name, TextLink, Time } from '../components/text';
-import { countOf, describeWritten, formatMoney, type Action, type ChangeView } from '../contract';
+import {
+  countOf,
+  describeWritten,
+  fileEntries,
+  formatMoney,
+  type Action,
+  type ChangeView,
+} from '../contract';
 import { linkTo } from '../links';
 import { ListPage } from '../lists/list-page';
 import { useSession } from '../session/session';
@@ -20,6 +27,8 @@ const LABELS: Record<string, string> = {
   suspended: 'Suspended',
   renewsOn: 'Renews on',
   erased: 'Tasks erased',
+  revoked: 'Credentials revoked',
+  renamed: 'Rows renamed',
   credited: 'To credits',
   due: 'Off the bill',
   contextId: 'Context',
@@ -32,6 +41,7 @@ const AMOUNTS = ['amount', 'balance', 'voided', 'refunded', 'credited', 'due'];
 // These record what was done, and have no state from before.
 const DEEDS: Action[] = [
   'tasks.erase',
+  'account.forget',
   'config.reload',
   'credits.add',
   'credits.void',
@@ -122,6 +132,30 @@ function StateDiff({ change: { kind, action, before, after } }: { change: Change
   );
 }
 
+function FileDiff({ change }: { change: ChangeView }) {
+  const more = Number(change.after?.more ?? 0);
+  return (
+    <Stack gap={2}>
+      {fileEntries(change).map(({ name, from, to }) => (
+        <div key={name} className="wrapped">
+          <Text span size="xs" c="dimmed" mr="xs">
+            <Name whole>{name}</Name>
+          </Text>
+          <Became
+            from={
+              <Text span inherit c="dimmed">
+                {from}
+              </Text>
+            }
+            to={to}
+          />
+        </div>
+      ))}
+      {more > 0 && <Aside>And {more} more</Aside>}
+    </Stack>
+  );
+}
+
 const ACTION_WORDS: Record<Action, string> = {
   'plan.override.set': "Set a plan's override",
   'plan.override.delete': "Removed a plan's override",
@@ -129,7 +163,12 @@ const ACTION_WORDS: Record<Action, string> = {
   'account.override.set': "Set an account's override",
   'account.override.delete': "Removed an account's override",
   'tasks.erase': 'Erased tasks',
+  'member.update': "Changed a member's suspension",
+  'account.forget': 'Forgot an account or a member',
   'config.reload': 'Reloaded the configuration',
+  'config.plan': 'Changed a plan in the file',
+  'config.prices': 'Changed prices in the file',
+  'config.rules': 'Changed rules in the file',
   'key.create': 'Made a key',
   'key.rotate': 'Rotated a key',
   'key.revoke': 'Revoked a key',
@@ -177,7 +216,8 @@ const COLUMNS = [
 ];
 
 function describeTarget(action: Action, target: string): string {
-  if (action === 'tasks.erase') return `Subject ${target}`;
+  if (/^(tasks\.erase|member\.|account\.forget)/.test(action)) return `Subject ${target}`;
+  if (action === 'config.plan') return `Plan ${target}`;
   if (/^(key|grant|token)\./.test(action)) return target;
   if (action.startsWith('credits.')) return `Credits ${target}`;
   if (action === 'webhook.test') return `Webhook ${target}`;
@@ -224,7 +264,11 @@ function ChangeRow({ change }: { change: ChangeView }) {
         <Time at={change.at} />
         <Aside>
           <Name whole>{change.operator}</Name> ({change.role}) ·{' '}
-          <span title={`Token ${change.tokenId}`}>{shortCredential(change.tokenId)}</span>
+          {change.role === 'gateway' ? (
+            `version ${change.tokenId}`
+          ) : (
+            <span title={`Token ${change.tokenId}`}>{shortCredential(change.tokenId)}</span>
+          )}
         </Aside>
       </Table.Td>
       <Table.Td>
@@ -237,7 +281,7 @@ function ChangeRow({ change }: { change: ChangeView }) {
         </Aside>
       </Table.Td>
       <Table.Td>
-        <StateDiff change={change} />
+        {change.after?.inFile ? <FileDiff change={change} /> : <StateDiff change={change} />}
         <ShownTasks ids={change.taskIds} />
         {reason && (
           <Line name="reason">
@@ -266,6 +310,7 @@ export function ChangesPage() {
         { name: 'operatorContains', label: 'Operator', placeholder: 'Part of the name' },
         { name: 'operator', label: 'Exact operator', hidden: true },
         { name: 'account', label: 'Account' },
+        { name: 'plan', label: 'Plan', width: 120 },
         { name: 'task', label: 'Task', width: search.get('task') ? 330 : 160 },
       ]}
       columns={COLUMNS}

@@ -56,8 +56,11 @@ export function Verdict({ overview }: { overview: Overview }) {
   if (state === 'suspended') {
     return (
       <div class="notice error">
-        <h2>Your account is suspended</h2>
-        <p>Every call is refused. To find out why, contact the people who run {name}.</p>
+        <h2>Your {overview.isOnlyMemberSuspended ? 'access' : 'account'} is suspended</h2>
+        <p>
+          Every call {overview.isOnlyMemberSuspended && 'that you make '}is refused. To find out
+          why, contact the people who run {name}.
+        </p>
       </div>
     );
   }

@@ -26,6 +26,7 @@ import type { Operator } from '../../identity/identity.js';
 import { parseBody, requireJsonContentType } from '../../platform/http/request-body.js';
 import { Served } from '../../platform/http/routes.js';
 import { ProblemFilter } from './problem.js';
+import type { Pseudonyms } from '../../identity/pseudonyms/pseudonyms.js';
 
 /** A request that has passed its route's schemas. */
 export interface Input<Name extends RouteName> {
@@ -139,13 +140,30 @@ const Validated = createParamDecorator((name: RouteName, context: ExecutionConte
 });
 
 interface AdminController {
-  handlers: { table: HandlerTable };
+  handlers: { table: HandlerTable; pseudonyms: Pseudonyms };
+}
+
+type Fields = { id?: string; subject?: string } | undefined;
+
+/** A change to a forgotten account or member goes to its pseudonym. A read finds nothing. */
+function redirectChange(
+  input: { params?: unknown; query?: unknown; body?: unknown },
+  pseudonyms: Pseudonyms,
+): void {
+  const parts = [input.params, input.query, input.body] as Fields[];
+  const [params, withSubject] = [parts[0]!, parts.find((part) => part?.subject)];
+  const kept = pseudonyms.toChange({ account: params.id!, subject: withSubject?.subject });
+  params.id = kept.account;
+  if (withSubject) withSubject.subject = kept.subject;
 }
 
 /** Gives a controller's prototype a method that serves one of ROUTES, and decorates it for Nest. */
 export function addEndpoint<Name extends RouteName>(prototype: AdminController, name: Name): void {
   const route: Route = ROUTES[name];
+  const changesAccount =
+    route.method !== 'GET' && route.path.startsWith('/accounts/{id}') && name !== 'forget';
   async function serve(this: AdminController, input: Input<Name>): Promise<unknown> {
+    if (changesAccount) redirectChange(input, this.handlers.pseudonyms);
     const answer = await this.handlers.table[name](input);
     if (route.isTagged) input.reply.header('etag', (answer as { etag: string }).etag);
     return answer;

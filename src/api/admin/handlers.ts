@@ -27,6 +27,9 @@ import { Verifications } from '../../seals/verifications.js';
 import type { HandlerTable } from './endpoint.js';
 import { Exporter } from './exporter.js';
 import { gatewayInfo } from './gateway-info.js';
+import { Pseudonyms } from '../../identity/pseudonyms/pseudonyms.js';
+import { Forgetting } from '../../admin/leaving/forgetting.js';
+import { Members } from '../../admin/leaving/members.js';
 
 const planPool = ({ plan, pool }: Parsed<'setPlanOverride', 'params'>) =>
   ({ scope: 'plan', target: plan, pool }) as const;
@@ -67,7 +70,10 @@ export class AdminHandlers {
     private readonly eraser: TaskEraser,
     private readonly exporter: Exporter,
     private readonly feeds: Feeds,
+    private readonly forgetting: Forgetting,
     private readonly keys: KeyEditor,
+    private readonly members: Members,
+    readonly pseudonyms: Pseudonyms,
     private readonly policyEditor: PolicyEditor,
     private readonly policyReader: PolicyReader,
     private readonly replayer: Replayer,
@@ -111,6 +117,15 @@ export class AdminHandlers {
     deleteAccountOverride: async ({ operator, params, query, ifMatch }) => {
       await this.policyEditor.deleteOverride(operator, accountPool(params), query, ifMatch);
       return this.policyReader.account(params.id);
+    },
+    listSuspendedMembers: async ({ params }) => ({
+      members: await this.members.suspendedIn(params.id),
+    }),
+    updateMember: ({ operator, params: { id, subject }, body }) =>
+      this.members.update(operator, { account: id, subject }, body),
+    forget: async (input) => {
+      const work = await this.forgetting.start(input.operator, input.params.id, input.body);
+      return this.exporter.work(input, work, input.query.format === 'ndjson');
     },
     replay: async (input) => {
       const work = await this.replayer.start(input.body, input.signal);

@@ -174,7 +174,7 @@ export class AuthorizeController {
   private offerTo(person: Person, client: string, resource: string) {
     const snapshot = this.catalog.current;
     const identity = { ...identityOf(person, snapshot), client };
-    const viewer = { identity, snapshot, entitlement: this.entitlements.of(snapshot, identity) };
+    const viewer = this.entitlements.viewerOf(snapshot, identity);
     const services = servicesAt(snapshot, resource)
       .map(([id, all]) => ({ id, skills: all.filter((skill) => maySee(viewer, skill)) }))
       .filter((service) => service.skills.length > 0);

@@ -34,7 +34,8 @@ export class OverviewReader {
     return {
       at: new Date().toISOString(),
       ...{ name, publicUrl, unit, upgradeUrl: upgradeUrlFor(customer) },
-      ...{ account, subject, plan, planUntil: isoOrNull(terms.planUntil), suspended, renewsOn },
+      ...{ account, subject, plan, planUntil: isoOrNull(terms.planUntil), renewsOn },
+      ...{ suspended: suspended !== false, isOnlyMemberSuspended: suspended === 'member' },
       pools: pools.map(({ pool, limits }) => ({
         pool,
         limits: limits.filter(({ limit }) => limit !== null),

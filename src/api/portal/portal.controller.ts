@@ -81,7 +81,7 @@ export class PortalDataController {
   @Public({ cors: false })
   @Get('calls')
   calls(@Req() { identity, query }: FastifyRequest) {
-    return this.records.calls(identity, query);
+    return this.records.calls(this.records.customerOf(identity).identity, query);
   }
 
   @Public({ cors: false })

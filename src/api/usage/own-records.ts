@@ -62,8 +62,7 @@ export class OwnRecords {
   ) {}
 
   customerOf(identity: Identity): Customer {
-    const snapshot = this.catalog.current;
-    return { identity, snapshot, entitlement: this.entitlements.of(snapshot, identity) };
+    return this.entitlements.viewerOf(this.catalog.current, identity);
   }
 
   skills(identity: Identity, query: unknown): Page<OwnSkill> {

@@ -44,10 +44,15 @@ class UsageController {
   @Public()
   @Get(USAGE_PATH)
   @UseGuards(UsageBearerGuard, UsageCeilingGuard)
-  async read(@Req() { identity }: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
-    const { snapshot, entitlement } = this.admit(reply);
+  async read(@Res() reply: FastifyReply): Promise<void> {
+    const { snapshot, identity, entitlement } = this.admit(reply);
     const { limits, credits } = await this.usage.of(snapshot, identity, entitlement);
-    sendJson(reply, 200, { account: identity.account, plan: entitlement.plan, limits, credits });
+    sendJson(reply, 200, {
+      account: (identity.real ?? identity).account,
+      plan: entitlement.plan,
+      limits,
+      credits,
+    });
   }
 
   @Public()
@@ -64,7 +69,7 @@ class UsageController {
     sendJson(reply, 200, this.records.skills(this.admit(reply).identity, query));
   }
 
-  /** Throws for a suspended account. */
+  /** Throws for a suspended account or member. */
   private admit(reply: FastifyReply): Customer {
     const customer = this.records.customerOf(reply.request.identity);
     if (customer.entitlement.suspended) throw planRequired(customer);

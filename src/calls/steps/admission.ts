@@ -19,6 +19,8 @@ import type { Verdict } from './checks.js';
 import { Retries } from './retries.js';
 import { RuleRefusals } from './rule-refusals.js';
 import type { Screening } from './screening.js';
+import { Pseudonyms } from '../../identity/pseudonyms/pseudonyms.js';
+import { GatewayError } from '../../platform/errors.js';
 
 /** What the steps before admission made of a call. One that fails a check is not screened. */
 export interface Findings {
@@ -81,6 +83,7 @@ export class Admission {
     private readonly lostAdmissions: LostAdmissions,
     private readonly ruleRefusals: RuleRefusals,
     private readonly report: CallReport,
+    private readonly pseudonyms: Pseudonyms,
   ) {}
 
   /** Throws if the call was refused, by a check's verdict, a rule or a quota. */
@@ -88,7 +91,7 @@ export class Admission {
     const { caller, attempt, trace } = call;
     let decision: Decision;
     try {
-      decision = await this.retries.decide(attempt, () => this.ledger.admit(attempt));
+      decision = await this.retries.decide(attempt, () => this.commit(call));
     } catch (error) {
       if (error instanceof LostAnswerError) this.lostAdmissions.add(attempt);
       trace.end({ outcome: 'error' });
@@ -102,5 +105,11 @@ export class Admission {
     if (verdict) throw verdict.error;
     if (decision.verdict === 'plan_required') throw aboveMonthlyTotal(caller, attempt.hold);
     throw await rateLimited(this.usage, caller, attempt, decision.uses);
+  }
+
+  /** A request that began before its caller was forgotten must not write the id back. */
+  private commit({ caller: { identity }, attempt }: Call): Promise<Decision> {
+    if (this.pseudonyms.apply(identity) === identity) return this.ledger.admit(attempt);
+    throw new GatewayError('planRequired', 'the caller was forgotten during this request');
   }
 }

@@ -7,6 +7,7 @@ import { print } from '../terminal.js';
 import { standalone } from './toolkit/command.js';
 import { followableList, matches } from './toolkit/follow.js';
 import { endPhrase, timeColumn, zonedTime } from './toolkit/times.js';
+import { concernsPlan, fileEntries } from '../../contract/leaving-wording.js';
 
 type State = ChangeView['before'];
 
@@ -108,6 +109,19 @@ function decision({ account, target, after }: ChangeView): string {
   return `${account}: request ${target} for ${String(after?.skill)}`;
 }
 
+function fileChange(change: ChangeView): string {
+  const { target, after } = change;
+  const entries = fileEntries(change).map(({ name, from, to }) => {
+    return `${target === null ? name : `plan ${target}/${name}`}: ${from} → ${to}`;
+  });
+  return [...entries, ...(after?.more ? [`and ${Number(after.more)} more`] : [])].join('; ');
+}
+
+function memberChange({ account, target, before, after }: ChangeView): string {
+  const state = (of: State) => (of?.suspended ? 'suspended' : 'not suspended');
+  return `${account}, subject ${target}: ${state(before)} → ${state(after)}`;
+}
+
 const DESCRIBE: Partial<Record<Action, (change: ChangeView) => string>> = {
   'plan.override.set': overrideChange,
   'plan.override.delete': overrideChange,
@@ -119,7 +133,12 @@ const DESCRIBE: Partial<Record<Action, (change: ChangeView) => string>> = {
   'call.refund': refunding,
   'calls.read': ({ account, target }) => `${account}, call ${target}`,
   'tasks.erase': erasure,
+  'account.forget': erasure,
+  'member.update': memberChange,
   'config.reload': reloading,
+  'config.plan': fileChange,
+  'config.prices': fileChange,
+  'config.rules': fileChange,
   'key.create': keyCreation,
   'key.rotate': keyRotation,
   'key.revoke': ({ account, target }) => `${account}: ${target}`,
@@ -162,6 +181,7 @@ const changes = followableList({
     operator: ['--operator <name>', 'only by this operator'],
     operatorContains: ['--operator-contains <text>', 'only by operators whose name has this in it'],
     account: ['--account <id>', 'only those that name this account'],
+    plan: ['--plan <name>', 'only changes to this plan, and assignments of it'],
     task: ['--task <id>', 'only the reads, searches and exports that showed this task'],
     action: ['--action <actions>', 'what was done'],
   },
@@ -170,8 +190,9 @@ const changes = followableList({
   feed: {
     route: 'feedChanges',
     tableOf: changesTable,
-    isWanted: (change, { task, operatorContains = '', ...filter }) =>
+    isWanted: (change, { task, plan, operatorContains = '', ...filter }) =>
       matches(change, filter) &&
+      (plan === undefined || concernsPlan(change, String(plan))) &&
       fold(change.operator).includes(fold(String(operatorContains))) &&
       (task === undefined || change.taskIds.includes(String(task).toLowerCase())),
   },

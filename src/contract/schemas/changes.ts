@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { ROLES } from '../roles.js';
-import { checkRange, id, listOf, pageOf, paging, timeRange, timestamp } from './common.js';
+import { checkRange, id, listOf, name, pageOf, paging, timeRange, timestamp } from './common.js';
 
 export const WRITE_ACTIONS = [
   'plan.override.set',
@@ -9,7 +9,12 @@ export const WRITE_ACTIONS = [
   'account.override.set',
   'account.override.delete',
   'tasks.erase',
+  'member.update',
+  'account.forget',
   'config.reload',
+  'config.plan',
+  'config.prices',
+  'config.rules',
   'key.create',
   'key.rotate',
   'key.revoke',
@@ -54,7 +59,9 @@ export const change = z.object({
   id: z.string(),
   at: timestamp,
   operator: z.string(),
-  role: z.enum([...ROLES, 'customer']).describe('customer: made in the portal.'),
+  role: z
+    .enum([...ROLES, 'customer', 'gateway'])
+    .describe('customer: made in the portal. gateway: a change of the file.'),
   tokenId: z.string(),
   kind: z.enum(['write', 'read']),
   action: z.enum(ACTIONS),
@@ -79,6 +86,9 @@ export const changesQuery = z
     operator: id.optional(),
     operatorContains: id.optional().describe('Part of the name, whatever its case and accents.'),
     account: id.optional().describe('Changes to it, and reads that named it or showed its tasks.'),
+    plan: name
+      .optional()
+      .describe('Changes to its overrides and its terms in the file, and assignments of it.'),
     task: z.guid().optional().describe('Reads, lists, searches and exports that showed this task.'),
     ...timeRange,
     ...paging,

@@ -7,6 +7,7 @@ export * from './credits.js';
 export * from './events.js';
 export * from './grants.js';
 export * from './keys.js';
+export * from './leaving.js';
 export * from './policy.js';
 export * from './replay.js';
 export * from './routes.js';

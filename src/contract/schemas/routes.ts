@@ -86,6 +86,14 @@ import {
   taskParams,
   tasksQuery,
 } from './tasks.js';
+import {
+  forgetBody,
+  forgotten,
+  member,
+  memberParams,
+  memberPatch,
+  suspendedMembers,
+} from './leaving.js';
 
 export const ADMIN_BASE_PATH = '/admin/v1';
 
@@ -294,6 +302,32 @@ export const ROUTES = {
     params: accountParams,
     query: eraseQuery,
     response: erasure,
+  },
+  listSuspendedMembers: {
+    method: 'GET',
+    path: '/accounts/{id}/suspended-members',
+    summary: "An account's suspended members",
+    params: accountParams,
+    query: noParameters,
+    response: suspendedMembers,
+  },
+  updateMember: {
+    method: 'PATCH',
+    path: '/accounts/{id}/members/{subject}',
+    summary: 'Suspend or resume one member',
+    params: memberParams,
+    query: noParameters,
+    body: memberPatch,
+    response: member,
+  },
+  forget: {
+    method: 'POST',
+    path: '/accounts/{id}/forget',
+    summary: 'Erase an account or a member, and replace its ids with pseudonyms',
+    params: accountParams,
+    query: replayQuery,
+    body: forgetBody,
+    response: forgotten,
   },
   countTasks: {
     method: 'GET',

@@ -18,6 +18,7 @@ import { OutageLog } from '../../platform/telemetry/outage-log.js';
 import { idOfHash } from './key-format.js';
 import { KeyStore, type StoredKey } from './key-store.js';
 import { AuthRefusal, show } from '../refusal.js';
+import { ForgottenIds } from '../pseudonyms/forgotten-ids.js';
 
 const POLL_MS = 250;
 // This is what makes a revocation hold on every replica within a second.
@@ -66,6 +67,7 @@ function held(key: StoredKey): HeldKey {
 class Copy {
   readonly keys = new Map<string, HeldKey>();
   readonly revokedTokens = new Set<string>();
+  readonly forgottenIds = new ForgottenIds();
   private latestForgottenEnd = -Infinity;
 
   /** Whether a key that is still valid was forgotten while the clock was wrongly ahead. */
@@ -106,7 +108,11 @@ export class KeyRing implements OnModuleInit, OnApplicationShutdown {
   private readonly follower: RevisionFollower;
   private readonly poller: Poller;
 
-  constructor({ controlPrisma }: Database, log: Log) {
+  constructor(
+    private readonly database: Database,
+    log: Log,
+  ) {
+    const { controlPrisma } = database;
     this.store = new KeyStore(controlPrisma);
     this.follower = new RevisionFollower(controlPrisma, 'key_revision', log);
     this.poller = new Poller({
@@ -146,6 +152,10 @@ export class KeyRing implements OnModuleInit, OnApplicationShutdown {
     return this.confirmAsOf(performance.now());
   }
 
+  get forgotten(): ForgottenIds {
+    return this.copy.forgottenIds;
+  }
+
   find(keyHash: string): HeldKey | undefined {
     const key = this.copy.keys.get(idOfHash(keyHash));
     return key?.hash === keyHash ? key : undefined;
@@ -183,6 +193,7 @@ export class KeyRing implements OnModuleInit, OnApplicationShutdown {
     await this.follower.catchUp(async (after) => {
       const copy = after === undefined ? new Copy() : this.copy;
       await copy.addChangesAfter(after ?? 0n, this.store);
+      await copy.forgottenIds.catchUp(this.database.controlPrisma);
       this.copy = copy;
     });
     this.confirmedAt = this.triedAt;

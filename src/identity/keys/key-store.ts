@@ -166,7 +166,7 @@ export class KeyStore {
     await this.db.revokedToken.create({ data });
   }
 
-  private async nextRevision(): Promise<bigint> {
+  async nextRevision(): Promise<bigint> {
     const data = { keyRevision: { increment: 1 } };
     return (await this.db.gatewayState.update({ where: { id: true }, data })).keyRevision;
   }

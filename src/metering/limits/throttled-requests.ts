@@ -2,6 +2,7 @@ import { Injectable, type BeforeApplicationShutdown } from '@nestjs/common';
 import { Database } from '../../platform/database/database.js';
 import { describeError, Log } from '../../platform/telemetry/log.js';
 import { AccountStore } from '../policy/policy-tables.js';
+import { Pseudonyms } from '../../identity/pseudonyms/pseudonyms.js';
 
 const WRITE_EVERY_MS = 1000;
 
@@ -17,6 +18,7 @@ export class ThrottledRequests implements BeforeApplicationShutdown {
   constructor(
     private readonly database: Database,
     private readonly log: Log,
+    private readonly pseudonyms: Pseudonyms,
   ) {}
 
   count(account: string): void {
@@ -38,9 +40,11 @@ export class ThrottledRequests implements BeforeApplicationShutdown {
   }
 
   private async write(): Promise<void> {
-    const { counts } = this;
-    if (counts.size === 0) return;
+    // An account may have been forgotten since it was counted, and its id must not come back.
+    const isKept = (account: string) => this.pseudonyms.current({ account }).account === account;
+    const counts = new Map([...this.counts].filter(([account]) => isKept(account)));
     this.counts = new Map();
+    if (counts.size === 0) return;
     try {
       await new AccountStore(this.database.adminPrisma).addThrottled(counts);
     } catch (error) {

@@ -46,7 +46,7 @@ const COLUMNS = sql`id, at, operator, role, token_id AS "tokenId", action, accou
                     before, after, reason`;
 
 // These actions are recorded first and get their result later, unless their gateway dies in between.
-const WITH_LATE_RESULT: Action[] = ['tasks.erase', 'config.reload'];
+const WITH_LATE_RESULT: Action[] = ['tasks.erase', 'account.forget', 'config.reload'];
 const ROWS_PER_INTAKE = 500;
 
 export const WAITING_CHANGES: Intake = {
@@ -124,13 +124,19 @@ export class ChangeStore {
     beforeId: number | undefined,
     limit: number,
   ) {
-    const { kind, action, operator, byOperator, account, task, from, to } = filter;
+    const { kind, action, operator, byOperator, account, plan, task, from, to } = filter;
     const condition = all(
       beforeId !== undefined && sql`id < ${beforeId}::bigint`,
       equal({ operator }),
       byOperator,
       account !== undefined &&
         sql`(${equal({ account })} OR shown_accounts @> ARRAY[${toStored(account)}::text])`,
+      plan !== undefined &&
+        sql`(action = 'config.plan' AND ${equal({ target: plan })}
+             OR action IN ('plan.override.set', 'plan.override.delete')
+                AND starts_with(target, ${toStored(`${plan}/`)})
+             OR action = 'account.update'
+                AND strpos(before || after, ${toStored(`"plan":${JSON.stringify(plan)}`)}) > 0)`,
       kind && sql`action = ANY (${kind === 'write' ? WRITE_ACTIONS : READ_ACTIONS}::text[])`,
       action && sql`action = ANY (${action}::text[])`,
       task !== undefined &&

@@ -5,11 +5,13 @@ import { TOTAL, type Limits } from '../../contract/limits.js';
 import type { Identity } from '../../identity/identity.js';
 import { PolicyStore } from './policy-store.js';
 import { isFiniteLimit, termsInForce, type Terms } from './policy.js';
+import { Pseudonyms } from '../../identity/pseudonyms/pseudonyms.js';
 
 /** What one account may do at this moment. */
 export interface Entitlement {
   plan: string | null;
-  suspended: boolean;
+  /** Which of them is suspended, if either is. */
+  suspended: 'account' | 'member' | false;
   /** The pool's finite limits, or null if the account may not use it. */
   limitsOf(pool: string): Limits | null;
   /** The finite limits across all of its pools. */
@@ -23,12 +25,22 @@ export interface Entitlement {
 
 @Injectable()
 export class Entitlements {
-  constructor(private readonly policies: PolicyStore) {}
+  constructor(
+    private readonly policies: PolicyStore,
+    private readonly pseudonyms: Pseudonyms,
+  ) {}
 
-  of(snapshot: Snapshot, { account, claimedPlan }: Identity): Entitlement {
+  /** The identity under which a caller is counted, with its entitlement. */
+  viewerOf(snapshot: Snapshot, verified: Identity) {
+    const identity = this.pseudonyms.apply(verified);
+    return { identity, snapshot, entitlement: this.of(snapshot, identity) };
+  }
+
+  of(snapshot: Snapshot, { account, subject, claimedPlan }: Identity): Entitlement {
     const policy = this.policies.of(account, claimedPlan);
     const terms = termsInForce(snapshot, policy, Date.now());
-    const suspended = policy.settings?.suspended ?? false;
+    const ofMember = policy.suspendedMembers?.has(subject) ? 'member' : false;
+    const suspended = policy.settings?.suspended ? 'account' : ofMember;
     const limitsOf = (pool: string): Limits | null =>
       suspended ? null : (terms.limitsOf(pool)?.filter(isFiniteLimit) ?? null);
     const hasAnyPool = (): boolean => poolsOf(snapshot).some((pool) => limitsOf(pool) !== null);

@@ -7,13 +7,17 @@ import { Log } from '../../platform/telemetry/log.js';
 import { OutageLog } from '../../platform/telemetry/outage-log.js';
 import { AccountStore, OverrideStore } from './policy-tables.js';
 import type { OverridesByTarget, Policy } from './policy.js';
+import { isPseudonym } from '../../identity/pseudonyms/forgotten-ids.js';
 
 const POLL_MS = 250;
 // Longer than two polls that each wait out their timeouts.
 const STALE_MS = 10_000;
 const ACCOUNTS_PER_STATEMENT = 5000;
 
-type AccountPolicies = Map<string, Pick<Policy, 'settings' | 'accountOverrides'>>;
+type AccountPolicies = Map<
+  string,
+  Pick<Policy, 'settings' | 'accountOverrides' | 'suspendedMembers'>
+>;
 
 /** This replica's copy of what admins have set, so that no call has to read it. */
 @Injectable()
@@ -90,9 +94,18 @@ export class PolicyStore implements OnModuleInit, OnApplicationShutdown {
     while (after !== undefined) {
       const changed = await accountStore.changedAfter(after, ACCOUNTS_PER_STATEMENT);
       const ids = changed.map(({ id }) => id);
+      // A new pseudonym has taken over from an id, which only a whole new copy leaves out.
+      if (revision !== undefined && ids.some((id) => isPseudonym(id) && !accounts.has(id))) {
+        return this.loadChangesAfter(undefined);
+      }
+      const members = await accountStore.suspendedMembers(ids);
       const overrides = await overrideStore.of('account', ids);
       for (const settings of changed) {
-        accounts.set(settings.id, { settings, accountOverrides: overrides.get(settings.id) });
+        accounts.set(settings.id, {
+          settings,
+          accountOverrides: overrides.get(settings.id),
+          suspendedMembers: members.get(settings.id),
+        });
       }
       after = changed[ACCOUNTS_PER_STATEMENT - 1]?.revision;
     }

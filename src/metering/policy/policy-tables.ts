@@ -170,6 +170,14 @@ export class AccountStore {
       ORDER BY revision LIMIT ${limit}`);
   }
 
+  /** By account. One that has none is left out. */
+  async suspendedMembers(ids: string[]): Promise<Map<string, Set<string>>> {
+    const rows = await this.select<{ id: string; subjects: string[] }>(sql`
+      SELECT account AS id, array_agg(subject) AS subjects FROM suspended_members
+      WHERE account = ANY (${ids.map(toStored)}::text[]) GROUP BY account`);
+    return new Map(rows.map(({ id, subjects }) => [id, new Set(subjects.map(fromStored))]));
+  }
+
   /** Marks the account as changed, and adds it if it has made no call yet. */
   async touch(account: string, revision: bigint): Promise<void> {
     const id = toStored(account);

@@ -55,6 +55,7 @@ export interface Policy {
   tokenPlan: string | null;
   settings?: AccountSettings;
   accountOverrides?: readonly Override[];
+  suspendedMembers?: ReadonlySet<string>;
   planOverrides: OverridesByTarget;
 }
 

@@ -16,6 +16,7 @@ import {
 import { OverrideTerms } from '../../limits/pool-controls';
 import { useSession } from '../../session/session';
 import { EraseDialog } from './erase-dialog';
+import { ForgetDialog } from './leaving';
 
 interface ActionProps {
   id: string;
@@ -232,6 +233,14 @@ export function AccountActions(props: ActionProps) {
           dialog={(onClose) => <EraseDialog id={id} onClose={onClose} />}
         >
           Erase tasks
+        </DialogButton>
+      )}
+      {account && may('forget') && (
+        <DialogButton
+          c="var(--mantine-color-error)"
+          dialog={(onClose) => <ForgetDialog id={id} onClose={onClose} />}
+        >
+          Forget
         </DialogButton>
       )}
     </>

@@ -34,6 +34,7 @@ import { HOUR } from '../../time';
 import { AccountActions } from './account-actions';
 import { SpendCard } from './account-spend';
 import { Throttling, useRecentUsage, Verdict } from './account-verdict';
+import { MembersCard } from './leaving';
 
 /** Null for an account that the gateway has not seen, which an admin may still set up. */
 function useAccount(id: string) {
@@ -218,6 +219,7 @@ function Account({ id }: { id: string }) {
         {(account) => (account ? <Known account={account} /> : <Unknown />)}
       </Loaded>
       <CreditsCard account={id} />
+      {may('listSuspendedMembers') && <MembersCard id={id} />}
       {may('listKeys') && <KeysCard account={id} />}
       {may('listGrants') && <GrantsCard account={id} />}
     </Page>

@@ -127,8 +127,10 @@ export class ChangeNotices implements OnApplicationShutdown {
 
   private digestsFor(identity: Identity, address: Address): ListDigests {
     const snapshot = this.catalog.current;
-    const entitlement = this.entitlements.of(snapshot, identity);
-    return listDigestsOf(findScope(snapshot, address), { identity, entitlement, snapshot });
+    return listDigestsOf(
+      findScope(snapshot, address),
+      this.entitlements.viewerOf(snapshot, identity),
+    );
   }
 
   private async checkAll(): Promise<void> {

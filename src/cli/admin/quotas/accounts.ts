@@ -31,6 +31,7 @@ import {
   SET_SUMMARY,
   type OverrideOptions,
 } from './overrides.js';
+import { forget } from '../leaving.js';
 
 const SUBJECTS_SHOWN = 5;
 
@@ -219,5 +220,5 @@ const unsuspend: AdminCommand = {
 export const addAccountsCommand = group(
   'accounts',
   'See why an account is limited; change its limits or plan; suspend it.',
-  [list, show, set, reset, assign, unassign, renewOn, suspend, unsuspend],
+  [list, show, set, reset, assign, unassign, renewOn, suspend, unsuspend, forget],
 );

@@ -8,7 +8,7 @@ import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync, mkdirSync } from 'node:fs';
-import { readFile, rm, writeFile } from 'node:fs/promises';
+import { readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Database } from '../../../platform/database/database.js';
@@ -26,6 +26,11 @@ export interface FolderUser {
   readonly account: string;
   readonly gone: Promise<void>;
   end(): void;
+}
+
+/** A digest is a safe name for any id, even on a file system that ignores case. */
+export function folderNameOf(account: string): string {
+  return createHash('sha256').update(toStored(account)).digest('hex').slice(0, 32);
 }
 
 async function remove(folder: string): Promise<void> {
@@ -102,10 +107,16 @@ export class CallerFolders implements OnApplicationBootstrap, OnModuleDestroy {
     void user.gone.then(() => this.users.delete(user));
   }
 
-  /** A digest is a safe name for any id, even on a file system that ignores case. */
+  /** At the start: removes each folder that was made before the time given for its name. */
+  async removeOlder(timeFor: (name: string) => number | undefined): Promise<void> {
+    for (const name of existsSync(this.root) ? await readdir(this.root) : []) {
+      const [folder, time] = [join(this.root, name), timeFor(name)];
+      if (time && (await stat(folder)).birthtimeMs < time) await remove(folder);
+    }
+  }
+
   private pathOf(account: string): string {
-    const digest = createHash('sha256').update(toStored(account)).digest('hex');
-    return join(this.root, digest.slice(0, 32));
+    return join(this.root, folderNameOf(account));
   }
 
   private async poll(): Promise<void> {

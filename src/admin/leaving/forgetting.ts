@@ -1,0 +1,209 @@
+// Forgets an account, or one of its members.
+// - The first commit adds a row to forgotten_ids, which refuses the id's requests until the last.
+// - Every step between can be repeated, and a second run derives the same pseudonyms from that row.
+//   So an interrupted run is finished by running it again.
+
+import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
+import { randomUUID } from 'node:crypto';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { formatAmount } from '../../contract/amounts.js';
+import { ProblemError } from '../../contract/problem.js';
+import type { ForgetProgress, Forgotten, Parsed } from '../../contract/schemas/index.js';
+import type { Operator } from '../../identity/identity.js';
+import { KeyRing } from '../../identity/keys/key-ring.js';
+import { KeyStore } from '../../identity/keys/key-store.js';
+import { isPseudonym } from '../../identity/pseudonyms/forgotten-ids.js';
+import { Pseudonyms, type Leaver } from '../../identity/pseudonyms/pseudonyms.js';
+import { CreditStore } from '../../metering/credits/credit-store.js';
+import { LedgerStore } from '../../metering/ledger/ledger-store.js';
+import { ChangeStore } from '../../metering/policy/change-store.js';
+import { PolicyStore } from '../../metering/policy/policy-store.js';
+import { AccountStore, RevisionStore } from '../../metering/policy/policy-tables.js';
+import { Database } from '../../platform/database/database.js';
+import type { ForgottenId } from '../../platform/database/generated/client.js';
+import { fromStored, toStored } from '../../platform/database/stored-text.js';
+import { Amendments } from '../../seals/amendments.js';
+import { CallerFolders, folderNameOf } from '../../upstreams/mcp/stdio/caller-folders.js';
+import { TaskEraser } from '../tasks/task-eraser.js';
+import { Departures } from './departures.js';
+import { ID_PLACES } from './id-places.js';
+import { PlaceRewriter } from './place-rewriter.js';
+import { Renaming } from './renaming.js';
+
+// Longer than it takes other replicas to see a change, and to commit what they have in hand.
+const REPLICAS_MS = 1200;
+const OWN_BATCHES_MS = 200;
+
+@Injectable()
+export class Forgetting implements OnApplicationBootstrap {
+  constructor(
+    private readonly amendments: Amendments,
+    private readonly credits: CreditStore,
+    private readonly database: Database,
+    private readonly departures: Departures,
+    private readonly eraser: TaskEraser,
+    private readonly folders: CallerFolders,
+    private readonly ledger: LedgerStore,
+    private readonly policies: PolicyStore,
+    private readonly pseudonyms: Pseudonyms,
+    private readonly ring: KeyRing,
+  ) {}
+
+  /** Removes the private folders of accounts that were forgotten while this replica was down. */
+  async onApplicationBootstrap(): Promise<void> {
+    const rows = [...this.ring.forgotten.byAccount.values()].flatMap((own) => own.get('') ?? []);
+    const times = new Map(rows.map((row) => [row.folderDigest, row.forgottenAt.getTime()]));
+    if (times.size === 0) return;
+    await this.folders.removeOlder((name) => times.get(this.pseudonyms.digestOf(name)));
+  }
+
+  /** Throws if it may not be forgotten. Otherwise the work yields its progress. */
+  async start(operator: Operator, account: string, body: Parsed<'forget', 'body'>) {
+    await this.ring.refresh();
+    const leaver = await this.widened({ account, subject: body?.subject });
+    await this.requireFree(leaver);
+    const mark = await this.mark(leaver);
+    const { account: kept, subject } = this.pseudonyms.current(leaver);
+    const change = { action: 'account.forget', account: kept, target: subject } as const;
+    const changes = new ChangeStore(this.database.adminPrisma);
+    const record = await changes.add(operator, { ...change, reason: body?.reason });
+    return this.run(operator, leaver, mark, (counts) => changes.setResult(record, counts));
+  }
+
+  /** An account whose id holds the subject is forgotten with it, unless others belong to it. */
+  private async widened({ account, subject }: Leaver): Promise<Leaver> {
+    if (account !== subject && account !== `user:${subject}`) return { account, subject };
+    if (subject === undefined) return { account };
+    const { adminPrisma } = this.database;
+    const where = { account: toStored(account), subject: { notIn: ['', toStored(subject)] } };
+    const query = { where, select: { subject: true } };
+    const other =
+      (await adminPrisma.usageDay.findFirst(query)) ?? (await adminPrisma.apiKey.findFirst(query));
+    if (!other) return { account };
+    const advice = 'Leave out the subject to forget the whole account.';
+    throw new ProblemError(409, `The account has this subject's id, and other members. ${advice}`);
+  }
+
+  private async requireFree(leaver: Leaver): Promise<void> {
+    const kept = this.pseudonyms.current(leaver);
+    const { account, subject } = leaver;
+    const isKnown =
+      kept.account !== account ||
+      (await new AccountStore(this.database.adminPrisma).has(account)) ||
+      (await new KeyStore(this.database.adminPrisma).list(account, undefined, 1)).length > 0;
+    if (!isKnown) throw new ProblemError(404, 'There is no such account. Its id must be exact.');
+    if (subject !== undefined) return;
+    for (const id of new Set([account, kept.account])) {
+      const { balance } = await this.credits.balanceOf(id);
+      if (balance <= 0) continue;
+      const left = `The account has ${formatAmount(balance)} of credits left.`;
+      throw new ProblemError(409, `${left} Settle them with the customer, and void them first.`);
+    }
+  }
+
+  /** Adds or reopens the row by which the id is recognised. */
+  private async mark(leaver: Leaver): Promise<ForgottenId> {
+    const { pseudonyms } = this;
+    const { account, subject } = leaver;
+    const accountDigest = pseudonyms.digestOf(account);
+    const key = { accountDigest, subjectDigest: subject ? pseudonyms.digestOf(subject) : '' };
+    // A member that has come back with its forgotten account keeps the pseudonym that it has.
+    const salt = this.ring.forgotten.byAccount.get(accountDigest)?.get('')?.salt ?? randomUUID();
+    const pseudonym = pseudonyms.pseudonymOf(subject ?? account, { salt });
+    const names = subject
+      ? { account: toStored(pseudonyms.current(leaver).account), subject: pseudonym }
+      : {
+          account: pseudonym,
+          subject: '',
+          folderDigest: pseudonyms.digestOf(folderNameOf(account)),
+        };
+    const row = await this.database.adminPrisma.$transaction(async (db) => {
+      const revision = await new KeyStore(db).nextRevision();
+      const update = { isFinished: false, forgottenAt: new Date(), revision };
+      const create = { ...key, ...names, ...update, salt };
+      return db.forgottenId.upsert({ where: { accountDigest_subjectDigest: key }, create, update });
+    });
+    await this.ring.refresh();
+    return row;
+  }
+
+  private async *run(
+    operator: Operator,
+    leaver: Leaver,
+    mark: ForgottenId,
+    record: (counts: object) => Promise<void>,
+  ): AsyncGenerator<ForgetProgress, Forgotten> {
+    const { account, subject } = leaver;
+    const kept = this.pseudonyms.current(leaver);
+    const counts = {
+      erased: 0,
+      revoked: await this.departures.revoke(operator, leaver),
+      renamed: 0,
+    };
+    await this.letReplicasFollow();
+    counts.erased += await this.eraser.erase(account, subject);
+    if (subject === undefined) {
+      await this.departures.endCalls(account);
+      await this.letReplicasFollow();
+    } else if (!isPseudonym(subject)) {
+      // This bars the running calls from storing content once they have the pseudonym.
+      counts.erased += await this.eraser.erase(kept.account, kept.subject);
+      await this.departures.handOverCalls({ account, subject }, kept.subject!);
+    }
+
+    for await (const rows of this.rename(leaver, mark)) yield { renamed: (counts.renamed += rows) };
+    // An id that has called again has content under its pseudonym.
+    counts.erased += await this.eraser.erase(kept.account, kept.subject);
+    await this.finish(kept, mark);
+    await record(counts);
+    return { account: kept.account, subject: kept.subject ?? null, ...counts };
+  }
+
+  private async *rename({ account, subject }: Leaver, mark: ForgottenId): AsyncGenerator<number> {
+    const known = new Map<string, string>();
+    const pseudonymOf = (id: string): string => {
+      if (!known.has(id)) known.set(id, this.pseudonyms.pseudonymOf(fromStored(id), mark));
+      return known.get(id)!;
+    };
+    const renaming = new Renaming(toStored(account), subject && toStored(subject), pseudonymOf);
+    const { database, amendments, ledger } = this;
+    const { schema } = ledger.functions;
+    const rewriter = new PlaceRewriter(database.adminPrisma, amendments, schema, renaming);
+
+    const withMembers = ID_PLACES.filter(({ columns }) => columns.subject === 'member');
+    for (const place of subject === undefined ? withMembers : []) {
+      for await (const page of rewriter.pages(place)) {
+        const own = page.filter((row) => row.account === renaming.account);
+        for (const row of own) renaming.members.add(String(row.subject));
+        yield 0;
+      }
+    }
+    for (const place of ID_PLACES) yield* rewriter.rewrite(place);
+  }
+
+  private async finish({ account }: Leaver, { accountDigest, subjectDigest }: ForgottenId) {
+    const { adminPrisma } = this.database;
+    // An event's digest is of its body, so it could confirm a guess. The sender makes it anew.
+    await adminPrisma.delivery.updateMany({ data: { digest: null } });
+    await adminPrisma.$transaction(async (db) => {
+      await new AccountStore(db).touch(account, await new RevisionStore(db).advance());
+    });
+    await adminPrisma.$transaction(async (db) => {
+      await db.$executeRaw`SELECT pg_advisory_xact_lock(account_lock_key(${toStored(account)}))`;
+      // As after a clock step, this has the members' windows copied from the ledger again.
+      const data = { steps: { increment: 1 }, copiedNumber: 0, copiedAt: null };
+      await db.meter.updateMany({ where: { account: toStored(account) }, data });
+    });
+    // Every replica must know the pseudonym's suspension before it lets the id call again.
+    await Promise.all([this.policies.refresh(), this.letReplicasFollow()]);
+    await adminPrisma.$transaction(async (db) => {
+      const data = { isFinished: true, revision: await new KeyStore(db).nextRevision() };
+      await db.forgottenId.updateMany({ where: { accountDigest, subjectDigest }, data });
+    });
+    await this.ring.refresh();
+  }
+
+  private letReplicasFollow(): Promise<void> {
+    return sleep(this.database.isEmbedded ? OWN_BATCHES_MS : REPLICAS_MS);
+  }
+}

@@ -1,0 +1,119 @@
+// What a row becomes when an account or a member is forgotten. Everything here is pure, and works
+// on ids as they are stored.
+
+import type { IdPlace } from './id-places.js';
+
+export type Row = Record<string, unknown>;
+
+// The actions whose target is a subject.
+const ON_MEMBER = /^(tasks\.erase|member\.|account\.forget)|hold/i;
+const ID_FIELDS = new Set(['account', 'subject', 'client', 'operator']);
+// Rules may name callers. Other text in a record is the gateway's vocabulary, or a reason.
+const RULES = /^(config\.)?rules$/;
+
+const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
+
+export class Renaming {
+  /** The subjects that are forgotten with a whole account. */
+  readonly members = new Set<string>();
+  /** The id that was named: the member's, or else the account's. */
+  readonly id: string;
+  private readonly named: string[];
+  private readonly mentions: RegExp;
+
+  constructor(
+    readonly account: string,
+    readonly subject: string | undefined,
+    readonly pseudonymOf: (id: string) => string,
+  ) {
+    this.id = subject ?? account;
+    // A personal account's id holds its subject.
+    this.named = [...new Set([this.id, subject ?? account.replace(/^user:(?=.)/, '')])];
+    const edge = String.raw`[\p{L}\p{N}]`;
+    const anyNamed = this.named.map(escaped).join('|');
+    this.mentions = new RegExp(`(?<!${edge})(?:${anyNamed})(?!${edge})`, 'gu');
+  }
+
+  /** The row with new values for the place's columns. */
+  row({ table, columns }: IdPlace, row: Row): Row {
+    const holding = (wanted: string) => Object.keys(columns).find((key) => columns[key] === wanted);
+    const [owner, member] = [row[holding('owner') ?? ''], row[holding('member') ?? '']];
+    const isInAccount = owner === this.account;
+    const isTheirs = isInAccount && (this.subject === undefined || member === this.subject);
+
+    const rename = (column: string, value: string): string | null => {
+      switch (columns[column]) {
+        case 'owner':
+          return isInAccount && this.subject === undefined ? this.pseudonymOf(value) : value;
+        case 'member':
+          return isTheirs && value !== '' ? this.pseudonymOf(value) : value;
+        case 'id':
+          if (column === 'shown_accounts' && this.subject !== undefined) return value;
+          if (column === 'operator' && row.role === 'customer') return this.ofMember(value, owner);
+          return this.named.includes(value) || (isTheirs && value === member)
+            ? this.pseudonymOf(value)
+            : value;
+        case 'label':
+          if (isTheirs) return null;
+          return isInAccount ? this.inText(value) : value;
+        case 'text':
+          return isInAccount && (isTheirs || column !== 'client') ? this.inText(value) : value;
+        default:
+          if (column === 'target') return this.target(value, row);
+          return this.inJson(value, table === 'changes' ? row : { account: null });
+      }
+    };
+    const renamed = Object.keys(columns).map((column): [string, unknown] => {
+      const value = row[column] as string | string[] | null;
+      if (Array.isArray(value)) return [column, value.map((each) => rename(column, each))];
+      return [column, value === null ? null : rename(column, value)];
+    });
+    return { ...row, ...Object.fromEntries(renamed) };
+  }
+
+  private inText(text: string): string {
+    return text.replace(this.mentions, (id) => this.pseudonymOf(id));
+  }
+
+  /** A subject in a record about this account, or about no one account. */
+  private ofMember(subject: string, account: unknown): string {
+    const isWholeAccount = this.subject === undefined && account === this.account;
+    const isKnown = this.named.includes(subject) || this.members.has(subject);
+    const isMeant = isWholeAccount || (isKnown && (account === null || account === this.account));
+    return isMeant ? this.pseudonymOf(subject) : subject;
+  }
+
+  private target(target: string, { action, account }: Row): string {
+    if (ON_MEMBER.test(String(action))) return this.ofMember(target, account);
+    const isCredit = String(action).startsWith('credits.') && account === this.account;
+    return isCredit && this.subject === undefined ? this.inText(target) : target;
+  }
+
+  private inJson(json: string, { action, account }: Row): string {
+    const renamed = this.inState(JSON.parse(json), account, RULES.test(String(action)));
+    return JSON.stringify(renamed);
+  }
+
+  private inState(value: unknown, account: unknown, isRules: boolean): unknown {
+    if (typeof value === 'string') return isRules ? this.inText(value) : value;
+    if (typeof value !== 'object' || value === null) return value;
+    if (Array.isArray(value)) return value.map((each) => this.inState(each, account, isRules));
+    const { subject } = value as Row;
+    const isTheirs = typeof subject === 'string' && this.ofMember(subject, account) !== subject;
+
+    const rename = (field: string, old: unknown): unknown => {
+      if (typeof old !== 'string' || isRules) {
+        return this.inState(old, account, isRules || RULES.test(field));
+      }
+      if (field === 'name' && isTheirs) return null;
+      if (field === 'name') return account === this.account ? this.inText(old) : old;
+      if (field === 'subject') return this.ofMember(old, account);
+      if (field === 'account' && this.subject !== undefined) return old;
+      const isId =
+        ID_FIELDS.has(field) && (this.named.includes(old) || (isTheirs && old === subject));
+      if (isId) return this.pseudonymOf(old);
+      return field === 'client' && isTheirs ? this.inText(old) : old;
+    };
+    return Object.fromEntries(Object.entries(value).map(([key, old]) => [key, rename(key, old)]));
+  }
+}

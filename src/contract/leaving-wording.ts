@@ -1,0 +1,38 @@
+import type { ChangeView, Forgotten } from './schemas/index.js';
+import { countOf } from './wording.js';
+
+/** What forgetting does, for whoever is asked to confirm it. */
+export function effectsOfForgetting(isWholeAccount: boolean): string[] {
+  return [
+    `Its tasks and requests for approval are erased${isWholeAccount ? ', and its running calls are canceled' : ''}.`,
+    'Its keys and grants are revoked, and its sessions end.',
+    `A pseudonym replaces ${isWholeAccount ? "its id and its members' ids" : 'its id'} in every record, but not inside a reason.`,
+    'Totals and bills stay. No suspension is lifted, and no quota is given back.',
+    'Backups, exports, logs and what services have kept are not reached.',
+  ];
+}
+
+export function describeForgotten({ account, subject, erased, revoked }: Forgotten): string {
+  const done = `Erased ${countOf(erased, 'task')} and revoked ${countOf(revoked, 'credential')}.`;
+  return `${done} Its records are now under ${subject ?? account}.`;
+}
+
+/** Each entry that a change of the file touched, with its terms before and after. */
+export function fileEntries({ action, before, after }: ChangeView) {
+  const absent =
+    { 'config.plan': 'no access', 'config.prices': 'free' }[action as string] ?? 'none';
+  const [was, now] = [before, after].map(
+    (state) => (state?.inFile ?? {}) as Record<string, string | null>,
+  );
+  return Object.keys(now!).map((name) => {
+    const missing = name === '(plan)' ? 'not in the file' : absent;
+    return { name, from: was![name] ?? missing, to: now![name] ?? missing };
+  });
+}
+
+/** Whether a record is of a plan's override or its terms in the file, or assigns or ends it. */
+export function concernsPlan({ action, target, before, after }: ChangeView, plan: string): boolean {
+  if (action === 'account.update') return before?.plan === plan || after?.plan === plan;
+  if (action === 'config.plan') return target === plan;
+  return action.startsWith('plan.') && Boolean(target?.startsWith(`${plan}/`));
+}

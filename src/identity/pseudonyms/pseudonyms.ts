@@ -1,0 +1,96 @@
+// Forgetting gives an account's or a member's rows to a pseudonym. If the same id calls again, it is
+// counted under that pseudonym, so it keeps its suspension and its use, and is not written back.
+// - The database has only digests of the id, whose key is derived from the gateway's secret.
+// - A pseudonym also depends on its row's random salt. Once the row is purged, not even someone who
+//   has the secret can confirm a guess at the id.
+// - While its rows are being renamed, the id's requests are refused.
+
+import { Injectable } from '@nestjs/common';
+import { createHmac } from 'node:crypto';
+import { ProblemError } from '../../contract/problem.js';
+import type { ForgottenId } from '../../platform/database/generated/client.js';
+import { toStored } from '../../platform/database/stored-text.js';
+import { Environment } from '../../platform/environment.js';
+import { GatewayError } from '../../platform/errors.js';
+import type { Identity } from '../identity.js';
+import { KeyRing } from '../keys/key-ring.js';
+import { deriveKey, loadSecret } from '../tokens/secret.js';
+import { isPseudonym, PSEUDONYM_DIGITS, PSEUDONYM_PREFIX } from './forgotten-ids.js';
+
+/** An account, or with a subject one of its members. */
+export interface Leaver {
+  account: string;
+  subject?: string;
+}
+
+const isUnfinished = (rows: ForgottenId[]): boolean => rows.some((row) => !row.isFinished);
+
+@Injectable()
+export class Pseudonyms {
+  private key?: Buffer;
+
+  constructor(
+    private readonly env: Environment,
+    private readonly ring: KeyRing,
+  ) {}
+
+  digestOf(id: string): string {
+    this.key ??= deriveKey(loadSecret(this.env), 'pseudonyms');
+    return createHmac('sha256', this.key).update(toStored(id)).digest('hex');
+  }
+
+  pseudonymOf(id: string, { salt }: Pick<ForgottenId, 'salt'>): string {
+    if (isPseudonym(id)) return id;
+    return PSEUDONYM_PREFIX + this.digestOf(`${salt} ${id}`).slice(0, PSEUDONYM_DIGITS);
+  }
+
+  /** Whether an account, or a member of any account, with this id is known to be forgotten. */
+  isForgotten(id: string): boolean {
+    const { digests } = this.ring.forgotten;
+    return digests.size > 0 && digests.has(this.digestOf(id));
+  }
+
+  /** The identity under which a caller is counted. It is the same object unless it was forgotten. */
+  apply(identity: Identity): Identity {
+    const rows = this.rowsOf(identity);
+    if (rows.length === 0) return identity;
+    if (isUnfinished(rows)) throw new GatewayError('planRequired', 'the caller is being forgotten');
+    const { account, subject, client } = identity;
+    const renamed = this.rename(identity, rows);
+    return {
+      ...renamed,
+      // A program that calls for itself has its client id as its subject.
+      client: client === subject ? renamed.subject : client === account ? renamed.account : client,
+      real: { account, subject, client },
+    };
+  }
+
+  /** The ids under which the rows of an account or a member are kept now. */
+  current<Ids extends Leaver>(ids: Ids): Ids {
+    return this.rename(ids, this.rowsOf(ids));
+  }
+
+  /** As `current`, for an operator's change, which has to wait until the renaming is over. */
+  toChange<Ids extends Leaver>(ids: Ids): Ids {
+    if (!isUnfinished(this.rowsOf(ids))) return this.current(ids);
+    throw new ProblemError(409, 'It is being forgotten. If that was interrupted, forget it again.');
+  }
+
+  /** The member's own row comes before its account's. */
+  private rowsOf({ account, subject }: Leaver): ForgottenId[] {
+    const { byAccount } = this.ring.forgotten;
+    const rows = byAccount.size > 0 && byAccount.get(this.digestOf(account));
+    if (!rows) return [];
+    const own = subject === undefined ? undefined : rows.get(this.digestOf(subject));
+    return [own, rows.get('')].filter((row) => row !== undefined);
+  }
+
+  private rename<Ids extends Leaver>(ids: Ids, rows: ForgottenId[]): Ids {
+    const renamed = { ...ids };
+    for (const row of rows) {
+      if (renamed.subject !== undefined) renamed.subject = this.pseudonymOf(renamed.subject, row);
+      if (row.subjectDigest === '') renamed.account = row.account;
+    }
+    return renamed;
+  }
+}

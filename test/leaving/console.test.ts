@@ -1,0 +1,29 @@
+import { CHROMIUM } from '../console/support/browser.js';
+import { useDesk } from '../console/support/desk.js';
+import { newCaller } from '../support/gateway.js';
+import { describeIfInstalled } from '../support/installed.js';
+
+describeIfInstalled(CHROMIUM, 'leaving in the console', () => {
+  const desk = useDesk();
+
+  test('an admin suspends a member, and forgets it with the whole dialog in view', async () => {
+    const caller = await newCaller('roomy', { account: 'acme', subject: 'ann' });
+    await desk.gateway.send(caller, 'echo');
+    const tab = await desk.open(desk.admin, '/account?id=acme');
+    await tab.page.setViewportSize({ width: 1366, height: 650 });
+    await tab.button('Suspend a member').click();
+    await tab.field('Subject').fill('ann');
+    await tab.button('Suspend member').click();
+    await tab.isTold('The member is suspended.');
+
+    await tab.button('Forget').click();
+    await tab.field('Subject').fill('ann');
+    await tab.page.getByRole('checkbox').check();
+    const { y, height } = await tab.button('Forget member').boundingBox();
+    expect(y + height).toBeLessThan(650);
+    expect(await tab.faults()).toEqual([]);
+    await tab.button('Forget member').click();
+    await tab.sees('Its records are now under forgotten-');
+    expect((await desk.gateway.send(caller, 'echo')).status).toBe(403);
+  });
+});
