@@ -38,6 +38,8 @@ export async function addCredits(session, gateway) {
   const { ostiary_account: account, ostiary_credits: credits } = session.metadata ?? {};
   if (!account || session.mode !== 'payment' || session.payment_status === 'unpaid') return;
   const amount = credits ?? (await priceOf(session, gateway));
+  // The gateway refuses an amount of nothing, and Stripe would then send the event for days.
+  if (Number(amount) === 0) return;
   const body = { amount, id: session.id, reason: 'Paid through Stripe Checkout' };
   await gateway.request('POST', `${pathOf(account)}/credits`, body);
 }

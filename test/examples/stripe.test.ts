@@ -151,6 +151,11 @@ describe('a Checkout', () => {
     expect(await balanceOf(currency)).toBe(balance);
   });
 
+  test('is accepted, and adds nothing, if its price is 0', async () => {
+    expect(await deliver(completed(session('gratis', { amount_subtotal: 0 })))).toBe(200);
+    expect(await balanceOf('gratis')).toBe('0');
+  });
+
   test('in another currency fails, unless it says what it buys', async () => {
     const yen = session('abroad', { currency: 'jpy' });
     expect(await deliver(completed(yen))).toBe(500);
