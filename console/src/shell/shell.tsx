@@ -237,7 +237,8 @@ export function Shell() {
       <main ref={main} tabIndex={-1} className={`${classes.column} ${classes.main}`}>
         <PermittedPage />
       </main>
-      <ScrollRestoration />
+      {/* Every typed address has the same key, and would open where the last was scrolled to. */}
+      <ScrollRestoration getKey={({ key, pathname }) => key + pathname} />
     </>
   );
 }
