@@ -48,7 +48,7 @@ export class ChainCheck {
       'If it was changed on purpose, an admin can run "ostiary seals accept".';
     const secret = seal === undefined ? [] : [sealFinding('secret_changed', seal, message)];
     const fault = this.checkpoint && this.faultOf(this.checkpoint);
-    const checkpoint = fault ? [sealFinding('checkpoint', this.checkpoint!.seal, fault)] : [];
+    const checkpoint = fault ? [sealFinding('checkpoint', this.checkpoint.seal, fault)] : [];
     return [...checkpoint, ...secret, ...this.cuts];
   }
 

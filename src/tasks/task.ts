@@ -166,7 +166,7 @@ export function parseTurns(body: string, known?: Encodings): Turn[] {
 /** `cost` is read as text. */
 export type TaskRow = Omit<TaskModel, 'cost'> & { cost: string | null };
 
-export type TaskColumns = Omit<TaskRow, 'account' | 'subject' | 'sealed' | 'body'> & {
+export type TaskColumns = Omit<TaskRow, 'account' | 'subject' | 'isFinal' | 'body'> & {
   body: string | null;
 };
 

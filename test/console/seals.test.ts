@@ -7,7 +7,7 @@ describeIfInstalled(CHROMIUM, "the console's seals", () => {
   const desk = useDesk();
 
   test('verifies, gives a checkpoint, and reports one that does not fit', async () => {
-    const tab = await desk.open(desk.admin);
+    const tab = await desk.open(desk.admin, '/changes');
     await tab.link('Seals').click();
     for (const text of ['Last sealed', 'Never']) await tab.sees(text);
     await tab.button('Verify now').click();
@@ -27,6 +27,8 @@ describeIfInstalled(CHROMIUM, "the console's seals", () => {
     await tab.sees('and the checkpoint. All are intact.');
     await verifyAgainst({ ...checkpoint, seal: 999 });
     await tab.sees("The checkpoint's signature does not match it.");
+    await tab.link('Changes').click();
+    await tab.sees('Seals: problems found');
     expect(await tab.faults()).toEqual([]);
   });
 });

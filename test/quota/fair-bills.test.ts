@@ -139,8 +139,8 @@ describeOnPostgres('fair bills', (postgres) => {
       const { result } = await whilePaused(-60, () => cancel(other, caller, id));
       expect(result).toMatchObject({ status: { state: 'canceled' }, metadata: { cost: '0' } });
 
-      const isSealed = 'SELECT FROM tasks WHERE id = $1 AND sealed';
-      await eventually(async () => (await queryOnce(env.DATABASE_URL, isSealed, [id])).length > 0);
+      const isFinal = 'SELECT FROM tasks WHERE id = $1 AND sealed';
+      await eventually(async () => (await queryOnce(env.DATABASE_URL, isFinal, [id])).length > 0);
       expect((await get(other, caller, id)).artifacts ?? []).toEqual([]);
       expect(await ledgerOf(other, caller)).toMatchObject([
         { outcome: 'canceled', billable: false },

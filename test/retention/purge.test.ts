@@ -193,7 +193,7 @@ describeEachDatabase('purging and erasing', (databases) => {
     ]);
   });
 
-  test('late content seals a canceled task, once', async () => {
+  test('late content completes a canceled task, once', async () => {
     const { key } = await ledger.admit({ content: { ...content, body: '{}' } }, START);
     const store = (body) => newLedger(database).storeContent(key, { ...content, body });
     await store('"while running"');
@@ -201,7 +201,7 @@ describeEachDatabase('purging and erasing', (databases) => {
     await store(Buffer.from('"first é"'));
     await store('"second"');
     expect(await database.prisma.task.findMany()).toMatchObject([
-      { state: 'canceled', sealed: true, body: '"first é"' },
+      { state: 'canceled', isFinal: true, body: '"first é"' },
     ]);
   });
 });

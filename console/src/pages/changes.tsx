@@ -13,6 +13,7 @@ import {
 import { linkTo } from '../links';
 import { ListPage } from '../lists/list-page';
 import { useSession } from '../session/session';
+import { SealsLink } from './seals';
 
 const LABELS: Record<string, string> = {
   inForce: 'In force',
@@ -301,6 +302,7 @@ export function ChangesPage() {
       title="Changes"
       about="Who changed, read, searched or exported what, newest first."
       noun="records"
+      actions={<SealsLink />}
       whenEmpty="Every change, and every read of calls or tasks, is recorded here."
       refreshMs={15_000}
       filters={[

@@ -1,6 +1,7 @@
 import { Button, FileButton, Group, List, SimpleGrid, Stack, Text } from '@mantine/core';
 import { useMutation, useQueryClient } from '@tanstack/react-query';
 import { useState } from 'react';
+import { Link } from 'react-router';
 import { api } from '../api/client';
 import { useLive } from '../api/queries';
 import { Copyable } from '../components/copyable';
@@ -11,6 +12,7 @@ import { Loaded } from '../components/states';
 import { Aside, Name, Time } from '../components/text';
 import {
   amendmentsPhrase,
+  PAGES,
   progressPhrase,
   verdictOf,
   type Checkpoint,
@@ -204,6 +206,22 @@ function CheckpointCard({ publicKey }: { publicKey: string }) {
         <Copyable noun="key">{publicKey}</Copyable>
       </Stack>
     </Card>
+  );
+}
+
+/** Leads to the page, and says whether it needs a visit. */
+export function SealsLink() {
+  const { data } = useLive('getSeals', {}, REFRESH_MS);
+  const isBroken = data?.verification?.status === 'broken';
+  return (
+    <Button
+      component={Link}
+      to={PAGES.seals}
+      variant={isBroken ? 'filled' : 'default'}
+      color="red.9"
+    >
+      {isBroken ? 'Seals: problems found' : 'Seals'}
+    </Button>
   );
 }
 

@@ -27,7 +27,6 @@ import {
   IconSun,
   IconUsers,
   IconWebhook,
-  IconCertificate,
 } from '@tabler/icons-react';
 import { useRef } from 'react';
 import { Link, Navigate, Outlet, ScrollRestoration, useLocation } from 'react-router';
@@ -169,11 +168,10 @@ const SECTIONS = [
   {
     label: 'Changes',
     to: PAGES.changes,
-    covers: /^\/changes/,
+    covers: /^\/(changes|seals)/,
     Icon: IconHistory,
     needs: 'listChanges',
   },
-  { label: 'Seals', to: PAGES.seals, covers: /^\/seals/, Icon: IconCertificate, needs: 'getSeals' },
   {
     label: 'Webhooks',
     to: PAGES.webhooks,

@@ -257,7 +257,7 @@ export class TaskReader {
 
   private async load(ids: string[], search?: Search): Promise<TaskDetail[]> {
     const rows = await this.database.adminPrisma.$queryRaw<TaskRow[]>`
-      SELECT id, created_at AS "createdAt", updated_at AS "updatedAt", sealed, account, subject,
+      SELECT id, created_at AS "createdAt", updated_at AS "updatedAt", sealed AS "isFinal", account, subject,
              skill, state, context_id AS "contextId", reason, cost::text, body,
              call_id AS "callId", call_at AS "callAt"
       FROM tasks WHERE ${all(sql`id = ANY (${ids}::uuid[])`, this.retained(), search?.mayMatch)}

@@ -97,7 +97,7 @@ export class Ledger {
 
   /**
    * Stores the content of a call that was ended without it, such as by another replica. It does
-   * nothing if the task already has its final content (it is "sealed"), or has been erased.
+   * nothing if the task already has its final content, or has been erased.
    */
   async storeContent(key: CallKey, content: StoredContent): Promise<void> {
     await this.tell({ ...key, kind: 'late_content', content });
