@@ -3,6 +3,7 @@ import { Gateway, newCaller, newOperator, textParts } from '../support/gateway.j
 import { startSkill } from '../support/mock-skill.js';
 import { eventually } from '../support/servers.js';
 import { rowsHolding, withDatabase } from './support.js';
+import { queryOnce } from '../support/postgres.js';
 
 const PSEUDONYM = /^forgotten-[0-9a-f]{24}$/;
 
@@ -133,6 +134,16 @@ describeEachDatabase('leaving', (database) => {
     expect((await forget('nobody')).status).toBe(404);
     for (const subject of ['', null]) expect((await forget('shop', { subject })).status).toBe(400);
     expect((await forget('shop', { subject: 'shop' })).status).toBe(409);
+  });
+
+  (database.isEmbedded ? () => {} : test)('a hold keeps its subject and its account', async () => {
+    const hold =
+      "INSERT INTO legal_holds (account, subject, placed_by) VALUES ('shop', 'bob', 'law')";
+    await queryOnce(gateway.env.DATABASE_URL, hold);
+    expect((await forget('shop')).raw).toContain('legal hold');
+    expect((await forget('shop', { subject: 'bob' })).status).toBe(409);
+    expect(await statusOf(await newCaller('large', { account: 'shop', subject: 'bob' }))).toBe(200);
+    expect((await forget('shop', { subject: 'ann' })).status).toBe(200);
   });
 
   test('an interrupted run refuses the id, and a second run finishes it', async () => {

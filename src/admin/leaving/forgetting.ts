@@ -18,7 +18,11 @@ import { CreditStore } from '../../metering/credits/credit-store.js';
 import { LedgerStore } from '../../metering/ledger/ledger-store.js';
 import { ChangeStore } from '../../metering/policy/change-store.js';
 import { PolicyStore } from '../../metering/policy/policy-store.js';
-import { AccountStore, RevisionStore } from '../../metering/policy/policy-tables.js';
+import {
+  AccountStore,
+  RevisionStore,
+  type Queryable,
+} from '../../metering/policy/policy-tables.js';
 import { Database } from '../../platform/database/database.js';
 import type { ForgottenId } from '../../platform/database/generated/client.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
@@ -29,6 +33,7 @@ import { Departures } from './departures.js';
 import { ID_PLACES } from './id-places.js';
 import { PlaceRewriter } from './place-rewriter.js';
 import { Renaming } from './renaming.js';
+import { AWAIT_NEW_HOLDS, requireNoHold } from '../../tasks/legal-holds.js';
 
 // Longer than it takes other replicas to see a change, and to commit what they have in hand.
 const REPLICAS_MS = 1200;
@@ -101,6 +106,13 @@ export class Forgetting implements OnApplicationBootstrap {
     }
   }
 
+  private async requireUnheld(db: Queryable, leaver: Leaver): Promise<void> {
+    await db.$executeRaw(AWAIT_NEW_HOLDS);
+    for (const { account, subject } of [leaver, this.pseudonyms.current(leaver)]) {
+      await requireNoHold(db, account, subject);
+    }
+  }
+
   /** Adds or reopens the row by which the id is recognised. */
   private async mark(leaver: Leaver): Promise<ForgottenId> {
     const { pseudonyms } = this;
@@ -118,6 +130,7 @@ export class Forgetting implements OnApplicationBootstrap {
           folderDigest: pseudonyms.digestOf(folderNameOf(account)),
         };
     const row = await this.database.adminPrisma.$transaction(async (db) => {
+      await this.requireUnheld(db, leaver);
       const revision = await new KeyStore(db).nextRevision();
       const update = { isFinished: false, forgottenAt: new Date(), revision };
       const create = { ...key, ...names, ...update, salt };

@@ -82,6 +82,12 @@ export const ID_PLACES: IdPlace[] = [
     order: { id: 'uuid' },
     walksAll: true,
   },
+  {
+    table: 'legal_holds',
+    columns: { placed_by: 'id' },
+    order: { account: 'text', subject: 'text' },
+    walksAll: true,
+  },
   { table: 'suspended_members', columns: MEMBER, order: { subject: 'text' } },
   { table: 'usage_days', columns: MEMBER, order: { subject: 'text', day: 'date' } },
   { table: 'thresholds', columns: MEMBER, order: { subject: 'text' } },
@@ -137,6 +143,7 @@ export const CLEARED_ELSEWHERE: Record<string, string[]> = {
     ],
     'pending_totals.account',
   ],
+  'refusing to forget under a hold': ['legal_holds.account', 'legal_holds.subject'],
   'deleting the sessions': ['portal_sessions.claims', 'operator_sessions.claimed'],
   'dropping digests that could confirm a guess': ['member_calls.member', 'deliveries.digest'],
   "sealing, which replaces a refusal's id and each row's digest": [

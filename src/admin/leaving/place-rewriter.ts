@@ -6,6 +6,8 @@ import { all, join, raw, sql, type Sql } from '../../platform/database/sql.js';
 import type { Amendments } from '../../seals/amendments.js';
 import type { IdPlace } from './id-places.js';
 import type { Renaming, Row } from './renaming.js';
+import { AWAIT_NEW_HOLDS, requireNoHold } from '../../tasks/legal-holds.js';
+import { fromStored } from '../../platform/database/stored-text.js';
 
 // The embedded database serves no call during a statement, so both are kept short.
 const ROWS_PER_READ = 2000;
@@ -99,6 +101,9 @@ export class PlaceRewriter {
     const at = (some: unknown[]) => sql`ctid = ANY (${some}::text[]::tid[])`;
     let count = 0;
     const change = async (db: Queryable, isChosen: Sql) => {
+      const { account, subject } = this.renaming;
+      await db.$executeRaw(AWAIT_NEW_HOLDS);
+      await requireNoHold(db, fromStored(account), subject && fromStored(subject));
       // The rows are read again under their locks, since a ctid may have passed to another row.
       const found = await db.$queryRaw<Row[]>`
         SELECT ctid::text AS location, ${selected(place)} FROM ${table} WHERE ${isChosen} FOR UPDATE`;
