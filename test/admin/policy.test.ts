@@ -42,7 +42,8 @@ describeEachDatabase('tuning plans and accounts', (database) => {
       const refused = await gateway.admin(caller, method, filled);
       expect([refused.status, refused.body.status]).toEqual([401, 401]);
       expect(refused.headers.get('www-authenticate')).toMatch(/^Bearer/);
-      const isWrite = method !== 'GET' && path !== '/replay';
+      const onlyReads = ['/replay', '/rules/check', '/rules/try', '/verifications'];
+      const isWrite = method !== 'GET' && !onlyReads.includes(path);
       expect((await auditor.request(method, filled)).status === 403).toBe(isWrite);
     }
     expect(await auditor.get('/me')).toMatchObject({ name: 'the-auditor', role: 'auditor' });
