@@ -79,6 +79,11 @@ function findSlips(document: Document): { problems: SettingProblem[]; warnings: 
       if (list.flow) problems.push(...cutNumbers(list, pathOf(ancestors)));
     },
     Scalar(_position, scalar, ancestors) {
+      // In a rule's `when: ! skill.readOnly`, YAML takes the "!" for a tag, which inverts the rule.
+      if (scalar.tag?.startsWith('!') && pathOf(ancestors).at(-1) === 'when') {
+        const message = 'YAML drops a "!" at the start. Put the expression in single quotes';
+        problems.push({ path: pathOf(ancestors), message });
+      }
       if (!isPlain(scalar) || !/^\d/.test(scalar.comment ?? '')) return;
       const message =
         'the value ends at " #", where a comment starts. To keep the rest, use quotes';
@@ -107,6 +112,8 @@ function isSameKey(one: unknown, other: unknown): boolean {
 /** A carriage return alone ends a line in YAML, but the parser would read on past it. */
 export const withLineFeeds = (text: string): string => text.replace(/\r+\n|\r/g, '\n');
 
+const NEEDS_QUOTES = /\b(when|mask): /;
+
 /** Throws a UserError. No message quotes a line, which may hold a secret. */
 export function parseYaml(text: string, path: string): YamlTree {
   const lineCounter = new LineCounter();
@@ -117,7 +124,10 @@ export function parseYaml(text: string, path: string): YamlTree {
   const error = document.errors.find(({ code }) => code !== 'DUPLICATE_KEY' || !problems.length);
   if (error) {
     const { line, col } = lineCounter.linePos(error.pos[0]);
-    throw new UserError(`${path} is not valid YAML. Line ${line}, column ${col}: ${error.message}`);
+    const source = withLineFeeds(text).split('\n')[line - 1] ?? '';
+    const hint = NEEDS_QUOTES.test(source) ? '. Put expressions and patterns in single quotes' : '';
+    const place = `Line ${line}, column ${col}`;
+    throw new UserError(`${path} is not valid YAML. ${place}: ${error.message}${hint}`);
   }
   if (problems.length > 0) throw invalidSettings(path, problems);
   for (const { code, pos } of document.warnings) {

@@ -1,7 +1,8 @@
 // A rule's `when`: an expression in CEL, which is checked and planned once, when the file loads.
 
-import { parse, plan, type CelInput } from '@bufbuild/cel';
+import { isCelError, parse, plan, type CelInput } from '@bufbuild/cel';
 import {
+  allowanceOf,
   compilePattern,
   environment,
   HAS,
@@ -9,6 +10,7 @@ import {
   spendFrom,
   type Allowance,
 } from './operators.js';
+import { toCel } from './values.js';
 
 type Expr = ReturnType<typeof parse>['expr'];
 type Call = Extract<Expr['exprKind'], { case: 'callExpr' }>['value'];
@@ -24,6 +26,16 @@ const TYPES = /^(bool|bytes|double|int|list|map|null_type|string|type|uint)$/;
 const OPERATOR = /^[_!@-]/;
 
 export type Variables = Record<string, CelInput>;
+
+// It has every value whose type is fixed, and none whose type a caller or an issuer chooses.
+const SAMPLE_CALL: Variables = {
+  caller: toCel({ account: '', subject: '', client: '', plan: '', claims: {} }),
+  skill: toCel({ id: '', service: '', readOnly: false, destructive: false }),
+  args: toCel({}),
+  text: '',
+};
+const SAMPLE_MS = 100;
+const WRONG_TYPES = /no matching overload|the types differ/;
 
 export class ConditionError extends Error {}
 
@@ -101,6 +113,15 @@ export class Condition {
     this.readsText = this.reads('text');
     this.readsContent = this.readsArgs || this.readsText;
     this.run = plan(environment, expr);
+  }
+
+  /** Throws if a sample call shows a mistake of types, for which the rule would take every call. */
+  checkTypes(): void {
+    spendFrom(allowanceOf(SAMPLE_MS));
+    const result = this.run(SAMPLE_CALL);
+    if (isCelError(result)) {
+      if (WRONG_TYPES.test(result.message)) throw new ConditionError(result.message);
+    } else if (typeof result !== 'boolean') throw new ConditionError('it is not true or false');
   }
 
   /** Whether it may read this variable, or this field of one. */

@@ -9,9 +9,14 @@ const MAX_RULES = 200;
 
 const condition = text.meta({ title: 'CEL expression' }).transform((source, context) => {
   try {
-    return new Condition(source);
+    const when = new Condition(source);
+    when.checkTypes();
+    return when;
   } catch (error) {
-    const problem = (error as Error).message.replace(/^<input>:\d+:(\d+)/, 'at column $1');
+    const problem = (error as Error).message.replace(
+      /^<input>:\d+:(\d+)(.*)/s,
+      'at column $1$2. CEL writes &&, ||, ! and ==, and text in straight quotes',
+    );
     return complainTo(context)([], `is not a valid expression: ${problem}`);
   }
 });

@@ -6,6 +6,7 @@ import type { SettingProblem } from '../../platform/validation.js';
 import { authWarnings } from './auth-warnings.js';
 import { budgetWarnings } from './budget-warnings.js';
 import { exchangeWarnings } from './exchange-warnings.js';
+import { ruleWarnings } from './rule-warnings.js';
 import { PLACEHOLDER } from '../file/placeholders.js';
 import type { ConfigFile } from '../file/read-file.js';
 import { inConfiguredType } from '../file/rest-request.js';
@@ -139,6 +140,7 @@ export function warningsAbout(file: ConfigFile, skills: SkillConfig[]): SettingP
     ...unusedContentTypes(skills),
     ...exchangeWarnings(file.settings, skills),
     ...budgetWarnings(file.settings, skills),
+    ...ruleWarnings(file.settings.rules, skills),
     ...[...file.settings.skills.values()].flatMap(skillSlips),
     ...[...file.settings.services].flatMap(serviceSlips),
   ];
