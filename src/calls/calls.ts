@@ -42,6 +42,15 @@ function draftOf({ contextId, message }: RunCommand, earlier?: Task): Draft {
   };
 }
 
+/**
+ * For a retry that could not start a call now. Its draft may be stored in the earlier call's place,
+ * and which masks took that call is not known, so it gets them all.
+ */
+async function unscreenedDraft(caller: Caller, command: RunCommand, earlier?: Task) {
+  const message = await withRequestMasks(caller, caller.snapshot.rules, command.message);
+  return draftOf({ ...command, message }, earlier);
+}
+
 function workingTask(
   { contextId, turns, earlier }: Draft,
   skillId: string,
@@ -108,10 +117,8 @@ export class Calls {
     const keys = retryKeysOf(caller, command, task);
     const repeated = await this.retries.find(caller, keys);
     if (!repeated) return undefined;
-    // Which masks took the earlier call is not known, and this draft may be stored in its place.
-    const message = await withRequestMasks(caller, caller.snapshot.rules, command.message);
-    const working = workingTask(draftOf({ ...command, message }, task), repeated.skill, repeated);
-    const live = await this.join(caller, command, keys, working);
+    const draft = await unscreenedDraft(caller, command, task);
+    const live = await this.join(caller, command, keys, workingTask(draft, repeated.skill, repeated));
     return live && { live, isRetry: true, rateHeaders: {} };
   }
 
@@ -190,9 +197,11 @@ export class Calls {
     const { repeated } = decision;
     trace.end({ outcome: repeated || isRepeatedAnswer ? 'retry' : 'error' });
     if (!repeated && !isRepeatedAnswer) throw overtaken();
+    const isUnscreened = !task && (findings.verdict || findings.screening?.rule?.then === 'deny');
+    const joined = isUnscreened ? await unscreenedDraft(caller, command) : draft;
     const live =
       repeated?.verdict === 'retry'
-        ? await this.join(caller, command, attempt, workingTask(draft, repeated.skill, repeated))
+        ? await this.join(caller, command, attempt, workingTask(joined, repeated.skill, repeated))
         : await this.joinEarlyTurn(caller, masked, decision.taskId);
     // With nothing to join, the earlier call never reached its skill, so the request starts afresh.
     return live ? { live, isRetry: true, rateHeaders: headers } : this.start(caller, command);

@@ -8,6 +8,7 @@ import { asList, asObject } from '../platform/json/loose-json.js';
 import { fieldsOf, textOf } from '../upstreams/adapter.js';
 import { capabilitiesOf } from '../upstreams/protocols.js';
 import type { Message, Part } from '../wire/parts.js';
+import { MAX_LEVELS } from './masks/escapes.js';
 
 const MAX_READINGS = 16;
 
@@ -15,10 +16,16 @@ export type Content = Pick<Message, 'parts' | 'metadata'>;
 
 const looksLikeJson = (text: string): boolean => text.trimStart().startsWith('{');
 
-const withoutEscapes = (json: string): string =>
-  json.replace(/(?:\\(?:u[\da-fA-F]{4}|["\\/bfnrt])){1,1000}/g, (escapes) =>
+const HOLDS_JSON = /^\s*(\{|\[\s*["[{])/;
+
+/** The text with each level of its escapes read, since JSON's strings may hold more JSON. */
+function withoutEscapes(json: string, levels = MAX_LEVELS): string[] {
+  const read = json.replace(/(?:\\(?:u[\da-fA-F]{4}|["\\/bfnrt])){1,1000}/g, (escapes) =>
     String(JSON.parse(`"${escapes}"`)),
   );
+  if (read === json) return [];
+  return [read, ...(levels > 1 ? withoutEscapes(read, levels - 1) : [])];
+}
 
 function hasRepeatedKey(json: string): boolean {
   try {
@@ -103,6 +110,7 @@ export function allTextOf({ parts, metadata }: Content): string {
   // The skill's id only addresses the message, and MCP has it elsewhere.
   if (metadata) collectStrings({ ...metadata, skillId: undefined }, strings);
   // In JSON, an escape can stand for any letter. So text with escapes is added again without them.
-  const escaped = strings.some(looksLikeJson) ? strings.filter((text) => text.includes('\\')) : [];
-  return strings.concat(escaped.map(withoutEscapes)).join('\n');
+  const hasJson = strings.some((text) => HOLDS_JSON.test(text));
+  const escaped = hasJson ? strings.filter((text) => text.includes('\\')) : [];
+  return strings.concat(escaped.flatMap((text) => withoutEscapes(text))).join('\n');
 }

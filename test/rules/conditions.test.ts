@@ -68,6 +68,14 @@ test('a service that gets the parts may read any of them, or either of two value
   expect(await takes(large, text('{"n":900,}'))).toBe(true);
 });
 
+test.each([
+  '{"q":"\\u0064rop"}',
+  '["\\u0064rop"]',
+  JSON.stringify({ query: '{"q":"\\u0064rop"}' }),
+])('escapes in %s do not hide a word from text', async (json) => {
+  expect(await takes('text.contains("drop")', text(json))).toBe(true);
+});
+
 test('text is every string of the message, one to a line', () => {
   const file = { kind: 'file', file: { name: 'd', bytes: 'AAAA' }, metadata: { key: 'e' } };
   const parts = [text('a'), data('{"key":["b",{"n":9007199254740993,"key":"c"}]}'), file];

@@ -245,6 +245,7 @@ test.each(['held', 'rounds'])('rules take the answers to a server that asks: %s'
     client.setRequestHandler(method, () => ({ action: 'accept', content: { name: 'forbidden' } }));
     const result = await client.callTool({ name: `${id}_book`, arguments: { forms: 1 } });
     expect(result.isError).toBe(true);
+    expect(result.content[0].text).toMatch(/^Not allowed: the rule .* tell the user/);
     await client.close();
   }
   expect(JSON.stringify(servers[id].runs)).not.toContain('forbidden');

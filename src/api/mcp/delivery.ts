@@ -104,6 +104,6 @@ export class Deliveries {
     }
     if (task.state === 'input-required' && !isRetry)
       this.cancels.watchQuestion(reply, task, delivery);
-    return resultOf(task);
+    return resultOf(this.elicitations.explained(task));
   }
 }

@@ -6,6 +6,7 @@
 
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
+import { LRUCache } from 'lru-cache';
 import { randomUUID } from 'node:crypto';
 import type { RunCommand } from '../../calls/call.js';
 import { CallerTasks } from '../../calls/caller-tasks.js';
@@ -32,9 +33,10 @@ import {
   type ElicitResponse,
 } from '../../wire/mcp/elicitation.js';
 import { BAD_REQUEST, CAPABILITIES_KEY } from '../../wire/mcp/requests.js';
+import { errorMessage } from '../errors.js';
 import { SESSION_HEADER } from './cancels.js';
 import { isStateless } from './envelope.js';
-import { McpError } from './errors.js';
+import { McpError, mcpErrorCode } from './errors.js';
 import { acceptsStream, streamOf } from './progress.js';
 
 type Asked = NonNullable<Question['elicitation']>;
@@ -88,6 +90,9 @@ export function inputRequiredResult(task: Task, asked: Asked): object {
 
 @Injectable()
 export class Elicitations {
+  /** Why this replica refused a task's answer. No model sees the reply to a response. */
+  private readonly refusals = new LRUCache<string, string>({ max: 1000, ttl: 60_000 });
+
   constructor(
     private readonly calls: Calls,
     private readonly tasks: CallerTasks,
@@ -195,10 +200,19 @@ export class Elicitations {
       });
     } catch (error) {
       if (isStale(error)) return;
+      if (error instanceof GatewayError) {
+        this.refusals.set(taskId, errorMessage(mcpErrorCode(error.kind), error));
+      }
       // Clients do not send a response again, so the request that asked would wait in vain.
       await this.tasks.cancel(request.caller, taskId).catch(() => {});
       throw error;
     }
+  }
+
+  /** The task, with the refusal of its answer as the reason, if that is why it was canceled. */
+  explained(task: Task): Task {
+    const reason = task.state === 'canceled' && this.refusals.get(task.id);
+    return reason ? { ...task, reason } : task;
   }
 
   private async isWaiting(
