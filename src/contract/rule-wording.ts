@@ -10,7 +10,7 @@ const WAYS = { request: 'requests', reply: 'replies' };
 export const MASKED = '[masked]';
 
 export const MASK_COUNTS =
-  'The ledger does not count masks. The metric ostiary_masked_calls_total does, on each replica.';
+  "A mask's count is that of one replica, since it started. The ledger does not count masks.";
 
 export function describeScope({ skills, when, mask, in: way }: RuleView): string {
   const calls = `calls${skills ? ` to ${skills.join(', ')}` : ''}${when ? ` when ${when}` : ''}`;

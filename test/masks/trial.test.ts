@@ -118,14 +118,14 @@ describeEachDatabase('trying rules', (database) => {
 
   test('the list counts what each rule refused, and shows no variable', async () => {
     const caller = await newCaller('pro');
-    for (const word of ['drop', 'drop', 'drop', 'wipe']) {
+    for (const word of ['drop', 'drop', 'drop', 'wipe', 'open-sesame']) {
       await gateway.send(caller, 'echo', { parts: textParts(word) });
     }
     const { body, raw } = await gateway.admin(auditor, 'GET', '/rules');
     expect(body.rules).toMatchObject([
       { name: 'no-drops', action: 'deny', fired: 3 },
       { name: 'wipes', action: 'approve', skills: ['echo'], fired: 1 },
-      { name: 'password', action: 'mask', mask: ['${PASSWORD}'], fired: null },
+      { name: 'password', action: 'mask', mask: ['${PASSWORD}'], fired: 1 },
     ]);
     expect(raw).not.toContain('open-sesame');
     expect((await gateway.cli(['rules'])).stdout).toMatch(/no-drops +deny +3 /);

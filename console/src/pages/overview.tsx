@@ -68,7 +68,7 @@ async function readOverview({ from, bucket }: Range, signal: AbortSignal) {
     timeline,
     skills: skills.items,
     refusedAccounts: accounts.items.filter(({ refused }) => refused > 0),
-    firedRules: rules.rules.filter(({ fired }) => fired),
+    firedRules: rules.rules.filter(({ action, fired }) => action !== 'mask' && fired > 0),
     spenders: spenders?.items ?? [],
     tookMs: performance.now() - started,
   };
@@ -175,7 +175,7 @@ function RefusedCard({ rows }: { rows: UsageRow[] }) {
   );
 }
 
-const RULE_COLUMNS = [{ label: 'Rule' }, { label: 'Outcome', width: 170 }, figures('Calls', 88)];
+const RULE_COLUMNS = [{ label: 'Rule' }, { label: 'What it does', width: 170 }, figures('Calls', 88)];
 
 function RulesCard({ overview: { firedRules }, range: { from } }: ViewProps) {
   if (firedRules.length === 0) return null;
@@ -189,10 +189,8 @@ function RulesCard({ overview: { firedRules }, range: { from } }: ViewProps) {
                 <Name whole>{name}</Name>
               </TextLink>
             </Table.Td>
-            <Table.Td>
-              <Status {...OUTCOME_LOOKS[action === 'deny' ? 'denied' : 'approval_required']} />
-            </Table.Td>
-            <FigureCell>{formatCount(fired!)}</FigureCell>
+            <Table.Td>{action === 'deny' ? 'Denies' : 'Holds for approval'}</Table.Td>
+            <FigureCell>{formatCount(fired)}</FigureCell>
           </Table.Tr>
         ))}
       </DataTable>

@@ -35,6 +35,7 @@ import { Page } from '../components/layout';
 import { Empty } from '../components/states';
 import { Name } from '../components/text';
 import { PAGES, ROLE_WORDS } from '../contract';
+import { linkTo } from '../links';
 import { signOut } from '../session/provider';
 import { useSession } from '../session/session';
 import { useZone, type Zone } from '../time';
@@ -108,6 +109,7 @@ function Preferences() {
   );
 }
 
+const WAITING = linkTo.approvals({ status: 'waiting' });
 const COUNT_EVERY_MS = 15_000;
 
 function WaitingCount() {
@@ -160,7 +162,7 @@ const SECTIONS = [
   },
   {
     label: 'Approvals',
-    to: PAGES.approvals,
+    to: WAITING,
     covers: /^\/approvals/,
     Icon: IconChecklist,
     needs: 'listApprovals',
@@ -225,7 +227,7 @@ export function Shell() {
               >
                 <Icon size={17} aria-hidden />
                 {label}
-                {to === PAGES.approvals && <WaitingCount />}
+                {to === WAITING && <WaitingCount />}
               </Link>
             ))}
           </Group>

@@ -6,6 +6,7 @@ import type { Parsed, RuleView } from '../../contract/schemas/index.js';
 import { LedgerSlicer, outcomeRanges, within } from '../../metering/ledger/slices.js';
 import { Database } from '../../platform/database/database.js';
 import { fromStored } from '../../platform/database/stored-text.js';
+import { Metrics } from '../../platform/telemetry/metrics.js';
 
 const ROWS_PER_SLICE = 10_000;
 
@@ -15,19 +16,21 @@ interface Firings {
   lastAt: Date;
 }
 
-/** The rules in force, with how often each has fired on all replicas together. */
+/** The rules in force, with how often each has fired. */
 @Injectable()
 export class RuleList {
   constructor(
     private readonly catalog: Catalog,
     private readonly database: Database,
     private readonly slicer: LedgerSlicer,
+    private readonly metrics: Metrics,
   ) {}
 
   async list(query: Parsed<'listRules', 'query'>, signal: AbortSignal) {
     const { rules, writtenRules } = this.catalog.current;
     const from = query.from ?? new Date(Date.now() - PERIOD_MS.day);
-    const firings = rules.length > 0 ? await this.refusalsSince(from, signal) : [];
+    const firings = rules.some(({ then }) => then) ? await this.refusalsSince(from, signal) : [];
+    const masked = await this.metrics.maskedCallsByRule();
     const views = rules.map((rule, at): RuleView => {
       // A variable may hold a secret, such as one to mask, so these are shown as they were typed.
       const written = writtenRules[at]!;
@@ -40,7 +43,7 @@ export class RuleList {
         mask: written.mask ? [written.mask].flat() : null,
         in: rule.in ?? null,
         yaml: stringify([written], { lineWidth: 0 }),
-        fired: rule.then ? own.reduce((total, { fired }) => total + fired, 0) : null,
+        fired: rule.then ? own.reduce((total, { fired }) => total + fired, 0) : (masked.get(rule.name) ?? 0),
         lastFiredAt: own[0]?.lastAt.toISOString() ?? null,
       };
     });

@@ -146,6 +146,7 @@ const DESCRIBE: Partial<Record<Action, (change: ChangeView) => string>> = {
   'token.revoke': ({ target }) => `jti ${target}`,
   'session.start': signingIn,
   'session.end': ({ tokenId }) => tokenId,
+  'approvals.read': ({ account, target }) => `${account}: request ${target}`,
   'approval.approve': decision,
   'approval.deny': decision,
   'seals.accept': ({ after }) => `up to seal ${Number(after?.seal)}`,

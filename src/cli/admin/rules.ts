@@ -40,7 +40,7 @@ const list = routeCommand({
     const lines = table<RuleView>(rules, [
       { title: 'RULE', cell: ({ name }) => name },
       { title: 'ACTION', cell: ({ action }) => action },
-      countColumn('FIRED', 'fired', '-'),
+      countColumn('FIRED', 'fired'),
       { title: 'LAST', cell: ({ lastFiredAt: at }) => (at ? zonedTime(at) : ''), optional: true },
       { title: 'TAKES', cell: describeScope },
     ]);

@@ -71,7 +71,7 @@ export function ApprovalsPage() {
       title="Approvals"
       about="The requests that rules hold for an admin, newest first. Your reads are recorded."
       noun="requests"
-      whenEmpty="A request comes here when a rule with “then: approve” takes a call."
+      whenEmpty="A request waits here when a rule with “then: approve” takes a call."
       limit={25}
       isContent
       filters={[

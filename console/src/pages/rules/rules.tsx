@@ -53,7 +53,8 @@ function RuleRow({ rule, onEdit }: { rule: RuleView; onEdit: () => void }) {
         <Name whole>{describeScope(rule)}</Name>
       </Table.Td>
       <FigureCell>
-        {fired === null ? <Aside>Not counted</Aside> : formatCount(fired)}
+        {formatCount(fired)}
+        {action === 'mask' && <Aside>since the start</Aside>}
         {lastFiredAt && (
           <Aside>
             last <Time at={lastFiredAt} style="recent" />
