@@ -118,7 +118,12 @@ export class Calls {
     const repeated = await this.retries.find(caller, keys);
     if (!repeated) return undefined;
     const draft = await unscreenedDraft(caller, command, task);
-    const live = await this.join(caller, command, keys, workingTask(draft, repeated.skill, repeated));
+    const live = await this.join(
+      caller,
+      command,
+      keys,
+      workingTask(draft, repeated.skill, repeated),
+    );
     return live && { live, isRetry: true, rateHeaders: {} };
   }
 

@@ -175,7 +175,11 @@ function RefusedCard({ rows }: { rows: UsageRow[] }) {
   );
 }
 
-const RULE_COLUMNS = [{ label: 'Rule' }, { label: 'What it does', width: 170 }, figures('Calls', 88)];
+const RULE_COLUMNS = [
+  { label: 'Rule' },
+  { label: 'What it does', width: 170 },
+  figures('Calls', 88),
+];
 
 function RulesCard({ overview: { firedRules }, range: { from } }: ViewProps) {
   if (firedRules.length === 0) return null;

@@ -43,7 +43,9 @@ export class RuleList {
         mask: written.mask ? [written.mask].flat() : null,
         in: rule.in ?? null,
         yaml: stringify([written], { lineWidth: 0 }),
-        fired: rule.then ? own.reduce((total, { fired }) => total + fired, 0) : (masked.get(rule.name) ?? 0),
+        fired: rule.then
+          ? own.reduce((total, { fired }) => total + fired, 0)
+          : (masked.get(rule.name) ?? 0),
         lastFiredAt: own[0]?.lastAt.toISOString() ?? null,
       };
     });

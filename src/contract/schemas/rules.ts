@@ -16,7 +16,9 @@ const ruleView = z.object({
   mask: z.array(z.string()).nullable(),
   in: z.enum(['request', 'reply']).nullable(),
   yaml: z.string().describe('The rule as the file has it, with no variable filled in.'),
-  fired: count.describe('The calls that it refused or held; or that it masked on this replica since that started, whatever `from` is.'),
+  fired: count.describe(
+    'The calls that it refused or held; or that it masked on this replica since that started, whatever `from` is.',
+  ),
   lastFiredAt: timestamp.nullable(),
 });
 export type RuleView = z.infer<typeof ruleView>;
