@@ -14,7 +14,7 @@ import type {
   TriedRule,
 } from '../../contract/schemas/index.js';
 import { UserError } from '../../platform/errors.js';
-import { takeTurn } from '../../platform/memory/thread-turns.js';
+import { inTurns, NO_ACCOUNT } from '../../platform/memory/thread-turns.js';
 import { masksOf } from '../../rules/masks/masks.js';
 import { maskSent } from '../../rules/masks/parts.js';
 import { maskResult } from '../../rules/masks/reply.js';
@@ -28,9 +28,6 @@ const SOURCE = 'The text';
 const MAX_ACCOUNTS = 100;
 const MAX_EXAMPLES = 10;
 const PROGRESS_EVERY_MS = 200;
-const SLICE_MS = 2;
-// All trials take their turns on the thread as one account. No real account's id is empty.
-const TRIALS = '';
 
 type Listed = Pick<StoredTask, 'id' | 'account'>;
 /** Records the names of the rules that were tried, and the tasks that the result names. */
@@ -78,7 +75,8 @@ async function rulesCatching(rules: Rule[], task: StoredTask, skill: SkillConfig
     const input = { caller: task, skill, message: turn.message, request };
     for (const rule of await rulesTaking(rules, input)) {
       try {
-        const catches = !rule.mask || new Pacer(TRIALS).run(wouldMask(rule, turn, reason, skill));
+        const catches =
+          !rule.mask || new Pacer(NO_ACCOUNT).run(wouldMask(rule, turn, reason, skill));
         if (typeof catches === 'boolean' ? catches : await catches) catching.add(rule);
       } catch (error) {
         if (!(error instanceof MaskTooSlow)) throw error;
@@ -121,14 +119,10 @@ export class RuleTrial {
         ({ when }) => when?.reads('caller', 'plan') || when?.reads('caller', 'client'),
       ),
     };
-    let [tasks, skipped, toldAt, pausedAt] = [0, 0, -Infinity, 0];
+    let [tasks, skipped, toldAt] = [0, 0, -Infinity];
     for await (const batch of this.reader.everyTask(request, needs, signal)) {
-      for (const task of batch) {
-        if (performance.now() - pausedAt > SLICE_MS) {
-          await takeTurn(TRIALS);
-          signal.throwIfAborted();
-          pausedAt = performance.now();
-        }
+      for await (const task of inTurns(NO_ACCOUNT, batch)) {
+        signal.throwIfAborted();
         const skill = skills.get(task.skill);
         if (skill) tasks++;
         else skipped++;

@@ -142,6 +142,9 @@ interface Listing {
 
 export const toolNameOf = ({ mcpName, id }: SkillConfig): string => mcpName ?? id;
 
+/** The listings of a large import take seconds to build, so a loop over them pauses this often. */
+export const LISTING_TURN_MS = 10;
+
 export const listingOf = perObject((skill: SkillConfig): Listing => {
   const { schema, names } = listedInput(skill);
   const tool: Tool = {

@@ -97,14 +97,14 @@ export class McpController {
   @Public()
   @Get()
   @UseGuards(McpBearerGuard)
-  openStream(@Req() request: FastifyRequest, @Res() reply: FastifyReply): void {
+  async openStream(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     if (!findScope(this.catalog.current, addressOf(request))) {
       return sendProblem(reply, 404, 'There is no such service.');
     }
     const takesEvents = /text\/event-stream/i.test(request.headers.accept ?? '');
     const wantsStream = takesEvents && request.method === 'GET' && !isStateless(request);
     // Clients open this stream unasked. Only a 405 makes them go on without it, and without an error.
-    if (!wantsStream || !this.notices.openStream(reply)) refuseMethod(reply);
+    if (!wantsStream || !(await this.notices.openStream(reply))) refuseMethod(reply);
   }
 
   @Public()

@@ -8,7 +8,7 @@ import type { SkillConfig } from '../../catalog/file/skill-schema.js';
 import { coversSkill } from '../../identity/identity.js';
 import { GatewayError } from '../../platform/errors.js';
 import type { JsonObject } from '../../platform/json/json.js';
-import { takeTurn } from '../../platform/memory/thread-turns.js';
+import { inTurns } from '../../platform/memory/thread-turns.js';
 import { capabilitiesOf } from '../../upstreams/protocols.js';
 import { INVALID_PARAMS } from '../../wire/json-rpc.js';
 import type { Part } from '../../wire/parts.js';
@@ -17,15 +17,13 @@ import { asListed, asOwn, inCallersTerms } from './argument-names.js';
 import { commandOf, Deliveries, type McpCommand, type ResultWriter } from './delivery.js';
 import { checkMirrored, isStateless, revisionOf } from './envelope.js';
 import { McpError, mcpErrorCode } from './errors.js';
-import { listingOf, olderToolOf, takesAnswers, toolNameOf } from './listing.js';
+import { LISTING_TURN_MS, listingOf, olderToolOf, takesAnswers, toolNameOf } from './listing.js';
 import { nameOnMcp, scopeOf } from './scope.js';
 import { SEARCH_TOOLS } from './search/search-tools.js';
 import { errorResult, toolResult } from './tool-result.js';
 
 // Many clients read only the first page, so it holds any ordinary catalog.
 const PAGE_BYTES = 8 * 2 ** 20;
-// The first list of a large import takes seconds to build, so it pauses for other accounts' calls.
-const LISTING_TURN_MS = 10;
 
 function partOf(skill: SkillConfig, input: JsonObject): Part {
   const takesFields = capabilitiesOf(skill).requiredFields !== undefined;
@@ -84,12 +82,8 @@ export class Tools {
     }
     const tools: Tool[] = [];
     let size = 0;
-    let turnStartedAt = performance.now();
-    for (const skill of skills.slice(start)) {
-      if (performance.now() - turnStartedAt > LISTING_TURN_MS) {
-        await takeTurn(request.caller.identity.account);
-        turnStartedAt = performance.now();
-      }
+    const { account } = request.caller.identity;
+    for await (const skill of inTurns(account, skills.slice(start), LISTING_TURN_MS)) {
       const listing = listingOf(skill);
       size += listing.size;
       if (size > PAGE_BYTES && tools.length > 0) {

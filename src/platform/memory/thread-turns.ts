@@ -26,3 +26,22 @@ export async function takeTurn(account: string): Promise<void> {
     else setTimeout(() => turn.release(), (now - startedAt) / 4);
   });
 }
+
+/** For the turns of work that an operator or several accounts need. No account's id is empty. */
+export const NO_ACCOUNT = '';
+
+/** Yields the items, and waits for another turn whenever the loop over them has run for `turnMs`. */
+export async function* inTurns<Item>(
+  account: string,
+  items: Iterable<Item>,
+  turnMs = RUN_OF_STEPS_MS,
+): AsyncGenerator<Item> {
+  let turnEndsAt = performance.now() + turnMs;
+  for (const item of items) {
+    if (performance.now() > turnEndsAt) {
+      await takeTurn(account);
+      turnEndsAt = performance.now() + turnMs;
+    }
+    yield item;
+  }
+}

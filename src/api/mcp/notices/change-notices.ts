@@ -8,7 +8,6 @@ import type { SubscriptionFilter } from '@modelcontextprotocol/server';
 import { Injectable, type OnApplicationShutdown } from '@nestjs/common';
 import type { FastifyReply } from 'fastify';
 import type { ServerResponse } from 'node:http';
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { Catalog } from '../../../catalog/catalog.js';
 import { McpBearerGuard, senderOf, tokenIn } from '../../../identity/guards.js';
 import type { Access, Identity } from '../../../identity/identity.js';
@@ -19,6 +18,7 @@ import { openIdleStream } from '../../../platform/http/reply.js';
 import { rpcBodyOf, type RpcId } from '../../../platform/http/request-body.js';
 import { parseJson, stringifyJson } from '../../../platform/json/json.js';
 import { FairSemaphore } from '../../../platform/memory/semaphore.js';
+import { inTurns, NO_ACCOUNT } from '../../../platform/memory/thread-turns.js';
 import { Poller } from '../../../platform/poller.js';
 import { Metrics } from '../../../platform/telemetry/metrics.js';
 import { addressOf, findScope, type Address } from '../scope.js';
@@ -29,7 +29,6 @@ import { GetStream, SubscriptionStream, type NoticeStream } from './notice-strea
 const MAX_LISTENERS = { perAccount: 200, total: 6000 };
 const LEAST_PAUSE_MS = 500;
 const MOST_PAUSE_MS = 2000;
-const SLICE_MS = 2;
 
 interface Listener {
   stream: NoticeStream;
@@ -65,18 +64,22 @@ export class ChangeNotices implements OnApplicationShutdown {
     );
   }
 
-  /** Opens a GET stream. Returns false, and sends nothing, if there is no room for it. */
-  openStream(reply: FastifyReply): boolean {
-    return this.add(reply, (response, digests) => new GetStream(response, digests)) !== undefined;
+  /** Opens a GET stream. Resolves to false, and sends nothing, if there is no room for it. */
+  async openStream(reply: FastifyReply): Promise<boolean> {
+    return (await this.add(reply, (...stream) => new GetStream(...stream))) !== undefined;
   }
 
   /** Answers `subscriptions/listen`. Updates to single resources are not offered. */
-  subscribe(reply: FastifyReply, filter: SubscriptionFilter, serverInfo: object): void {
+  async subscribe(
+    reply: FastifyReply,
+    filter: SubscriptionFilter,
+    serverInfo: object,
+  ): Promise<void> {
     const lists = LISTS.filter((list) => filter[`${list}ListChanged`]);
     // The id is copied, because a slice of the body's text would keep all of that text in memory.
     const id = parseJson(stringifyJson(rpcBodyOf(reply.request).id)) as RpcId;
     const subscription = { id, lists, serverInfo };
-    const listener = this.add(
+    const listener = await this.add(
       reply,
       (...stream) => new SubscriptionStream(...stream, subscription),
     );
@@ -97,25 +100,24 @@ export class ChangeNotices implements OnApplicationShutdown {
     void this.poller.stop();
   }
 
-  private add(
+  private async add(
     reply: FastifyReply,
     open: (response: ServerResponse, digests: ListDigests) => NoticeStream,
-  ): Listener | undefined {
+  ): Promise<Listener | undefined> {
     const { request } = reply;
     const address = addressOf(request);
-    const digests = this.digestsFor(request.identity, address);
     const slot = this.slots.permit(request.identity.account);
     if (reply.raw.destroyed || !slot.tryGrowTo(1)) return undefined;
+    reply.raw.on('close', () => slot.release());
+    const digests = await this.digestsFor(request.identity, address);
+    if (reply.raw.destroyed) return undefined;
 
     const [token, sender] = [tokenIn(request) ?? '', senderOf(request)];
     const response = openIdleStream(reply);
     const stream = open(response, digests);
     const listener = { stream, address, token, sender, digests, isRenewing: false };
     this.listeners.add(listener);
-    response.on('close', () => {
-      slot.release();
-      this.listeners.delete(listener);
-    });
+    response.on('close', () => this.listeners.delete(listener));
     if (this.isClosed) this.end(listener);
     this.poller.start();
     return listener;
@@ -125,7 +127,7 @@ export class ChangeNotices implements OnApplicationShutdown {
     if (this.listeners.delete(listener)) listener.stream.end();
   }
 
-  private digestsFor(identity: Identity, address: Address): ListDigests {
+  private digestsFor(identity: Identity, address: Address): Promise<ListDigests> {
     const snapshot = this.catalog.current;
     return listDigestsOf(
       findScope(snapshot, address),
@@ -134,24 +136,22 @@ export class ChangeNotices implements OnApplicationShutdown {
   }
 
   private async checkAll(): Promise<void> {
-    let sliceEnds = performance.now() + SLICE_MS;
-    for (const listener of this.listeners) {
+    for await (const listener of inTurns(NO_ACCOUNT, this.listeners)) {
+      // It may have ended while the loop waited for its turn.
+      if (!this.listeners.has(listener)) continue;
       const access = this.tokens.known(listener.token);
-      if (access) this.check(listener, access);
+      if (access) await this.check(listener, access);
       else this.renew(listener);
-      if (performance.now() < sliceEnds) continue;
-      await nextTurn();
-      sliceEnds = performance.now() + SLICE_MS;
     }
   }
 
-  private check(listener: Listener, access: Access): void {
+  private async check(listener: Listener, access: Access): Promise<void> {
     const identity = this.guard.identityAt(access, listener.address.service);
     if (!identity) return this.end(listener);
     // A change is sent one check late. By then the other replicas have it too, and the caller may
     // ask any of them for the new list.
     listener.stream.update(listener.digests);
-    listener.digests = this.digestsFor(identity, listener.address);
+    listener.digests = await this.digestsFor(identity, listener.address);
   }
 
   /** Access also lapses while its token is good: introspection is repeated, and caches are emptied. */
