@@ -24,6 +24,8 @@ const VALID_BODIES = {
   setPlanOverride: override,
   setAccountOverride: override,
   updateAccount: { plan: 'open', planUntil: '14d', suspended: false, reason: 'why' },
+  updateMember: { suspended: true, reason: 'why' },
+  forget: { subject: 'ann', reason: 'why' },
   replay: {
     plan: 'ten',
     account: 'acme',
