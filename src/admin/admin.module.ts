@@ -26,6 +26,7 @@ import { Departures } from './leaving/departures.js';
 import { Forgetting } from './leaving/forgetting.js';
 import { Members } from './leaving/members.js';
 import { SealsModule } from '../seals/seals.module.js';
+import { HoldEditor } from './tasks/hold-editor.js';
 
 /** The services behind the admin API: what operators read and change. */
 @Module({
@@ -38,6 +39,7 @@ import { SealsModule } from '../seals/seals.module.js';
     UpstreamsModule,
   ],
   providers: [
+    HoldEditor,
     Departures,
     Forgetting,
     Members,
@@ -61,6 +63,7 @@ import { SealsModule } from '../seals/seals.module.js';
     UsageReport,
   ],
   exports: [
+    HoldEditor,
     Forgetting,
     Members,
     AccountUse,

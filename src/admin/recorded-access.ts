@@ -34,6 +34,8 @@ import { TaskEraser } from './tasks/task-eraser.js';
 import { TaskReader } from './tasks/task-reader.js';
 import { UsageReport } from './ledger/usage-report.js';
 import { Pseudonyms } from '../identity/pseudonyms/pseudonyms.js';
+import { requireNoHold } from '../tasks/legal-holds.js';
+import { HoldEditor } from './tasks/hold-editor.js';
 
 /** An operator's request to read. The signal fires when the client disconnects. */
 interface ReadRequest<Query> {
@@ -68,10 +70,11 @@ export class RecordedAccess {
     private readonly taskReader: TaskReader,
     private readonly usageReport: UsageReport,
     private readonly eraser: TaskEraser,
+    private readonly holdEditor: HoldEditor,
     private readonly keyEditor: KeyEditor,
     private readonly ruleTrial: RuleTrial,
     private readonly pseudonyms: Pseudonyms,
-    database: Database,
+    private readonly database: Database,
   ) {
     this.changeStore = new ChangeStore(database.adminPrisma);
   }
@@ -83,6 +86,10 @@ export class RecordedAccess {
   async accounts(request: ReadRequest<Parsed<'listAccounts', 'query'>>): Promise<Listing> {
     const read = await this.accountList.pages(request.query, request.signal);
     return this.list(request, { export: 'accounts.export' }, read);
+  }
+
+  holds(request: ReadRequest<Parsed<'listLegalHolds', 'query'>>): Promise<Listing> {
+    return this.list(request, {}, (query) => this.holdEditor.page(query));
   }
 
   keys(request: ReadRequest<Parsed<'listKeys', 'query'>>): Promise<Listing> {
@@ -177,6 +184,7 @@ export class RecordedAccess {
   async erase(operator: Operator, account: string, query: Parsed<'eraseTasks', 'query'>) {
     const { subject, reason } = query;
     const change = { action: 'tasks.erase', account, target: subject, reason } as const;
+    await requireNoHold(this.database.adminPrisma, account, subject);
     // Erasing takes many transactions. Recorded first, it leaves a trace even if it is cut short.
     const id = await this.changeStore.add(operator, change);
     const erasure: Erasure = { erased: await this.eraser.erase(account, subject) };

@@ -20,6 +20,7 @@ const COMMANDS = {
   approvals: async () => (await import('./admin/approvals.js')).addApprovalsCommand,
   calls: async () => (await import('./admin/calls.js')).addCallsCommand,
   tasks: async () => (await import('./admin/tasks.js')).addTasksCommand,
+  holds: async () => (await import('./admin/holds.js')).addHoldsCommand,
   usage: async () => (await import('./admin/calls.js')).addUsageCommand,
   changes: async () => (await import('./admin/changes.js')).addChangesCommand,
   verify: async () => (await import('./admin/seals.js')).addVerifyCommand,

@@ -8,31 +8,45 @@ import { ApprovalStore } from '../rules/approvals/approval-store.js';
 import { Amendments } from '../seals/amendments.js';
 import { firstTaskIdAt } from '../tasks/task-id.js';
 import { purgeForgottenIds } from '../identity/pseudonyms/purge.js';
+import { held } from '../tasks/legal-holds.js';
+import { cutoff, retained, retentionOf, skillsByRetention, type Retentions } from '../tasks/retention.js';
+import { Passes, type Expiring, type Run } from './passes.js';
 
 const HOUR_MS = 3_600_000;
+// A task's id holds its gateway's time, which may be behind the database's.
+const CLOCK_SKEW_MS = 60_000;
 // The longest month, and a day for a clock that steps back.
 const USAGE_KEPT_MS = 33 * 24 * HOUR_MS;
 
 export interface Retention {
   tasks: number;
   calls: number;
+  skills?: Retentions['skills'];
 }
 
 export type PurgeCounts = Record<'tasks' | 'retry_keys' | 'calls', number>;
 
-const oldTasks = (before: number): Sweep => ({
+const oldTasks = (file: Retentions, now: number): Expiring => ({
   table: 'tasks',
   order: { id: 'uuid' },
-  range: sql`id < ${firstTaskIdAt(before)}::uuid`,
-  condition: sql`updated_at <= ${time(before)} AND state <> 'working'`,
+  upTo: (at) => sql`id < ${firstTaskIdAt(at)}::uuid`,
+  retention: retentionOf(file, 'tasks'),
+  isHeld: held('tasks'),
+  condition: sql`NOT ${retained(file, 'tasks', now)}`,
   payload: 'body',
 });
 
-const oldRetryKeys = (before: number): Sweep => ({
-  table: 'retry_keys',
-  order: { deadline: 'timestamptz' },
-  range: sql`deadline <= ${time(before)}`,
-});
+function oldRetryKeys(file: Retentions, now: number): Expiring {
+  const skill = sql`(SELECT skill FROM calls WHERE at = call_at AND id = call_id LIMIT 1)`;
+  const retention = retentionOf(file, 'retry_keys', skill);
+  return {
+    table: 'retry_keys',
+    order: { deadline: 'timestamptz', key: 'uuid' },
+    retention,
+    isHeld: sql`false`,
+    condition: sql`deadline <= ${cutoff(now, retention)}`,
+  };
+}
 
 const oldSessions = (table: 'operator_sessions' | 'portal_sessions', now: number): Sweep => ({
   table,
@@ -62,12 +76,13 @@ function oldGrants(now: number, callsBefore: number): Sweep[] {
 }
 
 /** A running call stays, and so does one whose task remains. */
-const oldCalls = (before: number): Sweep => ({
+const oldCalls = (file: Retentions, keptMs: number, now: number): Expiring => ({
   table: 'calls',
   order: { at: 'timestamptz', id: 'uuid' },
-  range: sql`at <= ${time(before)}`,
+  retention: retentionOf(file, 'calls'),
+  isHeld: held('calls'),
   // OFFSET 0 keeps the search for a task to one index probe per call.
-  condition: sql`outcome <> 'running' AND NOT EXISTS (
+  condition: sql`at <= ${time(now - keptMs)} AND outcome <> 'running' AND NOT EXISTS (
     SELECT FROM tasks WHERE tasks.id = coalesce(calls.task_id, calls.id) OFFSET 0)`,
 });
 
@@ -96,6 +111,8 @@ function oldMeterNotes(now: number): Sweep[] {
 /** Brings the daily totals up to date, and deletes what has expired. */
 @Injectable()
 export class Purge {
+  private readonly passes = new Passes();
+
   constructor(
     private readonly database: Database,
     private readonly totals: DailyTotals,
@@ -110,14 +127,40 @@ export class Purge {
     await purge(oldSessions('operator_sessions', now));
     await purge(oldSessions('portal_sessions', now));
     for (const rows of oldGrants(now, now - retention.calls)) await purge(rows);
-    const before = { tasks: now - retention.tasks, calls: now - retention.calls };
-    await new ApprovalStore(this.database.adminPrisma).purge(before, signal);
+    const file = { retention, skills: retention.skills };
+    const run = await this.planRun(file, now);
+    await new ApprovalStore(this.database.adminPrisma).purge(file, now, retention.calls, signal);
+    // A call stays with its task, so only the retentions that outlast the ledger's need a pass.
+    const longer = run.retentions.filter((one) => one > retention.calls);
     const counts = {
-      tasks: await purge(oldTasks(now - retention.tasks)),
-      retry_keys: await purge(oldRetryKeys(now - retention.tasks)),
-      calls: await this.amendments.purge(oldCalls(now - retention.calls), signal),
+      tasks: await this.passes.purge(oldTasks(file, now), run, purge),
+      retry_keys: await this.passes.purge(oldRetryKeys(file, now), run, purge),
+      calls: await this.passes.purge(
+        oldCalls(file, retention.calls, now),
+        { ...run, retentions: [...longer, retention.calls] },
+        (rows) => this.amendments.purge(rows, signal),
+      ),
     };
     if (!signal?.aborted) await this.totals.shrink();
     return counts;
+  }
+
+  private async planRun(file: Retentions, now: number): Promise<Run> {
+    const [found] = await this.database.adminPrisma.$queryRaw<
+      [{ revision: string; ofAccounts: number[]; hasHolds: boolean; oldestRunning: number | null }]
+    >`SELECT retention_revision::text AS revision, EXISTS (SELECT FROM legal_holds) AS "hasHolds",
+             ARRAY(SELECT DISTINCT retention_ms::float8 FROM accounts
+                   WHERE retention_ms IS NOT NULL) AS "ofAccounts",
+             (SELECT epoch_ms(min(at)) FROM running_calls) AS "oldestRunning"
+      FROM gateway_state`;
+    const ofSkills = skillsByRetention(file);
+    this.passes.follow(JSON.stringify([found.revision, file.retention.tasks, [...ofSkills]]), now);
+    const retentions = new Set([file.retention.tasks, ...ofSkills.keys(), ...found.ofAccounts]);
+    return {
+      now,
+      completeUntil: Math.min(now, found.oldestRunning ?? now) - CLOCK_SKEW_MS,
+      retentions: [...retentions].sort((one, other) => other - one),
+      isMixed: found.hasHolds || retentions.size > 1,
+    };
   }
 }

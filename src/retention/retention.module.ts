@@ -59,10 +59,10 @@ export class RetentionProcessor
     const closed = this.clock.hasJumped ? 0 : await this.watcher.closeAllOverdue();
     if (closed > 0) this.log.warn({ calls: closed }, 'closed calls that were left running');
 
-    const { retention } = this.catalog.current;
+    const { retention, skills } = this.catalog.current;
     const { signal } = this.stopping;
     const calls = await this.subscriptions.purge(retention.calls, now, signal);
-    const counts = await this.purge.run({ ...retention, calls }, now, signal);
+    const counts = await this.purge.run({ ...retention, calls, skills }, now, signal);
     if (counts.tasks + counts.calls > 0) this.log.info(counts, 'purged');
   }
 

@@ -82,7 +82,7 @@ export class TaskLists {
     // A task's first call stays in the ledger for as long as the task does.
     const client = sql`(SELECT client FROM calls WHERE at = created_at AND id = slice.id LIMIT 1)`;
     const isMatch = all(
-      this.table.retained(),
+      this.table.retained('slice'),
       equal({ context_id: contextId }),
       states && sql`state = ANY (${states}::text[])`,
       skills && sql`skill LIKE ANY (${skills.entries.map(asLikePattern)}::text[])`,
@@ -100,7 +100,7 @@ export class TaskLists {
       const [slice] = await this.table.query<Slice>(
         reader,
         sql`WITH slice AS (
-              SELECT id, created_at, updated_at, state, context_id, skill,
+              SELECT id, account, created_at, updated_at, state, context_id, skill,
                      ${withoutContent ? BYTES_BESIDE_BODY : BYTES} AS bytes
               FROM tasks WHERE ${isInSlice}
               ORDER BY updated_at DESC FETCH FIRST (${TASKS_PER_STATEMENT}::int) ROWS WITH TIES

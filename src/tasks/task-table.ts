@@ -3,11 +3,12 @@ import { Catalog } from '../catalog/catalog.js';
 import type { NameSet } from '../contract/patterns.js';
 import { Database } from '../platform/database/database.js';
 import { isDatabaseDown } from '../platform/database/errors.js';
-import { equal, sql, time, type Sql } from '../platform/database/sql.js';
+import { equal, sql, type Sql } from '../platform/database/sql.js';
 import { weigh } from '../platform/json/json.js';
 import type { RequestMemory } from '../platform/memory/request-memory.js';
 import { FairSemaphore } from '../platform/memory/semaphore.js';
 import { taskFromRow, type Owner, type Task, type TaskColumns } from './task.js';
+import { retained } from './retention.js';
 
 /** Who reads tasks, and the request whose memory counts them. */
 export interface Reader {
@@ -90,8 +91,7 @@ export class TaskTable {
   }
 
   /** The condition that a task has not passed its retention. */
-  retained(): Sql {
-    const oldest = Date.now() - this.catalog.current.retention.tasks;
-    return sql`(state = 'working' OR updated_at > ${time(oldest)})`;
+  retained(table?: string): Sql {
+    return retained(this.catalog.current, table);
   }
 }

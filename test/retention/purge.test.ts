@@ -12,6 +12,8 @@ import { describeEachDatabase, describeOnEmbedded, silentLog } from '../support/
 import { attemptOf, ledgerOn, newLedger } from '../support/ledger.js';
 import { eventually } from '../support/servers.js';
 import { amendmentsOn } from '../support/seals.js';
+import { HoldEditor } from '../../src/admin/tasks/hold-editor.js';
+import { AccountStore } from '../../src/metering/policy/policy-tables.js';
 
 const HOUR = 3_600_000;
 const LIFETIME = 64_000;
@@ -54,6 +56,34 @@ describeEachDatabase('purging and erasing', (databases) => {
       expect(await purgeAt(database, time)).toEqual({ ...NOTHING, [table]: 1 });
     }
     expect(await database.prisma.meter.count()).toBe(1);
+  });
+
+  test('keeps held and long-kept rows, and returns for them when they are due', async () => {
+    const purge = new Purge(database, new DailyTotals(database), amendmentsOn(database));
+    const skills = new Map([['brief', { retention: HOUR }]]);
+    const run = (hours) => purge.run({ ...RETENTION, skills }, START + hours * HOUR);
+    const complete = async (fields, lasted = 0) => {
+      const { key } = await ledger.admit({ retryKey: randomUUID(), ...fields }, START);
+      await ledger.settle(key, 'completed', START + lasted);
+    };
+    await complete({ skill: 'brief' });
+    await complete({ skill: 'brief', lifetimeMs: 3 * HOUR }, 2 * HOUR);
+    await complete({ skill: 'brief', account: 'long' });
+    await complete({ subject: 'held' });
+    const holds = new HoldEditor(database);
+    const operator = { name: 'admin', role: 'admin', tokenId: 'token' };
+    await new AccountStore(database.prisma).setRetention('long', '100h');
+    await holds.place(operator, 'account', { subject: 'held' });
+
+    expect(await run(2)).toEqual({ tasks: 1, retry_keys: 1, calls: 0 });
+    expect(await run(5)).toEqual({ tasks: 1, retry_keys: 1, calls: 0 });
+    expect(await run(99)).toEqual({ tasks: 0, retry_keys: 1, calls: 2 });
+    expect(await run(101)).toEqual({ tasks: 1, retry_keys: 1, calls: 1 });
+    const eraser = new TaskEraser(database, ledger.store, undefined);
+    await expect(eraser.erase('account')).rejects.toThrow('legal hold');
+    await holds.release(operator, 'account', { subject: 'held' });
+    expect(await run(102)).toEqual({ tasks: 1, retry_keys: 0, calls: 1 });
+    await new AccountStore(database.prisma).setRetention('long', null);
   });
 
   test('takes refusals too', async () => {

@@ -175,6 +175,8 @@ const ACTION_WORDS: Record<Action, string> = {
   'key.revoke': 'Revoked a key',
   'grant.revoke': 'Revoked a grant',
   'token.revoke': 'Revoked a token',
+  'hold.place': 'Placed a legal hold',
+  'hold.release': 'Released a legal hold',
   'seals.accept': 'Accepted the seals',
   'webhook.test': 'Sent a test event',
   'credits.add': 'Added credits',

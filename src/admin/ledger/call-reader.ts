@@ -22,6 +22,7 @@ import { all, join, sql, textOrNull, time, type Sql } from '../../platform/datab
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import { cursorTime, decodeCursor, encodeCursor, toPage } from '../cursor.js';
 import { searchesFor } from './call-by-id.js';
+import { shownToOperators } from '../../tasks/retention.js';
 
 /** A call's sort key in the ledger, which is also what a cursor holds. */
 type Place = [at: number, id: string, account: string];
@@ -244,7 +245,6 @@ export class CallReader {
   }
 
   private rowsOf(matches: Sql, limit: number, order: Sql): Sql {
-    const oldestTask = time(Date.now() - this.catalog.current.retention.tasks);
     return sql`
       SELECT epoch_ms(at) AS "atMs", id, account, subject, client, skill, pool, plan, protocol,
              outcome, count, credential, rule, duration_ms AS "durationMs", task_id AS "taskId",
@@ -256,7 +256,7 @@ export class CallReader {
                SELECT client_name FROM grants WHERE id = page.credential AND account = page.account
              ) END AS "clientName",
              NOT refused AND coalesce((
-               SELECT state = 'working' OR updated_at > ${oldestTask} FROM tasks
+               SELECT ${shownToOperators(this.catalog.current)} FROM tasks
                WHERE id = coalesce(page.task_id, page.id) AND account = page.account
              ), false) AS "taskStored"
       FROM (${matches} ORDER BY ${order} LIMIT ${limit}) page

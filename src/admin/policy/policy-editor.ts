@@ -131,9 +131,15 @@ export class PolicyEditor {
       action: 'account.update',
       reason: patch.reason,
       ifMatch,
-      write: (transaction, { settings, terms }) =>
-        new AccountStore(transaction).update(id, patched(settledAt(settings!, terms.at), patch)),
-      record: (state) => recordOfAccount(this.catalog.current, state),
+      write: async (transaction, { settings, terms }) => {
+        const accounts = new AccountStore(transaction);
+        await accounts.update(id, patched(settledAt(settings!, terms.at), patch));
+        if (patch.retention !== undefined) await accounts.setRetention(id, patch.retention);
+      },
+      record: (state) => ({
+        ...recordOfAccount(this.catalog.current, state),
+        ...(patch.retention !== undefined && { retention: state.settings?.retention ?? null }),
+      }),
     });
   }
 

@@ -128,7 +128,7 @@ export class PolicyReader {
       const view = await this.accountView(account, own, terms, mostMembers);
       const used = month ? this.months.limitsUsed(months[place]!, terms, false) : view.pools;
       const { share = null, limit = null } = fullestOf(used) ?? {};
-      views.push({ ...view, spend: spendView(months[place]!), fullness: share, fullest: limit });
+      views.push({ ...view, spend: spendView(months[place]!), fullness: share, fullest: limit, retention: account.retention ?? null });
     }
     return views;
   }
@@ -163,7 +163,7 @@ export class PolicyReader {
     own: Override[],
     terms: Terms,
     mostMembers: number,
-  ): Promise<Omit<AccountView, 'spend' | 'fullness' | 'fullest'>> {
+  ): Promise<Omit<AccountView, 'spend' | 'fullness' | 'fullest' | 'retention'>> {
     const file = this.catalog.current;
     const { id } = account;
     const holder = { account: id, renewsOn: account.renewsOn };

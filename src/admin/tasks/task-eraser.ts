@@ -7,6 +7,7 @@ import { fromStored } from '../../platform/database/stored-text.js';
 import { sweep, type Sweep } from '../../platform/database/sweep.js';
 import { ApprovalStore } from '../../rules/approvals/approval-store.js';
 import { CallerFolders } from '../../upstreams/mcp/stdio/caller-folders.js';
+import { AWAIT_NEW_HOLDS, held, requireNoHold } from '../../tasks/legal-holds.js';
 
 const ACCOUNTS_PER_STATEMENT = 2000;
 
@@ -44,17 +45,21 @@ export class TaskEraser {
    * An account's subjects share its folder, so that is emptied only with the whole account.
    */
   async erase(account: string, subject?: string): Promise<number> {
+    await requireNoHold(this.database.adminPrisma, account, subject);
     // The ledger's part is erased first, so that no retry resolves to a deleted task.
     const isErased = await this.ledger.erase(account, subject);
     const tasks: Sweep = {
       table: 'tasks',
       order: { ...(subject === undefined && { subject: 'text' }), updated_at: 'timestamptz' },
       // A task that began after the ledger's erasure is kept.
-      range: all(equal({ account, subject }), isErased),
+      range: all(equal({ account, subject }), isErased, sql`NOT ${held('tasks')}`),
+      prelude: AWAIT_NEW_HOLDS,
       payload: 'body',
     };
     const erased = await sweep(this.database.adminPrisma, tasks, { isUrgent: true });
     await new ApprovalStore(this.database.adminPrisma).erase(account, subject);
+    // A hold that was placed meanwhile has kept what was left, so the erasure is not whole.
+    await requireNoHold(this.database.adminPrisma, account, subject);
     if (subject === undefined) await this.folders.erase(account);
     return erased;
   }

@@ -17,6 +17,7 @@ import type { TaskRow } from '../../tasks/task.js';
 import { decodeCursor, toPage } from '../cursor.js';
 import { BYTES_SEARCHED_IN_STRIDE, searchFor, type Search } from './task-search.js';
 import { summarize, taskDetail } from './task-view.js';
+import { shownToOperators } from '../../tasks/retention.js';
 
 type Query = Parsed<'listTasks', 'query'>;
 type Range = Pick<Query, 'from' | 'to' | 'cursor'>;
@@ -173,7 +174,7 @@ export class TaskReader {
   private async stride(range: Range, needs: Needs, before?: string) {
     const { from, to } = range;
     const wanted = all(
-      this.retained(),
+      this.retained('t'),
       from && sql`created_at >= ${time(from.getTime())}`,
       to && sql`created_at < ${time(to.getTime())}`,
     );
@@ -216,7 +217,7 @@ export class TaskReader {
     const { adminPrisma } = this.database;
     // OFFSET 0 makes the planner go by the account's index, not through every id in order.
     const source = hasFewTasks
-      ? sql`(SELECT * FROM tasks WHERE ${equal({ account, subject })} OFFSET 0) owned`
+      ? sql`(SELECT * FROM tasks WHERE ${equal({ account, subject })} OFFSET 0) tasks`
       : sql`tasks`;
     const range = idsWithin(query, before);
     const [floor] = await adminPrisma.$queryRaw<{ id: string }[]>`
@@ -265,8 +266,7 @@ export class TaskReader {
     return rows.flatMap((row) => taskDetail(row, search?.phrase) ?? []);
   }
 
-  private retained(): Sql {
-    const oldest = Date.now() - this.catalog.current.retention.tasks;
-    return sql`(state = 'working' OR updated_at > ${time(oldest)})`;
+  private retained(table?: string): Sql {
+    return shownToOperators(this.catalog.current, table);
   }
 }

@@ -30,6 +30,7 @@ import { gatewayInfo } from './gateway-info.js';
 import { Pseudonyms } from '../../identity/pseudonyms/pseudonyms.js';
 import { Forgetting } from '../../admin/leaving/forgetting.js';
 import { Members } from '../../admin/leaving/members.js';
+import { HoldEditor } from '../../admin/tasks/hold-editor.js';
 
 const planPool = ({ plan, pool }: Parsed<'setPlanOverride', 'params'>) =>
   ({ scope: 'plan', target: plan, pool }) as const;
@@ -71,6 +72,7 @@ export class AdminHandlers {
     private readonly exporter: Exporter,
     private readonly feeds: Feeds,
     private readonly forgetting: Forgetting,
+    private readonly holds: HoldEditor,
     private readonly keys: KeyEditor,
     private readonly members: Members,
     readonly pseudonyms: Pseudonyms,
@@ -181,6 +183,10 @@ export class AdminHandlers {
       download(reply, await this.access.taskFile(operator, params.id, params.number)),
     countTasks: async ({ query, signal }) => ({ accounts: await this.eraser.count(query, signal) }),
     eraseTasks: ({ operator, params, query }) => this.access.erase(operator, params.id, query),
+
+    listLegalHolds: (input) => this.exporter.list(input, this.access.holds(input)),
+    placeLegalHold: ({ operator, params, body }) => this.holds.place(operator, params.id, body),
+    releaseLegalHold: ({ operator, params, query }) => this.holds.release(operator, params.id, query),
 
     getSeals: () => this.seals.status(),
     acceptSeals: ({ operator, body }) => this.seals.accept(operator, body?.reason),

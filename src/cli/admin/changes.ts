@@ -9,6 +9,8 @@ import { followableList, matches } from './toolkit/follow.js';
 import { endPhrase, timeColumn, zonedTime } from './toolkit/times.js';
 import { concernsPlan, fileEntries } from '../../contract/leaving-wording.js';
 
+const heldIn = ({ account, target }: ChangeView): string => target ? `${account}, subject ${target}` : `${account}`;
+
 type State = ChangeView['before'];
 
 const until = (end: unknown): string => (typeof end === 'string' ? ` until ${endPhrase(end)}` : '');
@@ -149,6 +151,8 @@ const DESCRIBE: Partial<Record<Action, (change: ChangeView) => string>> = {
   'approvals.read': ({ account, target }) => `${account}: request ${target}`,
   'approval.approve': decision,
   'approval.deny': decision,
+  'hold.place': heldIn,
+  'hold.release': heldIn,
   'seals.accept': ({ after }) => `up to seal ${Number(after?.seal)}`,
   'webhook.test': ({ target }) => `webhook ${target}`,
 };

@@ -27,6 +27,8 @@ export const WRITE_ACTIONS = [
   'credits.void',
   'call.refund',
   'seals.accept',
+  'hold.place',
+  'hold.release',
 ] as const;
 export const READ_ACTIONS = [
   'tasks.read',

@@ -6,6 +6,7 @@ export * from './common.js';
 export * from './credits.js';
 export * from './events.js';
 export * from './grants.js';
+export * from './holds.js';
 export * from './keys.js';
 export * from './leaving.js';
 export * from './policy.js';

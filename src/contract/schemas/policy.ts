@@ -14,6 +14,7 @@ import {
   reason,
   timestamp,
 } from './common.js';
+import { parseDuration } from '../times.js';
 
 export const writtenLimits = limits.describe(
   'Such as 30/minute, 50 USD/month, 3 concurrent, 5/day per member, unlimited/day or unlimited.',
@@ -206,6 +207,7 @@ export const account = z.object({
     })
     .nullable()
     .describe('Its fullest limit, apart from those per member and on concurrency.'),
+  retention: z.string().nullable().describe('How long its tasks are kept. null: as the file says.'),
 });
 export type AccountView = z.infer<typeof account>;
 
@@ -235,6 +237,20 @@ export const accountPoolParams = z.object({ id, pool: name });
 
 const DAY_OF_MONTH = 'expected a day of the month, from 1 to 31';
 
+function isRetention(written: string): boolean {
+  const milliseconds = parseDuration(written) ?? 0;
+  return milliseconds >= 1000 && milliseconds <= parseDuration('100y')!;
+}
+
+const retention = z
+  .string()
+  .trim()
+  .refine(
+    (written) => written === 'default' || isRetention(written),
+    'expected a duration from 1s to 100y, such as 30d, or default',
+  )
+  .transform((written) => (written === 'default' ? null : written));
+
 export const accountPatch = z
   .strictObject({
     plan: name
@@ -249,12 +265,13 @@ export const accountPatch = z
     renewsOn: omissible(z.int(DAY_OF_MONTH).min(1, DAY_OF_MONTH).max(31, DAY_OF_MONTH)).describe(
       "The day on which its month starts, in UTC; a shorter month's last day.",
     ),
+    retention: retention.nullish().describe('How long its tasks are kept, such as 30d, stored ones too. null or `default`: as the file says.'),
     reason: reason.nullish(),
   })
   .refine(
-    ({ plan, planUntil, suspended, renewsOn }) =>
-      [plan, planUntil, suspended, renewsOn].some((value) => value !== undefined),
-    'expected plan, planUntil, suspended or renewsOn',
+    ({ plan, planUntil, suspended, renewsOn, retention }) =>
+      [plan, planUntil, suspended, renewsOn, retention].some((value) => value !== undefined),
+    'expected plan, planUntil, suspended, renewsOn or retention',
   );
 export type AccountPatch = z.input<typeof accountPatch>;
 

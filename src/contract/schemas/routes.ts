@@ -94,6 +94,7 @@ import {
   memberPatch,
   suspendedMembers,
 } from './leaving.js';
+import { legalHold, legalHoldPage, legalHoldsQuery, legalHoldTerms } from './holds.js';
 
 export const ADMIN_BASE_PATH = '/admin/v1';
 
@@ -329,6 +330,9 @@ export const ROUTES = {
     body: forgetBody,
     response: forgotten,
   },
+  listLegalHolds: { method: 'GET', path: '/legal-holds', summary: 'The legal holds, by account', query: legalHoldsQuery, response: legalHoldPage },
+  placeLegalHold: { method: 'PUT', path: '/accounts/{id}/legal-hold', summary: "Keep an account's or a subject's records from the purge and from erasure", params: accountParams, query: noParameters, body: legalHoldTerms.optional(), response: legalHold },
+  releaseLegalHold: { method: 'DELETE', path: '/accounts/{id}/legal-hold', summary: 'Release a legal hold', params: accountParams, query: legalHoldTerms, response: legalHold },
   countTasks: {
     method: 'GET',
     path: '/task-counts',

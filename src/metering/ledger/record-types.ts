@@ -59,6 +59,7 @@ export const ATTEMPT = new RecordType<Attempt, Gauges>('attempt', {
   approval_key: ['uuid', ({ approvalKey }) => approvalKey],
   replica: ['uuid', ({ replica }) => replica],
   lifetime_ms: ['int4', ({ lifetimeMs }) => lifetimeMs],
+  retention_ms: ['int8', ({ retentionMs }) => retentionMs],
   retry_key: ['uuid', ({ retryKey }) => retryKey],
   alias_key: ['uuid', ({ aliasKey }) => aliasKey],
   tag: ['text', ({ tag }) => tag],

@@ -55,6 +55,8 @@ export interface Attempt extends Claim, RetryKeys {
   /** The id of the replica that will run it. */
   replica?: string;
   lifetimeMs: number;
+  /** Its skill's own retention, if it has one. */
+  retentionMs?: number;
   /** The working task to store, for long work and later turns. */
   content?: StoredContent<string>;
 }

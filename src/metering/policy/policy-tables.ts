@@ -15,6 +15,7 @@ import {
 } from '../../platform/database/sql.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import type { AccountSettings, Override, OverrideKey } from './policy.js';
+import { parseDuration } from '../../contract/times.js';
 
 export type Queryable = Prisma.TransactionClient;
 
@@ -28,6 +29,11 @@ export class RevisionStore {
   async advance(): Promise<bigint> {
     const data = { policyRevision: { increment: 1 } };
     return (await this.db.gatewayState.update({ where: { id: true }, data })).policyRevision;
+  }
+
+  /** Has the purge look again at the rows that it has passed over. */
+  async noteRetentionChange(): Promise<void> {
+    await this.db.gatewayState.updateMany({ data: { retentionRevision: { increment: 1 } } });
   }
 }
 
@@ -57,7 +63,7 @@ interface AccountSearch {
 const ACCOUNTS_PER_STATEMENT = 20_000;
 const SETTINGS = sql`
   id, plan, epoch_ms(plan_until) AS "planUntil", plan_beneath AS "planBeneath", suspended,
-  renews_on AS "renewsOn"`;
+  renews_on AS "renewsOn", retention`;
 const LATEST_METER = sql`
   LATERAL (SELECT seen_at, token_plan FROM meters WHERE account = accounts.id
            ORDER BY seen_at DESC LIMIT 1) latest`;
@@ -188,6 +194,12 @@ export class AccountStore {
     const { plan, planUntil, planBeneath, suspended, renewsOn } = settings;
     const data = { plan, planUntil: dateOf(planUntil), planBeneath, suspended, renewsOn };
     await this.db.account.update({ where: { id: toStored(id) }, data });
+  }
+
+  async setRetention(id: string, retention: string | null): Promise<void> {
+    const data = { retention, retentionMs: retention === null ? null : parseDuration(retention) };
+    await this.db.account.update({ where: { id: toStored(id) }, data });
+    await new RevisionStore(this.db).noteRetentionChange();
   }
 
   private async select<Row extends { id: string }>(query: Sql): Promise<Row[]> {

@@ -47,6 +47,8 @@ export interface AccountSettings {
   suspended: boolean;
   /** The day on which the account's month starts. */
   renewsOn: number;
+  /** How long its tasks are kept, as that was written. */
+  retention?: string | null;
 }
 
 /** Everything that decides one account's terms, apart from the configuration file. */
@@ -167,10 +169,12 @@ export function limitView(inForce: LimitInForce): LimitView {
 /** What admins have set for a plan or an account, as an entity tag. Time and use do not change it. */
 export function etagOf(overrides: readonly Override[], settings?: AccountSettings): string {
   const { plan = null, planUntil, planBeneath, suspended = false, renewsOn = 1 } = settings ?? {};
-  if (overrides.length === 0 && plan === null && !suspended && renewsOn === 1) return NOTHING_SET;
+  const retention = settings?.retention;
+  const isUnset = plan === null && !suspended && renewsOn === 1 && !retention;
+  if (overrides.length === 0 && isUnset) return NOTHING_SET;
   const described = overrides.map((override) => [override.pool, describeOverride(override)]);
   const state = JSON.stringify([plan, planUntil, planBeneath, suspended, renewsOn, described]);
-  return `"${hash('sha256', state).slice(0, 20)}"`;
+  return `"${hash('sha256', state + (retention ?? '')).slice(0, 20)}"`;
 }
 
 /** An override as it is shown, and as the record of changes keeps it. */

@@ -135,6 +135,14 @@ BEGIN
   END IF;
 END $$;
 
+-- How long the attempt's task is kept, as in tasks/retention.ts.
+CREATE FUNCTION versioned.retention_of(a versioned.attempt, by_default interval)
+RETURNS interval LANGUAGE sql STABLE AS $$
+  SELECT coalesce(
+    coalesce((SELECT retention_ms FROM accounts WHERE id = a.account), a.retention_ms)
+      * INTERVAL '1 ms', by_default)
+$$;
+
 -- Keys expire by the time that the purge trusts, so a sudden step forward of the clock cannot make
 -- a retry run again. The minute is the tolerance of platform/trusted-clock.ts.
 CREATE FUNCTION versioned.find_repeated(
@@ -146,6 +154,7 @@ DECLARE
     (SELECT trusted_at FROM trusted_clock WHERE id AND trusted_at < clock - INTERVAL '1 minute'),
     clock);
 BEGIN
+  task_retention := versioned.retention_of(a, task_retention);
   IF a.tag IS NULL THEN
     repeated := versioned.find_by_key(a, trusted - task_retention, unreached_outcomes);
     RETURN;

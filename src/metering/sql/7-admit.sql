@@ -150,7 +150,8 @@ BEGIN
                         ELSE versioned.refusal_of(attempts[a.slot], gauges, levels) END;
         refusals[a.slot] := verdict;
       ELSIF (CASE WHEN a.is_later_turn
-             THEN NOT versioned.take_turn(attempts[a.slot], g.stamp, clock - task_retention) END) THEN
+             THEN NOT versioned.take_turn(attempts[a.slot], g.stamp,
+               clock - versioned.retention_of(attempts[a.slot], task_retention)) END) THEN
         verdict := 'overtaken';
       ELSE
         verdict := 'admitted';

@@ -24,6 +24,10 @@ export interface Sweep {
   condition?: Sql;
   /** A column that may be large. */
   payload?: string;
+  /** A statement to run first in each batch's transaction. */
+  prelude?: Sql;
+  /** Notes the first column of `order` for each row that meets this condition and is not deleted. */
+  leftovers?: { condition: Sql; note: (value: string) => void };
 }
 
 export interface SweepOptions {
@@ -48,6 +52,7 @@ interface Batch {
   /** Whether rows may remain after `last`. */
   hasMore: boolean;
   last: string[];
+  leftovers: string[] | null;
   /** The witness's bytes of all the deleted rows, in hexadecimal. */
   witnessed: string | null;
 }
@@ -65,7 +70,8 @@ function batchOf(target: Sweep, start: string[] | undefined, rows: number, witne
   return sql`
     WITH page AS (
       SELECT tableoid AS relation, ctid AS place, ${columns}, ${bytes} AS bytes,
-             ${target.condition ?? sql`true`} AS is_wanted
+             ${target.condition ?? sql`true`} AS is_wanted,
+             ${target.leftovers?.condition ?? sql`false`} AS is_noted
       FROM ${table} WHERE ${all(target.range, first && sql`(${columns}) >= (${first})`)}
       ORDER BY ${columns} LIMIT ${rows}
     ), walked AS (
@@ -88,6 +94,8 @@ function batchOf(target: Sweep, start: string[] | undefined, rows: number, witne
     SELECT count(*)::integer AS walked, count(*) FILTER (WHERE is_wanted)::integer AS wanted,
            (SELECT count(*)::integer FROM deleted) AS deleted,
            (SELECT encode(string_agg(witnessed, ''::bytea), 'hex') FROM deleted) AS witnessed,
+           array_agg(${raw(names[0]!)}::text) FILTER (
+             WHERE is_noted AND (relation, place) NOT IN (SELECT * FROM locked)) AS leftovers,
            count(*) = ${rows} OR count(*) < (SELECT count(*) FROM page) AS "hasMore",
            (SELECT ARRAY[${raw(names.map((name) => `${name}::text`).join())}] FROM walked
             ORDER BY ${raw(names.map((name) => `${name} DESC`).join())} LIMIT 1) AS last
@@ -107,6 +115,7 @@ export async function sweep(
     const startedAt = performance.now();
     const query = batchOf(target, start, rows, witness?.bytes);
     const deleteBatch = async (transaction: Session) => {
+      if (target.prelude) await transaction.$executeRaw(target.prelude);
       // Without statistics, the planner would read and sort the whole range for each batch.
       await transaction.$executeRaw`
         SELECT set_config('enable_seqscan', 'off', true), set_config('enable_sort', 'off', true),
@@ -116,6 +125,7 @@ export async function sweep(
     const batch = await (witness?.around(deleteBatch) ?? prisma.$transaction(deleteBatch));
     const tookMs = performance.now() - startedAt;
     total += batch.deleted;
+    for (const value of batch.leftovers ?? []) target.leftovers?.note(value);
     if (isUrgent && batch.deleted < batch.wanted) {
       await sleep(HELD_ROW_PAUSE_MS);
       continue;

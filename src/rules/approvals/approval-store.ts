@@ -2,7 +2,7 @@
 // - A request is `waiting`, then `approved` or `denied`. An approved one is `used` in the commit that
 //   admits its call, and given back if that never reaches the service: metering/sql/6-approvals.sql.
 // - It expires a day after it was made. Until then, the same request makes no second one.
-// - Its content is kept for `retention.tasks` after it has ended, and the rest for `retention.calls`.
+// - Its content is kept as long as a task after it has ended, and the rest for `retention.calls`.
 
 import { randomUUID } from 'node:crypto';
 import type { ApprovalSummary } from '../../contract/schemas/index.js';
@@ -20,6 +20,8 @@ import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import { sweep } from '../../platform/database/sweep.js';
 import type { Owner } from '../../tasks/task.js';
 import { makeRoom, MAX_WAITING, type Held } from './room.js';
+import { AWAIT_NEW_HOLDS, held } from '../../tasks/legal-holds.js';
+import { cutoff, retentionOf, type Retentions } from '../../tasks/retention.js';
 
 const LIFETIME = '24 hours';
 const LOCK_CLASS = 72_707_378;
@@ -155,22 +157,29 @@ export class ApprovalStore {
   /** Deletes the whole requests, because even a key could confirm a guess at the content. */
   async erase(account: string, subject?: string): Promise<void> {
     const order = { created_at: 'timestamptz', id: 'uuid' } as const;
-    const theirs = { range: equal({ account }), condition: equal({ subject }), payload: 'body' };
+    const condition = sql`${equal({ subject })} AND NOT ${held('approvals')}`;
+    const theirs = { range: equal({ account }), condition, prelude: AWAIT_NEW_HOLDS, payload: 'body' };
     await sweep(this.db, { table: 'approvals', order, ...theirs }, { isUrgent: true });
   }
 
-  async purge(before: { tasks: number; calls: number }, signal?: AbortSignal): Promise<void> {
+  async purge(file: Retentions, now: number, callsMs: number, signal?: AbortSignal) {
+    const isFree = sql`NOT ${held('approvals')}`;
     for (let purged = BODIES_PER_PURGE; purged === BODIES_PER_PURGE && !signal?.aborted;) {
-      purged = await this.db.$executeRaw`
-        UPDATE approvals SET body = NULL WHERE id = ANY (ARRAY(
-          SELECT id FROM approvals WHERE body IS NOT NULL AND ends_at <= ${time(before.tasks)}
-          ORDER BY ends_at LIMIT ${BODIES_PER_PURGE} FOR UPDATE SKIP LOCKED))`;
+      purged = await this.db.$transaction(async (db) => {
+        await db.$executeRaw(AWAIT_NEW_HOLDS);
+        return db.$executeRaw`
+          UPDATE approvals SET body = NULL WHERE id = ANY (ARRAY(
+            SELECT id FROM approvals WHERE body IS NOT NULL AND ${isFree}
+              AND ends_at <= ${cutoff(now, retentionOf(file, 'approvals'))}
+            ORDER BY ends_at LIMIT ${BODIES_PER_PURGE} FOR UPDATE SKIP LOCKED))`;
+      });
     }
     const old = {
       table: 'approvals',
       order: { created_at: 'timestamptz', id: 'uuid' },
-      range: sql`created_at <= ${time(before.calls)}`,
-      condition: sql`expires_at <= now() AND body IS NULL`,
+      range: sql`created_at <= ${time(now - callsMs)}`,
+      condition: sql`expires_at <= now() AND body IS NULL AND ${isFree}`,
+      prelude: AWAIT_NEW_HOLDS,
     } as const;
     await sweep(this.db, old, { signal });
   }

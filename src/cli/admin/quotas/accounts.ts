@@ -32,6 +32,7 @@ import {
   type OverrideOptions,
 } from './overrides.js';
 import { forget } from '../leaving.js';
+import { retain } from '../holds.js';
 
 const SUBJECTS_SHOWN = 5;
 
@@ -220,5 +221,5 @@ const unsuspend: AdminCommand = {
 export const addAccountsCommand = group(
   'accounts',
   'See why an account is limited; change its limits or plan; suspend it.',
-  [list, show, set, reset, assign, unassign, renewOn, suspend, unsuspend, forget],
+  [list, show, set, reset, assign, unassign, renewOn, retain, suspend, unsuspend, forget],
 );
