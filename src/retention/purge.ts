@@ -9,7 +9,13 @@ import { Amendments } from '../seals/amendments.js';
 import { firstTaskIdAt } from '../tasks/task-id.js';
 import { purgeForgottenIds } from '../identity/pseudonyms/purge.js';
 import { held } from '../tasks/legal-holds.js';
-import { cutoff, retained, retentionOf, skillsByRetention, type Retentions } from '../tasks/retention.js';
+import {
+  cutoff,
+  retained,
+  retentionOf,
+  skillsByRetention,
+  type Retentions,
+} from '../tasks/retention.js';
 import { Passes, type Expiring, type Run } from './passes.js';
 
 const HOUR_MS = 3_600_000;

@@ -16,7 +16,7 @@ export function RetentionNotice({ period, kept }: RetentionNoticeProps) {
   return (
     <Notice tone="warning" title="This period reaches past what is kept" quiet>
       The gateway keeps {kept} for {formatDuration(keptMs)}, so older ones are gone: those before{' '}
-      <Time at={oldest} style="minute" />.
+      <Time at={oldest} style="minute" />. A legal hold or a longer retention may keep some.
     </Notice>
   );
 }

@@ -27,6 +27,7 @@ const LABELS: Record<string, string> = {
   planUntil: 'Plan ends',
   suspended: 'Suspended',
   renewsOn: 'Renews on',
+  retention: 'Retention',
   erased: 'Tasks erased',
   revoked: 'Credentials revoked',
   renamed: 'Rows renamed',

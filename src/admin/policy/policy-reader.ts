@@ -128,7 +128,13 @@ export class PolicyReader {
       const view = await this.accountView(account, own, terms, mostMembers);
       const used = month ? this.months.limitsUsed(months[place]!, terms, false) : view.pools;
       const { share = null, limit = null } = fullestOf(used) ?? {};
-      views.push({ ...view, spend: spendView(months[place]!), fullness: share, fullest: limit, retention: account.retention ?? null });
+      views.push({
+        ...view,
+        spend: spendView(months[place]!),
+        fullness: share,
+        fullest: limit,
+        retention: account.retention ?? null,
+      });
     }
     return views;
   }

@@ -28,13 +28,16 @@ export function gatewayInfo(catalog: Catalog, database: Database, env: Environme
     defaultSkill: file.defaultSkill ?? null,
     plans: [...file.plans.keys()],
     pools: poolsOf(file),
-    skills: [...file.skills.values()].map(({ id, pool, description, cost, annotations }) => ({
-      id,
-      pool,
-      description: description ?? null,
-      readOnly: annotations?.readOnlyHint === true,
-      cost: cost && formatCost(cost),
-    })),
+    skills: [...file.skills.values()].map(
+      ({ id, pool, description, cost, annotations, retention }) => ({
+        id,
+        pool,
+        description: description ?? null,
+        readOnly: annotations?.readOnlyHint === true,
+        cost: cost && formatCost(cost),
+        retentionMs: retention,
+      }),
+    ),
     retention: { tasksMs: file.retention.tasks, callsMs: file.retention.calls },
   };
 }

@@ -186,7 +186,8 @@ export class AdminHandlers {
 
     listLegalHolds: (input) => this.exporter.list(input, this.access.holds(input)),
     placeLegalHold: ({ operator, params, body }) => this.holds.place(operator, params.id, body),
-    releaseLegalHold: ({ operator, params, query }) => this.holds.release(operator, params.id, query),
+    releaseLegalHold: ({ operator, params, query }) =>
+      this.holds.release(operator, params.id, query),
 
     getSeals: () => this.seals.status(),
     acceptSeals: ({ operator, body }) => this.seals.accept(operator, body?.reason),

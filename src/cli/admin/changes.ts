@@ -9,7 +9,8 @@ import { followableList, matches } from './toolkit/follow.js';
 import { endPhrase, timeColumn, zonedTime } from './toolkit/times.js';
 import { concernsPlan, fileEntries } from '../../contract/leaving-wording.js';
 
-const heldIn = ({ account, target }: ChangeView): string => target ? `${account}, subject ${target}` : `${account}`;
+const heldIn = ({ account, target }: ChangeView): string =>
+  target ? `${account}, subject ${target}` : `${account}`;
 
 type State = ChangeView['before'];
 
@@ -44,6 +45,7 @@ function accountChange({ account, before, after }: ChangeView): string {
     limitsByPool(state),
     state?.suspended ? 'suspended' : 'not suspended',
     `month from day ${Number(state?.renewsOn ?? 1)}`,
+    `retention ${typeof state?.retention === 'string' ? state.retention : 'by the file'}`,
   ];
   const [was, now] = [aspects(before), aspects(after)];
   const changed = was.flatMap((text, index) =>

@@ -265,7 +265,11 @@ export const accountPatch = z
     renewsOn: omissible(z.int(DAY_OF_MONTH).min(1, DAY_OF_MONTH).max(31, DAY_OF_MONTH)).describe(
       "The day on which its month starts, in UTC; a shorter month's last day.",
     ),
-    retention: retention.nullish().describe('How long its tasks are kept, such as 30d, stored ones too. null or `default`: as the file says.'),
+    retention: retention
+      .nullish()
+      .describe(
+        'How long its tasks are kept, such as 30d, stored ones too. null or `default`: as the file says.',
+      ),
     reason: reason.nullish(),
   })
   .refine(

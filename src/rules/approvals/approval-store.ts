@@ -158,7 +158,12 @@ export class ApprovalStore {
   async erase(account: string, subject?: string): Promise<void> {
     const order = { created_at: 'timestamptz', id: 'uuid' } as const;
     const condition = sql`${equal({ subject })} AND NOT ${held('approvals')}`;
-    const theirs = { range: equal({ account }), condition, prelude: AWAIT_NEW_HOLDS, payload: 'body' };
+    const theirs = {
+      range: equal({ account }),
+      condition,
+      prelude: AWAIT_NEW_HOLDS,
+      payload: 'body',
+    };
     await sweep(this.db, { table: 'approvals', order, ...theirs }, { isUrgent: true });
   }
 

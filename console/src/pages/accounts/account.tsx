@@ -35,6 +35,7 @@ import { AccountActions } from './account-actions';
 import { SpendCard } from './account-spend';
 import { Throttling, useRecentUsage, Verdict } from './account-verdict';
 import { MembersCard } from './leaving';
+import { RetentionCard } from './retention-card';
 
 /** Null for an account that the gateway has not seen, which an admin may still set up. */
 function useAccount(id: string) {
@@ -169,6 +170,7 @@ function RecentCalls({ id }: { id: string }) {
 }
 
 function Known({ account }: { account: AccountView }) {
+  const { may } = useSession();
   const plans = useLive('listPlans', {}, 10_000);
   return (
     <>
@@ -186,6 +188,7 @@ function Known({ account }: { account: AccountView }) {
             )}
           </Loaded>
           <RecentCalls id={account.id} />
+          {may('listLegalHolds') && <RetentionCard account={account} />}
         </Stack>
         <Details account={account} />
       </div>

@@ -118,7 +118,7 @@ export function TaskPage() {
         <Paper>
           <Empty
             title="This task has expired, was erased, or never existed"
-            about={`A task is kept for ${formatDuration(retention.tasksMs)} after its last turn. Its calls stay in the ledger.`}
+            about={`By default, a task is kept for ${formatDuration(retention.tasksMs)} after its last turn. Its calls stay in the ledger.`}
           >
             <ReadersLink id={id} />
           </Empty>

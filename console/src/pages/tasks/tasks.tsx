@@ -97,7 +97,7 @@ export function TasksPage() {
       route="listTasks"
       title="Tasks"
       about="What callers asked and what came back, newest first. Your reads and searches are recorded."
-      whenEmpty={`A task is kept for ${formatDuration(retention.tasksMs)} after its last turn.`}
+      whenEmpty={`By default, a task is kept for ${formatDuration(retention.tasksMs)} after its last turn.`}
       limit={25}
       isContent
       read={search}
