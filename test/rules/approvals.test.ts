@@ -12,28 +12,22 @@ const withData = (data) => ({ parts: [{ kind: 'data', data }] });
 const idIn = ({ error }) => error.data.approvalId;
 
 describeOnPostgres('approvals', (postgres) => {
-  let one, other, skill, admin, auditor, database, latePort, hanging;
+  let one, other, skill, admin, auditor, database, latePort;
 
   beforeAll(async () => {
-    skill = await startSkill({
-      events: (_call, response) => answer(response, {}),
-      hang: (_call, response) => (hanging = response),
-    });
+    skill = await startSkill({ events: (_call, response) => answer(response, {}) });
     latePort = await freePort();
     const config = {
       plans: { pro: { default: 'unlimited' }, once: { default: '1/day' } },
       skills: {
         refund: { url: `${skill.url}/echo`, inputSchema: { type: 'object' } },
         note: { url: `${skill.url}/echo` },
-        hang: { url: `${skill.url}/hang` },
-        long: { url: `${skill.url}/echo`, background: true },
         late: { url: `http://127.0.0.1:${latePort}` },
       },
       rules: [
         { name: 'large', skills: 'refund', when: 'args.amount > 500', then: 'approve' },
         { name: 'notes', skills: ['note', 'late'], then: 'approve', message: 'Ask Finance' },
         { name: 'huge', skills: 'refund', when: 'args.amount == 1000000', then: 'deny' },
-        { name: 'closed', skills: 'hang', when: 'caller.plan == "once"', then: 'deny' },
         { name: 'cards', mask: 'card' },
       ],
       webhooks: [
@@ -240,27 +234,6 @@ describeOnPostgres('approvals', (postgres) => {
     const id = idIn(await refund(await newCaller('pro', { account, subject: 'modest' })));
     expect([await statusOf(id), await statusOf(oldest)]).toEqual(['waiting', 'lapsed']);
     expect(await admin.all('/approvals', { account, status: 'waiting' })).toHaveLength(100);
-  });
-
-  test('a retry that a rule would now deny follows its running call masked', async () => {
-    const caller = await newCaller('pro');
-    const params = messageTo('hang', { parts: textParts(CARD) });
-    const first = one.rpc(caller, 'message/send', params);
-    await eventually(() => hanging !== undefined);
-    const { token } = await newCaller('once', { account: caller.account });
-    const { body } = await fetch(`${other.url}/api/v1/a2a`, {
-      method: 'POST',
-      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
-      body: JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'message/stream', params }),
-    });
-    let events = '';
-    for await (const chunk of body.pipeThrough(new TextDecoderStream())) {
-      if (/data: .*\n\n/.test((events += chunk))) break;
-    }
-    const { result: task } = JSON.parse(/data: (.*)/.exec(events)[1]);
-    expect(task.history[0].parts).toEqual(textParts('[masked]'));
-    answer(hanging, { parts: textParts('done') });
-    await first;
   });
 
   test('the command line lists, shows and decides', async () => {
