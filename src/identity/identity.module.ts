@@ -8,7 +8,7 @@ import { JwksController } from './tokens/jwks.controller.js';
 import { CallerTokens } from './tokens/caller-tokens.js';
 import { AccessTokens } from './grants/access-tokens.js';
 import { Grants } from './grants/grants.js';
-import { Seals } from './grants/seals.js';
+import { Ciphers } from './grants/ciphers.js';
 import { BearerGuard, McpBearerGuard, UsageBearerGuard } from './guards.js';
 import { KeyRing } from './keys/key-ring.js';
 import { KeyUses } from './keys/key-uses.js';
@@ -25,7 +25,7 @@ const shared = [
   CallerTokens,
   Grants,
   KeyRing,
-  Seals,
+  Ciphers,
   BearerGuard,
   McpBearerGuard,
   UsageBearerGuard,

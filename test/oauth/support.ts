@@ -45,7 +45,7 @@ export class Customer extends Visitor {
     return this.fetch(gateway.url + path, options);
   }
 
-  /** The sealed request in the form of the consent page. */
+  /** The encrypted request in the form of the consent page. */
   async consentForm(url) {
     const page = await (await this.fetch(url)).text();
     return { request: /name="request" value="([^"]+)"/.exec(page)[1] };

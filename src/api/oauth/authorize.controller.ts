@@ -1,5 +1,5 @@
 // The routes that a person's browser visits: the authorization request, and the answer to it.
-// - Nothing is stored until the person allows. The request travels in the consent form, sealed to
+// - Nothing is stored until the person allows. The request travels in the consent form, encrypted to
 //   the session that was shown it, so no other browser can answer it.
 // - Anyone can register a redirect URI. So the browser goes to another site only when the person
 //   has seen where it leads, and clicks (RFC 9700, section 4.11.2).
@@ -20,7 +20,7 @@ import { Grants, type CodeBinding } from '../../identity/grants/grants.js';
 import { servicesAt } from '../../identity/grants/narrowing.js';
 import { OAuthError } from '../../identity/grants/oauth-error.js';
 import { RegisteredClients } from '../../identity/grants/registered-clients.js';
-import { Seals, type Seal } from '../../identity/grants/seals.js';
+import { Ciphers, type Cipher } from '../../identity/grants/ciphers.js';
 import { identityOf, People, type Person } from '../../identity/people/people.js';
 import { OAUTH_PATHS } from '../../identity/resources.js';
 import { Entitlements } from '../../metering/policy/entitlements.js';
@@ -65,17 +65,17 @@ function readTerms(query: Parameters, snapshot: Snapshot) {
 @UseFilters(PageErrorFilter)
 export class AuthorizeController {
   private readonly documents = new ClientDocuments();
-  private readonly pending: Seal<Pending>;
+  private readonly pending: Cipher<Pending>;
 
   constructor(
-    seals: Seals,
+    ciphers: Ciphers,
     private readonly catalog: Catalog,
     private readonly entitlements: Entitlements,
     private readonly grants: Grants,
     private readonly people: People,
     private readonly registered: RegisteredClients,
   ) {
-    this.pending = seals.of('consent');
+    this.pending = ciphers.of('consent');
   }
 
   @Public({ cors: false })
@@ -99,9 +99,9 @@ export class AuthorizeController {
     const { client, address } = found;
     const { sessionId } = person;
     const pending = { ...address, ...terms, client: client.id, clientName: client.name, sessionId };
-    const sealed = await this.pending.close(pending, Date.now() + CONSENT_LIFETIME_MS);
+    const encrypted = await this.pending.encrypt(pending, Date.now() + CONSENT_LIFETIME_MS);
     const offer = this.offerTo(person, client.id, terms.resource);
-    const shown = { client, person, redirectUri: address.redirectUri, url, sealed, ...offer };
+    const shown = { client, person, redirectUri: address.redirectUri, url, encrypted, ...offer };
     sendPage(reply, snapshot, consentPage(snapshot, shown));
   }
 
@@ -109,7 +109,7 @@ export class AuthorizeController {
   @Post(OAUTH_PATHS.consent)
   async answer(@Req() request: FastifyRequest, @Res() reply: FastifyReply): Promise<void> {
     const form = formOf(request);
-    const pending = await this.pending.open(form.get('request') ?? '');
+    const pending = await this.pending.decrypt(form.get('request') ?? '');
     const person = pending && (await this.people.signedIn(request));
     if (!person || person.sessionId !== pending.sessionId) {
       const cause = 'This request has expired, or belongs to another sign-in.';

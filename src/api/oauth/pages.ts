@@ -20,7 +20,7 @@ interface Shown {
   /** The page's own path and query, below `publicUrl`. */
   url: string;
   /** The request, which the form sends back. */
-  sealed: string;
+  encrypted: string;
 }
 
 /** Where a redirect URI leads. After an app's own scheme the host means nothing, so it is hidden. */
@@ -86,7 +86,7 @@ export function consentPage(snapshot: Snapshot, shown: Shown) {
       ${warningAbout(redirectUri)} Go on only if you started this yourself, just now.
     </p>
     <form class="stack" method="post" action="${pathOf(snapshot, OAUTH_PATHS.consent)}">
-      <input type="hidden" name="request" value="${shown.sealed}" />
+      <input type="hidden" name="request" value="${shown.encrypted}" />
       ${narrowingChoices(services)}
       <div class="actions">
         <button name="decision" value="deny">Deny</button>

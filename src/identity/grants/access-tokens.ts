@@ -1,5 +1,5 @@
 // The access tokens of grants.
-// - A token carries its grant's terms, sealed, so it is verified without a query.
+// - A token carries its grant's terms, encrypted, so it is verified without a query.
 // - What may change is looked up in memory for every request: revocations, the plan and scope of
 //   the latest key, and the configuration. So a grant never allows more than what made it.
 
@@ -21,13 +21,13 @@ import { plansIn } from '../tokens/claims.js';
 import { GrantStore } from './grant-store.js';
 import type { Grant } from './grant.js';
 import { narrowingOf } from './narrowing.js';
-import { Seals, type Seal } from './seals.js';
+import { Ciphers, type Cipher } from './ciphers.js';
 
 const PREFIX = 'osta_';
 export const REFRESH_PREFIX = 'ostr_';
 const LIFETIME_MS = 3_600_000;
 /** Longer terms would overflow a proxy's header buffer. They are read once for each token instead. */
-const MAX_SEALED_TERMS_BYTES = 2500;
+const MAX_ENCRYPTED_TERMS_BYTES = 2500;
 const MAX_CACHED_BYTES = 64 * 2 ** 20;
 /** What a cache entry takes besides its terms' text. */
 const BYTES_BESIDE_TERMS = 800;
@@ -73,7 +73,7 @@ type Prepared = ReturnType<typeof prepare>;
 
 @Injectable()
 export class AccessTokens implements Verifier {
-  private readonly seal: Seal<AccessToken>;
+  private readonly cipher: Cipher<AccessToken>;
   /** By the token's digest. */
   private readonly cache = new LRUCache<string, Prepared>({
     maxSize: MAX_CACHED_BYTES,
@@ -81,14 +81,14 @@ export class AccessTokens implements Verifier {
   });
 
   constructor(
-    seals: Seals,
+    ciphers: Ciphers,
     private readonly catalog: Catalog,
     private readonly database: Database,
     private readonly keys: ApiKeys,
     private readonly ring: KeyRing,
     private readonly uses: KeyUses,
   ) {
-    this.seal = seals.of('access token', PREFIX);
+    this.cipher = ciphers.of('access token', PREFIX);
   }
 
   /** A refresh token that is sent by mistake is refused here, so that no issuer sees it. */
@@ -128,17 +128,17 @@ export class AccessTokens implements Verifier {
     const prepared = prepare(content, terms);
     await this.catchUpFor(prepared.terms.keyId);
     if (this.accessOf(prepared) instanceof AuthRefusal) return undefined;
-    const fits = Buffer.byteLength(terms) <= MAX_SEALED_TERMS_BYTES;
-    return { token: await this.seal.close({ ...content, ...(fits && { terms }) }), until };
+    const fits = Buffer.byteLength(terms) <= MAX_ENCRYPTED_TERMS_BYTES;
+    return { token: await this.cipher.encrypt({ ...content, ...(fits && { terms }) }), until };
   }
 
   /** Which grant the token belongs to, even if the token has expired. */
   grantOf(token: string): Promise<Pick<AccessToken, 'id' | 'queue'> | undefined> {
-    return this.seal.open(token);
+    return this.cipher.decrypt(token);
   }
 
   private async open(token: string): Promise<Prepared> {
-    const content = await this.seal.open(token);
+    const content = await this.cipher.decrypt(token);
     if (!content) throw new AuthRefusal('unknown grant token');
     if (Date.now() >= content.until) throw new AuthRefusal('expired', content.id);
     const prepared = prepare(content, content.terms ?? (await this.storedTerms(content.id)));

@@ -1,6 +1,6 @@
 // The life of a grant: consent, the code, refresh tokens and revocation.
 // - Only a person who is signed in adds a row, and only so many a day.
-// - Only a code or token that was sealed here causes a query. Each account's queries wait in a
+// - Only a code or token that was encrypted here causes a query. Each account's queries wait in a
 //   bounded queue of their own.
 // - The row counts generations of refresh tokens under its lock, so all replicas agree on which
 //   token is the latest. Generation 0 is the code.
@@ -21,7 +21,7 @@ import { AccessTokens, REFRESH_PREFIX } from './access-tokens.js';
 import { GrantStore } from './grant-store.js';
 import { GRANT_PREFIX, grantStatus, type Grant } from './grant.js';
 import { OAuthError } from './oauth-error.js';
-import { Seals, type Seal } from './seals.js';
+import { Ciphers, type Cipher } from './ciphers.js';
 
 const CODE_LIFETIME_MS = 120_000;
 /** Clients refresh twice at once, and retry when a reply is lost. So a used token works this long. */
@@ -79,19 +79,19 @@ async function originOf({ proof }: Person, keys: KeyStore) {
 /** Its methods throw an OAuthError for whatever the client got wrong. */
 @Injectable()
 export class Grants {
-  private readonly codes: Seal<Ticket & CodeBinding>;
-  private readonly refreshTokens: Seal<Ticket>;
+  private readonly codes: Cipher<Ticket & CodeBinding>;
+  private readonly refreshTokens: Cipher<Ticket>;
   private readonly turns = new AccountTurns('requests for tokens');
 
   constructor(
-    seals: Seals,
+    ciphers: Ciphers,
     private readonly accessTokens: AccessTokens,
     private readonly database: Database,
     private readonly ring: KeyRing,
     private readonly log: Log,
   ) {
-    this.codes = seals.of('code');
-    this.refreshTokens = seals.of('refresh token', REFRESH_PREFIX);
+    this.codes = ciphers.of('code');
+    this.refreshTokens = ciphers.of('refresh token', REFRESH_PREFIX);
   }
 
   /** Makes a grant, and resolves to its authorization code. */
@@ -111,7 +111,7 @@ export class Grants {
       await grants.add({ id, account, subject, ...consent, ...origin, createdAt: new Date() });
     });
     const content = { ...ticket, ...binding, redirectUri: sha256(binding.redirectUri) };
-    return this.codes.close(content, Date.now() + CODE_LIFETIME_MS);
+    return this.codes.encrypt(content, Date.now() + CODE_LIFETIME_MS);
   }
 
   /** OAuth 2.1 lets a client leave out `redirectUri`, since PKCE protects the code. */
@@ -121,7 +121,7 @@ export class Grants {
     redirectUri: string | undefined,
     request: TokenRequest,
   ) {
-    const ticket = await this.codes.open(code);
+    const ticket = await this.codes.decrypt(code);
     if (!ticket) throw invalidGrant('the code is unknown or has expired');
     if (sha256(verifier) !== ticket.codeChallenge) throw invalidGrant('the code_verifier is wrong');
     if (redirectUri !== undefined && sha256(redirectUri) !== ticket.redirectUri) {
@@ -131,7 +131,7 @@ export class Grants {
   }
 
   async refresh(refreshToken: string, request: TokenRequest) {
-    const ticket = await this.refreshTokens.open(refreshToken);
+    const ticket = await this.refreshTokens.decrypt(refreshToken);
     if (!ticket) throw invalidGrant('the refresh token is unknown');
     return this.exchange(ticket, request);
   }
@@ -139,7 +139,7 @@ export class Grants {
   /** Ends the whole grant of a refresh or access token. An unknown token is no error (RFC 7009). */
   async revokeByToken(token: string, client: string | undefined): Promise<void> {
     const ticket =
-      (await this.refreshTokens.open(token)) ?? (await this.accessTokens.grantOf(token));
+      (await this.refreshTokens.decrypt(token)) ?? (await this.accessTokens.grantOf(token));
     if (!ticket || this.ring.isRevoked(ticket.id)) return;
     const grant = await this.inTurn(ticket, (db) => new GrantStore(db).find(ticket.id));
     if (!grant) return;
@@ -176,7 +176,7 @@ export class Grants {
       access_token: access.token,
       token_type: 'Bearer',
       expires_in: Math.max(1, Math.round((access.until - Date.now()) / 1000)),
-      refresh_token: await this.refreshTokens.close({ id, generation, client, queue }),
+      refresh_token: await this.refreshTokens.encrypt({ id, generation, client, queue }),
     };
   }
 

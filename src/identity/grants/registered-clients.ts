@@ -13,7 +13,7 @@ import {
   type Client,
 } from './client-metadata.js';
 import { OAuthError } from './oauth-error.js';
-import { Seals } from './seals.js';
+import { Ciphers } from './ciphers.js';
 
 const PREFIX = 'client_';
 const UNNAMED = 'Unnamed app';
@@ -41,8 +41,8 @@ const decodeName = (encoded: string): string =>
 export class RegisteredClients {
   private readonly key: Buffer;
 
-  constructor(seals: Seals) {
-    this.key = seals.keyFor('client id');
+  constructor(ciphers: Ciphers) {
+    this.key = ciphers.keyFor('client id');
   }
 
   /** Every client is public: RFC 7591 lets the reply replace the settings that were asked for. */

@@ -1,6 +1,6 @@
-// What the authorization server hands out is sealed: encrypted and authenticated with a key that
-// every replica derives. So nothing is stored before a person has consented, and a made-up code or
-// token is refused without a query. Each kind has its own key, so that none can pass for another.
+// What the authorization server hands out is encrypted and authenticated with a key that every
+// replica derives. So nothing is stored before a person has consented, and a made-up code or token
+// is refused without a query. Each kind has its own key, so that none can pass for another.
 
 import { Injectable } from '@nestjs/common';
 import { EncryptJWT, errors, jwtDecrypt } from 'jose';
@@ -13,21 +13,21 @@ const ALGORITHMS = {
   contentEncryptionAlgorithms: [HEADER.enc],
 };
 
-export class Seal<Content> {
+export class Cipher<Content> {
   constructor(
     private readonly key: Buffer,
     private readonly prefix: string,
   ) {}
 
   /** `expiresAt` is in milliseconds. */
-  async close(content: Content, expiresAt?: number): Promise<string> {
+  async encrypt(content: Content, expiresAt?: number): Promise<string> {
     const exp = expiresAt && Math.ceil(expiresAt / 1000);
     const jwt = new EncryptJWT({ content, exp }).setProtectedHeader(HEADER);
     return this.prefix + (await jwt.encrypt(this.key));
   }
 
-  /** Undefined if the text was not sealed here as this kind, or has expired. */
-  async open(text: string): Promise<Content | undefined> {
+  /** Undefined if the text was not encrypted here as this kind, or has expired. */
+  async decrypt(text: string): Promise<Content | undefined> {
     if (!text.startsWith(this.prefix)) return undefined;
     try {
       const jwt = text.slice(this.prefix.length);
@@ -40,7 +40,7 @@ export class Seal<Content> {
 }
 
 @Injectable()
-export class Seals {
+export class Ciphers {
   private readonly secret: string;
 
   constructor(environment: Environment) {
@@ -51,8 +51,8 @@ export class Seals {
     return deriveKey(this.secret, `oauth ${kind}`);
   }
 
-  /** The prefix lets people and secret scanners tell what a sealed text is. */
-  of<Content>(kind: string, prefix = ''): Seal<Content> {
-    return new Seal(this.keyFor(kind), prefix);
+  /** The prefix lets people and secret scanners tell what an encrypted text is. */
+  of<Content>(kind: string, prefix = ''): Cipher<Content> {
+    return new Cipher(this.keyFor(kind), prefix);
   }
 }
