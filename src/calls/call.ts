@@ -12,8 +12,7 @@ import type { Masks } from '../rules/masks/masks.js';
 import type { RuleCaller } from '../rules/matching.js';
 import type { Task } from '../tasks/task.js';
 import { capabilitiesOf, type Capabilities } from '../upstreams/protocols.js';
-import type { OnBehalf, Skill } from '../upstreams/skill.js';
-import type { ElicitationMode } from '../wire/mcp/elicitation.js';
+import type { Elicitation, OnBehalf, Skill } from '../upstreams/skill.js';
 import type { Message, Part } from '../wire/parts.js';
 import type { LiveTask } from './live-task.js';
 
@@ -28,10 +27,8 @@ export interface Caller extends Pick<OnBehalf, 'signer' | 'subjectToken'> {
   /** On the clock of performance.now(). */
   receivedAt: number;
   traceparent: string | undefined;
-  /** The modes of elicitation that it has declared. */
-  elicits?: readonly ElicitationMode[];
-  /** It takes questions while its request is open, as MCP callers did before 2026-07-28. */
-  isAskedInCall?: boolean;
+  /** Which questions it takes, and when. */
+  elicitation?: Pick<Elicitation, 'modes' | 'isAskedInCall'>;
 }
 
 /** What a service may be told of a caller, for one task. */

@@ -187,7 +187,7 @@ export class Runner {
       history: isLaterTurn ? messagesOf(working, turns.slice(0, -1)) : undefined,
       question: questionOf(working),
       elicitation:
-        caller.elicits?.length || isLaterRound
+        caller.elicitation?.modes.length || isLaterRound
           ? elicitationOf(working, caller, (asked) => this.ask(call, running, asked))
           : undefined,
       traceparent: trace.startSkill(),

@@ -6,7 +6,7 @@ import { isDatabaseDown } from '../platform/database/errors.js';
 import { equal, sql, type Sql } from '../platform/database/sql.js';
 import { weigh } from '../platform/json/json.js';
 import type { RequestMemory } from '../platform/memory/request-memory.js';
-import { FairSemaphore } from '../platform/memory/semaphore.js';
+import { fairConnections } from '../platform/database/fair-connections.js';
 import { taskFromRow, type Owner, type Task, type TaskColumns } from './task.js';
 import { retained } from './retention.js';
 
@@ -34,8 +34,8 @@ export const ownedBy = ({ account, subject }: Owner): Sql => equal({ account, su
 /** Runs callers' statements on the table of tasks, with fair shares of connections and memory. */
 @Injectable()
 export class TaskTable {
-  // One statement at a time for each account, with a connection left for the gateway's own reads.
-  private readonly connections = new FairSemaphore({ perAccount: 1, total: 3 });
+  // This leaves a connection for the gateway's own reads.
+  private readonly connections = fairConnections(3);
   private readonly inLine = new Set<PlaceInLine>();
   private answered = 0;
 

@@ -44,7 +44,7 @@ export interface JwtSigner {
 export interface Elicitation {
   /** The modes that the caller declared. */
   modes: readonly ElicitationMode[];
-  /** The caller takes questions while its request is open. */
+  /** The caller takes questions while its request is open, as MCP callers did before 2026-07-28. */
   isAskedInCall?: boolean;
   /** In a later round: the state of the question, and its answer. `isFinal` ends the questions. */
   answer?: { state: JsonObject; response: ElicitResponse; isFinal?: boolean };

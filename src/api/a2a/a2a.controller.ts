@@ -49,7 +49,7 @@ import { A2aCeilingGuard, A2aPlanGuard } from './guards.js';
 const PREFLIGHT = preflightHeaders('POST, OPTIONS', 'A2A-Version, A2A-Extensions');
 
 /** An A2A task can carry a form, but its caller may have no browser for a URL. */
-const FORMS_ONLY = ['form'] as const;
+const FORMS_ONLY = { modes: ['form'] } as const;
 
 const versionOf = (request: FastifyRequest): A2aVersion => envelopeOf(request).dialect.version;
 
@@ -138,7 +138,7 @@ export class A2aController {
 
   private async run(reply: FastifyReply, command: SendCommand): Promise<void> {
     const { caller } = reply.request;
-    caller.elicits = FORMS_ONLY;
+    caller.elicitation = FORMS_ONLY;
     let started: Started;
     try {
       started = await this.calls.start(caller, command.run);

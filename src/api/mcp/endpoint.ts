@@ -44,8 +44,7 @@ export async function answerMessage(reply: FastifyReply, method?: Method): Promi
     // This refuses an unknown service, whatever the method.
     scopeOf(request);
     checkEnvelope(request, message, method?.nameParam);
-    request.caller.elicits = modesOf(request);
-    request.caller.isAskedInCall = !isStateless(request);
+    request.caller.elicitation = { modes: modesOf(request), isAskedInCall: !isStateless(request) };
     const isNotification = name?.startsWith('notifications/');
     if (name === undefined || id === null) {
       if (isNotification || name === undefined) await method?.answer(reply, params);

@@ -5,7 +5,7 @@ import { Injectable } from '@nestjs/common';
 import { randomUUID } from 'node:crypto';
 import { LedgerStore } from '../../metering/ledger/ledger-store.js';
 import { weigh } from '../../platform/json/json.js';
-import { FairSemaphore } from '../../platform/memory/semaphore.js';
+import { fairConnections } from '../../platform/database/fair-connections.js';
 import { TaskStore } from '../../tasks/task-store.js';
 import { serializeTurns, withAnswer, type Question, type Task } from '../../tasks/task.js';
 import { SkillFailure } from '../../upstreams/failure.js';
@@ -23,8 +23,7 @@ const interrupted = (detail: string) =>
 /** Passes questions and answers between the replica that runs a call and any other. */
 @Injectable()
 export class HeldCalls {
-  // An account runs one statement at a time, so it cannot take the connections that others need.
-  private readonly connections = new FairSemaphore({ perAccount: 1, total: 2 });
+  private readonly connections = fairConnections(2);
 
   constructor(
     private readonly ledger: LedgerStore,

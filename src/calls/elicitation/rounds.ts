@@ -24,14 +24,14 @@ export function holdFor({ skill, task }: Target): number | undefined {
 /** How the running turn of a task may ask its caller, and the answer that it brings, if any. */
 export function elicitationOf(
   working: Task,
-  { elicits: modes = [], isAskedInCall }: Caller,
+  { elicitation }: Caller,
   ask: Elicitation['ask'],
 ): Elicitation {
   const { turns } = working;
   const question = questionOf(working);
   const response = question?.elicitation && responseOf(turns.at(-1)!.message);
   const answer = response && { state: question.state ?? {}, response };
-  return { modes, isAskedInCall, answer, asked: turns.length - 1, ask };
+  return { modes: [], ...elicitation, answer, asked: turns.length - 1, ask };
 }
 
 /** The last round of a canceled task, which declines its question. */

@@ -10,7 +10,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { coversSkill } from '../../identity/identity.js';
 import { LedgerStore } from '../../metering/ledger/ledger-store.js';
 import type { CallKey, Repeated, RetryKeys } from '../../metering/ledger/records.js';
-import { FairSemaphore } from '../../platform/memory/semaphore.js';
+import { fairConnections } from '../../platform/database/fair-connections.js';
 import { TaskStore } from '../../tasks/task-store.js';
 import type { Task } from '../../tasks/task.js';
 import type { Caller, Delivery } from '../call.js';
@@ -29,8 +29,7 @@ const LONGEST_CANCEL_WAIT_MS = 500;
 export class Retries {
   /** The keys of requests that recently waited for a cancel in vain, and so need not wait again. */
   private readonly repeatedOnPurpose = new LRUCache<string, true>({ max: 10_000, ttl: 10_000 });
-  // An account runs one statement at a time, so it cannot take the connections that others need.
-  private readonly connections = new FairSemaphore({ perAccount: 1, total: 2 });
+  private readonly connections = fairConnections(2);
 
   constructor(
     private readonly ledgerStore: LedgerStore,

@@ -3,7 +3,7 @@ import { isSubscribed } from '../../catalog/file/webhook-schema.js';
 import { Database } from '../../platform/database/database.js';
 import type { GatewayError } from '../../platform/errors.js';
 import { stringifyJson, weigh } from '../../platform/json/json.js';
-import { FairSemaphore } from '../../platform/memory/semaphore.js';
+import { fairConnections } from '../../platform/database/fair-connections.js';
 import { ApprovalStore } from '../../rules/approvals/approval-store.js';
 import type { Call } from '../call.js';
 import { heldByRule, notAllowed } from '../refusals.js';
@@ -15,8 +15,7 @@ const LEAST_WAITING_BYTES = 16 * 2 ** 20;
 /** Explains a rule's refusal. For a rule that wants approval, it first asks for that. */
 @Injectable()
 export class RuleRefusals {
-  // An account runs one statement at a time, so it cannot take the connections that others need.
-  private readonly connections = new FairSemaphore({ perAccount: 1, total: 2 });
+  private readonly connections = fairConnections(2);
   private readonly approvals: ApprovalStore;
 
   constructor(database: Database) {

@@ -73,12 +73,12 @@ export class LookUps {
     { id, service }: SkillConfig,
     lookUp: LookUp<Found>,
   ) {
-    const { snapshot, memory, requestId, elicits = [] } = request.caller;
+    const { snapshot, memory, requestId, elicitation } = request.caller;
     const onBehalf = {
       // A look-up has no task, but the service's headers may name one.
       ...onBehalfOf(request.caller, randomUUID()),
       memory,
-      elicitation: { modes: elicits, isAskedInCall: request.caller.isAskedInCall },
+      elicitation,
     };
     try {
       return await this.upstreams.skillsOf(snapshot).get(id)!.lookUp(onBehalf, lookUp);
