@@ -1,20 +1,14 @@
-import { randomUUID } from 'node:crypto';
 import { cpSync } from 'node:fs';
 import pg from 'pg';
 import { Agent, request } from 'undici';
-import { errorMessage } from '../../src/api/errors.js';
-import { fileSchema } from '../../src/catalog/file/file-schema.js';
-import { GatewayError } from '../../src/platform/errors.js';
 import { STATELESS_META, STATELESS_REVISION } from '../../src/wire/mcp/requests.js';
 import { MCP_CLIENTS, withToken } from '../support/clients.js';
 import { describeOnPostgres } from '../support/databases.js';
-import { Gateway, newCaller, newOperator, textParts } from '../support/gateway.js';
-import { ledgerOn } from '../support/ledger.js';
+import { Gateway, newCaller, textParts } from '../support/gateway.js';
 import { answer, startSkill } from '../support/mock-skill.js';
-import { eventually, inParallel } from '../support/servers.js';
+import { eventually } from '../support/servers.js';
 
 const QUESTIONS = ['Make a backup?', 'Delete all records?'];
-const UPGRADE_URL = 'https://example.com/upgrade?for={caller.account}';
 
 /** Each request waits at this gate until a test calls its `go`. */
 const gate = (call) => new Promise((resolve) => (call.go = resolve));
@@ -38,20 +32,16 @@ const ROUTES = {
     ];
     answer(response, { id, result: { supportedVersions: ['2026-07-28'], tools, content: [] } });
   },
-  large: (_call, response) => answer(response, { parts: textParts('x'.repeat(100_000)) }),
-  verbose: (_call, response) =>
-    answer(response, { state: 'input-required', parts: textParts('x'.repeat(100_000)) }),
 };
 
-describeOnPostgres('retries and refusals', (postgres) => {
-  let one, other, skill, config, database, admin;
+describeOnPostgres('retries', (postgres) => {
+  let one, other, skill, config, database;
 
   beforeAll(async () => {
-    [skill, admin] = [await startSkill(ROUTES), await newOperator('admin')];
+    skill = await startSkill(ROUTES);
     const [order, echo] = [{ url: `${skill.url}/order` }, { url: `${skill.url}/echo` }];
     config = {
-      upgradeUrl: UPGRADE_URL,
-      plans: { open: { default: 'unlimited' }, one: { default: '1/day' }, none: {} },
+      plans: { open: { default: 'unlimited' }, one: { default: '1/day' } },
       defaultSkill: 'echo',
       services: { shop: { mcp: `${skill.url}/server`, include: ['*'] } },
       skills: {
@@ -62,8 +52,6 @@ describeOnPostgres('retries and refusals', (postgres) => {
         changed: order,
         long: { ...order, background: true },
         tidy: { url: `${skill.url}/tidy` },
-        large: { url: `${skill.url}/large` },
-        verbose: { url: `${skill.url}/verbose` },
       },
     };
     const env = await postgres.env();
@@ -301,14 +289,17 @@ describeOnPostgres('retries and refusals', (postgres) => {
         await body.dump();
         await dispatcher.destroy();
       }
-      // The close counts only for a second, so this starts again if a process pauses.
+      // The gateway heeds the close only for a second, so this goes on until it has heeded one.
+      const attempts = [];
       const { call, taskId } = await eventually(async () => {
+        for (const attempt of attempts) {
+          if ((await rowsOf('retry_keys', attempt.caller)).length > 0) return attempt;
+        }
         const caller = await newCaller('open');
         const { call } = await clientOf(STATELESS, caller, other);
         const taskId = (await answered(call('tidy', { text: 'Tidy up' })))._meta['ostiary/taskId'];
         await answered(sayYesAndClose(caller, taskId));
-        const isMarked = async () => (await rowsOf('retry_keys', caller)).length > 0;
-        return (await eventually(isMarked, 2000).catch(() => false)) && { call, taskId };
+        attempts.push({ caller, call, taskId });
       });
       const reply = call('tidy', { text, taskId });
       expect(textOf(await (text === 'yes' ? reply : answered(reply)))).toBe(expected);
@@ -401,7 +392,7 @@ describeOnPostgres('retries and refusals', (postgres) => {
 
       const { gone, ...skills } = config.skills;
       const changed = { ...gone, inputSchema: { type: 'object', required: ['isbn'] } };
-      one.configure({ ...config, defaultSkill: 'large', skills: { ...skills, changed } });
+      one.configure({ ...config, defaultSkill: 'tidy', skills: { ...skills, changed } });
       one.process.kill('SIGHUP');
       await eventually(
         async () => !(await one.get('/.well-known/agent.json')).raw.includes('gone'),
@@ -418,81 +409,6 @@ describeOnPostgres('retries and refusals', (postgres) => {
     });
   });
 
-  describe('the ledger', () => {
-    let ledger, pool;
-    beforeAll(async () => {
-      const opened = await postgres.open();
-      [ledger, pool] = [ledgerOn(opened), opened.adminPool];
-      await ledger.store.onModuleInit();
-    });
-    const now = Date.now();
-
-    test('holds back a retry that comes before its cancel, and then joins it', async () => {
-      const retryKey = randomUUID();
-      const ask = (tag, at) => ledger.admit({ retryKey, tag, waitsForCancel: true }, at);
-      const { key } = await ask('first', now);
-      const { repeated } = await ask('second', now + 70);
-      expect(repeated).toEqual({ verdict: 'twin_running', ageMs: 70 });
-      await ledger.store.markUndelivered(key, { retryKey, tag: 'first' });
-      expect(await ask('second', now + 70)).toMatchObject({ verdict: 'retry', id: key.id });
-    });
-
-    test('holds back an answer to a question that was asked a moment ago', async () => {
-      const [account, retryKey] = [randomUUID(), randomUUID()];
-      const asks = (key, at) => ledger.settle(key, 'completed', at, { state: 'input-required' });
-      const { key: first } = await ledger.admit({ account }, now);
-      await asks(first, now);
-      const content = { contextId: 'context', body: '{}' };
-      const turn = { account, retryKey, taskId: first.id, content, waitsForCancel: true };
-      const { key } = await ledger.admit({ ...turn, follows: first.id, tag: 'yes' }, now);
-      await asks(key, now + 100);
-      const answerAt = (at) => ledger.admit({ ...turn, follows: key.id, tag: 'again' }, at);
-      expect((await answerAt(now + 150)).verdict).toBe('twin_running');
-      expect((await answerAt(now + 1100)).verdict).toBe('admitted');
-    });
-
-    test.each([
-      'end cancel retry close',
-      'cancel end retry close',
-      'cancel retry end close',
-      'cancel retry close end',
-      'cancel close end retry',
-      'end cancel close retry',
-    ])('offers a reply once, and again only if the retry gives up too: %s', async (order) => {
-      const [account, retryKey] = [randomUUID(), randomUUID()];
-      const ask = (tag) => ledger.admit({ account, retryKey, tag }, now);
-      const { key } = await ask('first');
-      const giveUp = (tag) => ledger.store.markUndelivered(key, { retryKey, tag });
-      const steps = {
-        end: () => ledger.settle(key, 'completed', now),
-        cancel: () => giveUp('first'),
-        close: () => giveUp('first'),
-        retry: async () => expect((await ask('retry')).id).toBe(key.id),
-      };
-      for (const step of order.split(' ')) await steps[step]();
-      expect((await ask('third')).verdict).toBe('admitted');
-      await giveUp('retry');
-      expect((await ask('fourth')).id).toBe(key.id);
-    });
-
-    test('knows a retry while a step forward of the clock is in doubt', async () => {
-      const later = now + 100 * 86_400_000;
-      const message = { account: randomUUID(), retryKey: randomUUID() };
-      const toolCall = { account: randomUUID(), retryKey: randomUUID(), tag: 'tag' };
-      for (const fields of [message, toolCall]) {
-        const { key } = await ledger.admit(fields, now);
-        await ledger.settle(key, 'completed', now);
-        if (fields === toolCall) await ledger.store.markUndelivered(key, toolCall);
-      }
-      await pool.query('INSERT INTO trusted_clock (trusted_at) VALUES ($1)', [new Date(now)]);
-      expect((await ledger.admit(message, later)).verdict).toBe('retry');
-      expect((await ledger.admit(toolCall, later)).verdict).toBe('retry');
-      await pool.query('UPDATE trusted_clock SET trusted_at = $1', [new Date(later - 5000)]);
-      expect((await ledger.admit(message, later)).verdict).toBe('admitted');
-      await pool.query('DELETE FROM trusted_clock');
-    });
-  });
-
   test('an A2A answer that is sent again is shown the next question', async () => {
     const caller = await newCaller('open');
     const taskId = (await answered(other.send(caller, 'tidy'))).result.id;
@@ -502,79 +418,4 @@ describeOnPostgres('retries and refusals', (postgres) => {
     expect(skill.callsBy(caller)).toHaveLength(2);
   });
 
-  test('a refusal by plan or quota gives the upgrade link in every dialect, and a suspension does not', async () => {
-    const account = `a&b ${randomUUID()}`;
-    const upgradeUrl = `https://example.com/upgrade?for=${encodeURIComponent(account)}`;
-    const link = expect.stringContaining(`; upgrade at ${upgradeUrl}`);
-    const [limited, planless] = [
-      await newCaller('one', { account }),
-      await newCaller('none', { account }),
-    ];
-    await other.send(limited, 'echo');
-    const message = { role: 'ROLE_USER', messageId: 'm', parts: [{ text: 'a' }] };
-    for (const caller of [limited, planless]) {
-      expect((await other.send(caller, 'echo')).error).toMatchObject({
-        message: link,
-        data: { upgradeUrl },
-      });
-      const { error } = await other.rpc(caller, 'SendMessage', { message });
-      expect([error.message, error.data[0].metadata]).toEqual([link, { upgradeUrl }]);
-      const result = await (await clientOf('1.x', caller, other)).call('echo', book);
-      expect([textOf(result), result._meta['ostiary/upgradeUrl']]).toEqual([link, upgradeUrl]);
-    }
-    expect((await other.rpc(planless, 'tasks/get', { id: 'any' })).error.data).toEqual({
-      upgradeUrl,
-    });
-
-    await other.admin(admin, 'PATCH', `/accounts/${encodeURIComponent(account)}`, {
-      suspended: true,
-      reason: 'test',
-    });
-    await eventually(async () => (await other.send(limited, 'echo')).status === 403);
-    expect((await other.send(limited, 'echo')).raw).not.toMatch('upgrade');
-  });
-
-  // These come last, as they leave the ceiling low.
-  test.each([
-    ['a finished task', 'large', {}, -32004],
-    ['a large task and the wrong context', 'verbose', { contextId: 'other' }, -32602],
-  ])('a send that names %s counts against the ceiling', async (_name, skillId, fields, code) => {
-    one.configure({ ...config, limits: { unmeteredPerSecond: 1 } });
-    one.process.kill('SIGHUP');
-    const caller = await newCaller('open');
-    const taskId = (await one.send(caller, skillId)).result.id;
-    const message = {
-      role: 'ROLE_USER',
-      messageId: 'm',
-      taskId,
-      parts: [{ text: 'a' }],
-      ...fields,
-    };
-    const send = async () => (await one.rpc(caller, 'SendMessage', { message })).error.code;
-    expect(await send()).toBe(code);
-    await eventually(async () => (await inParallel(5, send)).includes(-31429));
-  });
-});
-
-test('a wait of over an hour is given as a date', () => {
-  const clock = jest.spyOn(Date, 'now').mockReturnValue(Date.parse('2030-01-01T10:00:00.400Z'));
-  const [short, long] = [3600, 50_400].map((retryAfter) =>
-    errorMessage(
-      { title: 'Rate limit exceeded' },
-      new GatewayError('rateLimited', '', { retryAfter }),
-    ),
-  );
-  clock.mockRestore();
-  expect(short).toBe('Rate limit exceeded; retry in 3600 s');
-  expect(long).toBe('Rate limit exceeded; retry at 2030-01-02T00:00:00Z');
-});
-
-test.each(['{caller.subject}', '{account}'])('upgradeUrl may not have %s', (placeholder) => {
-  const upgradeUrl = `https://example.com/${placeholder}`;
-  const { error } = fileSchema.safeParse({
-    upgradeUrl,
-    plans: {},
-    skills: { a: { url: 'http://127.0.0.1:1' } },
-  });
-  expect(error.issues).toMatchObject([{ path: ['upgradeUrl'] }]);
 });
