@@ -96,4 +96,3 @@ describe('/mcp/<service>', () => {
     expect((await repliesAbout('%25'.repeat(1000)))[0].length).toBeLessThan(1000);
   });
 });
-

@@ -133,7 +133,9 @@ describe('change notices', () => {
     const listener = await eventually(async () => {
       // If a token has expired by the time it is checked, the next one lasts twice as long.
       seconds *= 2;
-      const opened = await listen({ token: issuer.token({ exp: Date.now() / 1000 - 30 + seconds }) });
+      const opened = await listen({
+        token: issuer.token({ exp: Date.now() / 1000 - 30 + seconds }),
+      });
       return opened.status === 200 && opened;
     });
     expect(await listener.ended).toBe(true);

@@ -55,57 +55,65 @@ test.each(['{caller.subject}', '{account}'])('upgradeUrl may not have %s', (plac
   expect(error.issues).toMatchObject([{ path: ['upgradeUrl'] }]);
 });
 
-  test('a refusal by plan or quota gives the upgrade link in every dialect, and a suspension does not', async () => {
-    const account = `a&b ${randomUUID()}`;
-    const upgradeUrl = `https://example.com/upgrade?for=${encodeURIComponent(account)}`;
-    const link = expect.stringContaining(`; upgrade at ${upgradeUrl}`);
-    const [limited, planless] = [
-      await newCaller('one', { account }),
-      await newCaller('none', { account }),
-    ];
-    await gateway.send(limited, 'echo');
-    const message = { role: 'ROLE_USER', messageId: 'm', parts: [{ text: 'a' }] };
-    for (const caller of [limited, planless]) {
-      expect((await gateway.send(caller, 'echo')).error).toMatchObject({
-        message: link,
-        data: { upgradeUrl },
-      });
-      const { error } = await gateway.rpc(caller, 'SendMessage', { message });
-      expect([error.message, error.data[0].metadata]).toEqual([link, { upgradeUrl }]);
-      const client = await MCP_CLIENTS['1.x'](gateway, withToken(caller));
-const result = await client.callTool({ name: 'echo', arguments: { text: 'a book' } });
-await client.close();
-      expect([result.content[0].text, result._meta['ostiary/upgradeUrl']]).toEqual([link, upgradeUrl]);
-    }
-    expect((await gateway.rpc(planless, 'tasks/get', { id: 'any' })).error.data).toEqual({
-      upgradeUrl,
+test('a refusal by plan or quota gives the upgrade link in every dialect, and a suspension does not', async () => {
+  const account = `a&b ${randomUUID()}`;
+  const upgradeUrl = `https://example.com/upgrade?for=${encodeURIComponent(account)}`;
+  const link = expect.stringContaining(`; upgrade at ${upgradeUrl}`);
+  const [limited, planless] = [
+    await newCaller('one', { account }),
+    await newCaller('none', { account }),
+  ];
+  await gateway.send(limited, 'echo');
+  const message = { role: 'ROLE_USER', messageId: 'm', parts: [{ text: 'a' }] };
+  for (const caller of [limited, planless]) {
+    expect((await gateway.send(caller, 'echo')).error).toMatchObject({
+      message: link,
+      data: { upgradeUrl },
     });
+    const { error } = await gateway.rpc(caller, 'SendMessage', { message });
+    expect([error.message, error.data[0].metadata]).toEqual([link, { upgradeUrl }]);
+    const client = await MCP_CLIENTS['1.x'](gateway, withToken(caller));
+    const result = await client.callTool({ name: 'echo', arguments: { text: 'a book' } });
+    await client.close();
+    expect([result.content[0].text, result._meta['ostiary/upgradeUrl']]).toEqual([
+      link,
+      upgradeUrl,
+    ]);
+  }
+  expect((await gateway.rpc(planless, 'tasks/get', { id: 'any' })).error.data).toEqual({
+    upgradeUrl,
+  });
 
-    await gateway.admin(await newOperator('admin'), 'PATCH', `/accounts/${encodeURIComponent(account)}`, {
+  await gateway.admin(
+    await newOperator('admin'),
+    'PATCH',
+    `/accounts/${encodeURIComponent(account)}`,
+    {
       suspended: true,
       reason: 'test',
-    });
-    await eventually(async () => (await gateway.send(limited, 'echo')).status === 403);
-    expect((await gateway.send(limited, 'echo')).raw).not.toMatch('upgrade');
-  });
+    },
+  );
+  await eventually(async () => (await gateway.send(limited, 'echo')).status === 403);
+  expect((await gateway.send(limited, 'echo')).raw).not.toMatch('upgrade');
+});
 
-  // These come last, as they leave the ceiling low.
-  test.each([
-    ['a finished task', 'large', {}, -32004],
-    ['a large task and the wrong context', 'verbose', { contextId: 'other' }, -32602],
-  ])('a send that names %s counts against the ceiling', async (_name, skillId, fields, code) => {
-    gateway.configure({ ...config, limits: { unmeteredPerSecond: 1 } });
-    gateway.process.kill('SIGHUP');
-    const caller = await newCaller('open');
-    const taskId = (await gateway.send(caller, skillId)).result.id;
-    const message = {
-      role: 'ROLE_USER',
-      messageId: 'm',
-      taskId,
-      parts: [{ text: 'a' }],
-      ...fields,
-    };
-    const send = async () => (await gateway.rpc(caller, 'SendMessage', { message })).error.code;
-    expect(await send()).toBe(code);
-    await eventually(async () => (await inParallel(5, send)).includes(-31429));
-  });
+// These come last, as they leave the ceiling low.
+test.each([
+  ['a finished task', 'large', {}, -32004],
+  ['a large task and the wrong context', 'verbose', { contextId: 'other' }, -32602],
+])('a send that names %s counts against the ceiling', async (_name, skillId, fields, code) => {
+  gateway.configure({ ...config, limits: { unmeteredPerSecond: 1 } });
+  gateway.process.kill('SIGHUP');
+  const caller = await newCaller('open');
+  const taskId = (await gateway.send(caller, skillId)).result.id;
+  const message = {
+    role: 'ROLE_USER',
+    messageId: 'm',
+    taskId,
+    parts: [{ text: 'a' }],
+    ...fields,
+  };
+  const send = async () => (await gateway.rpc(caller, 'SendMessage', { message })).error.code;
+  expect(await send()).toBe(code);
+  await eventually(async () => (await inParallel(5, send)).includes(-31429));
+});

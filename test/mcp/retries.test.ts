@@ -417,5 +417,4 @@ describeOnPostgres('retries', (postgres) => {
     expect((await yes()).result.status.message.parts).toEqual(textParts(QUESTIONS[1]));
     expect(skill.callsBy(caller)).toHaveLength(2);
   });
-
 });

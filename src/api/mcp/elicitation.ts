@@ -76,7 +76,9 @@ export function askedIn(request: FastifyRequest, task: Task): Asked | undefined 
   // A reason says that the last answer did not reach the server, which is the request's result.
   if (task.state !== 'input-required' || task.reason !== undefined) return undefined;
   const asked = questionOf(task)?.elicitation;
-  return asked && request.caller.elicitation?.modes.includes(asked.params.mode ?? 'form') ? asked : undefined;
+  return asked && request.caller.elicitation?.modes.includes(asked.params.mode ?? 'form')
+    ? asked
+    : undefined;
 }
 
 export function inputRequiredResult(task: Task, asked: Asked): object {

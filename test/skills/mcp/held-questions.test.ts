@@ -42,7 +42,12 @@ function callerWithMemory() {
   const response = new PassThrough();
   forThisTest({ close: () => response.destroy() });
   const memory = new RequestMemory('acme', 0, response);
-  return { identity: { account: 'acme' }, memory, elicitation: { modes: ['form'] } };
+  return {
+    identity: { account: 'acme' },
+    entitlement: { plan: null },
+    memory,
+    elicitation: { modes: ['form'] },
+  };
 }
 
 const taskWith = (message) => ({
