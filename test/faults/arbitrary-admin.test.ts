@@ -16,6 +16,7 @@ beforeAll(async () => {
 
 const VALID_PARAMS = { plan: 'ten', pool: 'default', id: 'acme' };
 const override = { limits: ['5/minute', '9/month'], until: '14d', grant: true, reason: 'why' };
+const RULES = '- { name: large, when: args.amount > 500, then: approve }';
 const VALID_BODIES = {
   addCredits: { amount: '20', until: '90d', id: 'order', reason: 'paid' },
   refundCall: { reason: 'wrong answer' },
@@ -26,6 +27,13 @@ const VALID_BODIES = {
   updateAccount: { plan: 'open', planUntil: '14d', suspended: false, reason: 'why' },
   updateMember: { suspended: true, reason: 'why' },
   forget: { subject: 'ann', reason: 'why' },
+  approveApproval: { reason: 'why' },
+  denyApproval: { reason: 'why' },
+  acceptSeals: { reason: 'why' },
+  startVerification: {},
+  placeLegalHold: { subject: 'ann', reason: 'why' },
+  checkRules: { yaml: RULES },
+  tryRules: { yaml: RULES, from: '2h', to: '0s', limit: 5 },
   replay: {
     plan: 'ten',
     account: 'acme',
