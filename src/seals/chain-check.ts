@@ -2,7 +2,7 @@ import type { Checkpoint, Finding } from '../contract/schemas/index.js';
 import { readStatement, type Chain, type Statement, type StoredSeal } from './chain.js';
 import { lostPageFinding, sealFinding, type Findings } from './findings.js';
 import { digestOf, isSigned, keyIdOf } from './keys.js';
-import { pageId } from './pages.js';
+import { latePageId, pageId } from './pages.js';
 
 const SEALS_PER_READ = 2000;
 
@@ -15,8 +15,8 @@ export class ChainCheck {
   readonly amended = { purged: 0, forgotten: 0 };
   /** The digest of each page that should exist, by its id. */
   readonly pages = new Map<string, string>();
-  /** These three are faults until an admin accepts them. */
-  readonly latePages = new Set<string>();
+  // Late pages, cuts and seals of another key are faults until an admin accepts them.
+  readonly latePages = new Map<string, { seal: number; earliest: number }>();
   private cuts: Finding[] = [];
   private lastForeignSeal?: number;
 
@@ -92,13 +92,20 @@ export class ChainCheck {
   }
 
   private apply(statement: Statement, isAuthentic: boolean): void {
-    const { number, at, added = [], lateFrom = Infinity, amended = [] } = statement;
+    const { number, at, added = [], amended = [], late, clockStep } = statement;
     this.horizon = statement.horizon;
     this.keyIds.add(statement.key);
-    added.forEach((digest, index) => {
-      this.pages.set(pageId(number, index), digest);
-      if (index >= lateFrom) this.latePages.add(pageId(number, index));
+    added.forEach((digest, index) => this.pages.set(pageId(number, index), digest));
+    late?.pages.forEach((digest, index) => {
+      this.pages.set(latePageId(number, index), digest);
+      this.latePages.set(latePageId(number, index), { seal: number, earliest: late.earliest });
     });
+    if (clockStep) {
+      // Another replica may have sealed these rows before the one that wrote them could speak up.
+      for (const [id, { seal, earliest }] of this.latePages) {
+        if (seal >= clockStep.since && earliest >= clockStep.to) this.latePages.delete(id);
+      }
+    }
     for (const [id, found, digest] of amended) {
       if (this.pages.get(id) !== found) {
         this.findings.add(lostPageFinding(id, `had been altered when seal ${number} amended it`));
@@ -113,7 +120,7 @@ export class ChainCheck {
     if (statement.followsCut) {
       const message =
         `Seals that had been made were gone at ${new Date(at).toISOString()}, before seal ${number}. ` +
-        'If a backup was restored, an admin can run "ostiary seals accept".';
+        'After a restore or a failover, an admin can run "ostiary seals accept".';
       this.cuts.push(sealFinding('cut_back', number, message));
     }
     if (statement.accepts && isAuthentic) {

@@ -8,7 +8,7 @@ import { Environment } from '../platform/environment.js';
 import { digestOf, SealKeys } from './keys.js';
 
 const LOCK_CLASS = 72_707_373;
-const LATEST_DATE = 8.64e15;
+export const LATEST_DATE = 8.64e15;
 
 const statementSchema = z.object({
   number: z.int(),
@@ -22,8 +22,10 @@ const statementSchema = z.object({
   backlog: z.partialRecord(z.enum(SEALED_TABLES), z.number()).optional(),
   /** The digests of the pages that it adds. */
   added: z.array(z.string()).optional(),
-  /** The pages from this index on hold rows that turned up behind the horizon. */
-  lateFrom: z.int().optional(),
+  /** The same for rows that turned up with times before the horizon, and the earliest such time. */
+  late: z.object({ pages: z.array(z.string()), earliest: z.number() }).optional(),
+  /** Since the seal `since`, this replica has itself written rows with times as early as `to`. */
+  clockStep: z.object({ since: z.int(), to: z.number() }).optional(),
   /** Each page's id, its digest as it was found, and its new digest unless it is now empty. */
   amended: z.array(z.tuple([z.string(), z.string(), z.string().nullable()])).optional(),
   purged: z.int().optional(),
@@ -74,7 +76,7 @@ export function readStatement(text: string | undefined): Statement | undefined {
 @Injectable()
 export class Chain {
   readonly keys: SealKeys;
-  /** The last seal that this replica saw committed. Nobody can cut it off without being noticed. */
+  /** The last seal that this replica saw committed. If it disappears, the next seal says so. */
   private witnessed?: Omit<StoredSeal, 'mac'>;
 
   constructor(
@@ -125,6 +127,7 @@ export class Chain {
       ORDER BY seals.number LIMIT ${most}`;
   }
 
+  /** A replica that has seen no seal yet can tell only that all of them are gone. */
   private async inspect(db: Queryable) {
     const { witnessed } = this;
     const head = await this.head(db);

@@ -1,9 +1,9 @@
 // What verifying says about each kind of fault.
 import type { Finding, SealedTable } from '../contract/schemas/index.js';
+import { LATEST_DATE } from './chain.js';
 import { idOf, numberOf, type Entry, type Page } from './pages.js';
 
 const MOST_LISTED = 100;
-const LATEST_DATE = 8.64e15;
 
 /** Counts findings, and keeps the first few. */
 export class Findings {

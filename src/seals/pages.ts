@@ -22,7 +22,10 @@ const NUMBER_LENGTH = 16;
 export const KEY_LENGTH = 48;
 const ENTRY_LENGTH = 80;
 const PAGE_SIZE = 500;
-// A page stays within one block of numbers, so the index finds it from any of them: ten minutes.
+// A page of up to this many entries fits inside its row, so it is cheap to write again.
+const SMALL_PAGE_SIZE = 45;
+// A page stays within one block of numbers, which is ten minutes of times. So the pages that may
+// list a row are found by reading one block of the index.
 const BLOCK = 600_000;
 
 export function split(joined: string, length = ENTRY_LENGTH): Entry[] {
@@ -44,6 +47,7 @@ export const idOf = (entry: Entry): string =>
 export const blockStart = (number: number): number => Math.floor(number / BLOCK) * BLOCK;
 export const newSalt = (): string => randomBytes(16).toString('base64url');
 export const pageId = (seal: number, index: number): string => `${seal}.${index}`;
+export const latePageId = (seal: number, index: number): string => `${seal}.late${index}`;
 
 /** Seals keep this for ever. Once the page's salt is replaced, it confirms no guess at a row. */
 export const digestOfPage = ({ id, source, first, last, salt, entries }: Page): string =>
@@ -88,8 +92,28 @@ export function pagesAround(db: Queryable, source: SealedTable, entries: Entry[]
                   WHERE ${overlaps(source, [sql`start`, sql`low`, sql`high`])} OFFSET 0) page`;
 }
 
+/** The newest page of a block, if it has room for these entries. Pages of late rows take no others. */
+export async function pageWithRoom(
+  db: Queryable,
+  source: SealedTable,
+  entries: Entry[],
+): Promise<Page | undefined> {
+  if (entries.length >= SMALL_PAGE_SIZE) return undefined;
+  const start = blockStart(numberOf(entries[0]!));
+  const mostBytes = ((SMALL_PAGE_SIZE - entries.length) * ENTRY_LENGTH) / 2;
+  const [page] = await db.$queryRaw<Page[]>`
+    SELECT ${PAGE} FROM (
+      SELECT * FROM seal_pages
+      WHERE source = ${source} AND first_number >= ${start}::bigint
+        AND first_number < ${start + BLOCK}::bigint
+      ORDER BY first_number DESC LIMIT 1) newest
+    WHERE length(entries) <= ${mostBytes}::integer AND id NOT LIKE '%late%'`;
+  return page;
+}
+
 /** Adds or replaces pages, and deletes those that are empty. */
 export async function savePages(db: Queryable, pages: Page[]): Promise<void> {
+  if (pages.length === 0) return;
   const emptyIds = pages.filter(({ entries }) => entries === '').map(({ id }) => id);
   await db.$executeRaw`
     WITH emptied AS (DELETE FROM seal_pages WHERE id = ANY (${emptyIds}::text[]))

@@ -1,65 +1,33 @@
 import { Injectable, type OnApplicationBootstrap, type OnModuleDestroy } from '@nestjs/common';
-import { SEALED_TABLES, type SealedTable } from '../contract/schemas/index.js';
+import { SEALED_TABLES } from '../contract/schemas/index.js';
 import { DailyTotals } from '../metering/ledger/daily-totals.js';
 import { FeedStore } from '../metering/ledger/feed-store.js';
-import { Ledger } from '../metering/ledger/ledger.js';
+import { noteStamp, takeEarliestStamp } from '../metering/ledger/stamps.js';
 import { WAITING_CHANGES } from '../metering/policy/change-store.js';
-import { join, sql, time } from '../platform/database/sql.js';
 import { Poller } from '../platform/poller.js';
 import { Log } from '../platform/telemetry/log.js';
 import { Metrics } from '../platform/telemetry/metrics.js';
 import { OutageLog } from '../platform/telemetry/outage-log.js';
-import { Chain, type Content, type Draft } from './chain.js';
-import { digestOfPage, newSalt, pageId, runsOf, savePages, split } from './pages.js';
-import type { Entry, Page } from './pages.js';
+import { Chain } from './chain.js';
+import { addRows, sealNewRows } from './new-rows.js';
 import { readSlice } from './slices.js';
-import { entryOf, hexOfAll, SOURCES } from './sources.js';
+import { SOURCES } from './sources.js';
 
 const ROUND_MS = 4000;
 const LEAST_PAUSE_MS = 50;
-// The longest that a transaction may take between stamping a row and committing it.
-const COMMIT_MARGIN_MS = 60_000;
-const ALL_SOURCES = Object.values(SOURCES);
-
-const OLDEST_WAITING = sql`least(${join(
-  ALL_SOURCES.map(({ oldestWaiting }) => sql`(${oldestWaiting})`),
-)})`;
-
-/** The horizon to judge rows by. There is none once the clock has stepped back towards it. */
-export const horizonAt = (now: number, horizon: number): number =>
-  now < horizon + COMMIT_MARGIN_MS / 2 ? 0 : horizon;
-
-type Rows = [table: SealedTable, entries: Entry[]];
-
-/** Stores the rows' pages, and resolves to what their seal must say. */
-async function addPages(
-  { db, number }: Draft,
-  timely: Rows[],
-  late: Rows[] = [],
-): Promise<Content> {
-  const runs = (rows: Rows[]) =>
-    rows.flatMap(([source, entries]) => runsOf(entries).map((run) => ({ ...run, source })));
-  const [timelyRuns, lateRuns] = [runs(timely), runs(late)];
-  const pages = [...timelyRuns, ...lateRuns].map((run, index): Page => {
-    return { ...run, id: pageId(number, index), salt: newSalt(), entries: run.entries.join('') };
-  });
-  if (pages.length === 0) return {};
-  await savePages(db, pages);
-  const lateFrom = lateRuns.length > 0 ? timelyRuns.length : undefined;
-  return { added: pages.map(digestOfPage), lateFrom };
-}
 
 /** Seals rows soon after they are final, and the rows of earlier releases in the background. */
 @Injectable()
 export class Sealer implements OnApplicationBootstrap, OnModuleDestroy {
   private caughtUpAt = performance.now();
   private hasBacklog = true;
+  /** The number that the next seal had at this replica's last round. */
+  private lastRound = 0;
   private readonly pollers: Poller[];
 
   constructor(
     private readonly chain: Chain,
     private readonly totals: DailyTotals,
-    private readonly ledger: Ledger,
     metrics: Metrics,
     log: Log,
   ) {
@@ -100,10 +68,7 @@ export class Sealer implements OnApplicationBootstrap, OnModuleDestroy {
     await this.totals.catchUp(signal);
     await new FeedStore(this.chain.database.adminPrisma).takeIn('change', WAITING_CHANGES, signal);
     let hasMore = true;
-    while (hasMore && !signal?.aborted)
-      hasMore = await this.chain.extend((draft) =>
-        sealSome(draft, this.ledger.takeEarliestStamp()),
-      );
+    while (hasMore && !signal?.aborted) hasMore = await this.sealSome();
     this.caughtUpAt = startedAt;
   }
 
@@ -115,39 +80,27 @@ export class Sealer implements OnApplicationBootstrap, OnModuleDestroy {
       const slice = await readSlice(draft.db, SOURCES[table], draft.backlog![table]!, 0);
       const backlog = { ...draft.backlog, [table]: slice.next };
       const isLeft = Object.values(backlog).some((number) => number !== undefined);
-      const content = await addPages(draft, [[table, slice.strays]]);
+      const content = await addRows(draft, [{ source: table, entries: slice.strays }]);
       draft.content = { ...content, backlog: isLeft ? backlog : undefined };
       return slice.rowCount;
     });
     this.hasBacklog = rowCount !== undefined;
     return rowCount;
   }
-}
 
-/** Resolves to whether more rows await their seal. */
-async function sealSome(draft: Draft, earliestStamp: number): Promise<boolean> {
-  const { db, now } = draft;
-  // The clock may also have stepped back and forward again since the last round.
-  const horizon = earliestStamp < draft.horizon ? 0 : horizonAt(now, draft.horizon);
-  const timely: Rows[] = [];
-  const late: Rows[] = [];
-  for (const source of ALL_SOURCES) {
-    const groups = await db.$queryRaw<{ isLate: boolean; entries: string }[]>`
-      WITH ${source.take}
-      SELECT at < ${time(horizon)} AS "isLate", ${hexOfAll(entryOf(source))} AS entries
-      FROM final GROUP BY 1`;
-    for (const { isLate, entries } of groups) {
-      (isLate ? late : timely).push([source.name, split(entries)]);
+  private async sealSome(): Promise<boolean> {
+    const written = { since: this.lastRound, to: Infinity };
+    try {
+      return await this.chain.extend((draft) => {
+        written.to = takeEarliestStamp();
+        this.lastRound = draft.number;
+        return sealNewRows(draft, written);
+      });
+    } catch (error) {
+      // No seal has recorded these, so they are left for the next round.
+      noteStamp(written.to);
+      this.lastRound = written.since;
+      throw error;
     }
   }
-  const [{ oldest, hasMore }] = await db.$queryRaw<[{ oldest: number | null; hasMore: boolean }]>`
-    SELECT epoch_ms(${OLDEST_WAITING}) AS oldest,
-           EXISTS (SELECT FROM feed_pages WHERE awaits_seal AND feed IN ('calls', 'change'))
-           OR EXISTS (SELECT FROM refunds WHERE awaits_seal) AS "hasMore"`;
-  const content = await addPages(draft, timely, late);
-  if (content.added || horizon < draft.horizon) {
-    const reached = Math.min(now, oldest ?? now) - COMMIT_MARGIN_MS;
-    draft.content = { ...content, horizon: Math.max(horizon, reached) };
-  }
-  return hasMore;
 }

@@ -41,10 +41,12 @@ export async function verify(
 
   const findings = new Findings();
   const seals = new ChainCheck(chain, findings, checkpoint);
-  const head = (await chain.head())?.number ?? 0;
-  while (await seals.advance(head)) {
-    await onProgress?.({ step: 'seals', rows: 0, seals: seals.position });
+  let progress: Progress = { step: 'seals', rows: 0, seals: 0 };
+  async function advanceTo(head = 0): Promise<void> {
+    while (await seals.advance(head)) await onProgress?.({ ...progress, seals: seals.position });
   }
+  const advanceToHead = async () => advanceTo((await chain.head())?.number);
+  await advanceToHead();
 
   const unseen = new Set(seals.pages.keys());
   const reported = new Set<string>();
@@ -63,21 +65,26 @@ export async function verify(
     }
   }
 
-  let rows = 0;
+  async function read(table: SealedTable, first: number): Promise<Slice> {
+    const slice = await readSlice(chain.database.adminPrisma, SOURCES[table], first, seals.horizon);
+    await advanceTo(slice.head);
+    return slice;
+  }
+
   for (const table of SEALED_TABLES) {
     for (let first: number | undefined = LOWEST; first !== undefined;) {
-      const slice = await readSlice(
-        chain.database.adminPrisma,
-        SOURCES[table],
-        first,
-        seals.horizon,
-      );
-      while (await seals.advance(slice.head));
+      let slice = await read(table, first);
+      if (slice.strays.length > 0) {
+        // If the clock has just stepped back, new rows look like strays until the next round.
+        await sealer.catchUp();
+        await advanceToHead();
+        slice = await read(table, first);
+      }
       checkPages(slice);
       checkRows(table, slice, findings);
-      rows += slice.rowCount;
       first = slice.next;
-      await onProgress?.({ step: table, rows, seals: seals.position });
+      progress = { step: table, rows: progress.rows + slice.rowCount, seals: seals.position };
+      await onProgress?.(progress);
     }
   }
   for (const id of unseen) {
@@ -86,9 +93,7 @@ export async function verify(
 
   const conclusions = seals.conclusions();
   return {
-    step: 'changes',
-    rows,
-    seals: seals.position,
+    ...progress,
     ...seals.amended,
     acceptedAt: seals.acceptedAt === undefined ? null : new Date(seals.acceptedAt).toISOString(),
     findingCount: conclusions.length + findings.count,

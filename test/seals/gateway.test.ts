@@ -232,10 +232,13 @@ describeOnPostgres('seals', (postgres) => {
       await call();
       expect(await verified(gateway)).toMatchObject(INTACT);
     }
-    // This step is over before the call is sealed.
-    await step('-1 day');
-    await call();
-    await step('0');
-    expect(await verified(gateway)).toMatchObject({ ...INTACT, rows: 9 });
+    // Each of these steps is over before its row is sealed.
+    for (const write of [call, async () => ledgerOf(gateway, await newCaller('open'))]) {
+      await step('-1 day');
+      await write();
+      await step('0');
+      expect(await verified(gateway)).toMatchObject(INTACT);
+    }
+    expect(await verified(gateway)).toMatchObject({ rows: 10 });
   });
 });

@@ -1,11 +1,13 @@
 import fc from 'fast-check';
 import { createHash, randomUUID } from 'node:crypto';
 import { FeedStore } from '../../src/metering/ledger/feed-store.js';
+import { noteStamp, takeEarliestStamp } from '../../src/metering/ledger/stamps.js';
 import { ChangeStore } from '../../src/metering/policy/change-store.js';
 import { raw, sql } from '../../src/platform/database/sql.js';
 import { Checkpoints } from '../../src/seals/checkpoints.js';
 import { digestOfPage, PAGE } from '../../src/seals/pages.js';
 import { entryOf, SOURCES } from '../../src/seals/sources.js';
+import { verify } from '../../src/seals/verify.js';
 import { describeEachDatabase } from '../support/databases.js';
 import { ledgerOn } from '../support/ledger.js';
 import { sealsOn } from '../support/seals.js';
@@ -64,13 +66,15 @@ describeEachDatabase('seals', (databases) => {
     const ledger = ledgerOn(database);
     const { key, verdict } = await ledger.admit({ account, subject: 'member', limits }, at);
     if (verdict === 'admitted') await ledger.settle(key, 'completed', at + 5);
+    // No gateway vouches for the time that the test chose.
+    takeEarliestStamp();
     return key.id;
   }
 
   /** Three rounds of calls, refusals, refunds and changes. The first is older than any seal. */
   beforeAll(async () => {
     database = await databases.open();
-    const { chain, sealer, verify } = sealsOn(database);
+    const { chain, sealer } = sealsOn(database);
     for (const [round, at] of [Date.now() - HOUR, Date.now() - 9000, Date.now() - 6000].entries()) {
       for (const [index, account] of ['acme', 'globex', 'initech'].entries()) {
         const id = await call(account, at + index * 10);
@@ -83,7 +87,8 @@ describeEachDatabase('seals', (databases) => {
         const change = { action: 'account.update', account, after: { round } };
         await new ChangeStore(database.adminPrisma).add(ADMIN, change);
       }
-      await verify();
+      if (round === 2) await run('CREATE TABLE earlier_pages AS TABLE seal_pages');
+      await verify(chain, sealer);
     }
     checkpoint = await new Checkpoints(chain, sealer).current();
     columns = await run(`
@@ -320,8 +325,53 @@ describeEachDatabase('seals', (databases) => {
     ]);
   });
 
+  test('excuse late rows only as far back as their own replica saw the clock step', async () => {
+    const writer = sealsOn(database);
+    const steppedTo = Date.now() - HOUR;
+    const forged = await call('back-dater', steppedTo + 5);
+    expect(await problems()).toEqual(['backdated']);
+    await call('on time', Date.now());
+    await writer.sealer.catchUp();
+    await writer.sealer.catchUp();
+
+    const older = await call('another back-dater', steppedTo - 1);
+    await findings();
+    // Another replica gets to this row before the one that wrote it.
+    await call('stepped', steppedTo);
+    expect(await findings()).toHaveLength(3);
+    noteStamp(steppedTo);
+    const named = (await writer.verify()).findings.map(({ id }) => id);
+    expect(named.toSorted()).toEqual([forged, older].toSorted());
+  });
+
+  test('raise no alarm over a change that is made in a clock step while they are verified', async () => {
+    const { chain, sealer } = sealsOn(database);
+    const { findings: found } = await verify(chain, sealer, undefined, async ({ step }) => {
+      if (step !== 'calls') return;
+      await copy(
+        'changes',
+        ids.changes[0],
+        "id = 999, in_feed = false, at = now() - INTERVAL '1 h'",
+      );
+      noteStamp(Date.now() - 2 * HOUR);
+    });
+    expect(found).toEqual([]);
+  });
+
+  test('list the few rows of several rounds on one page, which hides no earlier change', async () => {
+    const pages = () => run("SELECT id FROM seal_pages WHERE source = 'changes'");
+    const [{ id }, ...others] = await pages();
+    expect(others).toEqual([]);
+    await run(`DELETE FROM changes WHERE id = ${ids.changes[0]};
+               UPDATE seal_pages SET entries = substr(entries, 41) WHERE id = '${id}'`);
+    await new ChangeStore(database.adminPrisma).add(ADMIN, { action: 'account.update' });
+    expect(await findings()).toMatchObject([{ message: expect.stringContaining(`page ${id}`) }]);
+    expect(await pages()).toEqual([{ id }]);
+  });
+
   test('find a back-dated row that poses as running', async () => {
     const { key } = await ledgerOn(database).admit({ account: 'poser' }, Date.now() - HOUR);
+    takeEarliestStamp();
     expect(await findings()).toMatchObject([{ problem: 'added', id: key.id }]);
   });
 
@@ -334,7 +384,7 @@ describeEachDatabase('seals', (databases) => {
 
   const cutLastSeal = () => `
     DELETE FROM seals WHERE number = ${checkpoint.seal};
-    DELETE FROM seal_pages WHERE id LIKE '${checkpoint.seal}.%'`;
+    DELETE FROM seal_pages; INSERT INTO seal_pages TABLE earlier_pages`;
 
   test('do not seal afresh the rows whose seal was cut off', async () => {
     await run(cutLastSeal());

@@ -7,19 +7,16 @@ import { Verifications } from '../../src/seals/verifications.js';
 import { verify } from '../../src/seals/verify.js';
 import { SECRET } from './callers.js';
 import { silentLog } from './databases.js';
-import { newLedger } from './ledger.js';
 
 export const amendmentsOn = (database) => new Amendments(new Chain(database, { secret: SECRET }));
 
 /** The seals of a replica that has just started, and that seals only when it is told to. */
 export function sealsOn(database, secret = SECRET) {
   const chain = new Chain(database, { secret });
-  const ledger = newLedger(database);
-  const sealer = new Sealer(chain, new DailyTotals(database), ledger, { addGauge() {} }, silentLog);
+  const sealer = new Sealer(chain, new DailyTotals(database), { addGauge() {} }, silentLog);
   const verifications = new Verifications(chain, sealer, silentLog);
   return {
     chain,
-    ledger,
     sealer,
     verifications,
     amendments: new Amendments(chain),

@@ -10,6 +10,7 @@ import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import { LedgerStore } from '../ledger/ledger-store.js';
 import type { CallKey } from '../ledger/records.js';
 import type { Queryable } from '../policy/policy-tables.js';
+import { noteStamp } from '../ledger/stamps.js';
 
 const RETURNED_CREDITS_LAST_MS = 30 * PERIOD_MS.day;
 
@@ -109,6 +110,7 @@ export class AccountCredits {
   /** Gives a call's charge back. Undefined if it has none, or has been refunded already. */
   async refund({ id, at }: Omit<CallKey, 'account'>): Promise<Refund | undefined> {
     const now = time(this.now);
+    noteStamp(this.now);
     const [refund] = await this.db.$queryRaw<(Refund & { returned: bigint })[]>`
       WITH call AS (
         SELECT * FROM calls WHERE at = ${time(at)} AND id = ${id}::uuid AND ${this.isOwn} AND cost > 0

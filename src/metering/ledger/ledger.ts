@@ -35,6 +35,7 @@ import type {
   StoredContent,
 } from './records.js';
 import { LedgerStore } from './ledger-store.js';
+import { noteStamp } from './stamps.js';
 
 const LARGE_ROW_SIZE = 128 * 1024;
 // Large rows get time for a link to the database that carries 100 KB a second.
@@ -64,7 +65,6 @@ export class Ledger {
   /** Accounts with a locked row. They stay out of shared batches, which would wait for that row. */
   private readonly keptApart = new Set<string>();
   private stepLoggedAt = -Infinity;
-  private earliestStamp = Infinity;
 
   constructor(
     private readonly database: Database,
@@ -164,19 +164,10 @@ export class Ledger {
     });
     attempts.forEach((entry, place) => {
       const decision = decisions.get(place);
-      if (decision && !decision.repeated) {
-        this.earliestStamp = Math.min(this.earliestStamp, decision.at);
-      }
+      if (decision && !decision.repeated) noteStamp(decision.at);
       if (decision) entry.resolve(decision);
       else this.tryAgain(entry);
     });
-  }
-
-  /** The earliest time that the database has given a new row since this was last asked. */
-  takeEarliestStamp(): number {
-    const stamp = this.earliestStamp;
-    this.earliestStamp = Infinity;
-    return stamp;
   }
 
   /** The usual timeout, unless the batch has large rows. */

@@ -21,6 +21,7 @@ import {
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import { entriesOf, type Intake, type Stretch } from '../ledger/feed-store.js';
+import { noteStamp } from '../ledger/stamps.js';
 import type { Queryable } from './policy-tables.js';
 
 export interface NewChange {
@@ -97,25 +98,28 @@ export class ChangeStore {
     const target = encodeText(change.target ?? tasks.map(({ id }) => id).join(' '));
     const shownAccounts = [...new Set(tasks.map(({ account }) => toStored(account)))];
     // Prisma would fill in this machine's time. Seals go by the database's, like the ledger.
-    const [{ id }] = await this.db.$queryRaw<[{ id: bigint }]>`
+    const [{ id, at }] = await this.db.$queryRaw<[{ id: bigint; at: number }]>`
       INSERT INTO changes (operator, role, token_id, action, account, target,
                            before, after, reason, shown_accounts)
       VALUES (${toStored(operator.name)}, ${operator.role}, ${toStored(operator.tokenId)},
               ${change.action}, ${encodeText(change.account)}, ${target},
               ${encodeState(change.before)}, ${encodeState(change.after)},
               ${encodeText(change.reason)}, ${shownAccounts}::text[])
-      RETURNING id`;
+      RETURNING id, epoch_ms(at) AS at`;
+    noteStamp(at);
     return id;
   }
 
   /** A record that has entered the feed is final, so a result that comes later gets its own. */
   async setResult(id: bigint, result: object): Promise<void> {
     const after = encodeState(result);
-    await this.db.$executeRaw`
+    const [added] = await this.db.$queryRaw<{ at: number }[]>`
       WITH updated AS (UPDATE changes SET after = ${after} WHERE id = ${id} AND NOT in_feed RETURNING id)
       INSERT INTO changes (operator, role, token_id, action, account, target, before, after, reason)
       SELECT operator, role, token_id, action, account, target, before, ${after}, reason
-      FROM changes WHERE id = ${id} AND NOT EXISTS (SELECT FROM updated)`;
+      FROM changes WHERE id = ${id} AND NOT EXISTS (SELECT FROM updated)
+      RETURNING epoch_ms(at) AS at`;
+    if (added) noteStamp(added.at);
   }
 
   /** Newest first. `byOperator` is the condition that stands for `operatorContains`. */
