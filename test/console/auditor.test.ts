@@ -211,8 +211,8 @@ describeIfInstalled(CHROMIUM, 'an auditor in the console', () => {
     300_000,
   );
 
-  test('loses no title, button or column at 420 px', async () => {
-    const tab = await desk.open(desk.admin, '/', { viewport: { width: 420, height: 800 } });
+  test('loses no title, button or column at 375 px', async () => {
+    const tab = await desk.open(desk.admin, '/', { viewport: { width: 375, height: 800 } });
     const check = async (where) => {
       await tab.settled();
       const squeezed = await tab.page
@@ -221,7 +221,7 @@ describeIfInstalled(CHROMIUM, 'an auditor in the console', () => {
           all.filter((one) => one.scrollWidth > one.clientWidth).map((one) => one.textContent),
         );
       const width = await tab.page.evaluate('document.body.scrollWidth');
-      expect([where, squeezed, width]).toEqual([where, [], 420]);
+      expect([where, squeezed, width]).toEqual([where, [], 375]);
     };
     for (const name of ['Overview', 'Skills', 'Plans', 'Calls', 'Changes', 'Tasks', 'Accounts']) {
       await tab.goTo(name);

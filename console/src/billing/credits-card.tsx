@@ -1,5 +1,4 @@
-import { Box, Button, Group, Table, Text } from '@mantine/core';
-import { useInfiniteQuery } from '@tanstack/react-query';
+import { Box, Group, Table, Text } from '@mantine/core';
 import { api } from '../api/client';
 import { DialogButton } from '../components/dialog';
 import { Card, Figure } from '../components/layout';
@@ -8,6 +7,7 @@ import { DataTable, FigureCell, figures } from '../components/table';
 import { Aside, Name, Status, TextLink, Time, Until } from '../components/text';
 import { formatMoney, type CreditView } from '../contract';
 import { linkTo } from '../links';
+import { ShowOlder, useGrowingList } from '../lists/growing-list';
 import type { Look } from '../outcomes';
 import { useSession } from '../session/session';
 import { AddDialog, VoidDialog } from './credit-dialogs';
@@ -26,18 +26,6 @@ const COLUMNS = [
   figures('Left', 110),
   { label: 'Status', width: 310 },
 ];
-
-function useCredits(id: string) {
-  return useInfiniteQuery({
-    queryKey: ['credits', id],
-    queryFn: ({ pageParam: cursor, signal }) =>
-      api.call('listCredits', { params: { id }, query: { cursor, limit: 10 }, signal }),
-    initialPageParam: undefined as string | undefined,
-    getNextPageParam: ({ next }) => next,
-    select: ({ pages }) => ({ ...pages[0]!, items: pages.flatMap(({ items }) => items) }),
-    refetchInterval: 5000,
-  });
-}
 
 function CreditRow({ account, credit }: { account: string; credit: CreditView }) {
   const { id, addedAt, refundOf, status, until } = credit;
@@ -83,7 +71,7 @@ function CreditRow({ account, credit }: { account: string; credit: CreditView })
 /** It works for an unknown account too, as a customer may pay before its first call. */
 export function CreditsCard({ account }: { account: string }) {
   const { may, gateway } = useSession();
-  const query = useCredits(account);
+  const query = useGrowingList(['credits', account], (cursor, signal) => api.call('listCredits', { params: { id: account }, query: { cursor, limit: 10 }, signal }));
   const hasNone = query.data?.items.length === 0;
   const hasPrices = gateway.skills.some(({ cost }) => cost);
   if (!hasPrices && !query.data?.items.length) return null;
@@ -118,16 +106,7 @@ export function CreditsCard({ account }: { account: string }) {
           )}
         </Loaded>
       )}
-      {query.hasNextPage && (
-        <Button
-          variant="subtle"
-          m="xs"
-          loading={query.isFetchingNextPage}
-          onClick={() => void query.fetchNextPage()}
-        >
-          Show older credits
-        </Button>
-      )}
+      <ShowOlder query={query} noun="credits" m="xs" />
     </Card>
   );
 }

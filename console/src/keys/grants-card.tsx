@@ -1,28 +1,15 @@
-import { Button, Divider, Group, Stack, Text } from '@mantine/core';
-import { useInfiniteQuery } from '@tanstack/react-query';
+import { Divider, Group, Stack, Text } from '@mantine/core';
 import { Fragment } from 'react';
 import { api } from '../api/client';
-import { DialogButton } from '../components/dialog';
+import { DialogButton, WriteDialog } from '../components/dialog';
 import { Card } from '../components/layout';
 import { Loaded } from '../components/states';
 import { Aside, Name, Status, TextLink, Time, Until } from '../components/text';
-import { WriteDialog } from '../components/dialog';
 import { describeApp, describeGrantScope, originOfApp, type GrantView } from '../contract';
 import { linkTo } from '../links';
+import { ShowOlder, useGrowingList } from '../lists/growing-list';
 import { useSession } from '../session/session';
 import { LastUse, LOOKS } from './keys-card';
-
-function useGrants(account: string) {
-  return useInfiniteQuery({
-    queryKey: ['grants', account],
-    queryFn: ({ pageParam: cursor, signal }) =>
-      api.call('listGrants', { query: { account, cursor, limit: 20 }, signal }),
-    initialPageParam: undefined as string | undefined,
-    getNextPageParam: ({ next }) => next,
-    select: ({ pages }) => pages.flatMap(({ items }) => items),
-    refetchInterval: 5000,
-  });
-}
 
 function termsOf(grant: GrantView): string {
   const { account, subject } = grant;
@@ -100,12 +87,12 @@ function Grant({ grant }: { grant: GrantView }) {
 
 /** The apps that an account's people have connected. An account with none has no card. */
 export function GrantsCard({ account }: { account: string }) {
-  const query = useGrants(account);
-  if (query.isPending || query.data?.length === 0) return null;
+  const query = useGrowingList(['grants', account], (cursor, signal) => api.call('listGrants', { query: { account, cursor, limit: 20 }, signal }));
+  if (query.isPending || query.data?.items.length === 0) return null;
   return (
     <Card title="Grants" aside={<Aside>Each app chooses its own name.</Aside>}>
       <Loaded query={query}>
-        {(grants) =>
+        {({ items: grants }) =>
           grants.map((grant, index) => (
             <Fragment key={grant.id}>
               {index > 0 && <Divider my="sm" />}
@@ -114,16 +101,7 @@ export function GrantsCard({ account }: { account: string }) {
           ))
         }
       </Loaded>
-      {query.hasNextPage && (
-        <Button
-          variant="subtle"
-          mt="sm"
-          loading={query.isFetchingNextPage}
-          onClick={() => void query.fetchNextPage()}
-        >
-          Show older grants
-        </Button>
-      )}
+      <ShowOlder query={query} noun="grants" mt="sm" />
     </Card>
   );
 }

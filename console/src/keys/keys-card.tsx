@@ -1,5 +1,4 @@
-import { Button, Divider, Group, Stack, Text } from '@mantine/core';
-import { useInfiniteQuery } from '@tanstack/react-query';
+import { Divider, Group, Stack, Text } from '@mantine/core';
 import { Fragment } from 'react';
 import { api } from '../api/client';
 import { DialogButton } from '../components/dialog';
@@ -8,6 +7,7 @@ import { Loaded } from '../components/states';
 import { Aside, Name, Status, TextLink, Time, Until } from '../components/text';
 import { ROLE_WORDS, type KeyView } from '../contract';
 import { linkTo } from '../links';
+import { ShowOlder, useGrowingList } from '../lists/growing-list';
 import type { Look } from '../outcomes';
 import { useSession } from '../session/session';
 import { CreateDialog, RevokeDialog, RotateDialog } from './key-dialogs';
@@ -19,18 +19,6 @@ export const LOOKS: Record<KeyView['status'], Look> = {
   revoked: { label: 'Revoked', color: 'red.7' },
 };
 const ENDING: Look = { label: 'Ending', color: 'yellow.6' };
-
-function useKeys(account: string) {
-  return useInfiniteQuery({
-    queryKey: ['keys', account],
-    queryFn: ({ pageParam: cursor, signal }) =>
-      api.call('listKeys', { query: { account, cursor, limit: 20 }, signal }),
-    initialPageParam: undefined as string | undefined,
-    getNextPageParam: ({ next }) => next,
-    select: ({ pages }) => pages.flatMap(({ items }) => items),
-    refetchInterval: 5000,
-  });
-}
 
 function termsOf({ account, subject, plan, role, skills }: KeyView): string {
   const ofCaller = [plan && `Plan ${plan}`, skills ? `Only ${skills.join(', ')}` : 'Every skill'];
@@ -118,7 +106,7 @@ function Key({ apiKey }: { apiKey: KeyView }) {
  * call.
  */
 export function KeysCard({ account }: { account: string }) {
-  const query = useKeys(account);
+  const query = useGrowingList(['keys', account], (cursor, signal) => api.call('listKeys', { query: { account, cursor, limit: 20 }, signal }));
   const create = useSession().may('createKey') && (
     <DialogButton
       size="xs"
@@ -130,7 +118,7 @@ export function KeysCard({ account }: { account: string }) {
   return (
     <Card title="API keys" aside={create}>
       <Loaded query={query}>
-        {(keys) =>
+        {({ items: keys }) =>
           keys.length === 0 ? (
             <Text size="sm" c="dimmed">
               No keys. A key is a bearer token that can be rotated and revoked one at a time.
@@ -145,16 +133,7 @@ export function KeysCard({ account }: { account: string }) {
           )
         }
       </Loaded>
-      {query.hasNextPage && (
-        <Button
-          variant="subtle"
-          mt="sm"
-          loading={query.isFetchingNextPage}
-          onClick={() => void query.fetchNextPage()}
-        >
-          Show older keys
-        </Button>
-      )}
+      <ShowOlder query={query} noun="keys" mt="sm" />
     </Card>
   );
 }

@@ -1,7 +1,7 @@
 // A whole page for one of the admin API's lists: its filters, table, paging and exports.
 
 import { Button } from '@mantine/core';
-import { useQuery } from '@tanstack/react-query';
+import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { Fragment, useState, type ReactNode } from 'react';
 import { api } from '../api/client';
 import { useRecordedOptions } from '../api/queries';
@@ -92,7 +92,8 @@ interface ListPageProps<Route extends ListRoute> {
   /** What is listed, in the plural. Default: the title. */
   noun?: string;
   whenEmpty: ReactNode;
-  filters: FilterField<Route>[];
+  /** A function gets the list's reply, once there is one, and must always name the same fields. */
+  filters: FilterField<Route>[] | ((page?: Reply<Route>) => FilterField<Route>[]);
   columns: Column[];
   row: (item: Item<Route>, values: Values) => ReactNode;
   limit?: number;
@@ -105,6 +106,10 @@ interface ListPageProps<Route extends ListRoute> {
   /** Buttons to show before the page's own. */
   actions?: ReactNode;
   moreExports?: (values: Values) => Export[];
+  /** Shown above the filters. It stays during a search, so that the field does not jump. */
+  summary?: (page: Reply<Route>) => ReactNode;
+  /** Whether the list is newest first. Default: unless it is sorted. */
+  isByTime?: boolean;
   /** Shown between the filters and the table. */
   children?: (filters: Filters, page: Reply<Route> | undefined) => ReactNode;
 }
@@ -113,8 +118,10 @@ export function ListPage<Route extends ListRoute>(props: ListPageProps<Route>) {
   const { route, title, refreshMs, limit } = props;
   const { read = (query, signal) => api.call(route, { query, signal }) } = props;
   const name = title.toLowerCase();
+  const fieldsFor = (page?: Reply<Route>) =>
+ typeof props.filters === 'function' ? props.filters(page) : props.filters;
   const filters = useFilters<string>(
-    props.filters.flatMap((field) => (field === 'period' ? ['from', 'to'] : field.name)),
+    fieldsFor().flatMap((field) => (field === 'period' ? ['from', 'to'] : field.name)),
   );
   const { values, cursor } = filters;
   const wanted = { ...values, cursor, limit } as Query<Route>;
@@ -122,7 +129,9 @@ export function ListPage<Route extends ListRoute>(props: ListPageProps<Route>) {
   const query = useQuery({
     ...(refreshMs ? { queryKey: [route, wanted], refetchInterval: refreshMs } : recorded),
     queryFn: async ({ signal }) => (await read(wanted, signal)) as PageOf<Item<Route>>,
+    placeholderData: props.summary && keepPreviousData,
   });
+  const page = query.data as Reply<Route> | undefined;
   const exports = [...listExports(route, name, values), ...(props.moreExports?.(values) ?? [])];
   const actions = (
     <>
@@ -133,15 +142,16 @@ export function ListPage<Route extends ListRoute>(props: ListPageProps<Route>) {
   );
   return (
     <Page title={title} about={props.about} actions={actions}>
-      <FilterInputs fields={props.filters} filters={filters} />
-      {props.children?.(filters, query.data as Reply<Route> | undefined)}
+      {page && props.summary?.(page)}
+      <FilterInputs fields={fieldsFor(page)} filters={filters} />
+      {props.children?.(filters, page)}
       <PagedList
         query={query}
         filters={filters}
         noun={props.noun ?? name}
         whenEmpty={props.whenEmpty}
         columns={props.columns}
-        isByTime={!values.sort}
+        isByTime={props.isByTime ?? !values.sort}
         row={(item, index) => (
           <Fragment key={'id' in item ? item.id : index}>{props.row(item, values)}</Fragment>
         )}

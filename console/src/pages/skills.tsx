@@ -1,14 +1,11 @@
 import { Anchor, Button, Stack, Table, Text, Title } from '@mantine/core';
-import { keepPreviousData, useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
 import { api } from '../api/client';
 import { useLive } from '../api/queries';
 import { Dialog, type DialogProps } from '../components/dialog';
-import { ExportMenu, listExports } from '../lists/export-menu';
-import { ChoiceFilter, FilterBar, SearchFilter, useFilters } from '../lists/filters';
-import { Card, Facts, Page } from '../components/layout';
+import { Card, Facts } from '../components/layout';
 import { Json, LongText } from '../components/long-text';
-import { PagedList } from '../lists/paged-list';
+import { ListPage } from '../lists/list-page';
 import { Loaded } from '../components/states';
 import { DataTable, FigureCell, figures } from '../components/table';
 import { Aside, Name, Status, TextLink } from '../components/text';
@@ -223,55 +220,31 @@ function SkillRow({ skill, onOpen }: { skill: SkillSummary; onOpen: () => void }
 export function SkillsPage() {
   const { pools } = useSession().gateway;
   const [opened, setOpened] = useState<string>();
-  const filters = useFilters(['q', 'service', 'pool', 'health', 'mostlyEstimated']);
-  const { values, cursor } = filters;
-  const request = { ...values, cursor, from: PERIOD, limit: 25 };
-  const query = useQuery({
-    queryKey: ['listSkills', request],
-    queryFn: ({ signal }) => api.call('listSkills', { query: request, signal }),
-    refetchInterval: REFRESH_MS,
-    // Keeps the services on screen during a search, so that the search field does not jump while
-    // typing.
-    placeholderData: keepPreviousData,
-  });
-  const { services = [], total } = query.data ?? {};
   return (
-    <Page
-      title="Skills"
-      about="What callers are offered, and how it did in the last hour. Open a skill to see its schemas."
-      actions={<ExportMenu exports={listExports('listSkills', 'skills', values)} />}
-    >
-      {services.length > 0 && <Services services={services} />}
-      <FilterBar filters={filters}>
-        <SearchFilter filters={filters} placeholder="Words in the id or description" w={280} live />
-        <ChoiceFilter
-          filters={filters}
-          name="service"
-          label="Service"
-          choices={services.map(({ id }) => id)}
-        />
-        <ChoiceFilter filters={filters} name="pool" label="Pool" choices={pools} />
-        <ChoiceFilter filters={filters} name="health" label="Health" choices={HEALTH_CHOICES} />
-        <ChoiceFilter
-          filters={filters}
-          name="mostlyEstimated"
-          label="Charges"
-          choices={CHARGE_CHOICES}
-        />
-      </FilterBar>
-      {total !== undefined && <Aside>{countOf(total, 'skill')}</Aside>}
-      <PagedList
-        query={query}
-        filters={filters}
-        noun="skills"
+    <>
+      <ListPage
+        route="listSkills"
+        title="Skills"
+        about="What callers are offered, and how it did in the last hour. Open a skill to see its schemas."
         whenEmpty="Skills come from the configuration file and its lock."
-        columns={SKILL_COLUMNS}
+        read={(query, signal) => api.call('listSkills', { query: { ...query, from: PERIOD }, signal })}
+        refreshMs={REFRESH_MS}
+        limit={25}
         isByTime={false}
-        row={(skill) => (
-          <SkillRow key={skill.id} skill={skill} onOpen={() => setOpened(skill.id)} />
-        )}
-      />
+        summary={({ services }) => services.length > 0 && <Services services={services} />}
+        filters={(page) => [
+          { name: 'q', placeholder: 'Words in the id or description', width: 280, live: true },
+          { name: 'service', label: 'Service', choices: page?.services.map(({ id }) => id) ?? [] },
+          { name: 'pool', label: 'Pool', choices: pools },
+          { name: 'health', label: 'Health', choices: HEALTH_CHOICES },
+          { name: 'mostlyEstimated', label: 'Charges', choices: CHARGE_CHOICES },
+        ]}
+        columns={SKILL_COLUMNS}
+        row={(skill) => <SkillRow skill={skill} onOpen={() => setOpened(skill.id)} />}
+      >
+        {(_filters, page) => page && <Aside>{countOf(page.total, 'skill')}</Aside>}
+      </ListPage>
       {opened !== undefined && <SkillDialog id={opened} onClose={() => setOpened(undefined)} />}
-    </Page>
+    </>
   );
 }
