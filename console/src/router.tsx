@@ -10,7 +10,7 @@ import { ApprovalsPage } from './pages/approvals/approvals';
 import { CallsPage } from './pages/calls';
 import { ChangesPage } from './pages/changes';
 import { NotFoundPage } from './pages/not-found';
-import { OverviewPage } from './pages/overview';
+import { OverviewPage } from './pages/overview/overview';
 import { PlansPage } from './pages/plans';
 import { RulesPage } from './pages/rules/rules';
 import { SealsPage } from './pages/seals';

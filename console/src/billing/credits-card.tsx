@@ -71,7 +71,9 @@ function CreditRow({ account, credit }: { account: string; credit: CreditView })
 /** It works for an unknown account too, as a customer may pay before its first call. */
 export function CreditsCard({ account }: { account: string }) {
   const { may, gateway } = useSession();
-  const query = useGrowingList(['credits', account], (cursor, signal) => api.call('listCredits', { params: { id: account }, query: { cursor, limit: 10 }, signal }));
+  const query = useGrowingList(['credits', account], (cursor, signal) =>
+    api.call('listCredits', { params: { id: account }, query: { cursor, limit: 10 }, signal }),
+  );
   const hasNone = query.data?.items.length === 0;
   const hasPrices = gateway.skills.some(({ cost }) => cost);
   if (!hasPrices && !query.data?.items.length) return null;

@@ -87,7 +87,9 @@ function Grant({ grant }: { grant: GrantView }) {
 
 /** The apps that an account's people have connected. An account with none has no card. */
 export function GrantsCard({ account }: { account: string }) {
-  const query = useGrowingList(['grants', account], (cursor, signal) => api.call('listGrants', { query: { account, cursor, limit: 20 }, signal }));
+  const query = useGrowingList(['grants', account], (cursor, signal) =>
+    api.call('listGrants', { query: { account, cursor, limit: 20 }, signal }),
+  );
   if (query.isPending || query.data?.items.length === 0) return null;
   return (
     <Card title="Grants" aside={<Aside>Each app chooses its own name.</Aside>}>

@@ -106,7 +106,9 @@ function Key({ apiKey }: { apiKey: KeyView }) {
  * call.
  */
 export function KeysCard({ account }: { account: string }) {
-  const query = useGrowingList(['keys', account], (cursor, signal) => api.call('listKeys', { query: { account, cursor, limit: 20 }, signal }));
+  const query = useGrowingList(['keys', account], (cursor, signal) =>
+    api.call('listKeys', { query: { account, cursor, limit: 20 }, signal }),
+  );
   const create = useSession().may('createKey') && (
     <DialogButton
       size="xs"

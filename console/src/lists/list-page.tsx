@@ -119,7 +119,7 @@ export function ListPage<Route extends ListRoute>(props: ListPageProps<Route>) {
   const { read = (query, signal) => api.call(route, { query, signal }) } = props;
   const name = title.toLowerCase();
   const fieldsFor = (page?: Reply<Route>) =>
- typeof props.filters === 'function' ? props.filters(page) : props.filters;
+    typeof props.filters === 'function' ? props.filters(page) : props.filters;
   const filters = useFilters<string>(
     fieldsFor().flatMap((field) => (field === 'period' ? ['from', 'to'] : field.name)),
   );

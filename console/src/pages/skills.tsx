@@ -227,7 +227,9 @@ export function SkillsPage() {
         title="Skills"
         about="What callers are offered, and how it did in the last hour. Open a skill to see its schemas."
         whenEmpty="Skills come from the configuration file and its lock."
-        read={(query, signal) => api.call('listSkills', { query: { ...query, from: PERIOD }, signal })}
+        read={(query, signal) =>
+          api.call('listSkills', { query: { ...query, from: PERIOD }, signal })
+        }
         refreshMs={REFRESH_MS}
         limit={25}
         isByTime={false}

@@ -1,11 +1,11 @@
 import { Box, Table } from '@mantine/core';
 import type { ReactNode } from 'react';
-import { Card } from '../components/layout';
-import { DataTable, FigureCell, figures, ShareCell } from '../components/table';
-import { AccountLink, Aside, Name, TextLink } from '../components/text';
-import { formatCount, formatMoney, parseSum, type UsageRow } from '../contract';
-import { linkTo } from '../links';
-import { useSession } from '../session/session';
+import { Card } from '../../components/layout';
+import { DataTable, FigureCell, figures, ShareCell } from '../../components/table';
+import { AccountLink, Aside, Name, TextLink } from '../../components/text';
+import { formatCount, formatMoney, parseSum, type UsageRow } from '../../contract';
+import { linkTo } from '../../links';
+import { useSession } from '../../session/session';
 
 export const TOP_SPENDERS = 6;
 

@@ -1,13 +1,13 @@
 import { Paper, Stack, Text } from '@mantine/core';
 import { useQuery } from '@tanstack/react-query';
 import { useState } from 'react';
-import { useLive } from '../api/queries';
-import { sampleCall } from '../api/sample-call';
-import { Copyable } from '../components/copyable';
-import { curlToSend } from '../components/curl';
-import { Empty } from '../components/states';
-import { shellWord } from '../contract';
-import { useSession } from '../session/session';
+import { useLive } from '../../api/queries';
+import { sampleCall } from '../../api/sample-call';
+import { Copyable } from '../../components/copyable';
+import { curlToSend } from '../../components/curl';
+import { Empty } from '../../components/states';
+import { shellWord } from '../../contract';
+import { useSession } from '../../session/session';
 
 export function FirstCall({ period }: { period: string }) {
   const { gateway } = useSession();

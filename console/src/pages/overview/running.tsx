@@ -1,8 +1,15 @@
-import { api } from '../api/client';
-import { Notice } from '../components/notice';
-import { TextLink } from '../components/text';
-import { andMore, countOf, formatCount, formatDuration, sumOf, type UsageRow } from '../contract';
-import { linkTo } from '../links';
+import { api } from '../../api/client';
+import { Notice } from '../../components/notice';
+import { TextLink } from '../../components/text';
+import {
+  andMore,
+  countOf,
+  formatCount,
+  formatDuration,
+  sumOf,
+  type UsageRow,
+} from '../../contract';
+import { linkTo } from '../../links';
 
 const LONG_MS = 10_000;
 const NAMED_SKILLS = 5;
