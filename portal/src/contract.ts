@@ -3,5 +3,5 @@
 export * from '../../src/contract/limits';
 export * from '../../src/contract/portal';
 export type * from '../../src/contract/schemas/index';
-export * from '../../src/contract/verdicts';
+export * from '../../src/contract/phrases/verdicts';
 export * from '../../src/contract/wording';

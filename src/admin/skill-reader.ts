@@ -16,7 +16,7 @@ import {
   type UsageRow,
 } from '../contract/schemas/index.js';
 import { fold } from '../contract/tasks/phrase.js';
-import { healthOf, rejectsNearlyAll, sumOf } from '../contract/verdicts.js';
+import { healthOf, rejectsNearlyAll, sumOf } from '../contract/phrases/verdicts.js';
 import type { Skill } from '../upstreams/skill.js';
 import { loadOf, Upstreams } from '../upstreams/upstreams.js';
 import { decodeCursor, encodeCursor } from './cursor.js';

@@ -1,5 +1,5 @@
 // Who cost what, who is about to run out, and whether the words agree with what callers get.
-import { verdictOn } from '../../src/contract/verdicts.js';
+import { verdictOn } from '../../src/contract/phrases/verdicts.js';
 import { describeEachDatabase, open } from '../support/databases.js';
 import { Gateway, newCaller } from '../support/gateway.js';
 import { startSkill } from '../support/mock-skill.js';

@@ -1,6 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { PERIOD_MS } from '../../contract/periods.js';
-import type { Endings } from '../../contract/verdicts.js';
+import type { Endings } from '../../contract/phrases/verdicts.js';
 import { LedgerSlicer } from '../../metering/ledger/slices.js';
 import { Database } from '../../platform/database/database.js';
 

@@ -8,7 +8,7 @@ import { poolsAndTotal } from '../../catalog/file/names.js';
 import { formatAmount } from '../../contract/amounts.js';
 import { isMonthlyTotal } from '../../contract/limits.js';
 import type { AccountSort } from '../../contract/schemas/index.js';
-import { fullestOf } from '../../contract/verdicts.js';
+import { fullestOf } from '../../contract/phrases/verdicts.js';
 import { DailyTotals } from '../../metering/ledger/daily-totals.js';
 import { PolicyStore } from '../../metering/policy/policy-store.js';
 import { AccountStore } from '../../metering/policy/policy-tables.js';

@@ -12,7 +12,7 @@ import {
 } from '../../contract/limits.js';
 import { periodAround } from '../../contract/periods.js';
 import type { AccountView, LimitUseView, Spend } from '../../contract/schemas/index.js';
-import { isFull } from '../../contract/verdicts.js';
+import { isFull } from '../../contract/phrases/verdicts.js';
 import { LedgerStore } from '../../metering/ledger/ledger-store.js';
 import type { LimitUse } from '../../metering/limits/limit-use.js';
 import {

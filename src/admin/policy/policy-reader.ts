@@ -7,7 +7,7 @@ import { formatAmount } from '../../contract/amounts.js';
 import { formatLimits } from '../../contract/limits.js';
 import { isoOrNull } from '../../contract/periods.js';
 import type { AccountView, OverrideView, Page, PlanView } from '../../contract/schemas/index.js';
-import { fullestOf } from '../../contract/verdicts.js';
+import { fullestOf } from '../../contract/phrases/verdicts.js';
 import { settledAt } from '../../metering/policy/policy-records.js';
 import { AccountStore, OverrideStore, type Account } from '../../metering/policy/policy-tables.js';
 import {

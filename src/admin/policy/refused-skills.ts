@@ -4,7 +4,7 @@ import type { Snapshot } from '../../catalog/snapshot.js';
 import { formatAmount } from '../../contract/amounts.js';
 import { TOTAL } from '../../contract/limits.js';
 import type { AccountView, LimitUseView } from '../../contract/schemas/index.js';
-import { isFull, isTooSmall } from '../../contract/verdicts.js';
+import { isFull, isTooSmall } from '../../contract/phrases/verdicts.js';
 
 /** Skills that every limit treats alike. `max` is in millionths, and 0 if they are free. */
 interface SkillGroup {

@@ -2,7 +2,7 @@
 
 import { shownUri } from '../../contract/tasks/files.js';
 import type { Phrase, TextRange } from '../../contract/tasks/phrase.js';
-import { joinPieces } from '../../contract/wording.js';
+import { joinPieces } from '../../contract/tasks/turns.js';
 import { isJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import type { Task, Turn } from '../../tasks/task.js';
 import type { Part } from '../../wire/parts.js';

@@ -37,7 +37,7 @@ const SAMPLE_CALL: Variables = {
 const SAMPLE_MS = 100;
 const WRONG_TYPES = /no matching overload|the types differ/;
 
-export class ConditionError extends Error {}
+class ConditionError extends Error {}
 
 /** The variable and fields that an expression such as `a.b["c"]` names. Undefined for any other. */
 function pathOf({ exprKind: { case: kind, value } }: Expr): string[] | undefined {

@@ -1,4 +1,4 @@
-import { describeApp } from '../../contract/grants.js';
+import { describeApp } from '../../contract/phrases/grants.js';
 import type { ApprovalSummary, ApprovalView } from '../../contract/schemas/index.js';
 import { partsAsText } from '../../contract/tasks/files.js';
 import {

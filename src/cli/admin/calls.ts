@@ -1,6 +1,6 @@
 import type { AdminClient, Query } from '../../contract/client.js';
-import { describeApp } from '../../contract/grants.js';
-import { describeRefund } from '../../contract/credit-wording.js';
+import { describeApp } from '../../contract/phrases/grants.js';
+import { describeRefund } from '../../contract/phrases/credits.js';
 import { PERIOD_MS } from '../../contract/periods.js';
 import type { CallView, UsageGroup, UsagePage, UsageRow } from '../../contract/schemas/index.js';
 import { formatCount, formatLatency, formatMoney } from '../../contract/wording.js';

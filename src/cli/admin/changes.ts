@@ -1,4 +1,4 @@
-import { refundParts } from '../../contract/credit-wording.js';
+import { refundParts } from '../../contract/phrases/credits.js';
 import type { Action, ChangeView } from '../../contract/schemas/index.js';
 import { fold } from '../../contract/tasks/phrase.js';
 import { countOf, formatMoney } from '../../contract/wording.js';
@@ -7,7 +7,7 @@ import { print } from '../terminal.js';
 import { standalone } from './toolkit/command.js';
 import { followableList, matches } from './toolkit/follow.js';
 import { endPhrase, timeColumn, zonedTime } from './toolkit/times.js';
-import { concernsPlan, fileEntries } from '../../contract/leaving-wording.js';
+import { concernsPlan, fileEntries } from '../../contract/phrases/leaving.js';
 
 const heldIn = ({ account, target }: ChangeView): string =>
   target ? `${account}, subject ${target}` : `${account}`;

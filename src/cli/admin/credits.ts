@@ -1,5 +1,5 @@
 import { Argument } from 'commander';
-import { describeAddition, describeVoiding } from '../../contract/credit-wording.js';
+import { describeAddition, describeVoiding } from '../../contract/phrases/credits.js';
 import type { CreditView } from '../../contract/schemas/index.js';
 import { parseDuration } from '../../contract/times.js';
 import { formatMoney, shellWord } from '../../contract/wording.js';

@@ -1,5 +1,5 @@
 import type { GrantView } from '../../contract/schemas/index.js';
-import { describeApp, describeGrantScope } from '../../contract/grants.js';
+import { describeApp, describeGrantScope } from '../../contract/phrases/grants.js';
 import { table } from '../table.js';
 import { print } from '../terminal.js';
 import { credentialId, printRevocation, statusOf } from './keys.js';

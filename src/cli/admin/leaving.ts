@@ -1,4 +1,4 @@
-import { describeForgotten, effectsOfForgetting } from '../../contract/leaving-wording.js';
+import { describeForgotten, effectsOfForgetting } from '../../contract/phrases/leaving.js';
 import { countOf, printable } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';
 import { table } from '../table.js';

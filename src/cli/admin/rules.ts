@@ -7,7 +7,7 @@ import {
   describeScope,
   describeTrial,
   MASK_COUNTS,
-} from '../../contract/rule-wording.js';
+} from '../../contract/phrases/rules.js';
 import type { RuleView, TriedRule } from '../../contract/schemas/index.js';
 import { countOf, printable } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';

@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { AdminClient } from '../../contract/client.js';
 import { checkpoint, type Checkpoint, type SealStatus } from '../../contract/schemas/index.js';
-import { amendmentsPhrase, progressPhrase, verdictOf } from '../../contract/seal-wording.js';
+import { amendmentsPhrase, progressPhrase, verdictOf } from '../../contract/phrases/seals.js';
 import { printable } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';
 import { facts } from '../table.js';

@@ -1,5 +1,5 @@
 import type { SkillPage, SkillSummary } from '../../contract/schemas/index.js';
-import { sumOf } from '../../contract/verdicts.js';
+import { sumOf } from '../../contract/phrases/verdicts.js';
 import {
   countOf,
   describeCost,

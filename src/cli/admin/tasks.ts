@@ -9,15 +9,8 @@ import {
   type TaskSummary,
 } from '../../contract/schemas/index.js';
 import { describeFile, partsAsText, storedFiles } from '../../contract/tasks/files.js';
-import {
-  countOf,
-  formatCount,
-  formatDuration,
-  printable,
-  reasonOf,
-  turnsOf,
-  UNDELIVERED,
-} from '../../contract/wording.js';
+import { countOf, formatCount, formatDuration, printable } from '../../contract/wording.js';
+import { reasonOf, turnsOf, UNDELIVERED } from '../../contract/tasks/turns.js';
 import { UserError } from '../../platform/errors.js';
 import { stringifyJson } from '../../platform/json/json.js';
 import { facts, table } from '../table.js';

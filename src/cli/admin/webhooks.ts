@@ -1,5 +1,9 @@
 import type { AdminClient } from '../../contract/client.js';
-import { droppedPhrase, PAUSED_ADVICE, recoveryAdvice } from '../../contract/dropped-events.js';
+import {
+  droppedPhrase,
+  PAUSED_ADVICE,
+  recoveryAdvice,
+} from '../../contract/phrases/dropped-events.js';
 import type { DroppedEntries, WebhookView } from '../../contract/schemas/index.js';
 import { formatCount, formatLatency, printable } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';

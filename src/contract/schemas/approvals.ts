@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { count, id, listOf, name, omissible, pageOf, paging, reason, timestamp } from './common.js';
 import { part } from './tasks.js';
 
-export const APPROVAL_STATUSES = ['waiting', 'approved', 'denied', 'used', 'lapsed'] as const;
+const APPROVAL_STATUSES = ['waiting', 'approved', 'denied', 'used', 'lapsed'] as const;
 export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
 
 export const approvalSummary = z.object({

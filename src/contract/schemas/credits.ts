@@ -53,7 +53,6 @@ export const creditBody = z.strictObject({
   ),
   reason: omissible(reason),
 });
-export type CreditBody = z.input<typeof creditBody>;
 
 export const creditChange = credit.extend({
   balance,

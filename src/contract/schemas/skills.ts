@@ -22,7 +22,7 @@ const about = z.object({
   description: z.string().nullable(),
 });
 
-export const skillSummary = about.extend({
+const skillSummary = about.extend({
   health,
   ...traffic,
   ...usageRow.pick({ p50Ms: true, p95Ms: true }).shape,

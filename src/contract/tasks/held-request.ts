@@ -2,7 +2,7 @@
 // Whatever the service will get is shown, in a form that the caller cannot disguise.
 
 import type { ApprovalView, PartView } from '../schemas/index.js';
-import { MASKED } from '../rule-wording.js';
+import { MASKED } from '../phrases/rules.js';
 import { escaped } from '../wording.js';
 import { fileFacts } from './files.js';
 

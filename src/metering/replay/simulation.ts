@@ -2,7 +2,7 @@ import { formatAmount } from '../../contract/amounts.js';
 import { isRefusal, isRuleRefusal } from '../../contract/outcomes.js';
 import { PERIOD_MS } from '../../contract/periods.js';
 import type { ReplayResult } from '../../contract/schemas/index.js';
-import { harmOf, hasRefusals, type Tally } from '../../contract/verdicts.js';
+import { harmOf, hasRefusals, type Tally } from '../../contract/phrases/verdicts.js';
 import type { Span } from '../ledger/slices.js';
 import type { CreditStep } from './credit-history.js';
 import type { PastCall } from './past-calls.js';

@@ -5,7 +5,7 @@ import { LRUCache } from 'lru-cache';
 import type { RE2JS } from 're2js';
 import { isMaskName, type MaskName } from '../../catalog/file/mask-patterns.js';
 import { compilePattern } from '../../catalog/rules/operators.js';
-import { MASKED } from '../../contract/rule-wording.js';
+import { MASKED } from '../../contract/phrases/rules.js';
 import { readingsOf, type Reading } from './escapes.js';
 import { NAMED_FINDERS, type Span } from './named.js';
 import type { Work } from './work.js';

@@ -1,6 +1,6 @@
 // Masks the parts of messages and answers, and leaves alone what their protocols need.
 
-import { MASKED } from '../../contract/rule-wording.js';
+import { MASKED } from '../../contract/phrases/rules.js';
 import { GatewayError } from '../../platform/errors.js';
 import { stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import { asObject } from '../../platform/json/loose-json.js';

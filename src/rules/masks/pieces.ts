@@ -1,6 +1,6 @@
 // Masks parts whose texts are pieces of one text. The parts keep their order and their metadata.
 
-import { MASKED } from '../../contract/rule-wording.js';
+import { MASKED } from '../../contract/phrases/rules.js';
 import type { Part } from '../../wire/parts.js';
 import { type Masks } from './masks.js';
 import { maskPart, withMaskedMetadata } from './parts.js';

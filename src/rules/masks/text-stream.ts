@@ -2,7 +2,7 @@
 // A long text that comes whole takes the same way, a window at a time. That bounds each search, and
 // keeps the time linear even for a pattern that reads to the end of the text to decide each match.
 
-import { MASKED } from '../../contract/rule-wording.js';
+import { MASKED } from '../../contract/phrases/rules.js';
 import type { Reading } from './escapes.js';
 import { findMatches, type Masks } from './masks.js';
 import { isBreak, type Span } from './named.js';

@@ -13,7 +13,7 @@ import {
   sumOf,
   verdictOn,
   type PoolLimit,
-} from '../../../contract/verdicts.js';
+} from '../../../contract/phrases/verdicts.js';
 import {
   countOf,
   describeLimit,

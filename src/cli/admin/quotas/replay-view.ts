@@ -1,5 +1,5 @@
 import type { LimitView, ReplayAccount, ReplayResult } from '../../../contract/schemas/index.js';
-import { harmOf, hasRefusals, type Tally } from '../../../contract/verdicts.js';
+import { harmOf, hasRefusals, type Tally } from '../../../contract/phrases/verdicts.js';
 import {
   countOf,
   describeLimitsEffect,

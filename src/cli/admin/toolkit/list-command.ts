@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import type { z } from 'zod';
 import type { AdminClient, ListRoute, Query, Reply } from '../../../contract/client.js';
 import { ROUTES } from '../../../contract/schemas/index.js';
-import { reachesPastRetention } from '../../../contract/verdicts.js';
+import { reachesPastRetention } from '../../../contract/phrases/verdicts.js';
 import { formatDuration, shellWord } from '../../../contract/wording.js';
 import {
   advise,

@@ -1,7 +1,7 @@
 // What the command line and the console say about credits and refunds.
 
-import type { CallView, CreditChange } from './schemas/index.js';
-import { formatMoney } from './wording.js';
+import type { CallView, CreditChange } from '../schemas/index.js';
+import { formatMoney } from '../wording.js';
 
 /** Where a refund of the call goes: a phrase for each source that paid for it. */
 export function refundParts({ credited, due }: Pick<CallView, 'credited' | 'due'>, unit?: string) {

@@ -1,6 +1,6 @@
-import { formatAmount, parseSum } from './amounts.js';
-import { TOTAL } from './limits.js';
-import type { Health } from './outcomes.js';
+import { formatAmount, parseSum } from '../amounts.js';
+import { TOTAL } from '../limits.js';
+import type { Health } from '../outcomes.js';
 import type {
   AccountView,
   GatewayInfo,
@@ -8,8 +8,8 @@ import type {
   LimitView,
   ReplayAccount,
   UsageRow,
-} from './schemas/index.js';
-import { parseTime } from './times.js';
+} from '../schemas/index.js';
+import { parseTime } from '../times.js';
 
 export function sumOf<Key extends string>(rows: Record<Key, number>[], key: Key): number {
   return rows.reduce((sum, row) => sum + row[key], 0);

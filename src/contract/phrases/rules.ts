@@ -1,7 +1,7 @@
 // How the command line and the console describe rules and their trials.
 
-import type { RulesTrial, RuleView, TriedRule } from './schemas/index.js';
-import { countOf } from './wording.js';
+import type { RulesTrial, RuleView, TriedRule } from '../schemas/index.js';
+import { countOf } from '../wording.js';
 
 const DEEDS = { deny: 'denied', approve: 'held for approval', mask: 'masked something in' };
 const WAYS = { request: 'requests', reply: 'replies' };

@@ -1,5 +1,5 @@
-import type { ChangeView, Forgotten } from './schemas/index.js';
-import { countOf } from './wording.js';
+import type { ChangeView, Forgotten } from '../schemas/index.js';
+import { countOf } from '../wording.js';
 
 /** What forgetting does, for whoever is asked to confirm it. */
 export function effectsOfForgetting(isWholeAccount: boolean): string[] {

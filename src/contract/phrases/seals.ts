@@ -1,6 +1,6 @@
 // What the command line and the console say about verifying.
-import type { Verification } from './schemas/index.js';
-import { countOf } from './wording.js';
+import type { Verification } from '../schemas/index.js';
+import { countOf } from '../wording.js';
 
 export function progressPhrase({ step, rows, seals }: Verification): string {
   if (step === 'backlog') return `Sealing the records of earlier releases: ${countOf(rows, 'row')}`;

@@ -2,14 +2,14 @@ import { Button, FileButton, Group, List, SimpleGrid, Stack, Text } from '@manti
 import { useMutation, useQueryClient } from '@tanstack/react-query';
 import { useState } from 'react';
 import { Link } from 'react-router';
-import { api } from '../api/client';
-import { useLive } from '../api/queries';
-import { Copyable } from '../components/copyable';
-import { DialogButton, WriteDialog, type DialogProps } from '../components/dialog';
-import { Card, Facts, Page } from '../components/layout';
-import { Notice } from '../components/notice';
-import { Loaded } from '../components/states';
-import { Aside, Name, Time } from '../components/text';
+import { api } from '../../api/client';
+import { useLive } from '../../api/queries';
+import { Copyable } from '../../components/copyable';
+import { DialogButton, WriteDialog, type DialogProps } from '../../components/dialog';
+import { Card, Facts, Page } from '../../components/layout';
+import { Notice } from '../../components/notice';
+import { Loaded } from '../../components/states';
+import { Aside, Name, Time } from '../../components/text';
 import {
   amendmentsPhrase,
   PAGES,
@@ -19,9 +19,9 @@ import {
   type Finding,
   type SealStatus,
   type Verification,
-} from '../contract';
-import { saveFile } from '../lists/export-menu';
-import { useSession } from '../session/session';
+} from '../../contract';
+import { saveFile } from '../../lists/export-menu';
+import { useSession } from '../../session/session';
 
 const REFRESH_MS = 5000;
 const POLL_MS = 500;

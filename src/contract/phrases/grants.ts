@@ -1,6 +1,6 @@
 // How the console and the command line word a grant.
 
-import type { GrantView } from './schemas/index.js';
+import type { GrantView } from '../schemas/index.js';
 
 // A registered client's id ends in a signature, of which this much tells clients apart.
 const SHOWN_ID_LENGTH = 6;

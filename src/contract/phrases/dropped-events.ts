@@ -1,6 +1,6 @@
 // What the command line and the console say about entries that a webhook's receiver never got.
-import type { DroppedEntries, EventType } from './schemas/index.js';
-import { formatCount } from './wording.js';
+import type { DroppedEntries, EventType } from '../schemas/index.js';
+import { formatCount } from '../wording.js';
 
 const NOUNS: Record<EventType, string> = {
   'approval.requested': 'approval request',
