@@ -1,9 +1,9 @@
-import { describeOnPostgres } from '../support/databases.js';
-import { Visitor } from '../support/identity-provider.js';
-import { describeIfInstalled } from '../support/installed.js';
-import { eventually } from '../support/servers.js';
-import { CHROMIUM, launchChromium, Tab } from './support/browser.js';
-import { logged, SESSION, startReplicas } from './support/sign-in.js';
+import { describeOnPostgres } from '../../support/databases.js';
+import { Visitor } from '../../support/identity-provider.js';
+import { describeIfInstalled } from '../../support/installed.js';
+import { eventually } from '../../support/servers.js';
+import { CHROMIUM, launchChromium, Tab } from '../support/browser.js';
+import { logged, SESSION, startReplicas } from '../support/sign-in.js';
 
 const CONTINUE = 'Continue with single sign-on';
 

@@ -1,12 +1,12 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { describeOnPostgres } from '../support/databases.js';
-import { Gateway, messageTo, newCaller, SECRET, textParts } from '../support/gateway.js';
-import { describeIfInstalled } from '../support/installed.js';
-import { startSkill } from '../support/mock-skill.js';
-import { queryOnce } from '../support/postgres.js';
-import { CHROMIUM } from './support/browser.js';
-import { useDesk } from './support/desk.js';
+import { describeOnPostgres } from '../../support/databases.js';
+import { Gateway, messageTo, newCaller, SECRET, textParts } from '../../support/gateway.js';
+import { describeIfInstalled } from '../../support/installed.js';
+import { startSkill } from '../../support/mock-skill.js';
+import { queryOnce } from '../../support/postgres.js';
+import { CHROMIUM } from '../support/browser.js';
+import { useDesk } from '../support/desk.js';
 
 describeOnPostgres('what an auditor sees, on two replicas', (postgres) => {
   describeIfInstalled(CHROMIUM, 'in the console', () => {

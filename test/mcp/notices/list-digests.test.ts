@@ -1,5 +1,5 @@
-import { listDigestsOf } from '../../src/api/mcp/notices/list-digests.js';
-import { Scope } from '../../src/api/mcp/scope.js';
+import { listDigestsOf } from '../../../src/api/mcp/notices/list-digests.js';
+import { Scope } from '../../../src/api/mcp/scope.js';
 
 test('the digests of a slow list let other work through, and are computed once', async () => {
   const service = { protocol: 'mcp' };

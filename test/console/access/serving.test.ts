@@ -1,5 +1,5 @@
-import { PAGES } from '../../src/contract/console/pages.js';
-import { Gateway } from '../support/gateway.js';
+import { PAGES } from '../../../src/contract/console/pages.js';
+import { Gateway } from '../../support/gateway.js';
 
 describe('serving the console', () => {
   let gateway;

@@ -1,8 +1,8 @@
-import { describeOnPostgres } from '../support/databases.js';
-import { Visitor } from '../support/identity-provider.js';
-import { queryOnce } from '../support/postgres.js';
-import { eventually, inParallel } from '../support/servers.js';
-import { logged, meAt, SESSION, startReplicas } from './support/sign-in.js';
+import { describeOnPostgres } from '../../support/databases.js';
+import { Visitor } from '../../support/identity-provider.js';
+import { queryOnce } from '../../support/postgres.js';
+import { eventually, inParallel } from '../../support/servers.js';
+import { logged, meAt, SESSION, startReplicas } from '../support/sign-in.js';
 
 describeOnPostgres("operators' sign-in over HTTP, on two replicas", (database) => {
   let provider, first, second, env, admin, configure, statuses;

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
-import { metricOf } from '../faults/support/rig.js';
-import { MCP_CLIENTS, withToken } from '../support/clients.js';
-import { newOperator } from '../support/gateway.js';
-import { listenTo } from '../support/listener.js';
-import { eventually, inParallel } from '../support/servers.js';
-import { startShop } from './support/shop.js';
+import { metricOf } from '../../faults/support/rig.js';
+import { MCP_CLIENTS, withToken } from '../../support/clients.js';
+import { newOperator } from '../../support/gateway.js';
+import { listenTo } from '../../support/listener.js';
+import { eventually, inParallel } from '../../support/servers.js';
+import { startShop } from '../support/shop.js';
 
 const EVERY_LIST = { toolsListChanged: true, promptsListChanged: true, resourcesListChanged: true };
 

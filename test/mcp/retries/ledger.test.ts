@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { describeOnPostgres } from '../support/databases.js';
-import { ledgerOn } from '../support/ledger.js';
+import { describeOnPostgres } from '../../support/databases.js';
+import { ledgerOn } from '../../support/ledger.js';
 
 describeOnPostgres('the ledger', (postgres) => {
   let ledger, pool;

@@ -1,11 +1,11 @@
-import { signOperatorToken } from '../../src/identity/tokens/local-tokens.js';
-import { newCaller, SECRET } from '../support/gateway.js';
-import { Visitor } from '../support/identity-provider.js';
-import { describeIfInstalled } from '../support/installed.js';
-import { MockIssuer } from '../support/issuer.js';
-import { eventually } from '../support/servers.js';
-import { CHROMIUM } from './support/browser.js';
-import { useDesk } from './support/desk.js';
+import { signOperatorToken } from '../../../src/identity/tokens/local-tokens.js';
+import { newCaller, SECRET } from '../../support/gateway.js';
+import { Visitor } from '../../support/identity-provider.js';
+import { describeIfInstalled } from '../../support/installed.js';
+import { MockIssuer } from '../../support/issuer.js';
+import { eventually } from '../../support/servers.js';
+import { CHROMIUM } from '../support/browser.js';
+import { useDesk } from '../support/desk.js';
 
 const SHARED = '/calls?account=a%7Cb&outcome=failed';
 

@@ -1,12 +1,12 @@
 import { cpSync } from 'node:fs';
 import pg from 'pg';
 import { Agent, request } from 'undici';
-import { STATELESS_META, STATELESS_REVISION } from '../../src/wire/mcp/requests.js';
-import { MCP_CLIENTS, withToken } from '../support/clients.js';
-import { describeOnPostgres } from '../support/databases.js';
-import { Gateway, newCaller, textParts } from '../support/gateway.js';
-import { answer, startSkill } from '../support/mock-skill.js';
-import { eventually } from '../support/servers.js';
+import { STATELESS_META, STATELESS_REVISION } from '../../../src/wire/mcp/requests.js';
+import { MCP_CLIENTS, withToken } from '../../support/clients.js';
+import { describeOnPostgres } from '../../support/databases.js';
+import { Gateway, newCaller, textParts } from '../../support/gateway.js';
+import { answer, startSkill } from '../../support/mock-skill.js';
+import { eventually } from '../../support/servers.js';
 
 const QUESTIONS = ['Make a backup?', 'Delete all records?'];
 
