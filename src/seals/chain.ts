@@ -78,6 +78,7 @@ export class Chain {
   readonly keys: SealKeys;
   /** The last seal that this replica saw committed. If it disappears, the next seal says so. */
   private witnessed?: Omit<StoredSeal, 'mac'>;
+  private lastTurn: Promise<unknown> = Promise.resolve();
 
   constructor(
     readonly database: Database,
@@ -87,7 +88,14 @@ export class Chain {
   }
 
   /** Runs `work` under the chain's lock, and commits its changes together with their seal. */
-  async extend<Result>(work: (draft: Draft) => Promise<Result>): Promise<Result> {
+  extend<Result>(work: (draft: Draft) => Promise<Result>): Promise<Result> {
+    // Taking turns here means that a wait for another replica uses only one of the few connections.
+    const result = this.lastTurn.then(() => this.extendNow(work));
+    this.lastTurn = result.catch(() => {});
+    return result;
+  }
+
+  private async extendNow<Result>(work: (draft: Draft) => Promise<Result>): Promise<Result> {
     const [result, newest] = await this.database.adminPrisma.$transaction(async (db) => {
       // Without statistics, the planner would read whole tables to find a few rows.
       await db.$executeRaw`

@@ -42,7 +42,7 @@ export function rowFinding(
   pageId = '',
 ): Finding {
   const id = table === 'changes' ? String(numberOf(entry)) : idOf(entry);
-  const when = table === 'changes' ? '' : ` of ${timeText(numberOf(entry))}`;
+  const when = table === 'changes' ? '' : `, dated ${timeText(numberOf(entry))},`;
   const message = `${NOUNS[table]} ${id}${when} ${ROW_FAULTS[problem]}.`;
   return { problem, table, id, seal: sealOf(pageId), message };
 }

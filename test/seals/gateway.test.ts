@@ -9,19 +9,8 @@ import { postgresTool } from '../fixtures/postgres-tool.js';
 import { describeOnPostgres, open as openDatabase } from '../support/databases.js';
 import { newCaller, newOperator } from '../support/gateway.js';
 import { queryOnce } from '../support/postgres.js';
-import { amendmentsOn } from '../support/seals.js';
+import { amendmentsOn, sealsOn, verified } from '../support/seals.js';
 import { eventually, sleep } from '../support/servers.js';
-
-/** Resolves to the report, once it has ended. */
-async function verified(gateway, poller = gateway) {
-  const auditor = await newOperator('auditor');
-  let { body } = await gateway.admin(auditor, 'POST', '/verifications');
-  await eventually(async () => {
-    ({ body } = await poller.admin(auditor, 'GET', `/verifications/${body.id}`));
-    return body.status !== 'running';
-  }, 60_000);
-  return body;
-}
 
 const INTACT = { status: 'intact', findings: [] };
 
@@ -128,7 +117,7 @@ describeOnPostgres('seals', (postgres) => {
       expect(await gateway.cli(['verify'])).toMatchObject({
         code: 1,
         stdout: expect.stringMatching(
-          new RegExp(`^Call ${id} of .* was changed after it was sealed`),
+          new RegExp(`^Call ${id}, dated .*, was changed after it was sealed`),
         ),
         stderr: expect.stringContaining('Found 1 problem'),
       });
@@ -192,7 +181,7 @@ describeOnPostgres('seals', (postgres) => {
     traffic.push(amendAllTheTime().finally(() => database.close()));
     const verifyUntil = async (isDone) => {
       for (;;) {
-        const report = await verified(first, second);
+        const report = await verified(first, { poller: second });
         expect(report).toMatchObject(INTACT);
         if (isDone(report)) return report;
       }
@@ -207,6 +196,18 @@ describeOnPostgres('seals', (postgres) => {
     }
     expect(await verified(second)).toMatchObject(INTACT);
     await Promise.all([first.stop(), second.stop()]);
+  });
+
+  test("while a frozen replica holds the chain's lock, other queries still get a connection", async () => {
+    const database = await postgres.open();
+    const [frozen, waiting] = [sealsOn(database).chain, sealsOn(database).chain];
+    const seals = [];
+    await frozen.extend(async () => {
+      seals.push(...[1, 2, 3].map(() => waiting.extend(async () => {})));
+      const isBlocked = "SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted";
+      await eventually(async () => (await database.adminPool.query(isBlocked)).rowCount === 1);
+    });
+    await Promise.all(seals);
   });
 
   test("steps of the database's clock raise no alarm", async () => {

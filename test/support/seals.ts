@@ -5,8 +5,9 @@ import { SealKeeper } from '../../src/seals/seal-keeper.js';
 import { Sealer } from '../../src/seals/sealer.js';
 import { Verifications } from '../../src/seals/verifications.js';
 import { verify } from '../../src/seals/verify.js';
-import { SECRET } from './callers.js';
+import { newOperator, SECRET } from './callers.js';
 import { silentLog } from './databases.js';
+import { eventually } from './servers.js';
 
 export const amendmentsOn = (database) => new Amendments(new Chain(database, { secret: SECRET }));
 
@@ -23,4 +24,15 @@ export function sealsOn(database, secret = SECRET) {
     keeper: new SealKeeper(chain, sealer, verifications),
     verify: (checkpoint?) => verify(chain, sealer, checkpoint),
   };
+}
+
+/** Has a gateway verify, and resolves to the report. `poller` is the replica that is asked for it. */
+export async function verified(gateway, { checkpoint = undefined, poller = gateway } = {}) {
+  const auditor = await newOperator('auditor');
+  let { body } = await gateway.admin(auditor, 'POST', '/verifications', { checkpoint });
+  await eventually(async () => {
+    ({ body } = await poller.admin(auditor, 'GET', `/verifications/${body.id}`));
+    return body.status !== 'running';
+  }, 60_000);
+  return body;
 }
