@@ -1,6 +1,6 @@
 import react from '@vitejs/plugin-react';
 import { defineConfig } from 'vite';
-import { ENDPOINTS } from '../src/contract/schemas/routes.ts';
+import { ENDPOINTS } from '../src/contract/schemas/routes/index.ts';
 
 export default defineConfig({
   plugins: [react()],

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { ROUTES } from '../../src/contract/schemas/routes.js';
+import { ROUTES } from '../../src/contract/schemas/index.js';
 import { newCaller, newOperator } from '../support/gateway.js';
 import { bytesNear, FUZZ, jsonText, nearly, oddText, oddValue } from './support/arbitrary.js';
 import { useRig } from './support/rig.js';
