@@ -101,10 +101,12 @@ function blocksOf(route) {
     ['Query:', query.shape],
     ['Body:', body ? inspect(body).core.shape : {}],
   ].filter(([, shape]) => Object.keys(shape).length > 0);
+  // The page's introduction gives the usual roles.
+  const roles = route.roles && api.describeRoles(route);
   const tag = method === 'GET' ? 'Has an `ETag`.' : 'Takes `If-Match`.';
   return [
     `### ${code(`${method} ${path}`)}`,
-    [`${summary}.`, api.describeRoles(route), isTagged && tag].filter(Boolean).join(' '),
+    [`${summary}.`, roles, isTagged && tag].filter(Boolean).join(' '),
     parts.map(([heading, shape]) => linesOf(heading, shape)).join('\n'),
   ];
 }

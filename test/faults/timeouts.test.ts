@@ -1,4 +1,4 @@
-// The "Timeouts" of docs/reference/failures.md, and its bound on connections, on clocks that the tests control.
+// The "Timeouts" of docs/reference/monitoring.md, and its bound on connections, on clocks that the tests control.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import http from 'node:http';

@@ -165,7 +165,7 @@ describeOnPostgres('/metrics', (postgres) => {
 
   test('the manual lists exactly the metrics that are served', async () => {
     const namesIn = (text, pattern) => [...text.matchAll(pattern)].map(([, name]) => name).sort();
-    const manual = readFileSync('docs/reference/observability.md', 'utf8');
+    const manual = readFileSync('docs/reference/monitoring.md', 'utf8');
     const { text } = await scrape(gateway);
     expect(namesIn(manual, /^\| `(ostiary_\w+)`/gm)).toEqual(
       namesIn(text, /^# TYPE (ostiary_\w+)/gm),

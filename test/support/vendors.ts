@@ -1,14 +1,14 @@
-// Model-written issuers in the shapes that their vendors document, set up as docs/reference/issuers.md says.
+// Model-written issuers in the shapes that their vendors document, set up as docs/reference/authentication.md says.
 
 import { createHash, randomUUID } from 'node:crypto';
 import { readFileSync } from 'node:fs';
 import { parse } from 'yaml';
 import { MockIssuer } from './issuer.js';
 
-const PAGE = readFileSync('docs/reference/issuers.md', 'utf8');
+const PAGE = readFileSync('docs/reference/authentication.md', 'utf8');
 
 export function recipeFor(service, publicUrl = 'https://agents.example.com') {
-  const yaml = PAGE.split(`\n## ${service}\n`)[1].split('```yaml')[1].split('```')[0];
+  const yaml = PAGE.split(`\n### ${service}\n`)[1].split('```yaml')[1].split('```')[0];
   return parse(yaml.replaceAll('https://agents.example.com', publicUrl)).auth;
 }
 
