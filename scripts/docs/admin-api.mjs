@@ -1,5 +1,6 @@
 // The admin API's requests, from ROUTES. A shape that several routes share is written out once.
-// Replies are left to the OpenAPI document, except for the rows that webhooks and exports carry.
+// The OpenAPI document explains each route's query and reply. Of the replies, this page has only
+// the rows that webhooks and exports carry.
 import * as api from '../../dist/contract/schemas/index.js';
 import { inspect } from './inspect.mjs';
 import { code, codeList, linkTo } from './markdown.mjs';
@@ -75,7 +76,7 @@ function fieldOf(name, schema, isInput) {
 }
 
 /** A list item for `shape`. Fields that need no explanation share its first line. */
-function linesOf(heading, shape, { isInput = true, shapes = SHAPES } = {}) {
+function linesOf(heading, shape, { isInput = true, shapes = SHAPES, isBrief = false } = {}) {
   const rest = { ...shape };
   const brief = [];
   for (const [name, shared] of shapes) {
@@ -87,7 +88,7 @@ function linesOf(heading, shape, { isInput = true, shapes = SHAPES } = {}) {
   const detailed = [];
   for (const [name, schema] of Object.entries(rest)) {
     const { label, description } = fieldOf(name, schema, isInput);
-    if (description) detailed.push(`  - ${label}: ${description}`);
+    if (description && !isBrief) detailed.push(`  - ${label}: ${description}`);
     else brief.push(label);
   }
   return [`- ${heading} ${brief.join(', ')}`, ...detailed].join('\n');
@@ -107,7 +108,9 @@ function blocksOf(route) {
   return [
     `### ${code(`${method} ${path}`)}`,
     [`${summary}.`, roles, isTagged && tag].filter(Boolean).join(' '),
-    parts.map(([heading, shape]) => linesOf(heading, shape)).join('\n'),
+    parts
+      .map(([heading, shape]) => linesOf(heading, shape, { isBrief: heading === 'Query:' }))
+      .join('\n'),
   ];
 }
 

@@ -28,15 +28,16 @@ function rowsOf([name, schema], parent = '') {
   const path = parent + name;
   if (!key.description) throw new Error(`The key ${path} needs a .describe() in its schema.`);
   const shown = writtenDefault(key);
-  const fallback = shown === undefined ? '' : code(shown);
-  const row = [code(path), typeOf(schema), key.isOptional ? fallback : 'required', key.description];
+  const fallback = shown === undefined ? '' : ` Default: ${code(shown)}.`;
+  const meaning = key.description + (key.isOptional ? fallback : ' Required.');
+  const row = [code(path), typeOf(schema), meaning];
   const children = SECTIONS.includes(path) ? [] : keysUnder(schema);
   return [row, ...children.flatMap((child) => rowsOf(child, `${path}.`))];
 }
 
 function tableOf(keys) {
   const rows = keys.flatMap((key) => rowsOf(key));
-  return table(['Key', 'Type', 'Default', 'Meaning'], rows);
+  return table(['Key', 'Type', 'Meaning'], rows);
 }
 
 /** A service repeats many of a skill's keys, which are only named here. */
