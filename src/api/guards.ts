@@ -66,7 +66,7 @@ export class PlanGuard implements CanActivate {
 
   /** Parses the body. A protocol overrides this to refuse a caller for what the body asks. */
   protected takeIn(request: FastifyRequest): boolean | Promise<boolean> {
-    request.caller.memory.parseBody(() => parseRpcBody(request).json);
+    request.caller.memory.parseBody((known) => parseRpcBody(request, known).json);
     return true;
   }
 }

@@ -2,6 +2,7 @@ import type { SkillConfig } from '../catalog/file/skill-schema.js';
 import type { Bill } from '../contract/costs.js';
 import type { FinalOutcome } from '../contract/outcomes.js';
 import type { Encodings, JsonObject } from '../platform/json/json.js';
+import type { Pieces } from '../platform/json/pieces.js';
 import type { AgentContext } from '../tasks/agent-context.js';
 import type { Question } from '../tasks/task.js';
 import type { A2aMessage } from '../wire/a2a/shapes.js';
@@ -9,10 +10,12 @@ import type { ElicitationMode, ElicitResponse } from '../wire/mcp/elicitation.js
 import type { Artifact, Message, Part } from '../wire/parts.js';
 import type { Progress } from '../wire/progress.js';
 
-/** Backpressure for a reply. `bytes` is its size so far. */
+/** A call's memory, which applies backpressure to its reply. `bytes` is the reply's size so far. */
 export interface ReplyMemory {
-  /** Caches the JSON of the reply's long strings, so that they are not encoded again. */
+  /** Caches the JSON of the reply's large values, so that they are not encoded again. */
   readonly encodings?: Encodings;
+  /** The JSON of a message to the service, with the caller's large values as they arrived. */
+  encode?(message: unknown): string | Pieces;
   /** Called as bytes arrive. Returns a promise if reading has to pause. */
   receive(bytes: number): Promise<void> | undefined;
   /** Called before the bytes are decoded and parsed. */

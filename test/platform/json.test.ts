@@ -2,14 +2,8 @@ import fc from 'fast-check';
 import { retryKey } from '../../src/calls/retry-key.js';
 import { fromStored, toStored } from '../../src/platform/database/stored-text.js';
 import { jsonPieces } from '../../src/platform/json/json-pieces.js';
-import {
-  JsonTooDeepError,
-  LONG_TEXT,
-  parseJson,
-  stringifyJson,
-  topLevelOf,
-  weigh,
-} from '../../src/platform/json/json.js';
+import { parseJson, stringifyJson, weigh } from '../../src/platform/json/json.js';
+import { JsonTooDeepError, LONG_TEXT, topLevelOf } from '../../src/platform/json/scan.js';
 
 const seeded = { seed: 20270101, numRuns: 500 };
 const codeUnit = fc.constantFrom('\0', '\ud800', '\udc00', '\uffff', '"', '\\', '0', 'd', '[', 'é');
@@ -73,13 +67,31 @@ describe('JSON', () => {
 describe('large JSON', () => {
   const escapes = fc.constantFrom('a', 'é', '\\n', '\\"', '\\\\', '\\u00e9', '\\/', '\\ud800', '[');
   const long = fc.string({ unit: escapes }).map((end) => `"${'x'.repeat(LONG_TEXT)}${end}"`);
-  const rows = fc.constant(`[${Array(3000).fill('{"n": 1.50}').join()}]`);
+  const oddRow = fc.oneof(
+    fc.constantFrom(
+      '{"n": 1}',
+      '{"n":1,"n":2}',
+      '{"b":1,"7":2}',
+      '"\\u00e9"',
+      '[\n]',
+      '{"a:":":"}',
+    ),
+    fc.constantFrom('1.50', '-0', '0', '10', '1e3', '1e-7', '0.0000001', '-0.0000001', '0.000001'),
+    fc.constantFrom('9007199254740993', '0.10000000000000000001', '0.1000000000000000000', '1E400'),
+    fc.double({ noNaN: true, noDefaultInfinity: true }).map(String),
+  );
+  const rows = oddRow.map((row) => `[${'{"n":1.5},'.repeat(2000)}${row}]`);
   const leaf = fc.oneof(long, rows, fc.constantFrom('1', '"a"', '9007199254740993', 'null'));
   const key = fc.oneof(long, fc.constantFrom('"a"', '"7"', '"__proto__"'));
   const { json } = fc.letrec((tie) => {
     const few = (item) => fc.array(item, { maxLength: 3 });
-    const list = few(tie('json')).map((items) => `[${items.join(' ,\n')}]`);
-    const field = fc.tuple(key, tie('json')).map((pair) => pair.join(' : '));
+    const space = fc.constantFrom('', ' \n');
+    const list = fc
+      .tuple(few(tie('json')), space)
+      .map(([items, gap]) => `[${items.join(`,${gap}`)}]`);
+    const field = fc
+      .tuple(key, space, tie('json'))
+      .map(([name, gap, value]) => `${name}${gap}:${value}`);
     const map = few(field).map((fields) => `{${fields.join()}}`);
     return { json: fc.oneof({ maxDepth: 3 }, leaf, list, map) };
   });
@@ -96,7 +108,20 @@ describe('large JSON', () => {
         [written(), written(), stringifyJson([value, value])].map((one) => one === expected),
       ).toEqual([true, true, true]);
     });
-    fc.assert(property, { ...seeded, numRuns: 60 });
+    fc.assert(property, { ...seeded, numRuns: 300 });
+  });
+
+  test('keeps the bytes of compact rows, exact numbers included', () => {
+    const sent = `[${'{"id":9007199254740993,"city":"東京"},'.repeat(1000)}10]`;
+    const known = new Map();
+    const { rows } = parseJson(`{ "id": 9007199254740995, "rows": ${sent} }`, undefined, known);
+    expect(known.get(rows).toString()).toBe(sent);
+    expect(stringifyJson(rows)).toBe(sent);
+  });
+
+  test.each(['{ROWS:1}', '[ROWS', '[ROWSROWS]', 'ROWS]', '{"a"ROWS}'])('refuses %s', (shape) => {
+    const text = shape.replaceAll('ROWS', `[${'1,'.repeat(LONG_TEXT)}1]`);
+    expect(() => parseJson(text, undefined, new Map())).toThrow(/JSON/);
   });
 
   test('has each large value encoded once', () => {

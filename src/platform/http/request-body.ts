@@ -4,11 +4,11 @@ import { GatewayError } from '../errors.js';
 import {
   ExactNumber,
   isJsonObject,
-  JsonTooDeepError,
   parseJson,
-  topLevelOf,
+  type Encodings,
   type JsonObject,
 } from '../json/json.js';
+import { JsonTooDeepError, topLevelOf } from '../json/scan.js';
 
 /** A body as it arrived. It is validated only after the guards, so that a 401 comes first. */
 export type RawBody = { bytes: Buffer } | { problem: GatewayError };
@@ -45,11 +45,11 @@ function isCompressed(bytes: Buffer, encoding = ''): boolean {
 }
 
 /** The body's JSON. Throws a parseError or invalidRequest that names the cause. */
-export function parseBody({ rawBody, headers }: FastifyRequest): unknown {
+export function parseBody({ rawBody, headers }: FastifyRequest, known?: Encodings): unknown {
   if (rawBody && 'problem' in rawBody) throw rawBody.problem;
   if (!rawBody?.bytes.length) throw new GatewayError('parseError', 'the body is empty');
   try {
-    return parseJson(utf8.decode(rawBody.bytes));
+    return parseJson(utf8.decode(rawBody.bytes), undefined, known);
   } catch (error) {
     if (error instanceof JsonTooDeepError) throw new GatewayError('invalidRequest', error.message);
     if (isCompressed(rawBody.bytes, headers['content-encoding'])) {
@@ -66,9 +66,9 @@ export function requireJsonContentType({ headers }: FastifyRequest): void {
   throw new GatewayError('invalidRequest', 'Content-Type must be application/json');
 }
 
-function readRpc(request: FastifyRequest): RpcBody {
+function readRpc(request: FastifyRequest, known?: Encodings): RpcBody {
   try {
-    const json = parseBody(request);
+    const json = parseBody(request, known);
     const { id, method } = isJsonObject(json) ? json : ({} as JsonObject);
     const isId = typeof id === 'string' || typeof id === 'number' || id instanceof ExactNumber;
     if (isId && String(id).length > MAX_ID_LENGTH) {
@@ -82,8 +82,8 @@ function readRpc(request: FastifyRequest): RpcBody {
 }
 
 /** Parses the whole body, and frees its bytes. */
-export function parseRpcBody(request: FastifyRequest): RpcBody {
-  request.rpcBody = readRpc(request);
+export function parseRpcBody(request: FastifyRequest, known?: Encodings): RpcBody {
+  request.rpcBody = readRpc(request, known);
   request.rawBody = null;
   return request.rpcBody;
 }

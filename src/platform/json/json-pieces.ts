@@ -1,8 +1,9 @@
-// Large content is written several times: for storage, and in a task's artifacts and history.
+// Large content is written several times: to the service, for storage, and in a task's history.
 // Encoding is most of its cost, so each large value is encoded once, and its bytes are reused.
 
-import { ExactNumber, LONG_TEXT, MARK, stringifyJson, type Encodings } from './json.js';
+import { ExactNumber, MARK, stringifyJson, type Encodings } from './json.js';
 import { Pieces } from './pieces.js';
+import { LONG_TEXT } from './scan.js';
 
 const PLACEHOLDER = new RegExp(`"${MARK}@(\\d+)"`);
 // Roughly the JSON of a number, or of the punctuation around any value.

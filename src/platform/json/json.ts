@@ -1,13 +1,10 @@
-import { isSafeNumber } from 'lossless-json';
 import { randomBytes } from 'node:crypto';
+import { scanJson, type LargeValue, type Span } from './scan.js';
 
 // Node 20 has no JSON.rawJSON, so an exact number crosses JSON.parse and JSON.stringify as a
 // string with this unguessable prefix, which is taken out again before the text leaves.
 export const MARK = `#${randomBytes(12).toString('hex')}#`;
 const MARKED = new RegExp(`"${MARK}([-+.\\deE]+)"`, 'g');
-
-/** A string of more characters than this is worth encoding only once. */
-export const LONG_TEXT = 16_384;
 
 /** A cache from large values to their JSON, as stringifyJson would write it. */
 export type Encodings = Map<unknown, Buffer>;
@@ -50,104 +47,67 @@ export const MAX_JSON_DEPTH = 64;
 
 export type JsonObject = Record<string, unknown>;
 
-export class JsonTooDeepError extends Error {
-  constructor(maxDepth: number) {
-    super(`the JSON is nested over ${maxDepth} deep`);
+/** A part of the text that is parsed apart from the rest. */
+interface Parsed extends Span {
+  value: unknown;
+}
+
+/** Parses `whole`, in which each of `parts` is taken as it was parsed already. */
+function parseAround(text: string, whole: Span, parts: Parsed[]): unknown {
+  let marked = '';
+  let copiedTo = whole.start;
+  for (const [index, { start, end }] of parts.entries()) {
+    marked += `${text.slice(copiedTo, start)}"${MARK}${index}"`;
+    copiedTo = end;
   }
+  const value: unknown = JSON.parse(marked + text.slice(copiedTo, whole.end));
+  return parts.length === 0 ? value : revive(value, (index) => parts[Number(index)]!.value);
 }
 
-const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
-const COLON_NEXT = /\s*:/y;
-const code = (character: string): number => character.charCodeAt(0);
-const [QUOTE, BACKSLASH, MINUS, ZERO, NINE] = [0x22, 0x5c, code('-'), code('0'), code('9')];
-const [OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = [code('['), code(']'), code('{'), code('}')];
-const [POINT, EXPONENTS] = [code('.'), [code('e'), code('E')]];
-// A double holds any number of this many digits, which spares the library's slow test.
-const SAFE_DIGITS = 15;
-
-function closingQuote(text: string, opening: number): number {
-  for (let at = text.indexOf('"', opening + 1); at !== -1; at = text.indexOf('"', at + 1)) {
-    let backslashes = 0;
-    while (text.charCodeAt(at - 1 - backslashes) === BACKSLASH) backslashes++;
-    if (backslashes % 2 === 0) return at;
+/** NaN if a key starts with a digit, because JavaScript may have moved it to the front. */
+function countKeys(value: unknown): number {
+  let count = 0;
+  if (Array.isArray(value)) {
+    for (const item of value) count += countKeys(item);
+  } else if (isJsonObject(value)) {
+    for (const key in value) count += key >= '0' && key < ':' ? NaN : 1 + countKeys(value[key]);
   }
-  return text.length;
+  return count;
 }
 
-/** Where the digits and points that start here end. */
-function endOfDigits(text: string, at: number): number {
-  for (let next; (next = text.charCodeAt(at)) === POINT || (next >= ZERO && next <= NINE);) at++;
-  return at;
-}
-
-function isBeforeColon(text: string, at: number): boolean {
-  COLON_NEXT.lastIndex = at;
-  return COLON_NEXT.test(text);
+/** Adds a large value's text to `known`, if it is exactly what stringifyJson would write. */
+function keepEncoding(text: string, large: LargeValue, value: unknown, known: Encodings): void {
+  const json = text.slice(large.start, large.end);
+  if (json.includes('\\u') || json.includes('\\/') || !json.isWellFormed()) return;
+  // With a repeated key, a service could read another value than the one that was checked.
+  if (countKeys(value) === large.keys) known.set(value, Buffer.from(json));
 }
 
 /**
- * Checks the depth, and marks each number that a double would change. With `longStrings`, it also
- * moves each long string into that list, and leaves a mark with its index.
- */
-function markValues(text: string, maxDepth: number, longStrings?: string[]): string {
-  let rewritten = '';
-  let copiedTo = 0;
-  let depth = 0;
-  for (let at = 0; at < text.length; at++) {
-    const next = text.charCodeAt(at);
-    if (next === QUOTE) {
-      const start = at;
-      at = closingQuote(text, start);
-      if (longStrings && at - start > LONG_TEXT && !isBeforeColon(text, at + 1)) {
-        rewritten += `${text.slice(copiedTo, start)}"${MARK}@${longStrings.length}"`;
-        copiedTo = at + 1;
-        longStrings.push(text.slice(start, copiedTo));
-      }
-    } else if (next === OPEN_LIST || next === OPEN_MAP) {
-      if (++depth > maxDepth) throw new JsonTooDeepError(maxDepth);
-    } else if (next === CLOSE_LIST || next === CLOSE_MAP) {
-      depth--;
-    } else if (next === MINUS || (next >= ZERO && next <= NINE)) {
-      const end = endOfDigits(text, at + 1);
-      if (end - at <= SAFE_DIGITS && !EXPONENTS.includes(text.charCodeAt(end))) {
-        at = end - 1;
-        continue;
-      }
-      NUMBER.lastIndex = at;
-      const literal = NUMBER.exec(text)?.[0];
-      if (literal === undefined) continue;
-      // Quoting a number before a colon would turn it into a key, and make invalid JSON valid.
-      if (!isSafeNumber(literal) && !isBeforeColon(text, at + literal.length)) {
-        rewritten += `${text.slice(copiedTo, at)}"${MARK}${literal}"`;
-        copiedTo = at + literal.length;
-      }
-      at += literal.length - 1;
-    }
-  }
-  return copiedTo === 0 ? text : rewritten + text.slice(copiedTo);
-}
-
-function parseLongString(json: string, known: Encodings): string {
-  const text = JSON.parse(json) as string;
-  // Without these escapes, it is written just as JSON.stringify would write it.
-  const isUsual = !json.includes('\\u') && !json.includes('\\/') && json.isWellFormed();
-  if (isUsual) known.set(text, Buffer.from(json));
-  return text;
-}
-
-/**
- * JSON.parse that keeps every number's value. Throws SyntaxError or JsonTooDeepError. It adds long
- * strings to `known`, which spares encoding them again.
+ * JSON.parse that keeps every number's value. Throws SyntaxError or JsonTooDeepError. It adds large
+ * values to `known`, which spares encoding them again, so they must not be changed afterwards.
  */
 export function parseJson(text: string, maxDepth = MAX_JSON_DEPTH, known?: Encodings): unknown {
-  const longStrings: string[] = [];
-  const marked = markValues(text, maxDepth, known && longStrings);
-  if (marked === text) return JSON.parse(text);
+  const { exactNumbers, largeValues } = scanJson(text, maxDepth);
+  if (exactNumbers.length === 0 && (!known || largeValues.length === 0)) return JSON.parse(text);
+  let taken = 0;
+  const numbersBefore = (place: number): Parsed[] => {
+    const numbers: Parsed[] = [];
+    for (; (exactNumbers[taken]?.start ?? Infinity) < place; taken++) {
+      const { start, end } = exactNumbers[taken]!;
+      numbers.push({ start, end, value: new ExactNumber(text.slice(start, end)) });
+    }
+    return numbers;
+  };
   try {
-    const texts = known ? longStrings.map((json) => parseLongString(json, known)) : [];
-    return revive(JSON.parse(marked), (name) =>
-      name.startsWith('@') ? texts[Number(name.slice(1))] : new ExactNumber(name),
-    );
+    const parts = (known ? largeValues : []).flatMap((large) => {
+      const earlier = numbersBefore(large.start);
+      const value = parseAround(text, large, numbersBefore(large.end));
+      keepEncoding(text, large, value, known!);
+      return [...earlier, { ...large, value }];
+    });
+    const whole = { start: 0, end: text.length };
+    return parseAround(text, whole, [...parts, ...numbersBefore(whole.end)]);
   } catch {
     // Parsing the original text throws an error that does not reveal the mark.
     return JSON.parse(text);
@@ -195,34 +155,4 @@ export function weigh(value: unknown): number {
     for (const key in value) weight += key.length + weigh((value as JsonObject)[key]);
   }
   return weight;
-}
-
-/**
- * The top level of a JSON text, with whatever is nested in it left out, or undefined if even that
- * is over `maxBytes`. It is one quick pass, however the text is nested.
- */
-export function topLevelOf(json: Buffer, maxBytes: number): Buffer | undefined {
-  const kept = Buffer.allocUnsafe(maxBytes);
-  let length = 0;
-  let depth = 0;
-  let isInString = false;
-  let isEscaped = false;
-  for (let at = 0; at < json.length; at++) {
-    const byte = json[at] as number;
-    const before = depth;
-    if (isInString) {
-      isInString = isEscaped || byte !== QUOTE;
-      isEscaped = !isEscaped && byte === BACKSLASH;
-    } else if (byte === QUOTE) {
-      isInString = true;
-    } else if (byte === OPEN_LIST || byte === OPEN_MAP) {
-      depth++;
-    } else if (byte === CLOSE_LIST || byte === CLOSE_MAP) {
-      depth--;
-    }
-    if (before > 1 && depth > 1) continue;
-    if (length === maxBytes) return undefined;
-    kept[length++] = byte;
-  }
-  return kept.subarray(0, length);
 }

@@ -5,4 +5,9 @@ export class Pieces {
   constructor(readonly buffers: Buffer[]) {
     this.length = buffers.reduce((total, buffer) => total + buffer.length, 0);
   }
+
+  static of(content: string | Buffer | Pieces): Pieces {
+    if (content instanceof Pieces) return content;
+    return new Pieces([typeof content === 'string' ? Buffer.from(content) : content]);
+  }
 }

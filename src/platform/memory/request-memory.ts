@@ -10,11 +10,14 @@
 import type { Writable } from 'node:stream';
 import { temporarilyUnavailable } from '../errors.js';
 import { endOfTurn } from '../event-loop.js';
-import { weigh, type Encodings } from '../json/json.js';
+import { jsonPieces } from '../json/json-pieces.js';
+import { stringifyJson, weigh, type Encodings } from '../json/json.js';
+import type { Pieces } from '../json/pieces.js';
 import { FairSemaphore, type Permit } from './semaphore.js';
 import { takeTurn } from './thread-turns.js';
 
 const MIB = 1024 * 1024;
+const MOST_ENCODED_BYTES = 16 * MIB;
 
 /** Every request counts for at least this much, so content up to this size needs no permit. */
 export const SMALL_BYTES = 16_384;
@@ -29,6 +32,8 @@ export const MEMORY = {
   parsed: new FairSemaphore({ perAccount: 24 * MIB, total: 72 * MIB }),
   /** Replies that their clients have yet to read. */
   unread: new FairSemaphore({ perAccount: 48 * MIB, total: 144 * MIB }),
+  /** The JSON of requests' large values. It only saves time, so nothing ever waits for it. */
+  encoded: new FairSemaphore({ perAccount: MOST_ENCODED_BYTES, total: 2 * MOST_ENCODED_BYTES }),
 };
 
 export function heldBytes(): number {
@@ -109,9 +114,19 @@ export class RequestMemory {
   }
 
   /** Counts the body by its parsed weight. Throws if it does not fit, or the client has gone. */
-  parseBody(parse: () => unknown): void {
+  parseBody(parse: (known: Encodings) => unknown): void {
     this.throwIfEnded();
-    this.growRequest(weigh(parse()));
+    const weight = weigh(parse(this.encodings));
+    this.countEncodings();
+    this.growRequest(weight);
+  }
+
+  /** The JSON of a message to a service. Its large values are kept for storing the task. */
+  encode(message: unknown): string | Pieces {
+    if (this.request.amount <= SMALL_BYTES) return stringifyJson(message);
+    const pieces = jsonPieces(message, this.encodings, this.request.amount);
+    this.countEncodings();
+    return pieces;
   }
 
   /** Counts content of which this much has arrived. For backpressure, it may return a promise. */
@@ -129,7 +144,7 @@ export class RequestMemory {
       setImmediate(() => {
         if (this.keepsParsed) return;
         this.releaseParsed();
-        this.encodings.clear();
+        this.dropEncodings();
       });
     });
   }
@@ -168,7 +183,7 @@ export class RequestMemory {
   private afterWork(): void {
     if (!this.keepsParsed) return;
     // The delay lets a reply that is waiting for this content use the encodings first.
-    setImmediate(() => this.encodings.clear());
+    setImmediate(() => this.dropEncodings());
     const [received, parsed] = [this.permitFor(MEMORY.received), this.permitFor(MEMORY.parsed)];
     if (parsed.amount > 2 * received.amount) return;
     received.charge(parsed.amount);
@@ -183,6 +198,20 @@ export class RequestMemory {
     await waiting;
     await takeTurn(this.account);
     return this.response.destroyed ? undefined : encode(known);
+  }
+
+  /** Counts the cached encodings, or drops them if there is no room. */
+  private countEncodings(): void {
+    if (this.encodings.size === 0) return;
+    let bytes = 0;
+    for (const { length } of this.encodings.values()) bytes += length;
+    const fits = this.users > 0 && bytes <= MOST_ENCODED_BYTES;
+    if (!fits || !this.permitFor(MEMORY.encoded).tryGrowTo(bytes)) this.dropEncodings();
+  }
+
+  private dropEncodings(): void {
+    this.encodings.clear();
+    this.permits.get(MEMORY.encoded)?.release();
   }
 
   private growRequest(bytes: number): void {

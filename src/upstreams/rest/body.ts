@@ -107,7 +107,7 @@ export function writeBody(body: Body, place: string, value: unknown): HttpReques
     case 'json':
       return {
         type: (Array.isArray(value) && body.listType) || type,
-        content: stringifyJson(value),
+        json: value,
       };
     case 'text':
       return { type, content: scalarText(place, value) };

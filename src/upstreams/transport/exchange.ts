@@ -1,5 +1,6 @@
 import type { Dispatcher } from 'undici';
 import { stringifyJson, type JsonObject } from '../../platform/json/json.js';
+import { Pieces } from '../../platform/json/pieces.js';
 import { USER_AGENT } from '../../platform/version.js';
 import type { Connections } from './connections.js';
 import { withoutCredentials } from './redaction.js';
@@ -25,7 +26,7 @@ export interface HttpRequest {
   headers: Record<string, string>;
   json?: JsonObject;
   /** Any other body. Its type replaces a configured Content-Type. */
-  body?: { type: string; content: string | Buffer };
+  body?: { type: string; content?: string | Buffer; json?: unknown };
   /** With it, a 2xx event stream is passed on as it arrives, and not kept. */
   onEvent?: EventListener;
   /** Called when the reply's headers have come. */
@@ -136,6 +137,10 @@ export class Exchange {
     const provider = this.connections.providerFor(this.destination);
     if (provider) return this.sendAuthenticated(provider, request, isDelivery);
     return this.dispatch(request, isDelivery);
+  }
+
+  jsonOf(message: unknown): string | Pieces {
+    return this.options.memory?.encode?.(message) ?? stringifyJson(message);
   }
 
   withoutCredentials(text: string): string {
@@ -272,16 +277,17 @@ export class Exchange {
     if (request.headers.cookie && configured.cookie) {
       headers.cookie = `${configured.cookie}; ${request.headers.cookie}`;
     }
-    const content = json ? stringifyJson(json) : body?.content;
+    const value = json ?? body?.json;
+    const content = value === undefined ? body?.content : this.jsonOf(value);
     // Some servers refuse an empty body that is said to be JSON.
     if (content === undefined && method !== 'GET') headers['content-type'] = undefined;
-    if (!content || content.length < LARGE_BODY_LENGTH) {
+    if (!(content instanceof Pieces) && (content?.length ?? 0) < LARGE_BODY_LENGTH) {
       return { method, path, headers, body: content, idempotent: false };
     }
-    const bytes = typeof content === 'string' ? Buffer.from(content) : content;
+    const bytes = Pieces.of(content!);
     headers['content-length'] = String(bytes.length);
     // undici documents iterable bodies, but its types lack them.
-    const chunks = handOver([bytes]) as unknown as Buffer;
+    const chunks = handOver(bytes.buffers) as unknown as Buffer;
     return { method, path, headers, body: chunks, idempotent: false };
   }
 }

@@ -5,11 +5,11 @@ import { isUtf8 } from 'node:buffer';
 import type { z } from 'zod';
 import {
   isJsonObject,
-  JsonTooDeepError,
   parseJson,
   type Encodings,
   type JsonObject,
 } from '../../platform/json/json.js';
+import { JsonTooDeepError } from '../../platform/json/scan.js';
 import { MAX_FILE_LENGTHS } from '../../wire/files.js';
 import { errorResponse, MAX_RPC_DEPTH } from '../../wire/json-rpc.js';
 import { dataPart, type Part } from '../../wire/parts.js';

@@ -79,7 +79,7 @@ export class StdioChannel {
       const call: Pending = { ...options, id: randomUUID(), onProgress };
       this.pending.set(call.id, call);
       const sent = onProgress ? withProgressToken(params, call.id) : params;
-      this.notify({ id: call.id, method, params: sent });
+      this.process.writeLine(exchange.jsonOf(rpcMessage({ id: call.id, method, params: sent })));
       return {
         wasSent: true,
         waitToBeRead: () => call.reading,

@@ -2,12 +2,8 @@
 // with or without a line end, so a line is taken from the start of its first JSON object.
 
 import { isUtf8 } from 'node:buffer';
-import {
-  isJsonObject,
-  JsonTooDeepError,
-  parseJson,
-  type JsonObject,
-} from '../../../platform/json/json.js';
+import { isJsonObject, parseJson, type JsonObject } from '../../../platform/json/json.js';
+import { JsonTooDeepError } from '../../../platform/json/scan.js';
 import { SMALL_BYTES } from '../../../platform/memory/request-memory.js';
 import { MAX_RPC_DEPTH } from '../../../wire/json-rpc.js';
 import { ELICIT_METHOD } from '../../../wire/mcp/elicitation.js';

@@ -1,6 +1,7 @@
 // A service's `command`, as a running process that cannot outlive the gateway.
 
 import { spawn, type ChildProcessWithoutNullStreams } from 'node:child_process';
+import type { Pieces } from '../../../platform/json/pieces.js';
 import type { ServiceConfig } from '../../../catalog/file/skill-schema.js';
 import { SkillFailure } from '../../failure.js';
 import { NoiseThrottle } from './noise-throttle.js';
@@ -77,8 +78,10 @@ export class ServerProcess {
     return this.child.stdin?.writableNeedDrain;
   }
 
-  writeLine(line: string): void {
-    if (this.child.stdin?.writable) this.child.stdin.write(`${line}\n`);
+  writeLine(line: string | Pieces): void {
+    const { stdin } = this.child;
+    const chunks = typeof line === 'string' ? [`${line}\n`] : [...line.buffers, '\n'];
+    if (stdin?.writable) for (const chunk of chunks) stdin.write(chunk);
   }
 
   end(): void {
