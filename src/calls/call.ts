@@ -34,14 +34,14 @@ export interface Caller extends Pick<OnBehalf, 'signer' | 'subjectToken'> {
 /** What a service may be told of a caller, for one task. */
 export function onBehalfOf(caller: Caller, taskId: string): OnBehalf {
   const { identity, entitlement, subjectToken, signer } = caller;
-  const { account: id, subject, client, claims } = { ...identity, ...identity.real };
+  const { account: id, subject, client } = identity.real ?? identity;
   const account = { id, plan: entitlement.plan };
   return {
     taskId,
     account,
     subject,
     client,
-    claims,
+    claims: identity.claims,
     issuer: identity.issuer,
     subjectToken,
     signer,

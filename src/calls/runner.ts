@@ -180,7 +180,6 @@ export class Runner {
         onFailure: () => run.stop(),
       });
     const request: SkillRequest = {
-      ...onBehalfOf(caller, taskId),
       contextId,
       agentContext,
       message: isLaterRound ? turns[0]!.message : live.message,
@@ -193,6 +192,8 @@ export class Runner {
       traceparent: trace.startSkill(),
       memory: caller.memory,
       onProgress: call.wantsProgress ? (mask?.onProgress ?? onProgress) : undefined,
+      // Node 20 takes microseconds to add each field after a spread that comes first.
+      ...onBehalfOf(caller, taskId),
     };
     const run = skill.run(request, live.isLongWork ? (mask?.onPiece ?? onPiece) : undefined);
     const running: Running = { live, run, mask };
@@ -212,7 +213,7 @@ export class Runner {
 
     const masked = await mask.finish(ended.result, skill.config);
     // A mask is the operator's, so a call that it fails is free. A cancel is billed as always.
-    if (!mask.failure || ending.outcome === 'canceled') return { ...ended, result: masked };
+    if (!mask.failure || ending.outcome === 'canceled') return { running, result: masked, ending };
     if (result.outcome === 'completed' && result.question) {
       abandon(skill, caller, withAnswer(working, result));
     }

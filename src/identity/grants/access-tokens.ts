@@ -62,7 +62,10 @@ function prepare(token: AccessToken, json: string) {
   const terms = parseJson(json) as JsonObject & Terms;
   const { id, publicUrl, resource, until } = token;
   return {
-    ...{ id, publicUrl, until, terms },
+    id,
+    publicUrl,
+    until,
+    terms,
     opens: endpointsAt(resource),
     narrow: narrowingOf({ ...terms, resource }),
     plansAt: rememberingLast((entry: AuthConfig) => plansIn(terms.claims ?? {}, entry)),
