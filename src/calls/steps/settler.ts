@@ -14,6 +14,7 @@ import { Follower, runningCallOf } from '../follower.js';
 import type { LiveTask } from '../live-task.js';
 
 const SAVE_AGAIN_MS = 250;
+const FREE = { cost: 0, estimated: false };
 
 interface Saved {
   task: Task;
@@ -89,7 +90,8 @@ export class Settler {
       reason,
       billable,
       isUnreached,
-      charge,
+      // Saying that a call is free spares the ledger from looking for its account's credits.
+      charge: charge ?? (call.attempt.hold ? undefined : FREE),
       quantities,
       content: { contextId, body },
     });

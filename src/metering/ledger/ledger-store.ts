@@ -56,6 +56,12 @@ export interface MemberUse {
   cost: bigint;
 }
 
+const mayCost = (news: CallNews): boolean => !('charge' in news && news.charge?.cost === 0);
+
+function encodeAccounts(rows: { account: string }[]) {
+  return encodeTexts([...new Set(rows.map(({ account }) => account))].map(toStored));
+}
+
 /** Reads and writes the ledger's tables: calls, meters, retry keys and erasures. */
 @Injectable()
 export class LedgerStore implements OnModuleInit {
@@ -77,9 +83,9 @@ export class LedgerStore implements OnModuleInit {
     { taskRetentionMs, timeoutMs, fixedClock, ...options }: CommitOptions,
   ): Promise<Committed> {
     const gauges = new Gauges(attempts);
-    const owners = new Set([...settlements, ...attempts].map(({ account }) => account));
     const values = [
-      encodeTexts([...owners].map(toStored)),
+      encodeAccounts([...settlements, ...attempts]),
+      encodeAccounts(settlements.filter(mayCost)),
       String(taskRetentionMs),
       UNREACHED,
       String(options.waitsForLock ?? false),

@@ -62,7 +62,9 @@ CREATE FUNCTION versioned.record_admissions(
 ) LANGUAGE plpgsql AS $$
 BEGIN
   WITH decided AS (
-    SELECT a.*, numbers[ordinality] AS number, stamps[ordinality] AS at,
+    SELECT id, task_id, account, subject, client, credential, skill, pool, plan, protocol, hold,
+           replica, lifetime_ms, tag, retry_key, body IS NOT NULL OR task_id IS NOT NULL AS has_task,
+           numbers[ordinality] AS number, stamps[ordinality] AS at,
            stamps[ordinality] + versioned.ms(lifetime_ms) AS deadline,
            fundings[ordinality] AS funding
     FROM unnest(attempts) WITH ORDINALITY a WHERE numbers[ordinality] IS NOT NULL
@@ -77,8 +79,7 @@ BEGIN
                                day, hold, replica, has_task, tag, retry_key,
                                credit_hold, credits_at, budget, budget_from, budget_to)
     SELECT id, at, deadline, lifetime_ms, account, subject, pool, utc_day(at), hold, replica,
-           body IS NOT NULL OR task_id IS NOT NULL,
-           tag, CASE WHEN tag IS NOT NULL THEN retry_key END,
+           has_task, tag, CASE WHEN tag IS NOT NULL THEN retry_key END,
            coalesce((funding).credit_hold, 0), CASE WHEN (funding).credit_hold > 0 THEN clock END,
            (funding).budget, (funding).budget_from, (funding).budget_to
     FROM decided

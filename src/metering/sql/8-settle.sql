@@ -206,11 +206,15 @@ BEGIN
       FROM ended WHERE context_id IS NOT NULL AND NOT is_erased AND NOT has_task
     )
     SELECT slot, is_billable, is_unreached, is_later_round, state, reason,
+           -- Most calls need nothing that the loop does.
+           is_billable AND NOT is_unreached AND NOT has_task AND context_id IS NOT NULL AS is_done,
            context_id IS NULL AS is_from_outside,
            has_task AND NOT is_erased AS replaces_task,
            id, task_id, at, number, account, subject, pool, day, cost, ended_at, tag, retry_key
     FROM ended
   LOOP
+    endings := endings || ROW(r.slot, epoch_ms(r.ended_at), r.cost)::versioned.ending;
+    CONTINUE WHEN r.is_done;
     IF r.is_from_outside THEN
       -- Left unsealed: the replica that ran it may come back with the parts that were streamed.
       UPDATE tasks SET state = r.state, reason = r.reason, updated_at = r.ended_at,
@@ -227,10 +231,9 @@ BEGIN
       unreached := unreached
         || versioned.mark_unreached(r.account, r.pool, r.subject, r.number, r.at);
     END IF;
-    IF (CASE WHEN r.is_unreached THEN (settlements[r.slot]).is_unreached END) THEN
+    IF (settlements[r.slot]).is_unreached THEN
       PERFORM versioned.give_back_approval(r.id, clock);
     END IF;
-    endings := endings || ROW(r.slot, epoch_ms(r.ended_at), r.cost)::versioned.ending;
   END LOOP;
 
   IF unreached IS NOT NULL THEN

@@ -4,7 +4,7 @@
 
 -- All that a replica has to write, in one round trip and one commit. Settlements go first, so
 -- that what they give back is free for the attempts. `accounts` has each row's account, once.
--- `fixed_clock` is for tests.
+-- `charged` has those whose settlements may cost something. `fixed_clock` is for tests.
 --
 -- An account whose lock is held is answered as busy and its rows are left alone, so that a batch
 -- waits for nobody. With `waits`, for a batch of one account, it waits up to the timeout.
@@ -12,8 +12,8 @@
 -- Every statement below is index probes in a loop. The planner settings keep it so, even when the
 -- plans are cached while the tables are empty.
 CREATE FUNCTION versioned.commit_batch(
-  accounts text[], task_retention_ms float8, unreached_outcomes text[], waits boolean,
-  notes_thresholds boolean, fixed_clock timestamptz,
+  accounts text[], charged text[], task_retention_ms float8, unreached_outcomes text[],
+  waits boolean, notes_thresholds boolean, fixed_clock timestamptz,
   gauges versioned.gauge[], attempts versioned.attempt[], settlements versioned.settlement[],
   bodies text[]
 ) RETURNS json
@@ -49,12 +49,14 @@ BEGIN
   END LOOP;
 
   clock := coalesce(fixed_clock, date_trunc('milliseconds', clock_timestamp()));
-  IF cardinality(settlements) > 0 THEN
-    payers := ARRAY(SELECT owner FROM unnest(accounts) owner WHERE owner <> ALL (busy)
+  IF cardinality(charged) > 0 THEN
+    payers := ARRAY(SELECT owner FROM unnest(charged) owner WHERE owner <> ALL (busy)
                       AND EXISTS (SELECT FROM credits c WHERE c.account = owner OFFSET 0));
     IF cardinality(payers) > 0 THEN
       payments := versioned.pay_from_credits(settlements, payers, notes_thresholds, clock);
     END IF;
+  END IF;
+  IF cardinality(settlements) > 0 THEN
     endings := versioned.settle(settlements, bodies, payments, busy, clock);
     IF notes_thresholds THEN
       PERFORM versioned.reach_thresholds(settlements, busy, clock);
