@@ -57,8 +57,8 @@ function* wouldMask(rule: Rule, turn: Turn, reason: string, skill: SkillConfig):
   const masks = masksOf(rule.mask ?? [])!;
   if (rule.in !== 'reply') yield* maskSent(masks, turn.message);
   if (rule.in === 'request' || masks.matched.size > 0) return masks.matched.size > 0;
-  yield* maskResult(masks, { ...turn, outcome: 'completed' }, skill);
-  if (reason) yield* maskResult(masks, { ...turn, outcome: 'failed', reason }, skill);
+  yield* maskResult(masks, { outcome: 'completed', ...turn }, skill);
+  if (reason) yield* maskResult(masks, { outcome: 'failed', reason, ...turn }, skill);
   return masks.matched.size > 0;
 }
 

@@ -45,7 +45,6 @@ type StoredRow = [
   subject: string,
   skill: string,
   reason: string | null,
-  body: string | null,
   client: string | null,
   plan: string | null,
 ];
@@ -69,6 +68,8 @@ const STRIDE = 10_000;
 // The embedded database serves no call during a statement, so its strides are shorter.
 const EMBEDDED_SEARCH_STRIDE = 1000;
 const WHOLE_TASKS_STRIDE = 500;
+// JSON never has a control character that is not escaped.
+const BETWEEN_BODIES = '\u001e';
 const FEW_STRIDES = 5;
 const PROGRESS_EVERY_MS = 200;
 const CANDIDATES_PER_STATEMENT = 1000;
@@ -144,13 +145,13 @@ export class TaskReader {
   async *everyTask(range: Range, needs: Needs, signal: AbortSignal): AsyncGenerator<StoredTask[]> {
     let next = this.stride(range, needs);
     for (let hasMore = true; hasMore;) {
-      const { rows, reached } = await next;
+      const { rows, bodies, reached } = await next;
       signal.throwIfAborted();
       hasMore = reached !== null;
       // The database reads the next stride meanwhile. If that fails, it is thrown when it is awaited.
       if (reached !== null) (next = this.stride(range, needs, reached)).catch(() => {});
       let batch: StoredTask[] = [];
-      for (const [id, bytes, account, subject, skill, reason, body, client, plan] of rows) {
+      for (const [at, [id, bytes, account, subject, skill, reason, client, plan]] of rows.entries()) {
         const isLarge = needs.content && bytes > BYTES_SEARCHED_IN_STRIDE;
         batch.push({
           id,
@@ -158,7 +159,7 @@ export class TaskReader {
           subject: fromStored(subject),
           skill,
           reason: textOrNull(reason),
-          body: isLarge ? await this.bodyOf(id) : body,
+          body: isLarge ? await this.bodyOf(id) : bodies[at] || null,
           client: textOrNull(client),
           plan: textOrNull(plan),
         });
@@ -170,7 +171,10 @@ export class TaskReader {
     }
   }
 
-  /** One JSON value, because the driver takes far longer to read as many rows. */
+  /**
+   * One row, because the driver takes far longer to read many. The bodies are kept out of its JSON,
+   * where they would be escaped a second time.
+   */
   private async stride(range: Range, needs: Needs, before?: string) {
     const { from, to } = range;
     const wanted = all(
@@ -181,16 +185,18 @@ export class TaskReader {
     const firstCall = needs.ledger
       ? sql`SELECT client, plan FROM calls WHERE at = t.created_at AND id = t.id LIMIT 1`
       : sql`SELECT NULL AS client, NULL AS plan`;
-    const [{ found, reached }] = await this.database.adminPrisma.$queryRaw<
-      [{ found: string | null; reached: string | null }]
+    const [{ found, bodies, reached }] = await this.database.adminPrisma.$queryRaw<
+      [Record<'found' | 'bodies' | 'reached', string | null>]
     >`SELECT (array_agg(id ORDER BY id DESC))[${WHOLE_TASKS_STRIDE}::int] AS reached,
              (json_agg(json_build_array(id, octet_length(body), account, subject, skill, reason,
-                CASE WHEN ${needs.content} AND octet_length(body) <= ${BYTES_SEARCHED_IN_STRIDE}
-                     THEN body END, client, plan) ORDER BY id DESC) FILTER (WHERE ${wanted}))::text AS found
-      FROM (SELECT * FROM tasks WHERE ${idsWithin(range, before)}
+                client, plan) ORDER BY id DESC) FILTER (WHERE is_wanted))::text AS found,
+             string_agg(CASE WHEN octet_length(body) <= ${BYTES_SEARCHED_IN_STRIDE} THEN body ELSE '' END,
+                ${BETWEEN_BODIES} ORDER BY id DESC) FILTER (WHERE is_wanted AND ${needs.content}) AS bodies
+      FROM (SELECT *, ${wanted} AS is_wanted FROM tasks t WHERE ${idsWithin(range, before)}
             ORDER BY id DESC LIMIT ${WHOLE_TASKS_STRIDE}) t
       LEFT JOIN LATERAL (${firstCall}) first_call ON true`;
-    return { rows: JSON.parse(found ?? '[]') as StoredRow[], reached };
+    const rows = JSON.parse(found ?? '[]') as StoredRow[];
+    return { rows, bodies: bodies?.split(BETWEEN_BODIES) ?? [], reached };
   }
 
   private async bodyOf(id: string): Promise<string | null> {
