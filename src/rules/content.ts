@@ -38,14 +38,14 @@ function hasRepeatedKey(json: string): boolean {
 
 /** The texts that a service may take for JSON: all the text together, or else each part's. */
 function jsonTextsIn(parts: Part[]): string[] {
-  const texts = parts.flatMap((part) => (part.kind === 'text' ? [part.text.trim()] : []));
+  const texts = parts.filter((part) => part.kind === 'text').map(({ text }) => text.trim());
   const whole = texts.length > 1 && texts.some(looksLikeJson) && textOf(parts).trim();
   return whole && parseJsonObject(whole) ? [whole] : texts.filter(looksLikeJson);
 }
 
 /** A service that gets the parts themselves may find its fields in any of them. */
 function readingsOfParts(parts: Part[]): JsonObject[] | undefined {
-  const readings = parts.flatMap((part) => (part.kind === 'data' ? [part.data] : []));
+  const readings = parts.filter((part) => part.kind === 'data').map(({ data }) => data);
   const texts = jsonTextsIn(parts);
   if (readings.length + texts.length > MAX_READINGS) return undefined;
   for (const text of texts) {
@@ -110,7 +110,7 @@ export function allTextOf({ parts, metadata }: Content): string {
   // The skill's id only addresses the message, and MCP has it elsewhere.
   if (metadata) collectStrings({ ...metadata, skillId: undefined }, strings);
   // In JSON, an escape can stand for any letter. So text with escapes is added again without them.
-  const hasJson = strings.some((text) => HOLDS_JSON.test(text));
-  const escaped = hasJson ? strings.filter((text) => text.includes('\\')) : [];
+  if (!strings.some((text) => HOLDS_JSON.test(text))) return strings.join('\n');
+  const escaped = strings.filter((text) => text.includes('\\'));
   return strings.concat(escaped.flatMap((text) => withoutEscapes(text))).join('\n');
 }

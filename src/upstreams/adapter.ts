@@ -74,7 +74,10 @@ export function fieldsOf(parts: Part[]): JsonObject {
 }
 
 export function textOf(parts: Part[]): string {
-  return parts.flatMap((part) => (part.kind === 'text' ? [part.text] : [])).join('\n');
+  return parts
+    .filter((part) => part.kind === 'text')
+    .map(({ text }) => text)
+    .join('\n');
 }
 
 /** A piece of an answer, or an agent's status message, as progress. */

@@ -151,7 +151,10 @@ export class TaskReader {
       // The database reads the next stride meanwhile. If that fails, it is thrown when it is awaited.
       if (reached !== null) (next = this.stride(range, needs, reached)).catch(() => {});
       let batch: StoredTask[] = [];
-      for (const [at, [id, bytes, account, subject, skill, reason, client, plan]] of rows.entries()) {
+      for (const [
+        at,
+        [id, bytes, account, subject, skill, reason, client, plan],
+      ] of rows.entries()) {
         const isLarge = needs.content && bytes > BYTES_SEARCHED_IN_STRIDE;
         batch.push({
           id,

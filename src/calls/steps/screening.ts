@@ -23,7 +23,11 @@ export interface Screening {
 }
 
 export function masksFor(rules: Rule[], way: Rule['in']): Masks | undefined {
-  return masksOf(rules.flatMap((rule) => ((rule.in ?? way) === way && rule.mask) || []));
+  const entries: string[] = [];
+  for (const rule of rules) {
+    if (rule.mask && (rule.in ?? way) === way) entries.push(...rule.mask);
+  }
+  return masksOf(entries);
 }
 
 export function withRequestMasks({ identity }: Caller, rules: Rule[], message: Message) {

@@ -1,6 +1,6 @@
 // JSON as CEL sees it.
 
-import { celMap, type CelInput } from '@bufbuild/cel';
+import { celMap, type CelInput, type CelMap } from '@bufbuild/cel';
 import { compareNumber, splitNumber } from 'lossless-json';
 import { ExactNumber } from '../../platform/json/json.js';
 
@@ -19,6 +19,11 @@ function exactly(literal: string): bigint | number {
   return rounded + step * compareNumber(literal, String(rounded));
 }
 
+/** The library's own method takes a key whose value is null for one that is absent. */
+function hasKey(this: CelMap, key: Parameters<CelMap['has']>[0]): boolean {
+  return this.get(key) !== undefined;
+}
+
 /** Objects become Maps, because the library gives keys such as `constructor` a meaning. */
 export function toCel(value: unknown): CelInput {
   if (value instanceof ExactNumber) return exactly(value.literal);
@@ -30,7 +35,6 @@ export function toCel(value: unknown): CelInput {
   const fields = new Map<string, CelInput>();
   for (const [key, field] of Object.entries(value)) fields.set(key, toCel(field));
   const map = celMap(fields);
-  // The library's own method takes a key whose value is null for one that is absent.
-  map.has = (key) => map.get(key) !== undefined;
+  map.has = hasKey;
   return map;
 }

@@ -36,7 +36,8 @@ export function masksOf(entries: readonly string[]): Masks | undefined {
     };
     compiled.set(key, masks);
   }
-  return { ...masks, matched: new Set() };
+  const { named, patterns, hasAnchors } = masks;
+  return { named, patterns, hasAnchors, matched: new Set() };
 }
 
 function* matchesOf(pattern: RE2JS, text: string, from: number): Work<Span[]> {

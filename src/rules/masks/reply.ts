@@ -42,7 +42,9 @@ function* maskArtifact(masks: Masks, artifact: Artifact, mayBePieces: boolean): 
     parts = yield* new PieceStream(masks, REACH.whole).push(parts, true);
   }
   parts = yield* maskEach(parts, (part) => maskPart(masks, part));
-  return { ...artifact, name: artifact.name && (yield* maskText(masks, artifact.name)), parts };
+  const name = artifact.name && (yield* maskText(masks, artifact.name));
+  if (name === artifact.name && parts === artifact.parts) return artifact;
+  return { ...artifact, name, parts };
 }
 
 export function* maskResult(
