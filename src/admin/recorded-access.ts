@@ -212,8 +212,13 @@ export class RecordedAccess {
   ) {
     const filters = Object.entries(query).filter(([name]) => RECORDED_FILTERS.has(name));
     // Looking for a forgotten id, as to check that it is gone, must not write it back.
+    // The members of a forgotten account have no digests of their own.
+    const { account } = query;
+    const isGone = account && this.pseudonyms.current({ account }).account !== account;
     const isForgotten = ([name, value]: [string, unknown]) =>
-      ID_FILTERS.has(name) && typeof value === 'string' && this.pseudonyms.isForgotten(value);
+      ID_FILTERS.has(name) &&
+      typeof value === 'string' &&
+      ((isGone && name === 'subject') || this.pseudonyms.isForgotten(value));
     const recorded = filters.map((filter) =>
       isForgotten(filter) ? [filter[0], FORGOTTEN] : filter,
     );

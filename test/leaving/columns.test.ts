@@ -39,7 +39,7 @@ const WITHOUT_IDS = {
   replicas: 'id name version problem warnings',
   portal_sessions: 'id digest key_id issuer',
   operator_sessions: 'id digest',
-  forgotten_ids: 'salt subject',
+  forgotten_ids: 'key_check salt subject',
   file_terms: 'version',
 };
 

@@ -3,7 +3,6 @@ import { Gateway, newCaller, newOperator, textParts } from '../support/gateway.j
 import { startSkill } from '../support/mock-skill.js';
 import { eventually } from '../support/servers.js';
 import { rowsHolding, withDatabase } from './support.js';
-import { queryOnce } from '../support/postgres.js';
 
 const PSEUDONYM = /^forgotten-[0-9a-f]{24}$/;
 
@@ -136,19 +135,18 @@ describeEachDatabase('leaving', (database) => {
     expect((await forget('shop', { subject: 'shop' })).status).toBe(409);
   });
 
-  (database.isEmbedded ? () => {} : test)('a hold keeps its subject and its account', async () => {
-    const hold =
-      "INSERT INTO legal_holds (account, subject, placed_by) VALUES ('shop', 'bob', 'law')";
-    await queryOnce(gateway.env.DATABASE_URL, hold);
+  test('a hold keeps its subject and its account', async () => {
+    await admin('PUT', '/accounts/shop/legal-hold', { subject: 'bob', reason: 'dispute' });
     expect((await forget('shop')).raw).toContain('legal hold');
     expect((await forget('shop', { subject: 'bob' })).status).toBe(409);
     expect(await statusOf(await newCaller('large', { account: 'shop', subject: 'bob' }))).toBe(200);
     expect((await forget('shop', { subject: 'ann' })).status).toBe(200);
   });
 
-  test('an interrupted run refuses the id, and a second run finishes it', async () => {
+  test('an interrupted run refuses the id, and a second run finishes it without its client', async () => {
     const caller = await newCaller('large', { account: 'gone-big', subject: 'gone-5' });
     await statusOf(caller);
+    const [call] = (await admin('GET', '/calls?account=gone-big')).body.items;
     // A running call keeps the first run waiting, so that it is certain to be cut short.
     const running = gateway.send(caller, 'slow').catch(() => {});
     await eventually(() => held.length === 1);
@@ -159,7 +157,25 @@ describeEachDatabase('leaving', (database) => {
 
     expect((await gateway.send(caller, 'echo')).raw).toContain('being forgotten');
     expect((await admin('PATCH', '/accounts/gone-big', { renewsOn: 2 })).status).toBe(409);
-    expect((await forget('gone-big')).status).toBe(200);
+    expect((await admin('POST', `/calls/${call.id}/refund`)).status).toBe(409);
+    const [{ account }] = (await admin('GET', '/changes?action=account.forget')).body.items;
+    expect((await admin('PATCH', `/accounts/${account}`, { renewsOn: 2 })).status).toBe(409);
+    expect((await gateway.cli(['accounts', 'show', 'gone-big'])).stdout).toContain(
+      'being forgotten',
+    );
+    expect(gateway.log).toContain('A forgetting has not finished');
+
+    // The second run's client leaves as soon as it has begun.
+    const { token } = await newOperator('admin');
+    const url = `${gateway.adminUrl}/admin/v1/accounts/gone-big/forget?format=ndjson`;
+    const reply = await fetch(url, {
+      method: 'POST',
+      headers: { authorization: `Bearer ${token}` },
+    });
+    await reply.body.cancel();
+    await eventually(
+      async () => (await admin('GET', `/accounts/${account}`)).body.forgetting === null,
+    );
     expect((await gateway.send(caller, 'echo')).status).toBe(200);
   });
 

@@ -12,6 +12,7 @@ CREATE TABLE forgotten_ids (
   account_digest text COLLATE "C" NOT NULL,
   subject_digest text COLLATE "C" NOT NULL,  -- empty for the whole account
   folder_digest  text,                       -- of the name of the whole account's private folder
+  key_check      text NOT NULL,              -- differs once the secret has changed
   salt           text NOT NULL,              -- without it, no pseudonym can be derived again
   account        text COLLATE "C" NOT NULL,  -- as the other tables name it
   subject        text COLLATE "C" NOT NULL,  -- the member's pseudonym, or empty

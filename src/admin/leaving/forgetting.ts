@@ -1,7 +1,8 @@
 // Forgets an account, or one of its members.
 // - The first commit adds a row to forgotten_ids, which refuses the id's requests until the last.
 // - Every step between can be repeated, and a second run derives the same pseudonyms from that row.
-//   So an interrupted run is finished by running it again.
+//   So a run that its replica does not finish is finished by running it again.
+// - A run does not depend on its client, which only watches it.
 
 import { Injectable, type OnApplicationBootstrap } from '@nestjs/common';
 import { randomUUID } from 'node:crypto';
@@ -26,18 +27,38 @@ import {
 import { Database } from '../../platform/database/database.js';
 import type { ForgottenId } from '../../platform/database/generated/client.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
+import { describeError, Log } from '../../platform/telemetry/log.js';
 import { Amendments } from '../../seals/amendments.js';
+import { AWAIT_NEW_HOLDS, requireNoHold } from '../../tasks/legal-holds.js';
 import { CallerFolders, folderNameOf } from '../../upstreams/mcp/stdio/caller-folders.js';
 import { TaskEraser } from '../tasks/task-eraser.js';
 import { Departures } from './departures.js';
 import { ID_PLACES } from './id-places.js';
 import { PlaceRewriter } from './place-rewriter.js';
 import { Renaming } from './renaming.js';
-import { AWAIT_NEW_HOLDS, requireNoHold } from '../../tasks/legal-holds.js';
 
 // Longer than it takes other replicas to see a change, and to commit what they have in hand.
 const REPLICAS_MS = 1200;
 const OWN_BATCHES_MS = 200;
+const PROGRESS_MS = 500;
+
+const UNFINISHED = 'A forgetting has not finished. Its id is refused until it is run to its end';
+const OTHER_SECRET =
+  'Ids that were forgotten under another secret are no longer recognised, so their suspensions and use do not apply';
+
+type Counts = Pick<Forgotten, 'erased' | 'revoked' | 'renamed'>;
+
+/** Reports at a steady pace, so that no proxy takes a long step for a dead connection. */
+async function* watch(
+  run: Promise<Forgotten>,
+  counts: Counts,
+): AsyncGenerator<ForgetProgress, Forgotten> {
+  for (;;) {
+    yield { renamed: counts.renamed };
+    const result = await Promise.race([run, sleep(PROGRESS_MS)]);
+    if (result) return result;
+  }
+}
 
 @Injectable()
 export class Forgetting implements OnApplicationBootstrap {
@@ -49,20 +70,28 @@ export class Forgetting implements OnApplicationBootstrap {
     private readonly eraser: TaskEraser,
     private readonly folders: CallerFolders,
     private readonly ledger: LedgerStore,
+    private readonly log: Log,
     private readonly policies: PolicyStore,
     private readonly pseudonyms: Pseudonyms,
     private readonly ring: KeyRing,
   ) {}
 
-  /** Removes the private folders of accounts that were forgotten while this replica was down. */
   async onApplicationBootstrap(): Promise<void> {
-    const rows = [...this.ring.forgotten.byAccount.values()].flatMap((own) => own.get('') ?? []);
+    const { rows, unfinished } = this.ring.forgotten;
+    if (rows.length === 0) return;
+    for (const { account, subject } of unfinished) {
+      this.log.warn({ pseudonym: subject || account }, UNFINISHED);
+    }
+    const { keyCheck } = this.pseudonyms;
+    const ids = rows.filter((row) => row.keyCheck !== keyCheck).length;
+    if (ids > 0) this.log.warn({ ids }, OTHER_SECRET);
+
+    // An account may have been forgotten while this replica, which has its folder, was down.
     const times = new Map(rows.map((row) => [row.folderDigest, row.forgottenAt.getTime()]));
-    if (times.size === 0) return;
     await this.folders.removeOlder((name) => times.get(this.pseudonyms.digestOf(name)));
   }
 
-  /** Throws if it may not be forgotten. Otherwise the work yields its progress. */
+  /** Throws if it may not be forgotten. Otherwise the work begins, and its progress is yielded. */
   async start(operator: Operator, account: string, body: Parsed<'forget', 'body'>) {
     await this.ring.refresh();
     const leaver = await this.widened({ account, subject: body?.subject });
@@ -72,7 +101,15 @@ export class Forgetting implements OnApplicationBootstrap {
     const change = { action: 'account.forget', account: kept, target: subject } as const;
     const changes = new ChangeStore(this.database.adminPrisma);
     const record = await changes.add(operator, { ...change, reason: body?.reason });
-    return this.run(operator, leaver, mark, (counts) => changes.setResult(record, counts));
+    const counts = { erased: 0, revoked: 0, renamed: 0 };
+    const run = this.run(operator, leaver, mark, counts).then(async () => {
+      await changes.setResult(record, counts);
+      return { account: kept, subject: subject ?? null, ...counts };
+    });
+    run.catch((error: unknown) => {
+      this.log.warn({ pseudonym: subject ?? kept, ...describeError(error) }, UNFINISHED);
+    });
+    return watch(run, counts);
   }
 
   /** An account whose id holds the subject is forgotten with it, unless others belong to it. */
@@ -97,7 +134,8 @@ export class Forgetting implements OnApplicationBootstrap {
       (await new AccountStore(this.database.adminPrisma).has(account)) ||
       (await new KeyStore(this.database.adminPrisma).list(account, undefined, 1)).length > 0;
     if (!isKnown) throw new ProblemError(404, 'There is no such account. Its id must be exact.');
-    if (subject !== undefined) return;
+    // Credits cannot be voided during a forgetting, so they must not keep it from being finished.
+    if (subject !== undefined || this.pseudonyms.isBeingForgotten(leaver)) return;
     for (const id of new Set([account, kept.account])) {
       const { balance } = await this.credits.balanceOf(id);
       if (balance <= 0) continue;
@@ -133,27 +171,19 @@ export class Forgetting implements OnApplicationBootstrap {
       await this.requireUnheld(db, leaver);
       const revision = await new KeyStore(db).nextRevision();
       const update = { isFinished: false, forgottenAt: new Date(), revision };
-      const create = { ...key, ...names, ...update, salt };
+      const create = { ...key, ...names, ...update, salt, keyCheck: pseudonyms.keyCheck };
       return db.forgottenId.upsert({ where: { accountDigest_subjectDigest: key }, create, update });
     });
     await this.ring.refresh();
     return row;
   }
 
-  private async *run(
-    operator: Operator,
-    leaver: Leaver,
-    mark: ForgottenId,
-    record: (counts: object) => Promise<void>,
-  ): AsyncGenerator<ForgetProgress, Forgotten> {
+  private async run(operator: Operator, leaver: Leaver, mark: ForgottenId, counts: Counts) {
     const { account, subject } = leaver;
     const kept = this.pseudonyms.current(leaver);
-    const counts = {
-      erased: 0,
-      revoked: await this.departures.revoke(operator, leaver),
-      renamed: 0,
-    };
+    // Until every replica refuses the id, it could still make itself a key or a grant.
     await this.letReplicasFollow();
+    counts.revoked = await this.departures.revoke(operator, leaver);
     counts.erased += await this.eraser.erase(account, subject);
     if (subject === undefined) {
       await this.departures.endCalls(account);
@@ -164,12 +194,10 @@ export class Forgetting implements OnApplicationBootstrap {
       await this.departures.handOverCalls({ account, subject }, kept.subject!);
     }
 
-    for await (const rows of this.rename(leaver, mark)) yield { renamed: (counts.renamed += rows) };
+    for await (const rows of this.rename(leaver, mark)) counts.renamed += rows;
     // An id that has called again has content under its pseudonym.
     counts.erased += await this.eraser.erase(kept.account, kept.subject);
     await this.finish(kept, mark);
-    await record(counts);
-    return { account: kept.account, subject: kept.subject ?? null, ...counts };
   }
 
   private async *rename({ account, subject }: Leaver, mark: ForgottenId): AsyncGenerator<number> {
@@ -188,7 +216,6 @@ export class Forgetting implements OnApplicationBootstrap {
       for await (const page of rewriter.pages(place)) {
         const own = page.filter((row) => row.account === renaming.account);
         for (const row of own) renaming.members.add(String(row.subject));
-        yield 0;
       }
     }
     for (const place of ID_PLACES) yield* rewriter.rewrite(place);

@@ -79,7 +79,6 @@ export class PlaceRewriter {
       isClean = true;
       for await (const page of this.pages(place)) {
         const locations = this.changed(place, page).map(({ location }) => location);
-        if (locations.length === 0) yield 0;
         while (locations.length > 0) {
           isClean = false;
           yield await this.write(place, locations.splice(0, ROWS_PER_WRITE));

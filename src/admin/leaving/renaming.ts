@@ -7,31 +7,40 @@ export type Row = Record<string, unknown>;
 
 // The actions whose target is a subject.
 const ON_MEMBER = /^(tasks\.erase|member\.|account\.forget)|hold/i;
-const ID_FIELDS = new Set(['account', 'subject', 'client', 'operator']);
+const ID_FIELDS = new Set(['client', 'operator']);
 // Rules may name callers. Other text in a record is the gateway's vocabulary, or a reason.
 const RULES = /^(config\.)?rules$/;
 
 const escaped = (text: string): string => text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
 
+const ALPHANUMERIC = String.raw`[\p{L}\p{N}]`;
+const SHORTEST_DISTINCT_ID = 8;
+
+/** Finds ids as whole words. With `isCautious`, "ann" is not found in "ann-marie" or "ann@x.org". */
+function mentionsOf(ids: string[], isCautious: boolean): RegExp {
+  const patterns = ids.map((id) => {
+    const joiner = isCautious && id.length < SHORTEST_DISTINCT_ID ? '[-_.@]?' : '';
+    // A rule's condition has an id as a string literal.
+    const forms = [id, JSON.stringify(id).slice(1, -1)].map(escaped).join('|');
+    return `(?<!${ALPHANUMERIC}${joiner})(?:${forms})(?!${joiner}${ALPHANUMERIC})`;
+  });
+  return new RegExp(patterns.join('|'), 'gu');
+}
+
 export class Renaming {
   /** The subjects that are forgotten with a whole account. */
   readonly members = new Set<string>();
-  /** The id that was named: the member's, or else the account's. */
-  readonly id: string;
   private readonly named: string[];
-  private readonly mentions: RegExp;
+  private readonly mentions: Record<'own' | 'others', RegExp>;
 
   constructor(
     readonly account: string,
     readonly subject: string | undefined,
     readonly pseudonymOf: (id: string) => string,
   ) {
-    this.id = subject ?? account;
     // A personal account's id holds its subject.
-    this.named = [...new Set([this.id, subject ?? account.replace(/^user:(?=.)/, '')])];
-    const edge = String.raw`[\p{L}\p{N}]`;
-    const anyNamed = this.named.map(escaped).join('|');
-    this.mentions = new RegExp(`(?<!${edge})(?:${anyNamed})(?!${edge})`, 'gu');
+    this.named = [...new Set([subject ?? account, subject ?? account.replace(/^user:(?=.)/, '')])];
+    this.mentions = { own: mentionsOf(this.named, false), others: mentionsOf(this.named, true) };
   }
 
   /** The row with new values for the place's columns. */
@@ -44,11 +53,13 @@ export class Renaming {
     const rename = (column: string, value: string): string | null => {
       switch (columns[column]) {
         case 'owner':
-          return isInAccount && this.subject === undefined ? this.pseudonymOf(value) : value;
+          return this.ofAccount(value);
         case 'member':
           return isTheirs && value !== '' ? this.pseudonymOf(value) : value;
         case 'id':
-          if (column === 'shown_accounts' && this.subject !== undefined) return value;
+          if (column === 'shown_accounts') return this.ofAccount(value);
+          // Another account's client is another program, and the gateway is not a person.
+          if (column === 'client' ? !isInAccount : row.role === 'gateway') return value;
           if (column === 'operator' && row.role === 'customer') return this.ofMember(value, owner);
           return this.named.includes(value) || (isTheirs && value === member)
             ? this.pseudonymOf(value)
@@ -57,7 +68,9 @@ export class Renaming {
           if (isTheirs) return null;
           return isInAccount ? this.inText(value) : value;
         case 'text':
-          return isInAccount && (isTheirs || column !== 'client') ? this.inText(value) : value;
+          return isInAccount && (isTheirs || column !== 'client')
+            ? this.inText(value, isTheirs)
+            : value;
         default:
           if (column === 'target') return this.target(value, row);
           return this.inJson(value, table === 'changes' ? row : { account: null });
@@ -71,8 +84,13 @@ export class Renaming {
     return { ...row, ...Object.fromEntries(renamed) };
   }
 
-  private inText(text: string): string {
-    return text.replace(this.mentions, (id) => this.pseudonymOf(id));
+  private inText(text: string, isTheirs = false): string {
+    return text.replace(this.mentions[isTheirs ? 'own' : 'others'], (id) => this.pseudonymOf(id));
+  }
+
+  private ofAccount(account: string): string {
+    const isMeant = account === this.account && this.subject === undefined;
+    return isMeant ? this.pseudonymOf(account) : account;
   }
 
   /** A subject in a record about this account, or about no one account. */
@@ -86,7 +104,7 @@ export class Renaming {
   private target(target: string, { action, account }: Row): string {
     if (ON_MEMBER.test(String(action))) return this.ofMember(target, account);
     const isCredit = String(action).startsWith('credits.') && account === this.account;
-    return isCredit && this.subject === undefined ? this.inText(target) : target;
+    return isCredit ? this.inText(target, this.subject === undefined) : target;
   }
 
   private inJson(json: string, { action, account }: Row): string {
@@ -108,11 +126,12 @@ export class Renaming {
       if (field === 'name' && isTheirs) return null;
       if (field === 'name') return account === this.account ? this.inText(old) : old;
       if (field === 'subject') return this.ofMember(old, account);
-      if (field === 'account' && this.subject !== undefined) return old;
+      if (field === 'account') return this.ofAccount(old);
+      if (field === 'client' && account !== null && account !== this.account) return old;
       const isId =
         ID_FIELDS.has(field) && (this.named.includes(old) || (isTheirs && old === subject));
       if (isId) return this.pseudonymOf(old);
-      return field === 'client' && isTheirs ? this.inText(old) : old;
+      return field === 'client' && isTheirs ? this.inText(old, true) : old;
     };
     return Object.fromEntries(Object.entries(value).map(([key, old]) => [key, rename(key, old)]));
   }

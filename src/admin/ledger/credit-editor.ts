@@ -14,6 +14,7 @@ import {
   type RefundedCall,
 } from '../../contract/schemas/index.js';
 import { MAX_ID_BYTES, storedBytes, type Operator } from '../../identity/identity.js';
+import { Pseudonyms } from '../../identity/pseudonyms/pseudonyms.js';
 import {
   CreditStore,
   type AccountCredits,
@@ -95,6 +96,7 @@ export class CreditEditor {
     private readonly calls: CallReader,
     private readonly catalog: Catalog,
     private readonly policies: PolicyStore,
+    private readonly pseudonyms: Pseudonyms,
     private readonly store: CreditStore,
   ) {}
 
@@ -158,6 +160,8 @@ export class CreditEditor {
       throw new ProblemError(409, 'The call is still running, and has not been charged yet.');
     }
     const changed = await this.store.change(account, async (credits) => {
+      // During a forgetting, the call and the credits that paid for it may be under different ids.
+      this.pseudonyms.toChange({ account, subject: call.subject });
       if (!(await credits.refund({ id, at: Date.parse(call.at) }))) return false;
       const after = { refunded: call.cost, credited: call.credited, due: call.due };
       const change = { account, target: id, after, reason };

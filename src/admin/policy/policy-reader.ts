@@ -21,6 +21,7 @@ import {
   type OverridesByTarget,
   type Terms,
 } from '../../metering/policy/policy.js';
+import { Pseudonyms } from '../../identity/pseudonyms/pseudonyms.js';
 import { Database } from '../../platform/database/database.js';
 import { AccountMonths } from './account-months.js';
 import { AccountUse } from './account-use.js';
@@ -83,6 +84,7 @@ export class PolicyReader {
     private readonly use: AccountUse,
     private readonly months: AccountMonths,
     { adminPrisma }: Database,
+    private readonly pseudonyms: Pseudonyms,
   ) {
     this.accountStore = new AccountStore(adminPrisma);
     this.overrideStore = new OverrideStore(adminPrisma);
@@ -134,6 +136,7 @@ export class PolicyReader {
         fullness: share,
         fullest: limit,
         retention: account.retention ?? null,
+        forgetting: this.pseudonyms.unfinishedIn(account.id),
       });
     }
     return views;
@@ -169,7 +172,7 @@ export class PolicyReader {
     own: Override[],
     terms: Terms,
     mostMembers: number,
-  ): Promise<Omit<AccountView, 'spend' | 'fullness' | 'fullest' | 'retention'>> {
+  ): Promise<Omit<AccountView, 'spend' | 'fullness' | 'fullest' | 'retention' | 'forgetting'>> {
     const file = this.catalog.current;
     const { id } = account;
     const holder = { account: id, renewsOn: account.renewsOn };

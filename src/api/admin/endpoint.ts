@@ -149,10 +149,14 @@ type Fields = { id?: string; subject?: string } | undefined;
 function redirectChange(
   input: { params?: unknown; query?: unknown; body?: unknown },
   pseudonyms: Pseudonyms,
+  name: RouteName,
 ): void {
   const parts = [input.params, input.query, input.body] as Fields[];
   const [params, withSubject] = [parts[0]!, parts.find((part) => part?.subject)];
-  const kept = pseudonyms.toChange({ account: params.id!, subject: withSubject?.subject });
+  const ids = { account: params.id!, subject: withSubject?.subject };
+  // A hold that another replica placed just as a forgetting began stops it, until it is released.
+  if (name === 'releaseLegalHold' && pseudonyms.isBeingForgotten(ids)) return;
+  const kept = pseudonyms.toChange(ids);
   params.id = kept.account;
   if (withSubject) withSubject.subject = kept.subject;
 }
@@ -163,7 +167,7 @@ export function addEndpoint<Name extends RouteName>(prototype: AdminController, 
   const changesAccount =
     route.method !== 'GET' && route.path.startsWith('/accounts/{id}') && name !== 'forget';
   async function serve(this: AdminController, input: Input<Name>): Promise<unknown> {
-    if (changesAccount) redirectChange(input, this.handlers.pseudonyms);
+    if (changesAccount) redirectChange(input, this.handlers.pseudonyms, name);
     const answer = await this.handlers.table[name](input);
     if (route.isTagged) input.reply.header('etag', (answer as { etag: string }).etag);
     return answer;

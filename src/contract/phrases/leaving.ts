@@ -17,6 +17,11 @@ export function describeForgotten({ account, subject, erased, revoked }: Forgott
   return `${done} Its records are now under ${subject ?? account}.`;
 }
 
+export function describeUnfinished(forgetting: 'account' | 'member'): string {
+  const who = forgetting === 'account' ? 'This account' : 'A member';
+  return `${who} is being forgotten, and its requests are refused until that ends. If a gateway stopped meanwhile, forget it again.`;
+}
+
 /** Each entry that a change of the file touched, with its terms before and after. */
 export function fileEntries({ action, before, after }: ChangeView) {
   const absent =

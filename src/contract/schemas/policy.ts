@@ -208,6 +208,10 @@ export const account = z.object({
     .nullable()
     .describe('Its fullest limit, apart from those per member and on concurrency.'),
   retention: z.string().nullable().describe('How long its tasks are kept. null: as the file says.'),
+  forgetting: z
+    .enum(['account', 'member'])
+    .nullable()
+    .describe('What is being forgotten, if a forgetting is running or was interrupted.'),
 });
 export type AccountView = z.infer<typeof account>;
 

@@ -22,7 +22,9 @@ import type { Actor, Identity } from '../identity.js';
 import { ApiKeys } from '../keys/api-keys.js';
 import { KeyRing } from '../keys/key-ring.js';
 import { keyStatus } from '../keys/key-store.js';
+import { Pseudonyms } from '../pseudonyms/pseudonyms.js';
 import { Cookie, CookieSigner } from '../sign-in/cookies.js';
+import { SignInRefusal } from '../sign-in/provider.js';
 import { plansIn } from '../tokens/claims.js';
 import { deriveKey, loadSecret } from '../tokens/secret.js';
 import { signInEntries, type Arrival } from './issuer-sign-in.js';
@@ -86,6 +88,7 @@ export class People {
     private readonly catalog: Catalog,
     private readonly database: Database,
     private readonly keys: ApiKeys,
+    private readonly pseudonyms: Pseudonyms,
     private readonly ring: KeyRing,
     environment: Environment,
   ) {
@@ -115,6 +118,10 @@ export class People {
   }
 
   async signInAtIssuer(reply: FastifyReply, arrival: Arrival): Promise<Person | undefined> {
+    await this.ring.whenRecent();
+    if (this.pseudonyms.isBeingForgotten(arrival)) {
+      throw new SignInRefusal('refused', 'the person is being forgotten');
+    }
     const claims = stringifyJson(arrival.claims);
     const proof = { keyId: null, issuer: arrival.entry.issuer, claims };
     return this.personOf(await this.start(reply, arrival, proof));
@@ -170,6 +177,8 @@ export class People {
   private personOf(session: PortalSession): Person | undefined {
     const { id: sessionId, keyId, signedInAt } = session;
     const owner = { account: fromStored(session.account), subject: fromStored(session.subject) };
+    // A key or a grant that they made now would outlive the forgetting.
+    if (this.pseudonyms.isBeingForgotten(owner)) return undefined;
     if (keyId !== null) {
       const key = this.ring.byId(keyId);
       if (!key || keyStatus(key, Date.now()) !== 'active') return undefined;

@@ -8,6 +8,8 @@ export const isPseudonym = (id: string): boolean => PSEUDONYM.test(id);
 
 /** A replica's copy of the table forgotten_ids. It is kept as recent as the keys, by the key ring. */
 export class ForgottenIds {
+  rows: ForgottenId[] = [];
+  unfinished: ForgottenId[] = [];
   /** By the account's digest, and then the subject's, which is empty for the whole account. */
   byAccount = new Map<string, Map<string, ForgottenId>>();
   /** The digests of all those accounts and members that were themselves forgotten. */
@@ -20,6 +22,8 @@ export class ForgottenIds {
     const version = `${summary._count} ${summary._max.revision}`;
     if (version === this.version) return;
     const rows = await db.forgottenId.findMany();
+    this.rows = rows;
+    this.unfinished = rows.filter((row) => !row.isFinished);
     this.byAccount = new Map();
     for (const row of rows) {
       const members = this.byAccount.get(row.accountDigest) ?? new Map<string, ForgottenId>();

@@ -23,8 +23,6 @@ export interface Leaver {
   subject?: string;
 }
 
-const isUnfinished = (rows: ForgottenId[]): boolean => rows.some((row) => !row.isFinished);
-
 @Injectable()
 export class Pseudonyms {
   private key?: Buffer;
@@ -39,6 +37,11 @@ export class Pseudonyms {
     return createHmac('sha256', this.key).update(toStored(id)).digest('hex');
   }
 
+  /** Tells whether a row's digests were made with the present secret. No id is empty. */
+  get keyCheck(): string {
+    return this.digestOf('');
+  }
+
   pseudonymOf(id: string, { salt }: Pick<ForgottenId, 'salt'>): string {
     if (isPseudonym(id)) return id;
     return PSEUDONYM_PREFIX + this.digestOf(`${salt} ${id}`).slice(0, PSEUDONYM_DIGITS);
@@ -47,14 +50,35 @@ export class Pseudonyms {
   /** Whether an account, or a member of any account, with this id is known to be forgotten. */
   isForgotten(id: string): boolean {
     const { digests } = this.ring.forgotten;
-    return digests.size > 0 && digests.has(this.digestOf(id));
+    // A personal account's id holds its subject.
+    return digests.size > 0 && [id, `user:${id}`].some((each) => digests.has(this.digestOf(each)));
+  }
+
+  /** Whether the rows of an account or a member are being renamed. Either of its names will do. */
+  isBeingForgotten(ids: Leaver): boolean {
+    const { unfinished } = this.ring.forgotten;
+    if (unfinished.length === 0) return false;
+    const { account, subject } = this.current(ids);
+    return unfinished.some(
+      (row) => row.account === toStored(account) && ['', subject].includes(row.subject),
+    );
+  }
+
+  /** What is being forgotten in this account, if anything. */
+  unfinishedIn(account: string): 'account' | 'member' | null {
+    const { unfinished } = this.ring.forgotten;
+    if (unfinished.length === 0) return null;
+    if (this.isBeingForgotten({ account })) return 'account';
+    const kept = toStored(this.current({ account }).account);
+    return unfinished.some((row) => row.account === kept) ? 'member' : null;
   }
 
   /** The identity under which a caller is counted. It is the same object unless it was forgotten. */
   apply(identity: Identity): Identity {
     const rows = this.rowsOf(identity);
     if (rows.length === 0) return identity;
-    if (isUnfinished(rows)) throw new GatewayError('planRequired', 'the caller is being forgotten');
+    if (rows.some((row) => !row.isFinished))
+      throw new GatewayError('planRequired', 'the caller is being forgotten');
     const { account, subject, client } = identity;
     const renamed = this.rename(identity, rows);
     return {
@@ -72,7 +96,7 @@ export class Pseudonyms {
 
   /** As `current`, for an operator's change, which has to wait until the renaming is over. */
   toChange<Ids extends Leaver>(ids: Ids): Ids {
-    if (!isUnfinished(this.rowsOf(ids))) return this.current(ids);
+    if (!this.isBeingForgotten(ids)) return this.current(ids);
     throw new ProblemError(409, 'It is being forgotten. If that was interrupted, forget it again.');
   }
 

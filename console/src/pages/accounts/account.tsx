@@ -34,7 +34,7 @@ import { HOUR } from '../../time';
 import { AccountActions } from './account-actions';
 import { SpendCard } from './account-spend';
 import { Throttling, useRecentUsage, Verdict } from './account-verdict';
-import { MembersCard } from './leaving';
+import { MembersCard, UnfinishedForgetting } from './leaving';
 import { RetentionCard } from './retention-card';
 
 /** Null for an account that the gateway has not seen, which an admin may still set up. */
@@ -174,6 +174,7 @@ function Known({ account }: { account: AccountView }) {
   const plans = useLive('listPlans', {}, 10_000);
   return (
     <>
+      <UnfinishedForgetting account={account} />
       <Verdict account={account} />
       <Throttling account={account} />
       <div className="split">

@@ -5,9 +5,16 @@ import { api } from '../../api/client';
 import { useLive } from '../../api/queries';
 import { DialogButton, WriteDialog, type DialogProps } from '../../components/dialog';
 import { Card } from '../../components/layout';
+import { Notice } from '../../components/notice';
 import { Loaded } from '../../components/states';
 import { Aside, Name, Time } from '../../components/text';
-import { describeForgotten, effectsOfForgetting, visible } from '../../contract';
+import {
+  describeForgotten,
+  describeUnfinished,
+  effectsOfForgetting,
+  visible,
+  type AccountView,
+} from '../../contract';
 import { linkTo } from '../../links';
 import { useSession } from '../../session/session';
 
@@ -23,6 +30,15 @@ function SubjectInput({ value, onChange }: { value: string; onChange: (typed: st
       value={value}
       onChange={(event) => onChange(event.target.value)}
     />
+  );
+}
+
+export function UnfinishedForgetting({ account: { forgetting } }: { account: AccountView }) {
+  if (!forgetting) return null;
+  return (
+    <Notice tone="warning" title="Forgetting has not finished" quiet>
+      {describeUnfinished(forgetting)}
+    </Notice>
   );
 }
 

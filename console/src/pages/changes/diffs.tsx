@@ -108,6 +108,7 @@ export function StateDiff({ change: { kind, action, before, after } }: { change:
   // A new override needs no "before" value, as the line of the limits in force shows what it
   // replaced.
   const isAdded = (key: string) => inForce.length > 0 && before?.[key] === undefined;
+  if (after === null && DEEDS.includes(action)) return <Aside>Unfinished</Aside>;
   if (keys.length === 0 && isComparison && after) return <Aside>Saved with the same values</Aside>;
   return (
     <Stack gap={2}>

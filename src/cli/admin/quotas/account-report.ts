@@ -2,6 +2,7 @@
 
 import { RULE_REFUSALS } from '../../../contract/outcomes.js';
 import { TOTAL } from '../../../contract/limits.js';
+import { describeUnfinished } from '../../../contract/phrases/leaving.js';
 import { planAfterEnd } from '../../../contract/overrides.js';
 import type { AccountView, LimitUseView, UsageRow } from '../../../contract/schemas/index.js';
 import {
@@ -174,6 +175,7 @@ export function accountReport(account: AccountView, recent: RecentUse): string[]
   return [
     summary,
     prose(...whyLimited(account, recent)),
+    account.forgetting ? prose(describeUnfinished(account.forgetting)) : [],
     account.throttled ? prose(describeThrottling(account.throttled, zonedTime)) : [],
     limitTable(account),
     overrideTable(overrides),
