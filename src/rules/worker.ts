@@ -7,9 +7,7 @@ import { Condition } from '../catalog/rules/condition.js';
 import { allowanceOf, forgetPatterns } from '../catalog/rules/operators.js';
 import { toCel } from '../catalog/rules/values.js';
 import { MAX_JSON_DEPTH, parseJson } from '../platform/json/json.js';
-import type { Facts } from './thread.js';
-
-const LIMIT_MS = 1000;
+import type { Answer, Facts, Question } from './thread.js';
 
 const conditions = new LRUCache<string, Condition>({
   max: 500,
@@ -19,24 +17,29 @@ const conditions = new LRUCache<string, Condition>({
 const runEvaluation = new Script('evaluate()');
 const sandbox = createContext({});
 
-function holds(source: string, json: string): boolean {
+function holds([source, json, limitMs]: Question): boolean | undefined {
   const when = conditions.memo(source);
   const { caller, skill, text = '', readings } = parseJson(json, 2 * MAX_JSON_DEPTH) as Facts;
   const variables = { caller: toCel(caller), skill: toCel(skill), text };
   sandbox.evaluate = () =>
     readings.some((args) => when.holds({ ...variables, args: toCel(args) }, allowanceOf(Infinity)));
   try {
-    return runEvaluation.runInContext(sandbox, { timeout: LIMIT_MS }) as boolean;
+    return runEvaluation.runInContext(sandbox, { timeout: limitMs }) as boolean;
   } catch {
     // The interruption may have left a pattern's cached states half written.
     conditions.clear();
     forgetPatterns();
-    return true;
+    return undefined;
   } finally {
     sandbox.evaluate = undefined;
   }
 }
 
-parentPort!.on('message', ([source, json]: [string, string]) => {
-  parentPort!.postMessage(holds(source, json));
+parentPort!.on('message', (question: Question) => {
+  const startedAt = performance.now();
+  const answer: Answer = {
+    holds: holds(question),
+    spentMs: Math.round(performance.now() - startedAt),
+  };
+  parentPort!.postMessage(answer);
 });
