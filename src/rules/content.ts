@@ -1,6 +1,7 @@
 // What a rule sees of a message: `args` and `text`.
 
 import { parse as parseStrictly } from 'lossless-json';
+import { unescape } from 'node:querystring';
 import type { SkillConfig } from '../catalog/file/skill-schema.js';
 import { GatewayError } from '../platform/errors.js';
 import { ExactNumber, parseJsonObject, type JsonObject } from '../platform/json/json.js';
@@ -57,14 +58,14 @@ function readingsOfParts(parts: Part[]): JsonObject[] | undefined {
   return readings.length > 0 ? readings : [{ text: textOf(parts) }];
 }
 
-/** A server may take a URI as it is written, or first undo its needless escapes and dot segments. */
+/** A server may take a URI as it is written, in its normal form, or with every escape undone. */
 function readingsOfResource(params: JsonObject): JsonObject[] {
-  const unescaped = String(params.uri).replace(/%[2-7][\da-f]/gi, (escape) => {
-    const character = decodeURIComponent(escape);
-    return /[\w.~/-]/.test(character) ? character : escape;
+  const unescaped = String(params.uri).replace(/%[\da-f]{2}/gi, (escape) => {
+    const character = unescape(escape);
+    return /[\w.~/-]/.test(character) ? character : escape.toUpperCase();
   });
   const uri = URL.canParse(unescaped) ? new URL(unescaped).href : unescaped;
-  return uri === params.uri ? [params] : [params, { uri }];
+  return [...new Set([params.uri, uri, unescape(uri)])].map((each) => ({ uri: each }));
 }
 
 /** A prompt's arguments are fields like a tool's. Only one that it declares may replace `name`. */
@@ -113,4 +114,10 @@ export function allTextOf({ parts, metadata }: Content): string {
   if (!strings.some((text) => HOLDS_JSON.test(text))) return strings.join('\n');
   const escaped = strings.filter((text) => text.includes('\\'));
   return strings.concat(escaped.flatMap((text) => withoutEscapes(text))).join('\n');
+}
+
+/** A rule's `text` for a request. For a resource, it has each way of reading the URI. */
+export function textFor(skill: SkillConfig, request: Content): string {
+  const readings = skill.resources && readingsOf(skill, request);
+  return readings ? readings.map(({ uri }) => uri).join('\n') : allTextOf(request);
 }

@@ -11,7 +11,7 @@ import { toCel } from '../catalog/rules/values.js';
 import { weigh, type JsonObject } from '../platform/json/json.js';
 import { perObject } from '../platform/memo.js';
 import { capabilitiesOf } from '../upstreams/protocols.js';
-import { allTextOf, readingsOf, type Content } from './content.js';
+import { allTextOf, readingsOf, textFor, type Content } from './content.js';
 import { holdsOnThread } from './thread.js';
 
 const MAIN_THREAD_MS = 2;
@@ -73,7 +73,7 @@ export class Evaluation {
   holds(when: Condition): boolean | Promise<boolean> {
     const { variables, input } = this;
     if (!when.readsContent) return when.holds(variables, allowanceOf(WITHOUT_CONTENT_MS)) ?? true;
-    if (when.readsText) variables.text = this.text ??= allTextOf(input.message);
+    if (when.readsText) variables.text = this.text ??= input.request ? allTextOf(input.message) : textFor(input.skill, input.message);
     const args = when.readsArgs ? this.readArgs() : undefined;
     if (args === null) return true;
 

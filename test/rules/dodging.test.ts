@@ -1,4 +1,4 @@
-import { McpServer } from '@modelcontextprotocol/sdk/server/mcp.js';
+import { McpServer, ResourceTemplate } from '@modelcontextprotocol/sdk/server/mcp.js';
 import { ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 import fc from 'fast-check';
 import { randomUUID } from 'node:crypto';
@@ -28,6 +28,8 @@ function bankServer() {
   server.registerPrompt('memo', { argsSchema }, (input) => note(input, { messages: [] }));
   server.registerResource('open', 'bank://files/open', {}, () => ({ contents: [] }));
   server.registerResource('vault', 'bank://files/vault', {}, () => ({ contents: [] }));
+  const people = new ResourceTemplate('bank://people/{+path}', { list: undefined });
+  server.registerResource('person', people, {}, ({ href }) => note(href, { contents: [] }));
   return server;
 }
 
@@ -65,6 +67,7 @@ beforeAll(async () => {
       deny('amount', '"$n" in args && (args["$n"] == 42 || args["$n"] > 500)'),
       deny('words', 'text.contains("forbidden")'),
       deny('vault', 'has(args.uri) && args.uri == "bank://files/vault"'),
+      deny('person', 'has(args.uri) && args.uri.endsWith("/zoë@hr/pay slip")'),
       deny('pairs', 'args.l.exists(a, args.l.exists(b, a + b < 0))', 'list'),
       deny('strangers', 'caller.subject == "stranger"', ['salaries', 'bank_*']),
       deny('retired', undefined, 'retired'),
@@ -200,6 +203,53 @@ test.each([...WAYS])('no way of writing a request dodges a rule: %s', async (_na
   });
   const seed = (fc.readConfigureGlobal().seed ?? 0) + [...WAYS.values()].indexOf(send);
   await fc.assert(property, { seed, numRuns: Number(process.env.FUZZ_RUNS ?? 4) });
+});
+
+/** The text with any of its characters percent-encoded, in either case. */
+const spellingsOf = (text) =>
+  fc
+    .tuple(
+      ...[...text].map((character) => {
+        const encoded = Buffer.from(character).toString('hex').replace(/../g, '%$&');
+        return fc.constantFrom(character, character, encoded, encoded.toUpperCase());
+      }),
+    )
+    .map((characters) => characters.join(''));
+
+test('no way of writing a URI dodges a rule', async () => {
+  const caller = await newCaller('pro');
+  async function outcomeOf(start, path) {
+    const mark = randomUUID();
+    const { error } = await mcp(caller, 'resources/read', { uri: `${start}/${mark}/${path}` });
+    return { refusal: error?.message, isServed: served.some((each) => each.includes(mark)) };
+  }
+  const starts = fc.constantFrom('BANK://people', 'bank://People', 'bank://people/x/..');
+  const paths = fc.constantFrom('zoë@hr/pay slip', 'forbidden').chain(spellingsOf);
+  const property = fc.asyncProperty(spellingsOf('zoë@hr/desk'), paths, starts, async (good, bad, start) => {
+    expect(await outcomeOf('bank://people', good)).toEqual({ isServed: true });
+    const refusal = expect.stringMatching(/^Not allowed/);
+    expect(await outcomeOf('bank://people', bad)).toEqual({ refusal, isServed: false });
+    expect(await outcomeOf(start, bad)).toMatchObject({ isServed: false });
+  });
+  await fc.assert(property, { numRuns: Number(process.env.FUZZ_RUNS ?? 15) });
+});
+
+test("no way of writing a prompt's arguments dodges a rule", async () => {
+  const caller = await newCaller('pro');
+  async function isServed(fields) {
+    const mark = randomUUID();
+    const params = { name: 'bank_memo', arguments: 'FIELDS' };
+    await mcp(caller, 'prompts/get', params, `{${fields}"note":"${mark}"}`);
+    return served.some((each) => each.includes(mark));
+  }
+  const words = fc.constantFrom('forbidden', escaped('forbidden')).map((word) => `"other":"${word}"`);
+  const numbers = fc.tuple(keys, fc.constantFrom('42', '900')).map(([key, n]) => `"${key}":"${n}"`);
+  const decoys = fc.constantFrom('', '"name":"other",', '"arguments":"{}",', '"uri":"x",');
+  const property = fc.asyncProperty(decoys, fc.oneof(words, numbers, harmful), async (decoy, bad) => {
+    expect(await isServed(decoy)).toBe(true);
+    expect(await isServed(`${decoy}${bad},`)).toBe(false);
+  });
+  await fc.assert(property, { numRuns: Number(process.env.FUZZ_RUNS ?? 15) });
 });
 
 test('rules take prompts and resources', async () => {
