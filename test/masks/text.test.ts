@@ -161,6 +161,18 @@ describe('a stream', () => {
     fc.assert(property, FUZZ);
   });
 
+  test('that is JSON stays JSON, however it is cut', () => {
+    const json = `{"say":"\\"${CARD}\\\\", "card": ${CARD},\n"all":[1,${CARD},"${CARD}"]}`;
+    for (const pieces of [[json], [...json], json.match(/.{1,7}/gs)]) {
+      expect(JSON.parse(streamed(pieces).join(''))).toEqual({
+        say: '"[masked]\\',
+        card: '[masked]',
+        all: [1, '[masked]', '[masked]'],
+      });
+    }
+    expect(streamed([...`[a] card: ${CARD}`]).join('')).toBe('[a] card: [masked]');
+  });
+
   test('is held back only by its last word, with the built-in masks', () => {
     expect(streamed(['Pay with ', '4111 1111 ', '1111 1111', ' now, pl', 'ease'])).toEqual([
       'Pay with ',
@@ -186,6 +198,7 @@ describe('a stream', () => {
 
   test.each([
     ['card 4111 1111 1111 111', '[masked]'],
+    ['card ４１１１\u3000１１１１\u3000１１', '[masked]'],
     ['card games', 'games'],
   ])('that breaks off after "%s" ends with %s', (content, rest) => {
     const stream = new PieceStream(masksOf(NAMED), REACH.live);

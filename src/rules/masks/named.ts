@@ -35,9 +35,16 @@ const CARD_NUMBERS = [
   /(508|60\d|8[12]\d)\d{13}/, // RuPay
 ];
 const CARD_NUMBER = new RegExp(`^(${anyOf(CARD_NUMBERS)})$`);
+// Full-width digits count too, and so do no-break, thin and full-width spaces and hyphens.
+const DIGIT = '[\\d\\uff10-\\uff19]';
+const SPACES = ' \\u00a0\\u2007\\u2009\\u202f\\u3000';
+const GAP = `[${SPACES}\\u2011\\uff0d-]`;
 // Digits after a decimal point are a fraction, which often has sixteen of them.
-const DIGIT_GROUPS =
-  /(?<!\d|\d\.)[2-68]\d{3}(?:\d{9,15}|(?:[ \u00a0-]\d{3,6}){2,4}(?:[ \u00a0-]\d\d?)?|(?:\.\d{4,6}){2,3})(?!\d)/g;
+const DIGIT_GROUPS = new RegExp(
+  `(?<!${DIGIT}\\.?)[2-68\\uff12-\\uff16\\uff18]${DIGIT}{3}(?:${DIGIT}{9,15}|` +
+    `(?:${GAP}${DIGIT}{3,6}){2,4}(?:${GAP}${DIGIT}{1,2})?|(?:\\.${DIGIT}{4,6}){2,3})(?!${DIGIT})`,
+  'g',
+);
 
 function hasLuhnDigit(digits: string): boolean {
   let sum = 0;
@@ -52,7 +59,7 @@ function hasLuhnDigit(digits: string): boolean {
 const findCard: Finder = (text, from) => {
   for (let match; (match = search(DIGIT_GROUPS, text, from)); from = match.index + 1) {
     // The last groups may be something else, such as the date of expiry.
-    for (const groups = match[0].split(/\D/); groups.length > 0; groups.pop()) {
+    for (const groups = match[0].normalize('NFKC').split(/\D/); groups.length > 0; groups.pop()) {
       const digits = groups.join('');
       if (!CARD_NUMBER.test(digits) || !hasLuhnDigit(digits)) continue;
       return { start: match.index, end: match.index + digits.length + groups.length - 1 };
@@ -155,7 +162,10 @@ export const NAMED_FINDERS: Record<MaskName, Finder> = {
 export const SHORTEST_MATCH = 6;
 
 // A space may be inside a card's number, or inside the first or last line of a private key.
-const BREAK = /(?<![\dA-Z])[ \u00a0]|[\t\n\r,;()<>\u0530-\uffff]/y;
+const BREAK = new RegExp(
+  `(?<!${DIGIT}|[A-Z])[${SPACES}]|(?!${DIGIT}|${GAP})[\\t\\n\\r,;()<>\\u0530-\\uffff]`,
+  'y',
+);
 
 /** Whether no unfinished match of a built-in mask can have this character in it. */
 export const isBreak = (text: string, at: number): boolean => search(BREAK, text, at) !== null;

@@ -5,10 +5,42 @@ import type { Part } from '../../wire/parts.js';
 import { type Masks } from './masks.js';
 import { maskPart, withMaskedMetadata } from './parts.js';
 import { render, TextStream, type Settled } from './text-stream.js';
+import { STARTS_AS_JSON } from './values.js';
 import type { Work } from './work.js';
+
+const OPENING_LENGTH = 64;
+
+/** Follows the strings of a text that starts as JSON, in which a masked number must get quotes. */
+class JsonQuotes {
+  private opening = '';
+  private place: 'outside' | 'string' | 'escape' = 'outside';
+
+  mark({ text, spans }: Settled): void {
+    this.opening += text.slice(0, OPENING_LENGTH - this.opening.length);
+    if (this.opening.length === OPENING_LENGTH && !STARTS_AS_JSON.test(this.opening)) return;
+    let at = 0;
+    for (const span of spans) {
+      this.follow(text.slice(at, (at = span.start)));
+      span.needsQuotes =
+        this.place === 'outside' &&
+        STARTS_AS_JSON.test(this.opening) &&
+        /^\d+$/.test(text.slice(at, span.end));
+    }
+    this.follow(text.slice(at));
+  }
+
+  private follow(text: string): void {
+    for (const character of text) {
+      if (this.place === 'escape') this.place = 'string';
+      else if (character === '"') this.place = this.place === 'string' ? 'outside' : 'string';
+      else if (character === '\\' && this.place === 'string') this.place = 'escape';
+    }
+  }
+}
 
 export class PieceStream {
   private readonly text: TextStream;
+  private readonly quotes = new JsonQuotes();
   /** Parts whose text, or the text before them, has not settled. */
   private waiting: Part[] = [];
 
@@ -39,6 +71,7 @@ export class PieceStream {
   }
 
   private release(settled: Settled): Part[] {
+    this.quotes.mark(settled);
     const released: Part[] = [];
     let [at, count] = [0, 0];
     for (const part of this.waiting) {

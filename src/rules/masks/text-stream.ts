@@ -19,20 +19,20 @@ const LONGEST_ESCAPE = 32;
 const LONGEST_MATCH = 2 ** 18;
 // Short matches make a text longer, and this bounds the memory that it then takes.
 const FREE_GROWTH = 2 ** 20;
-const MOST_OF_A_MATCH = /\d{4}[ .-]?\d{4}|\w@|[\w-]{20}/;
+const MOST_OF_A_MATCH = /\d{4}[ .\u2010-]?\d{4}|\w@|[\w-]{20}/;
 
 /** Text that is ready to be passed on, and the matches in it. */
 export interface Settled {
   text: string;
-  spans: Span[];
+  spans: (Span & { needsQuotes?: boolean })[];
 }
 
 /** A stretch of the text, masked. A match that it shares goes to the stretch where it starts. */
 export function render({ text, spans }: Settled, from = 0, to = text.length): string {
   let masked = '';
-  for (const { start, end } of spans) {
+  for (const { start, end, needsQuotes } of spans) {
     if (start >= to) break;
-    if (start >= from) masked += text.slice(from, start) + MASKED;
+    if (start >= from) masked += text.slice(from, start) + (needsQuotes ? `"${MASKED}"` : MASKED);
     from = Math.max(from, end);
   }
   return masked + text.slice(from, to);
@@ -71,7 +71,7 @@ export class TextStream {
   /** Drops the end of the held text if it looks like most of a match, and says whether it did. */
   dropUnfinished(): boolean {
     const start = this.masks.named.length > 0 ? lastWordStart(this.held) : this.held.length;
-    const isUnfinished = MOST_OF_A_MATCH.test(this.held.slice(start));
+    const isUnfinished = MOST_OF_A_MATCH.test(this.held.slice(start).normalize('NFKC'));
     if (isUnfinished) this.held = this.held.slice(0, start);
     return isUnfinished;
   }

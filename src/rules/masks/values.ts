@@ -10,7 +10,7 @@ import type { Work } from './work.js';
 const SHORT_TEXT = 1024;
 // Each value earns as much time as this many characters do.
 const VALUE_CHARACTERS = 8;
-const STARTS_AS_JSON = /^\s*(?:\{\s*"|\[\s*[-\d"[{])/;
+export const STARTS_AS_JSON = /^\s*(?:\{\s*"|\[\s*[-\d"[{])/;
 const NUMBER_OR_QUOTE = /-?\d[\d.eE+-]*|"/g;
 const ESCAPE_OR_QUOTE = /\\.|"/gs;
 
