@@ -9,7 +9,7 @@
 
 import { Injectable } from '@nestjs/common';
 import { randomUUID } from 'node:crypto';
-import type { Decision, RetryKeys } from '../metering/ledger/records.js';
+import type { Decision, Repeated, RetryKeys } from '../metering/ledger/records.js';
 import { rateHeaders } from '../metering/limits/limit-use.js';
 import type { GatewayError } from '../platform/errors.js';
 import { Tracer } from '../platform/telemetry/tracer.js';
@@ -24,7 +24,7 @@ import { Admission, attemptFor, type Findings } from './steps/admission.js';
 import { check } from './steps/checks.js';
 import { Resolver } from './steps/resolver.js';
 import { Retries } from './steps/retries.js';
-import { screen, withRequestMasks, type Screening } from './steps/screening.js';
+import { maskRetry, screen, type Screening } from './steps/screening.js';
 import { hasAnswer, overtaken, prepareTurn } from './steps/turns.js';
 import { UnreachedCalls } from './unreached-calls.js';
 
@@ -40,15 +40,6 @@ function draftOf({ contextId, message }: RunCommand, earlier?: Task): Draft {
     turns: earlier?.turns ?? [{ message, artifacts: [] }],
     earlier,
   };
-}
-
-/**
- * For a retry that could not start a call now. Its draft may be stored in the earlier call's place,
- * and which masks took that call is not known, so it gets them all.
- */
-async function unscreenedDraft(caller: Caller, command: RunCommand, earlier?: Task) {
-  const message = await withRequestMasks(caller, caller.snapshot.rules, command.message);
-  return draftOf({ ...command, message }, earlier);
 }
 
 function workingTask(
@@ -117,13 +108,7 @@ export class Calls {
     const keys = retryKeysOf(caller, command, task);
     const repeated = await this.retries.find(caller, keys);
     if (!repeated) return undefined;
-    const draft = await unscreenedDraft(caller, command, task);
-    const live = await this.join(
-      caller,
-      command,
-      keys,
-      workingTask(draft, repeated.skill, repeated),
-    );
+    const live = await this.join(caller, command, keys, repeated, task);
     return live && { live, isRetry: true, rateHeaders: {} };
   }
 
@@ -202,17 +187,24 @@ export class Calls {
     const { repeated } = decision;
     trace.end({ outcome: repeated || isRepeatedAnswer ? 'retry' : 'error' });
     if (!repeated && !isRepeatedAnswer) throw overtaken();
-    const isUnscreened = !task && (findings.verdict || findings.screening?.rule?.then === 'deny');
-    const joined = isUnscreened ? await unscreenedDraft(caller, command) : draft;
     const live =
       repeated?.verdict === 'retry'
-        ? await this.join(caller, command, attempt, workingTask(joined, repeated.skill, repeated))
+        ? await this.join(caller, command, attempt, repeated, task)
         : await this.joinEarlyTurn(caller, masked, decision.taskId);
     // With nothing to join, the earlier call never reached its skill, so the request starts afresh.
     return live ? { live, isRetry: true, rateHeaders: headers } : this.start(caller, command);
   }
 
-  private join(caller: Caller, command: RunCommand, keys: RetryKeys, working: Task) {
+  private async join(
+    caller: Caller,
+    command: RunCommand,
+    keys: RetryKeys,
+    repeated: Extract<Repeated, { verdict: 'retry' }>,
+    task?: Task,
+  ) {
+    // The draft may be shown, or stored, in the place of the earlier call's own task.
+    const message = task ? command.message : await maskRetry(caller, repeated.skill, command.message);
+    const working = workingTask(draftOf({ ...command, message }, task), repeated.skill, repeated);
     const startAgain = async () => (await this.start(caller, command)).live;
     return this.retries.join(caller, keys, working, startAgain);
   }

@@ -212,12 +212,16 @@ export class Runner {
     if (!mask) return ended;
 
     const masked = await mask.finish(ended.result, skill.config);
-    // A mask is the operator's, so a call that it fails is free. A cancel is billed as always.
+    // A cancel is billed as always, even if the mask has failed.
     if (!mask.failure || ending.outcome === 'canceled') return { running, result: masked, ending };
     if (result.outcome === 'completed' && result.question) {
       abandon(skill, caller, withAnswer(working, result));
     }
-    return { running, result: masked, ending: endingOf(run, 'failed') };
+    const { outcome } = mask.failure;
+    // A service that had finished has reported its figures, so nothing needs to be estimated.
+    const isMeasured = outcome === 'cut_short' && result.outcome === 'completed';
+    const billed = isMeasured ? { ...ending, outcome } : endingOf(run, outcome);
+    return { running, result: masked, ending: billed };
   }
 
   private watch(key: CallKey, running: Running): void {

@@ -56,7 +56,7 @@ function wellFormed(given: Artifact[] | Answer, hasStreamed: boolean): Answer {
   return { artifacts };
 }
 
-const hasContent = (part: Part): boolean => part.kind !== 'text' || part.text !== '';
+export const hasContent = (part: Part): boolean => part.kind !== 'text' || part.text !== '';
 
 /** One call to a service. It starts at once, and holds one of the service's slots until it ends. */
 export class UpstreamRun implements SkillRun {

@@ -51,6 +51,7 @@ function leakyServer() {
   server.registerResource('card', 'notes://card', {}, () => ({
     contents: [{ uri: 'notes://card', text: CARD }],
   }));
+  server.registerPrompt('payroll', {}, () => ({ messages: [] }));
   const to = completable(z.string(), (typed) => (completed.push(typed), [EMAIL, 'nobody']));
   server.registerPrompt('write', { argsSchema: { to } }, () => ({
     messages: [{ role: 'user', content: text(`Write to ${EMAIL}`) }],
@@ -74,6 +75,10 @@ beforeAll(async () => {
       response.end();
     },
     stall: (_, response) => sendPieces(response, ['Your card is 4111 1111 1111 111']),
+    longStream(_, response) {
+ sendPieces(response, ['word '.repeat(100), SLOW]);
+ response.end();
+},
     long: (_, response) => answer(response, { parts: textParts(SLOW) }),
     ask({ body }, response) {
       const question = { state: 'input-required', parts: textParts(`Is it ${EMAIL}?`) };
@@ -93,6 +98,7 @@ beforeAll(async () => {
       priced: at('leak', { cost: { max: 10_000, per: { 'usage.pages': 1 } } }),
       stream: at('stream', { background: true }),
       stall: at('stall', { background: true }),
+      slowStream: at('longStream', { cost: 1, background: true }),
       slow: at('long', { cost: 1 }),
     },
     services: {
@@ -104,7 +110,8 @@ beforeAll(async () => {
       { name: 'inward', skills: ['inward'], mask: ['email'], in: 'request' },
       { name: 'outward', skills: ['outward'], mask: ['email'], in: 'reply' },
       { name: 'numbers', skills: ['priced'], mask: ['\\d{4}'] },
-      { name: 'quadratic', skills: ['slow'], mask: ['a*b|a'] },
+      { name: 'names', skills: ['crm*'], mask: ['payroll'] },
+      { name: 'quadratic', skills: ['slow*'], mask: ['a*b|a'] },
     ],
   });
   const { code, stderr } = await gateway.cli(['sync']);
@@ -222,6 +229,14 @@ test('a mask that takes too long fails the call, and the caller pays nothing', a
   expect(await ledgerOf(caller)).toMatchObject([{ outcome: 'failed', billable: false, cost: '0' }]);
 });
 
+test('a stream that a slow mask stops is billed, if its caller could read some of it', async () => {
+  const caller = await newCaller('pro');
+  const { result } = await gateway.send(caller, 'slowStream');
+  expect(result.status.state).toBe('failed');
+  expect(textOf(result)).toContain('word word');
+  expect(await ledgerOf(caller)).toMatchObject([{ outcome: 'cut_short', billable: true, cost: '1' }]);
+});
+
 describe('over MCP', () => {
   let caller, client;
   beforeAll(async () => {
@@ -267,6 +282,17 @@ describe('over MCP', () => {
     expect(completion).toMatchObject({ values: ['[masked]', 'nobody'], total: 2 });
     expect(completed).toEqual(['[masked]']);
     await expectNoLeak(caller);
+  });
+
+  test('a URI or a name that would be masked is refused, and the service is not asked', async () => {
+    const before = await ledgerOf(caller);
+    await expect(client.readResource({ uri: `notes://people/${EMAIL}` })).rejects.toThrow(
+      "a rule masks this resource's URI",
+    );
+    await expect(client.getPrompt({ name: 'crm_payroll' })).rejects.toThrow(
+      "a rule masks this prompt's name",
+    );
+    expect(await ledgerOf(caller)).toEqual(before);
   });
 
   test('an elicitation is masked both ways, and its rounds still find their call', async () => {

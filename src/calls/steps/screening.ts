@@ -2,9 +2,12 @@
 // A rule's refusal is decided in the ledger's commit, which first recognises a retry.
 
 import type { Rule } from '../../catalog/rules/rule-schema.js';
+import { GatewayError } from '../../platform/errors.js';
 import { masksOf, type Masks } from '../../rules/masks/masks.js';
 import { maskMessage } from '../../rules/masks/parts.js';
 import { rulesTaking } from '../../rules/matching.js';
+import { fieldsOf } from '../../upstreams/adapter.js';
+import { capabilitiesOf } from '../../upstreams/protocols.js';
 import type { Message } from '../../wire/parts.js';
 import { ruleCallerOf, type Caller, type RunCommand, type Target } from '../call.js';
 import { isElicitation } from '../elicitation/rounds.js';
@@ -30,7 +33,9 @@ export function masksFor(rules: Rule[], way: Rule['in']): Masks | undefined {
   return masksOf(entries);
 }
 
-export function withRequestMasks({ identity }: Caller, rules: Rule[], message: Message) {
+/** Which of its skill's masks took the earlier call is not known, so a retry gets them all. */
+export function maskRetry({ identity, snapshot }: Caller, skillId: string, message: Message) {
+  const rules = snapshot.rules.filter(({ skills }) => skills?.has(skillId) ?? true);
   const masks = masksFor(rules, 'request');
   return masks ? maskMessage(masks, message, identity.account) : message;
 }
@@ -43,6 +48,20 @@ function readsAnswer({ when }: Rule, { parts }: Message): boolean {
   const form = parts.find((part) => part.kind === 'data')?.data;
   if (!when || !form) return false;
   return when.readsText || Object.keys(form).some((field) => when.reads('args', field));
+}
+
+/** A masked URI or prompt's name would name something else, so such a request cannot be sent. */
+function checkAddress({ skill, task }: Target, sent: Message, masked: Message): void {
+  const { kind } = capabilitiesOf(skill.config);
+  if (task || kind === 'tool') return;
+  const addressOf = ({ parts }: Message): string => {
+    const params = fieldsOf(parts);
+    return JSON.stringify([params.uri, params.name, Object.keys(params)]);
+  };
+  if (addressOf(sent) === addressOf(masked)) return;
+  const what = kind === 'resources' ? "resource's URI" : "prompt's name";
+  const problem = `a rule masks this ${what}, so the service cannot be asked for it`;
+  throw new GatewayError('invalidParams', problem);
 }
 
 export async function screen(
@@ -68,10 +87,12 @@ export async function screen(
         (way !== 'reply' && requestMasks?.matched.has(entry)) ||
         (way !== 'request' && replyMasks?.matched.has(entry)),
     );
+  const masked = requestMasks
+    ? await maskMessage(requestMasks, message, caller.identity.account)
+    : message;
+  if (masked !== message) checkAddress(target, message, masked);
   return {
-    message: requestMasks
-      ? await maskMessage(requestMasks, message, caller.identity.account)
-      : message,
+    message: masked,
     rule,
     approvalKey: rule?.then === 'approve' ? approvalKey(caller, target, command) : undefined,
     replyMasks,

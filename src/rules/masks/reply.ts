@@ -5,6 +5,7 @@ import type { Question } from '../../tasks/task.js';
 import { asFailure } from '../../upstreams/failure.js';
 import { capabilitiesOf } from '../../upstreams/protocols.js';
 import type { PieceListener, ProgressListener, SkillResult } from '../../upstreams/skill.js';
+import { hasContent } from '../../upstreams/upstream-run.js';
 import { partsOfQuestion, type ElicitParams } from '../../wire/mcp/elicitation.js';
 import type { Artifact, Part } from '../../wire/parts.js';
 import type { Progress } from '../../wire/progress.js';
@@ -16,10 +17,9 @@ import { maskEach, maskObject, maskText } from './values.js';
 import { MaskTooSlow, Pacer, type Work } from './work.js';
 
 const TOO_SLOW = {
-  outcome: 'failed',
   reason: "The skill's reply took too long to mask.",
   detail: "a rule's mask took too long on the reply",
-} as const satisfies SkillResult;
+};
 
 /** Pieces that were held back come out together, and nothing may be put between them. */
 export const joinedText = (parts: Part[]): string =>
@@ -83,6 +83,7 @@ export class ReplyMask {
   private previews?: PieceStream;
   /** The last work in line, while any has had to pause. */
   private backlog?: Promise<unknown>;
+  private hasShownOutput = false;
   /** The call's result, once masking has failed. */
   failure?: SkillResult;
 
@@ -121,11 +122,13 @@ export class ReplyMask {
 
   private *passOn(work: Work<Part[]>): Work<void> {
     const parts = yield* work;
+    this.hasShownOutput ||= parts.some(hasContent);
     if (parts.length > 0) this.listeners.onPiece(parts);
   }
 
   private *preview(work: Work<Part[]>): Work<void> {
     const message = joinedText(yield* work);
+    this.hasShownOutput ||= message !== '';
     if (message) this.listeners.onProgress({ message });
   }
 
@@ -162,7 +165,9 @@ export class ReplyMask {
 
   private fail(error: unknown): undefined {
     const { message: detail, reason } = asFailure(error);
-    this.failure = error instanceof MaskTooSlow ? TOO_SLOW : { outcome: 'failed', reason, detail };
+    // Like a limit on a reply's size, it would otherwise be a way to read output without paying.
+    const tooSlow = { ...TOO_SLOW, outcome: this.hasShownOutput ? 'cut_short' : 'failed' } as const;
+    this.failure = error instanceof MaskTooSlow ? tooSlow : { outcome: 'failed', reason, detail };
     this.listeners.onFailure();
     return undefined;
   }
