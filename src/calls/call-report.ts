@@ -4,6 +4,7 @@ import { isRuleRefusal, type Outcome } from '../contract/outcomes.js';
 import { describeError, Log } from '../platform/telemetry/log.js';
 import { Metrics } from '../platform/telemetry/metrics.js';
 import type { Call } from './call.js';
+import { MaskCounts } from './mask-counts.js';
 
 const WARNED_OF: Outcome[] = ['failed', 'unavailable', 'cut_short'];
 
@@ -15,6 +16,7 @@ export class CallReport {
   constructor(
     private readonly log: Log,
     private readonly metrics: Metrics,
+    private readonly maskCounts: MaskCounts,
   ) {}
 
   refused(call: Call, outcome: Outcome): void {
@@ -31,7 +33,10 @@ export class CallReport {
     this.count(call, outcome);
     const service = call.caller.snapshot.skills.get(skill)?.service.id ?? skill;
     this.metrics.timeCall(service, gatewayMs, skillMs);
-    for (const rule of call.maskedBy?.() ?? []) this.metrics.countMaskedCall(rule);
+    for (const rule of call.maskedBy?.() ?? []) {
+      this.metrics.countMaskedCall(rule);
+      this.maskCounts.add(rule);
+    }
     if (cost) this.metrics.countCost({ skill, plan: plan ?? '' }, cost);
     const fields = {
       requestId: call.caller.requestId,

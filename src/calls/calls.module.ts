@@ -11,6 +11,7 @@ import { CallerTasks } from './caller-tasks.js';
 import { Calls } from './calls.js';
 import { HeldCalls } from './elicitation/held-calls.js';
 import { Follower } from './follower.js';
+import { MaskCounts } from './mask-counts.js';
 import { Runner } from './runner.js';
 import { Admission } from './steps/admission.js';
 import { LostAdmissions } from './steps/lost-admissions.js';
@@ -40,6 +41,7 @@ const exported = [Calls, CallerTasks, CallWatcher, Follower, Retries, Runner, Wa
     Ceiling,
     HeldCalls,
     LostAdmissions,
+    MaskCounts,
     Resolver,
     RuleRefusals,
     Settler,

@@ -203,7 +203,9 @@ export class Calls {
     task?: Task,
   ) {
     // The draft may be shown, or stored, in the place of the earlier call's own task.
-    const message = task ? command.message : await maskRetry(caller, repeated.skill, command.message);
+    const message = task
+      ? command.message
+      : await maskRetry(caller, repeated.skill, command.message);
     const working = workingTask(draftOf({ ...command, message }, task), repeated.skill, repeated);
     const startAgain = async () => (await this.start(caller, command)).live;
     return this.retries.join(caller, keys, working, startAgain);

@@ -132,6 +132,8 @@ export class Purge {
     await purgeForgottenIds(this.database.adminPrisma, now - USAGE_KEPT_MS);
     await purge(oldSessions('operator_sessions', now));
     await purge(oldSessions('portal_sessions', now));
+    const range = sql`hour <= ${time(now - retention.calls - HOUR_MS)}`;
+    await purge({ table: 'mask_counts', order: { hour: 'timestamptz' }, range });
     for (const rows of oldGrants(now, now - retention.calls)) await purge(rows);
     const file = { retention, skills: retention.skills };
     const run = await this.planRun(file, now);

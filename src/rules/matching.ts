@@ -73,7 +73,10 @@ export class Evaluation {
   holds(when: Condition): boolean | Promise<boolean> {
     const { variables, input } = this;
     if (!when.readsContent) return when.holds(variables, allowanceOf(WITHOUT_CONTENT_MS)) ?? true;
-    if (when.readsText) variables.text = this.text ??= input.request ? allTextOf(input.message) : textFor(input.skill, input.message);
+    if (when.readsText)
+      variables.text = this.text ??= input.request
+        ? allTextOf(input.message)
+        : textFor(input.skill, input.message);
     const args = when.readsArgs ? this.readArgs() : undefined;
     if (args === null) return true;
 

@@ -62,7 +62,11 @@ class Thread {
 }
 
 const [shortTurns, longTurns] = [new Thread(), new Thread()];
-const spentLately = new LRUCache<string, number>({ max: 10_000, ttl: LATELY_MS, noUpdateTTL: true });
+const spentLately = new LRUCache<string, number>({
+  max: 10_000,
+  ttl: LATELY_MS,
+  noUpdateTTL: true,
+});
 
 export async function holdsOnThread(
   account: string,

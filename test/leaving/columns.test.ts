@@ -36,6 +36,7 @@ const WITHOUT_IDS = {
   gateway_state: 'unit',
   revision_stamps: 'counter stamp',
   approvals: 'id skill rule status task_id reason call_id',
+  mask_counts: 'rule',
   replicas: 'id name version problem warnings',
   portal_sessions: 'id digest key_id issuer',
   operator_sessions: 'id digest',

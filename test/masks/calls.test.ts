@@ -76,9 +76,9 @@ beforeAll(async () => {
     },
     stall: (_, response) => sendPieces(response, ['Your card is 4111 1111 1111 111']),
     longStream(_, response) {
- sendPieces(response, ['word '.repeat(100), SLOW]);
- response.end();
-},
+      sendPieces(response, ['word '.repeat(100), SLOW]);
+      response.end();
+    },
     long: (_, response) => answer(response, { parts: textParts(SLOW) }),
     ask({ body }, response) {
       const question = { state: 'input-required', parts: textParts(`Is it ${EMAIL}?`) };
@@ -234,7 +234,9 @@ test('a stream that a slow mask stops is billed, if its caller could read some o
   const { result } = await gateway.send(caller, 'slowStream');
   expect(result.status.state).toBe('failed');
   expect(textOf(result)).toContain('word word');
-  expect(await ledgerOf(caller)).toMatchObject([{ outcome: 'cut_short', billable: true, cost: '1' }]);
+  expect(await ledgerOf(caller)).toMatchObject([
+    { outcome: 'cut_short', billable: true, cost: '1' },
+  ]);
 });
 
 describe('over MCP', () => {

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describeEachDatabase } from '../support/databases.js';
 import { Gateway, newCaller, newOperator, textParts } from '../support/gateway.js';
 import { answer, startSkill } from '../support/mock-skill.js';
+import { eventually } from '../support/servers.js';
 import { CARD, EMAIL } from './samples.js';
 
 // More than one statement reads.
@@ -121,7 +122,9 @@ describeEachDatabase('trying rules', (database) => {
     for (const word of ['drop', 'drop', 'drop', 'wipe', 'open-sesame']) {
       await gateway.send(caller, 'echo', { parts: textParts(word) });
     }
-    const { body, raw } = await gateway.admin(auditor, 'GET', '/rules');
+    const list = () => gateway.admin(auditor, 'GET', '/rules');
+    await eventually(async () => (await list()).body.rules[2].fired > 0);
+    const { body, raw } = await list();
     expect(body.rules).toMatchObject([
       { name: 'no-drops', action: 'deny', fired: 3 },
       { name: 'wipes', action: 'approve', skills: ['echo'], fired: 1 },

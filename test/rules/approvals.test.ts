@@ -15,13 +15,18 @@ describeOnPostgres('approvals', (postgres) => {
   let one, other, skill, admin, auditor, database, latePort;
 
   beforeAll(async () => {
-    skill = await startSkill({ events: (_call, response) => answer(response, {}) });
+    skill = await startSkill({ events: (_call, response) => answer(response, {}), hang() {} });
     latePort = await freePort();
     const config = {
-      plans: { pro: { default: 'unlimited' }, once: { default: '1/day' } },
+      plans: {
+        pro: { default: 'unlimited' },
+        once: { default: '1/day' },
+        other: { default: 'unlimited' },
+      },
       skills: {
         refund: { url: `${skill.url}/echo`, inputSchema: { type: 'object' } },
         note: { url: `${skill.url}/echo` },
+        hang: { url: `${skill.url}/hang` },
         late: { url: `http://127.0.0.1:${latePort}` },
       },
       rules: [
@@ -29,6 +34,9 @@ describeOnPostgres('approvals', (postgres) => {
         { name: 'notes', skills: ['note', 'late'], then: 'approve', message: 'Ask Finance' },
         { name: 'huge', skills: 'refund', when: 'args.amount == 1000000', then: 'deny' },
         { name: 'cards', mask: 'card' },
+        { name: 'tags', mask: 'tag-\\d' },
+        { name: 'closed', skills: 'hang', when: 'caller.plan == "once"', then: 'deny' },
+        { name: 'pins', skills: 'hang', when: 'caller.plan == "pro"', mask: 'pin \\d+' },
       ],
       webhooks: [
         {
@@ -234,6 +242,43 @@ describeOnPostgres('approvals', (postgres) => {
     const id = idIn(await refund(await newCaller('pro', { account, subject: 'modest' })));
     expect([await statusOf(id), await statusOf(oldest)]).toEqual(['waiting', 'lapsed']);
     expect(await admin.all('/approvals', { account, status: 'waiting' })).toHaveLength(100);
+  });
+
+  // A blocking call stores no working task, so the retry's draft is all that there is.
+  test.each([
+    ['a rule would now deny', 'once'],
+    ['a mask would no longer take', 'other'],
+  ])("a retry that %s is stored masked, in a dead call's place", async (_why, plan) => {
+    const caller = await newCaller('pro');
+    const { account } = caller;
+    const params = messageTo('hang', { parts: textParts(`${CARD}, pin 1234`) });
+    one.rpc(caller, 'message/send', params).catch(() => {});
+    await eventually(() => skill.callsBy(caller).length === 1);
+    await database.query(
+      `UPDATE running_calls SET deadline = now() - INTERVAL '1 hour' WHERE account = $1`,
+      [account],
+    );
+    const { result } = await other.rpc(await newCaller(plan, { account }), 'message/send', params);
+    expect(result.status.state).toBe('failed');
+    expect(result.history[0].parts).toEqual(textParts('[masked], [masked]'));
+    expect(JSON.stringify(await admin.get(`/tasks/${result.id}`))).toContain('[masked], [masked]');
+  });
+
+  test("a mask's count is that of all replicas, for the period asked, until it is purged", async () => {
+    const firedSince = async (from) =>
+      (await admin.get(`/rules?from=${from.toISOString()}`)).rules.find(
+        ({ name }) => name === 'tags',
+      ).fired;
+    const hoursAgo = (hours) => new Date(Date.now() - hours * 3_600_000);
+    await database.query(
+      `INSERT INTO mask_counts VALUES ($1, 'tags', 10, $1), ($2, 'tags', 100, $2)`,
+      [hoursAgo(5), new Date(0)],
+    );
+    const caller = await newCaller('pro');
+    for (const gateway of [one, other, other])
+      await refund(caller, { amount: 1, tag: 'tag-7' }, gateway);
+    await eventually(async () => (await firedSince(hoursAgo(1))) === 3);
+    await eventually(async () => (await firedSince(new Date(0))) === 13);
   });
 
   test('the command line lists, shows and decides', async () => {

@@ -225,12 +225,17 @@ test('no way of writing a URI dodges a rule', async () => {
   }
   const starts = fc.constantFrom('BANK://people', 'bank://People', 'bank://people/x/..');
   const paths = fc.constantFrom('zoë@hr/pay slip', 'forbidden').chain(spellingsOf);
-  const property = fc.asyncProperty(spellingsOf('zoë@hr/desk'), paths, starts, async (good, bad, start) => {
-    expect(await outcomeOf('bank://people', good)).toEqual({ isServed: true });
-    const refusal = expect.stringMatching(/^Not allowed/);
-    expect(await outcomeOf('bank://people', bad)).toEqual({ refusal, isServed: false });
-    expect(await outcomeOf(start, bad)).toMatchObject({ isServed: false });
-  });
+  const property = fc.asyncProperty(
+    spellingsOf('zoë@hr/desk'),
+    paths,
+    starts,
+    async (good, bad, start) => {
+      expect(await outcomeOf('bank://people', good)).toEqual({ isServed: true });
+      const refusal = expect.stringMatching(/^Not allowed/);
+      expect(await outcomeOf('bank://people', bad)).toEqual({ refusal, isServed: false });
+      expect(await outcomeOf(start, bad)).toMatchObject({ isServed: false });
+    },
+  );
   await fc.assert(property, { numRuns: Number(process.env.FUZZ_RUNS ?? 15) });
 });
 
@@ -242,13 +247,19 @@ test("no way of writing a prompt's arguments dodges a rule", async () => {
     await mcp(caller, 'prompts/get', params, `{${fields}"note":"${mark}"}`);
     return served.some((each) => each.includes(mark));
   }
-  const words = fc.constantFrom('forbidden', escaped('forbidden')).map((word) => `"other":"${word}"`);
+  const words = fc
+    .constantFrom('forbidden', escaped('forbidden'))
+    .map((word) => `"other":"${word}"`);
   const numbers = fc.tuple(keys, fc.constantFrom('42', '900')).map(([key, n]) => `"${key}":"${n}"`);
   const decoys = fc.constantFrom('', '"name":"other",', '"arguments":"{}",', '"uri":"x",');
-  const property = fc.asyncProperty(decoys, fc.oneof(words, numbers, harmful), async (decoy, bad) => {
-    expect(await isServed(decoy)).toBe(true);
-    expect(await isServed(`${decoy}${bad},`)).toBe(false);
-  });
+  const property = fc.asyncProperty(
+    decoys,
+    fc.oneof(words, numbers, harmful),
+    async (decoy, bad) => {
+      expect(await isServed(decoy)).toBe(true);
+      expect(await isServed(`${decoy}${bad},`)).toBe(false);
+    },
+  );
   await fc.assert(property, { numRuns: Number(process.env.FUZZ_RUNS ?? 15) });
 });
 

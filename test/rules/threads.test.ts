@@ -24,6 +24,11 @@ test("endless expressions get only short turns on others' thread, and a wait mak
   const { thread } = turns.find(({ account }) => account === 'third');
   const shared = turns.filter((turn) => turn.thread === thread);
   expect(shared.map(({ account, limitMs }) => `${account} ${limitMs}`)).toEqual([
-'a 250', 'b 250', 'c 250', 'd 250', 'a 10', 'third 250',
+    'a 250',
+    'b 250',
+    'c 250',
+    'd 250',
+    'a 10',
+    'third 250',
   ]);
 });

@@ -29,3 +29,12 @@ CREATE INDEX approvals_waiting ON approvals (account, expires_at) WHERE status =
 CREATE INDEX approvals_by_call ON approvals (call_id) WHERE call_id IS NOT NULL;
 CREATE INDEX approvals_with_content ON approvals (ends_at) WHERE body IS NOT NULL;
 CREATE INDEX approvals_outside_feed ON approvals (created_at) WHERE NOT in_feed;
+
+-- The calls in which each rule masked something, by the hour. The ledger does not record masks.
+CREATE TABLE mask_counts (
+  hour    timestamptz(3) NOT NULL,
+  rule    text COLLATE "C" NOT NULL,
+  count   bigint NOT NULL,
+  last_at timestamptz(3) NOT NULL,
+  PRIMARY KEY (hour, rule)
+);

@@ -5,8 +5,8 @@ import { PERIOD_MS } from '../../contract/periods.js';
 import type { Parsed, RuleView } from '../../contract/schemas/index.js';
 import { LedgerSlicer, outcomeRanges, within } from '../../metering/ledger/slices.js';
 import { Database } from '../../platform/database/database.js';
+import { time } from '../../platform/database/sql.js';
 import { fromStored } from '../../platform/database/stored-text.js';
-import { Metrics } from '../../platform/telemetry/metrics.js';
 
 const ROWS_PER_SLICE = 10_000;
 
@@ -23,18 +23,17 @@ export class RuleList {
     private readonly catalog: Catalog,
     private readonly database: Database,
     private readonly slicer: LedgerSlicer,
-    private readonly metrics: Metrics,
   ) {}
 
   async list(query: Parsed<'listRules', 'query'>, signal: AbortSignal) {
     const { rules, writtenRules } = this.catalog.current;
     const from = query.from ?? new Date(Date.now() - PERIOD_MS.day);
-    const firings = rules.some(({ then }) => then) ? await this.refusalsSince(from, signal) : [];
-    const masked = await this.metrics.maskedCallsByRule();
+    const refused = rules.some(({ then }) => then) ? await this.refusalsSince(from, signal) : [];
+    const masked = await this.maskedSince(from);
     const views = rules.map((rule, at): RuleView => {
       // A variable may hold a secret, such as one to mask, so these are shown as they were typed.
       const written = writtenRules[at]!;
-      const own = firings.filter((each) => each.rule === rule.name);
+      const own = (rule.then ? refused : masked).filter((each) => each.rule === rule.name);
       return {
         name: rule.name,
         action: rule.then ?? 'mask',
@@ -43,13 +42,20 @@ export class RuleList {
         mask: written.mask ? [written.mask].flat() : null,
         in: rule.in ?? null,
         yaml: stringify([written], { lineWidth: 0 }),
-        fired: rule.then
-          ? own.reduce((total, { fired }) => total + fired, 0)
-          : (masked.get(rule.name) ?? 0),
+        fired: own.reduce((total, { fired }) => total + fired, 0),
         lastFiredAt: own[0]?.lastAt.toISOString() ?? null,
       };
     });
     return { from: from.toISOString(), rules: views };
+  }
+
+  /** Masks are counted by the hour, so the hour that has `from` in it counts whole or not at all. */
+  private async maskedSince(from: Date): Promise<Firings[]> {
+    const rows = await this.database.adminPrisma.$queryRaw<Firings[]>`
+      SELECT rule, sum(count)::float8 AS fired, max(last_at) AS "lastAt" FROM mask_counts
+      WHERE hour > ${time(from.getTime() - PERIOD_MS.hour)} AND last_at >= ${time(from.getTime())}
+      GROUP BY rule`;
+    return rows.map((row) => ({ ...row, rule: fromStored(row.rule) }));
   }
 
   /** Counts for each rule in each slice of the ledger, newest first. */

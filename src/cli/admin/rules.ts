@@ -2,12 +2,7 @@ import { Option } from 'commander';
 import { readText } from '../../catalog/file/read-file.js';
 import { Variables } from '../../catalog/file/variables.js';
 import { checkedRules, plainRules } from '../../catalog/rules/rules-text.js';
-import {
-  describeMatches,
-  describeScope,
-  describeTrial,
-  MASK_COUNTS,
-} from '../../contract/phrases/rules.js';
+import { describeMatches, describeScope, describeTrial } from '../../contract/phrases/rules.js';
 import type { RuleView, TriedRule } from '../../contract/schemas/index.js';
 import { countOf, printable } from '../../contract/wording.js';
 import { UserError } from '../../platform/errors.js';
@@ -45,10 +40,7 @@ const list = routeCommand({
       { title: 'TAKES', cell: describeScope },
     ]);
     print(lines);
-    advise(
-      `Counted since ${zonedTime(from)}.`,
-      ...(rules.some(({ mask }) => mask) ? [MASK_COUNTS] : []),
-    );
+    advise(`Counted since ${zonedTime(from)}.`);
   },
 });
 

@@ -9,9 +9,6 @@ const WAYS = { request: 'requests', reply: 'replies' };
 /** What a mask leaves in place of each match. */
 export const MASKED = '[masked]';
 
-export const MASK_COUNTS =
-  "A mask's count is that of one replica, since it started. The ledger does not count masks.";
-
 export function describeScope({ skills, when, mask, in: way }: RuleView): string {
   const calls = `calls${skills ? ` to ${skills.join(', ')}` : ''}${when ? ` when ${when}` : ''}`;
   const scope = skills || when ? calls : 'all calls';

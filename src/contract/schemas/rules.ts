@@ -17,7 +17,7 @@ const ruleView = z.object({
   in: z.enum(['request', 'reply']).nullable(),
   yaml: z.string().describe('The rule as the file has it, with no variable filled in.'),
   fired: count.describe(
-    'The calls that it refused or held; or that it masked on this replica since that started, whatever `from` is.',
+    'The calls that it refused, held or masked. A mask may include calls from the hour before `from`.',
   ),
   lastFiredAt: timestamp.nullable(),
 });

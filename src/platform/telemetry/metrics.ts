@@ -90,11 +90,6 @@ export class Metrics {
     this.maskedCalls.inc({ rule });
   }
 
-  async maskedCallsByRule(): Promise<Map<unknown, number>> {
-    const { values } = await this.maskedCalls.get();
-    return new Map(values.map(({ labels, value }) => [labels.rule, value]));
-  }
-
   countCall(labels: CallLabels): void {
     this.calls.inc(labels);
   }

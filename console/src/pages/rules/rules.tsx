@@ -1,4 +1,4 @@
-import { Box, Button, SegmentedControl, Table } from '@mantine/core';
+import { Button, SegmentedControl, Table } from '@mantine/core';
 import { useSessionStorage } from '@mantine/hooks';
 import { useRef, useState } from 'react';
 import { useLive } from '../../api/queries';
@@ -6,7 +6,7 @@ import { Card, Page } from '../../components/layout';
 import { Empty, Loaded } from '../../components/states';
 import { DataTable, FigureCell, figures } from '../../components/table';
 import { Aside, Name, Status, TextLink, Time } from '../../components/text';
-import { describeScope, formatCount, MASK_COUNTS, type RuleView } from '../../contract';
+import { describeScope, formatCount, type RuleView } from '../../contract';
 import { linkTo } from '../../links';
 import type { Look } from '../../outcomes';
 import { RuleEditor } from './rule-editor';
@@ -54,7 +54,6 @@ function RuleRow({ rule, onEdit }: { rule: RuleView; onEdit: () => void }) {
       </Table.Td>
       <FigureCell>
         {formatCount(fired)}
-        {action === 'mask' && <Aside>since the start</Aside>}
         {lastFiredAt && (
           <Aside>
             last <Time at={lastFiredAt} style="recent" />
@@ -101,18 +100,11 @@ export function RulesPage() {
             rules.length === 0 ? (
               <Empty title="No rules" about="Write one below, and try it on the stored tasks." />
             ) : (
-              <>
-                <DataTable columns={COLUMNS}>
-                  {rules.map((rule) => (
-                    <RuleRow key={rule.name} rule={rule} onEdit={() => edit(rule.yaml)} />
-                  ))}
-                </DataTable>
-                {rules.some(({ mask }) => mask) && (
-                  <Box px="md" py="xs">
-                    <Aside>{MASK_COUNTS}</Aside>
-                  </Box>
-                )}
-              </>
+              <DataTable columns={COLUMNS}>
+                {rules.map((rule) => (
+                  <RuleRow key={rule.name} rule={rule} onEdit={() => edit(rule.yaml)} />
+                ))}
+              </DataTable>
             )
           }
         </Loaded>
