@@ -1,7 +1,6 @@
 import { Divider, Group, Stack, Text } from '@mantine/core';
 import { Fragment } from 'react';
 import { api } from '../api/client';
-import { DialogButton, WriteDialog } from '../components/dialog';
 import { Card } from '../components/layout';
 import { Loaded } from '../components/states';
 import { Aside, Name, Status, TextLink, Time, Until } from '../components/text';
@@ -9,36 +8,13 @@ import { describeApp, describeGrantScope, originOfApp, type GrantView } from '..
 import { linkTo } from '../links';
 import { ShowOlder, useGrowingList } from '../lists/growing-list';
 import { useSession } from '../session/session';
-import { LastUse, LOOKS } from './keys-card';
+import { LastUse, LOOKS, RevokeButton } from './credential';
 
 function termsOf(grant: GrantView): string {
   const { account, subject } = grant;
   const scope = describeGrantScope(grant);
   const terms = [subject !== account && `For ${subject}`, scope ? `Only ${scope}` : 'Not narrowed'];
   return terms.filter(Boolean).join(' · ');
-}
-
-function RevokeDialog({ grant, onClose }: { grant: GrantView; onClose: () => void }) {
-  async function revoke(reason: string | undefined) {
-    await api.call('revokeKey', { params: { id: grant.id }, query: { reason } });
-    return `Revoked ${grant.id}.`;
-  }
-
-  return (
-    <WriteDialog
-      title="Revoke this grant?"
-      action="Revoke for good"
-      isDestructive
-      about={`${grant.id} · ${describeApp(grant)}`}
-      write={revoke}
-      onClose={onClose}
-    >
-      <Text size="sm">
-        Within a second, every replica refuses the app's tokens. Its user can connect it again by
-        signing in.
-      </Text>
-    </WriteDialog>
-  );
 }
 
 function Grant({ grant }: { grant: GrantView }) {
@@ -72,13 +48,10 @@ function Grant({ grant }: { grant: GrantView }) {
         <LastUse at={grant.lastUsedAt} />
         <TextLink to={linkTo.calls({ account, credential: id })}>See calls</TextLink>
         {may('revokeKey') && status === 'active' && (
-          <DialogButton
-            size="xs"
-            aria-label={`Revoke ${id}`}
-            dialog={(onClose) => <RevokeDialog grant={grant} onClose={onClose} />}
-          >
-            Revoke
-          </DialogButton>
+          <RevokeButton kind="grant" id={id} about={`${id} · ${describeApp(grant)}`}>
+        Within a second, every replica refuses the app's tokens. Its user can connect it again by
+        signing in.
+</RevokeButton>
         )}
       </Group>
     </Group>

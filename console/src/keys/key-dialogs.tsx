@@ -14,7 +14,7 @@ interface KeyDialogProps extends DialogProps {
   apiKey: KeyView;
 }
 
-const labelOf = ({ id, name }: KeyView): string => (name === null ? id : `${name} (${id})`);
+export const labelOf = ({ id, name }: KeyView): string => (name === null ? id : `${name} (${id})`);
 
 export function CreateDialog({ account, onClose }: DialogProps & { account: string }) {
   const { gateway } = useSession();
@@ -131,25 +131,3 @@ export function RotateDialog({ apiKey, onClose }: KeyDialogProps) {
   );
 }
 
-export function RevokeDialog({ apiKey, onClose }: KeyDialogProps) {
-  async function revoke(reason: string | undefined) {
-    await api.call('revokeKey', { params: { id: apiKey.id }, query: { reason } });
-    return `Revoked ${apiKey.id}.`;
-  }
-
-  return (
-    <WriteDialog
-      title="Revoke this key?"
-      action="Revoke for good"
-      isDestructive
-      about={labelOf(apiKey)}
-      write={revoke}
-      onClose={onClose}
-    >
-      <Text size="sm">
-        Within a second, every replica refuses it and the grants that were made with it. This{' '}
-        <b>cannot be undone</b>. The account's other keys go on working.
-      </Text>
-    </WriteDialog>
-  );
-}

@@ -10,14 +10,9 @@ import { linkTo } from '../links';
 import { ShowOlder, useGrowingList } from '../lists/growing-list';
 import type { Look } from '../outcomes';
 import { useSession } from '../session/session';
-import { CreateDialog, RevokeDialog, RotateDialog } from './key-dialogs';
+import { LastUse, LOOKS, RevokeButton } from './credential';
+import { CreateDialog, labelOf, RotateDialog } from './key-dialogs';
 
-export const LOOKS: Record<KeyView['status'], Look> = {
-  active: { label: 'Active', color: 'teal.6' },
-  paused: { label: 'Paused until its owner signs in', color: 'yellow.6' },
-  expired: { label: 'Expired', color: 'gray.5' },
-  revoked: { label: 'Revoked', color: 'red.7' },
-};
 const ENDING: Look = { label: 'Ending', color: 'yellow.6' };
 
 function termsOf({ account, subject, plan, role, skills }: KeyView): string {
@@ -37,15 +32,6 @@ function Life({ apiKey }: { apiKey: KeyView }) {
   );
 }
 
-export function LastUse({ at }: { at: string | null }) {
-  if (at === null) return 'Never used';
-  return (
-    <span>
-      Last used <Time at={at} style="minute" />
-    </span>
-  );
-}
-
 function Actions({ apiKey }: { apiKey: KeyView }) {
   return (
     <>
@@ -58,13 +44,10 @@ function Actions({ apiKey }: { apiKey: KeyView }) {
           Rotate
         </DialogButton>
       )}
-      <DialogButton
-        size="xs"
-        aria-label={`Revoke ${apiKey.id}`}
-        dialog={(onClose) => <RevokeDialog apiKey={apiKey} onClose={onClose} />}
-      >
-        Revoke
-      </DialogButton>
+<RevokeButton kind="key" id={apiKey.id} about={labelOf(apiKey)}>
+        Within a second, every replica refuses it and the grants that were made with it. This{' '}
+        <b>cannot be undone</b>. The account's other keys go on working.
+</RevokeButton>
     </>
   );
 }

@@ -33,7 +33,7 @@ export function useReplay(body: ReplayBody | null, etag?: string) {
   return { result: data, error, fraction, retry: () => void refetch() };
 }
 
-const PERIODS = [
+export const PERIODS = [
   { value: '1h', label: '1 hour' },
   { value: '24h', label: '24 hours' },
   { value: '7d', label: '7 days' },

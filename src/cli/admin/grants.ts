@@ -1,27 +1,16 @@
 import type { GrantView } from '../../contract/schemas/index.js';
 import { describeApp, describeGrantScope } from '../../contract/phrases/grants.js';
-import { table } from '../table.js';
 import { print } from '../terminal.js';
-import { credentialId, printRevocation, statusOf } from './keys.js';
+import { credentialId, credentialsTable, printRevocation } from './keys.js';
 import { group } from './toolkit/command.js';
 import { listCommand } from './toolkit/list-command.js';
 import { routeCommand } from './toolkit/route-command.js';
-import { fromNow } from './toolkit/times.js';
 
 function grantsTable(grants: GrantView[]): string[] {
-  return table(grants, [
-    { title: 'ID', cell: ({ id }) => id },
-    { title: 'ACCOUNT', cell: ({ account }) => account },
-    {
-      title: 'SUBJECT',
-      cell: ({ account, subject }) => (subject === account ? '' : subject),
-      optional: true,
-    },
+  return credentialsTable(grants, [
     { title: 'APP', cell: describeApp },
     { title: 'MADE WITH', cell: ({ keyId, issuer }) => keyId ?? issuer ?? '' },
     { title: 'ONLY', cell: describeGrantScope, optional: true },
-    { title: 'LAST USED', cell: ({ lastUsedAt }) => (lastUsedAt ? fromNow(lastUsedAt) : 'never') },
-    { title: 'STATUS', cell: statusOf },
   ]);
 }
 

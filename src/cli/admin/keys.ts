@@ -5,7 +5,7 @@ import type { GrantView, KeyView, NewKey, Revocation } from '../../contract/sche
 import { isStorable } from '../../contract/times.js';
 import { claimsToBeKey, isWellFormedKey, withoutKeys } from '../../identity/keys/key-format.js';
 import { UserError } from '../../platform/errors.js';
-import { table } from '../table.js';
+import { table, type Column } from '../table.js';
 import { advise, print, prose } from '../terminal.js';
 import { readId, readTtl } from '../token.js';
 import { group } from './toolkit/command.js';
@@ -39,7 +39,7 @@ function endAfter(ttl: string): string {
   throw new UserError('--ttl is too long. Leave it out for a key with no end.');
 }
 
-export function statusOf(credential: KeyView | GrantView): string {
+function statusOf(credential: KeyView | GrantView): string {
   const { status, until, revokedAt, replacedBy } = { replacedBy: null, ...credential };
   if (revokedAt !== null) return `revoked ${zonedTime(revokedAt)}`;
   const successor = replacedBy === null ? '' : `, replaced by ${replacedBy}`;
@@ -48,8 +48,9 @@ export function statusOf(credential: KeyView | GrantView): string {
   return `${status}, ends ${fromNow(until)}${successor}`;
 }
 
-function keysTable(keys: KeyView[]): string[] {
-  return table(keys, [
+/** A table of keys or grants, with the columns of its own kind in the middle. */
+export function credentialsTable<Row extends KeyView | GrantView>(rows: Row[], own: Column<Row>[]): string[] {
+  return table(rows, [
     { title: 'ID', cell: ({ id }) => id },
     { title: 'ACCOUNT', cell: ({ account }) => account },
     {
@@ -57,12 +58,18 @@ function keysTable(keys: KeyView[]): string[] {
       cell: ({ account, subject }) => (subject === account ? '' : subject),
       optional: true,
     },
+...own,
+    { title: 'LAST USED', cell: ({ lastUsedAt }) => (lastUsedAt ? fromNow(lastUsedAt) : 'never') },
+    { title: 'STATUS', cell: statusOf },
+  ]);
+}
+
+function keysTable(keys: KeyView[]): string[] {
+  return credentialsTable(keys, [
     { title: 'NAME', cell: ({ name }) => name ?? '', optional: true },
     { title: 'PLAN', cell: ({ plan }) => plan ?? '', optional: true },
     { title: 'ROLE', cell: ({ role }) => role ?? '', optional: true },
     { title: 'SKILLS', cell: ({ skills }) => skills?.join() ?? '', optional: true },
-    { title: 'LAST USED', cell: ({ lastUsedAt }) => (lastUsedAt ? fromNow(lastUsedAt) : 'never') },
-    { title: 'STATUS', cell: statusOf },
   ]);
 }
 

@@ -7,18 +7,12 @@ import { Empty, Loaded } from '../../components/states';
 import { DataTable, FigureCell, figures } from '../../components/table';
 import { Aside, Name, Status, TextLink, Time } from '../../components/text';
 import { describeScope, formatCount, type RuleView } from '../../contract';
+import { PERIODS } from '../../limits/replay-panel';
 import { linkTo } from '../../links';
 import type { Look } from '../../outcomes';
 import { RuleEditor } from './rule-editor';
 
 const REFRESH_MS = 30_000;
-
-const PERIODS = [
-  { value: '1h', label: '1 hour' },
-  { value: '24h', label: '24 hours' },
-  { value: '7d', label: '7 days' },
-  { value: '30d', label: '30 days' },
-];
 
 const LOOKS: Record<RuleView['action'], Look> = {
   deny: { label: 'Deny', color: 'red.7' },
