@@ -1,31 +1,15 @@
 import { Injectable } from '@nestjs/common';
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
-import { formatAmount } from '../../contract/amounts.js';
 import { PERIOD_MS, startOf } from '../../contract/periods.js';
 import { invalidField } from '../../contract/problem.js';
-import {
-  USAGE_GROUPS,
-  type Parsed,
-  type UsagePage,
-  type UsageRow,
-} from '../../contract/schemas/index.js';
-import {
-  DailyTotals,
-  FIGURES_OF_CALL,
-  TOTALED_COLUMNS,
-} from '../../metering/ledger/daily-totals.js';
-import {
-  LedgerSlicer,
-  matching,
-  within,
-  type CallFilter,
-  type Span,
-} from '../../metering/ledger/slices.js';
+import { USAGE_GROUPS, type Parsed, type UsagePage, type UsageRow } from '../../contract/schemas/index.js';
+import { DailyTotals, FIGURES_OF_CALL, TOTALED_COLUMNS } from '../../metering/ledger/daily-totals.js';
+import { LedgerSlicer, matching, within, type CallFilter, type Span } from '../../metering/ledger/slices.js';
 import { Database } from '../../platform/database/database.js';
 import { join, raw, sql, textOrNull, type Sql } from '../../platform/database/sql.js';
 import { cursorTime, decodeCursor, toPage } from '../cursor.js';
-import { Latencies } from './latencies.js';
+import { UsageTally, type SliceTotals } from './usage-tally.js';
 
 /** A part of the report's time range, as SQL with the columns of daily_totals. */
 interface Slice {
@@ -36,60 +20,7 @@ interface Slice {
   completeFrom: number;
 }
 
-/** One group's calls in one slice. */
-interface SliceTotals {
-  bucket: number;
-  /** The values of the `groupBy` columns, as a JSON list. */
-  key: string;
-  calls: number;
-  billable: number;
-  refused: number;
-  failed: number;
-  cost: string;
-  credited: string;
-  latencies: string;
-}
-
 type TotalsRow = [number, string, number, number, number, number, string, string];
-
-class UsageTally {
-  calls = 0;
-  billable = 0;
-  refused = 0;
-  failed = 0;
-  cost = 0n;
-  private credited = 0n;
-  private refunded = 0n;
-  private refundedDue = 0n;
-  private readonly latencies = new Latencies();
-
-  add(totals: SliceTotals): void {
-    this.calls += totals.calls;
-    this.billable += totals.billable;
-    this.refused += totals.refused;
-    this.failed += totals.failed;
-    this.cost += BigInt(totals.cost);
-    this.credited += BigInt(totals.credited);
-    this.latencies.add(totals.latencies);
-  }
-
-  addRefunds({ cost, credited }: SliceTotals): void {
-    this.refunded += BigInt(cost);
-    this.refundedDue += BigInt(cost) - BigInt(credited);
-  }
-
-  toRow(): UsageRow {
-    const { calls, billable, refused, failed } = this;
-    const [p50Ms = null, p95Ms = null, p99Ms = null] = this.latencies.percentiles(50, 95, 99);
-    const money = {
-      cost: formatAmount(this.cost),
-      credited: formatAmount(this.credited),
-      refunded: formatAmount(this.refunded),
-      due: formatAmount(this.cost - this.credited - this.refundedDue),
-    };
-    return { calls, billable, refused, failed, p50Ms, p95Ms, p99Ms, ...money };
-  }
-}
 
 type Query = Parsed<'getUsage', 'query'>;
 
