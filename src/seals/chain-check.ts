@@ -1,7 +1,8 @@
 import type { Checkpoint, Finding } from '../contract/schemas/index.js';
+import { digestOf } from '../platform/digest.js';
 import { readStatement, type Chain, type Statement, type StoredSeal } from './chain.js';
 import { lostPageFinding, sealFinding, type Findings } from './findings.js';
-import { digestOf, isSigned, keyIdOf } from './keys.js';
+import { isSigned, keyIdOf } from './keys.js';
 import { latePageId, pageId } from './pages.js';
 
 const SEALS_PER_READ = 2000;

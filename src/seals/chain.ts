@@ -4,8 +4,9 @@ import { SEALED_TABLES, type SealedTable } from '../contract/schemas/index.js';
 import { loadSecret } from '../identity/tokens/secret.js';
 import type { Queryable } from '../metering/policy/policy-tables.js';
 import { Database } from '../platform/database/database.js';
+import { digestOf } from '../platform/digest.js';
 import { Environment } from '../platform/environment.js';
-import { digestOf, SealKeys } from './keys.js';
+import { SealKeys } from './keys.js';
 
 const LOCK_CLASS = 72_707_373;
 export const LATEST_DATE = 8.64e15;

@@ -2,8 +2,8 @@ import { Injectable } from '@nestjs/common';
 import type { Checkpoint } from '../contract/schemas/index.js';
 import { entriesOf, type Intake, type Stretch } from '../metering/ledger/feed-store.js';
 import { sql } from '../platform/database/sql.js';
+import { digestOf } from '../platform/digest.js';
 import { Chain, type StoredSeal } from './chain.js';
-import { digestOf } from './keys.js';
 import { Sealer } from './sealer.js';
 
 /** The newest seal enters the feed once in each hour, and at once when a webhook first wants it. */

@@ -1,5 +1,4 @@
 import {
-  createHash,
   createHmac,
   createPrivateKey,
   createPublicKey,
@@ -9,12 +8,10 @@ import {
 } from 'node:crypto';
 import type { Checkpoint } from '../contract/schemas/index.js';
 import { deriveKey } from '../identity/tokens/secret.js';
+import { digestOf } from '../platform/digest.js';
 
 // What comes before the 32 bytes of an Ed25519 private key in PKCS #8 (RFC 8410).
 const PKCS8_PREFIX = Buffer.from('302e020100300506032b657004220420', 'hex');
-
-export const digestOf = (text: string): string =>
-  createHash('sha256').update(text).digest('base64url');
 
 /** Seals name their key by this, which tells a changed secret from a forgery. */
 export const keyIdOf = (publicKey: string): string => digestOf(publicKey).slice(0, 8);

@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import type { SealedTable } from '../contract/schemas/index.js';
 import type { Queryable } from '../metering/policy/policy-tables.js';
 import { sql, type Sql } from '../platform/database/sql.js';
-import { digestOf } from './keys.js';
+import { digestOf } from '../platform/digest.js';
 
 /** A row's number (8 bytes), id (16) and digest (16), in hexadecimal. */
 export type Entry = string;

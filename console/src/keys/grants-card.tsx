@@ -49,9 +49,9 @@ function Grant({ grant }: { grant: GrantView }) {
         <TextLink to={linkTo.calls({ account, credential: id })}>See calls</TextLink>
         {may('revokeKey') && status === 'active' && (
           <RevokeButton kind="grant" id={id} about={`${id} · ${describeApp(grant)}`}>
-        Within a second, every replica refuses the app's tokens. Its user can connect it again by
-        signing in.
-</RevokeButton>
+            Within a second, every replica refuses the app's tokens. Its user can connect it again
+            by signing in.
+          </RevokeButton>
         )}
       </Group>
     </Group>

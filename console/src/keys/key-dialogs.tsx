@@ -130,4 +130,3 @@ export function RotateDialog({ apiKey, onClose }: KeyDialogProps) {
     </WriteDialog>
   );
 }
-

@@ -44,10 +44,10 @@ function Actions({ apiKey }: { apiKey: KeyView }) {
           Rotate
         </DialogButton>
       )}
-<RevokeButton kind="key" id={apiKey.id} about={labelOf(apiKey)}>
+      <RevokeButton kind="key" id={apiKey.id} about={labelOf(apiKey)}>
         Within a second, every replica refuses it and the grants that were made with it. This{' '}
         <b>cannot be undone</b>. The account's other keys go on working.
-</RevokeButton>
+      </RevokeButton>
     </>
   );
 }

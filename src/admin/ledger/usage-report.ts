@@ -3,9 +3,24 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
 import { PERIOD_MS, startOf } from '../../contract/periods.js';
 import { invalidField } from '../../contract/problem.js';
-import { USAGE_GROUPS, type Parsed, type UsagePage, type UsageRow } from '../../contract/schemas/index.js';
-import { DailyTotals, FIGURES_OF_CALL, TOTALED_COLUMNS } from '../../metering/ledger/daily-totals.js';
-import { LedgerSlicer, matching, within, type CallFilter, type Span } from '../../metering/ledger/slices.js';
+import {
+  USAGE_GROUPS,
+  type Parsed,
+  type UsagePage,
+  type UsageRow,
+} from '../../contract/schemas/index.js';
+import {
+  DailyTotals,
+  FIGURES_OF_CALL,
+  TOTALED_COLUMNS,
+} from '../../metering/ledger/daily-totals.js';
+import {
+  LedgerSlicer,
+  matching,
+  within,
+  type CallFilter,
+  type Span,
+} from '../../metering/ledger/slices.js';
 import { Database } from '../../platform/database/database.js';
 import { join, raw, sql, textOrNull, type Sql } from '../../platform/database/sql.js';
 import { cursorTime, decodeCursor, toPage } from '../cursor.js';

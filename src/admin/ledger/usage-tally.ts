@@ -55,4 +55,3 @@ export class UsageTally {
     return { calls, billable, refused, failed, p50Ms, p95Ms, p99Ms, ...money };
   }
 }
-

@@ -49,7 +49,10 @@ function statusOf(credential: KeyView | GrantView): string {
 }
 
 /** A table of keys or grants, with the columns of its own kind in the middle. */
-export function credentialsTable<Row extends KeyView | GrantView>(rows: Row[], own: Column<Row>[]): string[] {
+export function credentialsTable<Row extends KeyView | GrantView>(
+  rows: Row[],
+  own: Column<Row>[],
+): string[] {
   return table(rows, [
     { title: 'ID', cell: ({ id }) => id },
     { title: 'ACCOUNT', cell: ({ account }) => account },
@@ -58,7 +61,7 @@ export function credentialsTable<Row extends KeyView | GrantView>(rows: Row[], o
       cell: ({ account, subject }) => (subject === account ? '' : subject),
       optional: true,
     },
-...own,
+    ...own,
     { title: 'LAST USED', cell: ({ lastUsedAt }) => (lastUsedAt ? fromNow(lastUsedAt) : 'never') },
     { title: 'STATUS', cell: statusOf },
   ]);

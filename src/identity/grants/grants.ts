@@ -6,11 +6,12 @@
 //   token is the latest. Generation 0 is the code.
 
 import { Injectable } from '@nestjs/common';
-import { hash, randomBytes } from 'node:crypto';
+import { randomBytes } from 'node:crypto';
 import { PERIOD_MS } from '../../contract/periods.js';
 import { AccountTurns } from '../../platform/account-turns.js';
 import { Database } from '../../platform/database/database.js';
 import type { Prisma } from '../../platform/database/generated/client.js';
+import { digestOf } from '../../platform/digest.js';
 import { GatewayError } from '../../platform/errors.js';
 import { Log } from '../../platform/telemetry/log.js';
 import { KeyRing } from '../keys/key-ring.js';
@@ -52,7 +53,6 @@ interface TokenRequest {
   resource: string | undefined;
 }
 
-const sha256 = (text: string): string => hash('sha256', text, 'base64url');
 const invalidGrant = (why: string) => new OAuthError('invalid_grant', why);
 const ended = () => invalidGrant('the grant has ended; the user must sign in again');
 
@@ -98,7 +98,12 @@ export class Grants {
   async allow(person: Person, consent: Consent, binding: CodeBinding): Promise<string> {
     const { account, subject } = person;
     const id = GRANT_PREFIX + randomBytes(12).toString('hex');
-    const ticket = { id, generation: 0, client: sha256(consent.client), queue: sha256(account) };
+    const ticket = {
+      id,
+      generation: 0,
+      client: digestOf(consent.client),
+      queue: digestOf(account),
+    };
     await this.inTurn(ticket, async (db) => {
       const [grants, keys] = [new GrantStore(db), new KeyStore(db)];
       const dayAgo = new Date(Date.now() - PERIOD_MS.day);
@@ -110,7 +115,7 @@ export class Grants {
       const origin = await originOf(person, keys);
       await grants.add({ id, account, subject, ...consent, ...origin, createdAt: new Date() });
     });
-    const content = { ...ticket, ...binding, redirectUri: sha256(binding.redirectUri) };
+    const content = { ...ticket, ...binding, redirectUri: digestOf(binding.redirectUri) };
     return this.codes.encrypt(content, Date.now() + CODE_LIFETIME_MS);
   }
 
@@ -123,8 +128,9 @@ export class Grants {
   ) {
     const ticket = await this.codes.decrypt(code);
     if (!ticket) throw invalidGrant('the code is unknown or has expired');
-    if (sha256(verifier) !== ticket.codeChallenge) throw invalidGrant('the code_verifier is wrong');
-    if (redirectUri !== undefined && sha256(redirectUri) !== ticket.redirectUri) {
+    if (digestOf(verifier) !== ticket.codeChallenge)
+      throw invalidGrant('the code_verifier is wrong');
+    if (redirectUri !== undefined && digestOf(redirectUri) !== ticket.redirectUri) {
       throw invalidGrant('redirect_uri is not the one that the code was sent to');
     }
     return this.exchange(ticket, request);
@@ -152,7 +158,7 @@ export class Grants {
   /** The ticket is used up last, so that a refusal or a fault leaves it good for another try. */
   private async exchange(ticket: Ticket, request: TokenRequest) {
     const { id, client, queue } = ticket;
-    if (sha256(request.client) !== client) throw invalidGrant('it was issued to another client');
+    if (digestOf(request.client) !== client) throw invalidGrant('it was issued to another client');
     if (this.ring.isRevoked(id)) throw ended();
     const grant = active(await this.inTurn(ticket, (db) => new GrantStore(db).find(id)));
     const { resource = grant.resource } = request;

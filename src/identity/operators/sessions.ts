@@ -6,13 +6,14 @@
 import { Injectable } from '@nestjs/common';
 import type { FastifyRequest } from 'fastify';
 import { LRUCache } from 'lru-cache';
-import { hash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import type { OperatorsConfig } from '../../catalog/file/auth-schema.js';
 import { Catalog } from '../../catalog/catalog.js';
 import { ProblemError } from '../../contract/problem.js';
 import { Database } from '../../platform/database/database.js';
 import type { OperatorSession, Prisma } from '../../platform/database/generated/client.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
+import { digestOf } from '../../platform/digest.js';
 import type { Operator } from '../identity.js';
 import { KeyRing } from '../keys/key-ring.js';
 import { AuthRefusal } from '../refusal.js';
@@ -23,8 +24,6 @@ import { roleOf, type Person } from './person.js';
 const MAX_PER_PERSON = 20;
 
 export const sessionCookie = new Cookie('ostiary-session', 'Strict');
-
-const digestOf = (cookie: string): string => hash('sha256', cookie, 'base64url');
 
 /** Changing the provider, client, secret or role claim ends every session. */
 const signerOf = ({ issuer, clientId, clientSecret, roleClaim }: OperatorsConfig) =>

@@ -6,7 +6,7 @@
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { LRUCache } from 'lru-cache';
-import { hash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { Catalog } from '../../catalog/catalog.js';
 import type { Snapshot } from '../../catalog/snapshot.js';
 import type { NameSet } from '../../contract/patterns.js';
@@ -15,6 +15,7 @@ import { AccountTurns } from '../../platform/account-turns.js';
 import { Database } from '../../platform/database/database.js';
 import type { PortalSession } from '../../platform/database/generated/client.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
+import { digestOf } from '../../platform/digest.js';
 import { Environment } from '../../platform/environment.js';
 import { parseJsonObject, stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import type { Owner } from '../../tasks/task.js';
@@ -39,8 +40,6 @@ const sessionCookie = new Cookie('ostiary-portal', 'Lax');
 // A cookie starts with this much of its account's digest. So its query can wait in that account's
 // queue before the session has been read, and an account with many cookies still has one queue.
 const LABEL_LENGTH = 10;
-
-const digestOf = (text: string): string => hash('sha256', text, 'base64url');
 
 /** Someone who may have keys of their own, with the terms of their latest sign-in. */
 export interface KeyOwner extends Owner {
