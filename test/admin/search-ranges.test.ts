@@ -1,4 +1,4 @@
-import { PolicyReader } from '../../src/admin/policy/policy-reader.js';
+import { AccountList } from '../../src/admin/policy/account-list.js';
 import { TaskReader } from '../../src/admin/tasks/task-reader.js';
 import { describeOnPostgres } from '../support/databases.js';
 
@@ -31,8 +31,10 @@ describeOnPostgres('a search that takes several statements', (postgres) => {
       INSERT INTO accounts (id, created_at, suspended)
       SELECT lpad((99999 - n)::text, 5, '0'), now() - n / 7 * INTERVAL '1 s', n % 10000 <= 3
       FROM generate_series(0, ${ACCOUNTS - 1}) n`);
-    const reader = new PolicyReader(catalog, undefined, database);
-    const found = await all((paging) => reader.accounts({ suspended: true, ...paging }, signal));
+    // The search is under test, so the accounts that it finds are not turned into views.
+    const reader = { accountViews: async (accounts) => accounts };
+    const list = new AccountList(catalog, undefined, reader, database);
+    const found = await all(await list.pages({ suspended: true }, signal));
     expect(found.map(({ id }) => 99_999 - Number(id))).toEqual(wantedBelow(ACCOUNTS));
   });
 
