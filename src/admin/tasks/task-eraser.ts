@@ -1,4 +1,5 @@
 import { Injectable } from '@nestjs/common';
+import { ProblemError } from '../../contract/problem.js';
 import type { Parsed, TaskCount } from '../../contract/schemas/index.js';
 import { LedgerStore } from '../../metering/ledger/ledger-store.js';
 import { Database } from '../../platform/database/database.js';
@@ -48,6 +49,7 @@ export class TaskEraser {
     await requireNoHold(this.database.adminPrisma, account, subject);
     // The ledger's part is erased first, so that no retry resolves to a deleted task.
     const isErased = await this.ledger.erase(account, subject);
+    if (!isErased) throw new ProblemError(409, 'A legal hold has just been placed. Nothing was erased.');
     const tasks: Sweep = {
       table: 'tasks',
       order: { ...(subject === undefined && { subject: 'text' }), updated_at: 'timestamptz' },

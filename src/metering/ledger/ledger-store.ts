@@ -213,10 +213,12 @@ export class LedgerStore implements OnModuleInit {
 
   /**
    * Bars the calls so far of an account, or of one of its subjects, from storing content, and
-   * deletes their retry keys. Resolves to the condition that such a call's task meets.
+   * deletes their retry keys. Resolves to the condition that such a call's task meets, or
+   * to nothing if a legal hold forbids the erasure.
    */
-  async erase(account: string, subject?: string): Promise<Sql> {
-    await this.callFunction('record_erasure', [toStored(account), toStored(subject ?? '')]);
+  async erase(account: string, subject?: string): Promise<Sql | undefined> {
+    const whose = [toStored(account), toStored(subject ?? '')];
+    if (!(await this.callFunction<boolean>('record_erasure', whose))) return undefined;
     const isErased = (at: string, id: string): Sql =>
       raw(`(SELECT is_erased FROM ${this.functions.schema}.find_call(${at}, ${id})) IS NOT FALSE`);
     const keys: Sweep = {

@@ -105,14 +105,20 @@ BEGIN
 END $$;
 
 -- Once this has committed, no call admitted before it stores any more content. It compares the
--- calls' numbers, which no clock can disturb.
+-- calls' numbers, which no clock can disturb. Under a legal hold, it does nothing and returns false.
 CREATE FUNCTION versioned.record_erasure(of_account text, of_subject text)
-RETURNS void LANGUAGE plpgsql AS $$
+RETURNS json LANGUAGE plpgsql AS $$
 BEGIN
+  PERFORM pg_advisory_xact_lock_shared(legal_holds_lock_key());
+  IF EXISTS (SELECT FROM legal_holds
+             WHERE account = of_account AND (of_subject = '' OR subject IN ('', of_subject))) THEN
+    RETURN 'false';
+  END IF;
   PERFORM pg_advisory_xact_lock(account_lock_key(of_account));
   INSERT INTO erasures (account, pool, subject, last_number)
   SELECT account, pool, of_subject, last_number FROM meters WHERE account = of_account
   ON CONFLICT (account, pool, subject) DO UPDATE SET last_number = excluded.last_number;
+  RETURN 'true';
 END $$;
 
 -- An account's credits, as an attempt made now would find them. credits/credit-store.ts calls this.
