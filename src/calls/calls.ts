@@ -106,7 +106,10 @@ export class Calls {
   ): Promise<Started | undefined> {
     if (!caller.entitlement.hasAnyPool()) return undefined;
     const keys = retryKeysOf(caller, command, task);
-    const repeated = await this.retries.find(caller, keys);
+    const { skills, defaultSkill } = caller.snapshot;
+    const skillId = task?.skillId ?? command.skillId ?? (command.delivery ? undefined : defaultSkill);
+    const skill = skillId === undefined ? undefined : skills.get(skillId);
+    const repeated = await this.retries.find(caller, keys, skill?.retention);
     if (!repeated) return undefined;
     const live = await this.join(caller, command, keys, repeated, task);
     return live && { live, isRetry: true, rateHeaders: {} };

@@ -3,7 +3,7 @@
 // from where it last stopped. It also returns to the rows that were not quite due, such as a task
 // with a later turn. All passes start afresh when a retention changes or a hold is released.
 
-import { sql, raw, time, type Sql } from '../platform/database/sql.js';
+import { all, sql, raw, time, type Sql } from '../platform/database/sql.js';
 import type { Sweep } from '../platform/database/sweep.js';
 import { AWAIT_NEW_HOLDS } from '../tasks/legal-holds.js';
 
@@ -14,6 +14,8 @@ const AFRESH_EVERY_MS = 86_400_000;
 export interface Expiring extends Omit<Sweep, 'range'> {
   /** The condition that the first column of `order` is from no later than this time. */
   upTo?: (at: number) => Sql;
+  /** The condition of the index, if that is partial. */
+  among?: Sql;
   /** A row's retention in milliseconds. */
   retention: Sql;
   isHeld: Sql;
@@ -47,12 +49,14 @@ export class Passes {
     const upTo = rows.upTo ?? ((at: number) => sql`${raw(name)} <= ${time(at)}`);
     const condition = sql`(${rows.condition} AND NOT ${rows.isHeld})`;
     const target = { ...rows, condition, prelude: AWAIT_NEW_HOLDS };
-    if (!run.isMixed) return remove({ ...target, range: upTo(run.now - run.retentions[0]!) });
+    const walk = (range: Sql, leftovers?: Sweep['leftovers']) =>
+      remove({ ...target, range: all(rows.among, range), leftovers });
+    if (!run.isMixed) return walk(upTo(run.now - run.retentions[0]!));
 
     let deleted = 0;
     let covered: number | undefined;
     for (const retention of run.retentions) {
-      const key = `${rows.table} ${retention}`;
+      const key = `${rows.table} ${name} ${retention}`;
       const mark = this.marks.get(key);
       const [from, to] = [mark?.reached ?? covered, run.now - retention];
       const ranges = [from === undefined ? upTo(to) : sql`NOT ${upTo(from)} AND ${upTo(to)}`];
@@ -64,7 +68,7 @@ export class Passes {
         condition: sql`${rows.retention} <= ${retention}::bigint AND NOT ${rows.isHeld}`,
         note: (value: string) => left.size <= MOST_REVISITED && left.add(value),
       };
-      for (const range of ranges) deleted += await remove({ ...target, range, leftovers });
+      for (const range of ranges) deleted += await walk(range, leftovers);
       covered = Math.min(to, run.completeUntil);
       // With too many to remember, the next run walks the same range again.
       if (left.size > MOST_REVISITED) continue;

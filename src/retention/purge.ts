@@ -4,7 +4,6 @@ import { DailyTotals } from '../metering/ledger/daily-totals.js';
 import { Database } from '../platform/database/database.js';
 import { sql, time } from '../platform/database/sql.js';
 import { sweep, type Sweep } from '../platform/database/sweep.js';
-import { ApprovalStore } from '../rules/approvals/approval-store.js';
 import { Amendments } from '../seals/amendments.js';
 import { firstTaskIdAt } from '../tasks/task-id.js';
 import { purgeForgottenIds } from '../identity/pseudonyms/purge.js';
@@ -42,15 +41,19 @@ const oldTasks = (file: Retentions, now: number): Expiring => ({
   payload: 'body',
 });
 
+/** A key stays for as long as callers can see its task, which a later turn prolongs. */
 function oldRetryKeys(file: Retentions, now: number): Expiring {
-  const skill = sql`(SELECT skill FROM calls WHERE at = call_at AND id = call_id LIMIT 1)`;
-  const retention = retentionOf(file, 'retry_keys', skill);
+  const itsCall = sql`calls WHERE calls.at = retry_keys.call_at AND calls.id = retry_keys.call_id`;
+  const retention = retentionOf(file, 'calls');
   return {
     table: 'retry_keys',
     order: { deadline: 'timestamptz', key: 'uuid' },
-    retention,
+    retention: sql`(SELECT ${retention} FROM ${itsCall} LIMIT 1)`,
     isHeld: sql`false`,
-    condition: sql`deadline <= ${cutoff(now, retention)}`,
+    condition: sql`NOT EXISTS (
+      SELECT FROM ${itsCall} AND (retry_keys.deadline > ${cutoff(now, retention)} OR EXISTS (
+        SELECT FROM tasks WHERE tasks.id = coalesce(calls.task_id, calls.id)
+          AND ${retained(file, 'tasks', now)} OFFSET 0)) OFFSET 0)`,
   };
 }
 
@@ -90,6 +93,26 @@ const oldCalls = (file: Retentions, keptMs: number, now: number): Expiring => ({
   // OFFSET 0 keeps the search for a task to one index probe per call.
   condition: sql`at <= ${time(now - keptMs)} AND outcome <> 'running' AND NOT EXISTS (
     SELECT FROM tasks WHERE tasks.id = coalesce(calls.task_id, calls.id) OFFSET 0)`,
+});
+
+/** An approval's content is kept for as long as a task that ended when the approval did. */
+const oldApprovalContent = (file: Retentions, now: number): Expiring => ({
+  table: 'approvals',
+  order: { ends_at: 'timestamptz', id: 'uuid' },
+  among: sql`body IS NOT NULL`,
+  retention: retentionOf(file, 'approvals'),
+  isHeld: held('approvals'),
+  condition: sql`ends_at <= ${cutoff(now, retentionOf(file, 'approvals'))}`,
+  set: sql`body = NULL`,
+  payload: 'body',
+});
+
+const oldApprovals = (file: Retentions, keptMs: number, now: number): Expiring => ({
+  table: 'approvals',
+  order: { created_at: 'timestamptz', id: 'uuid' },
+  retention: retentionOf(file, 'approvals'),
+  isHeld: held('approvals'),
+  condition: sql`created_at <= ${time(now - keptMs)} AND expires_at <= now() AND body IS NULL`,
 });
 
 /** What the meters keep about calls that have left every window. */
@@ -137,15 +160,17 @@ export class Purge {
     for (const rows of oldGrants(now, now - retention.calls)) await purge(rows);
     const file = { retention, skills: retention.skills };
     const run = await this.planRun(file, now);
-    await new ApprovalStore(this.database.adminPrisma).purge(file, now, retention.calls, signal);
     // A call stays with its task, so only the retentions that outlast the ledger's need a pass.
     const longer = run.retentions.filter((one) => one > retention.calls);
+    const ledgerRun = { ...run, retentions: [...longer, retention.calls] };
+    await this.passes.purge(oldApprovalContent(file, now), run, purge);
+    await this.passes.purge(oldApprovals(file, retention.calls, now), ledgerRun, purge);
     const counts = {
       tasks: await this.passes.purge(oldTasks(file, now), run, purge),
       retry_keys: await this.passes.purge(oldRetryKeys(file, now), run, purge),
       calls: await this.passes.purge(
         oldCalls(file, retention.calls, now),
-        { ...run, retentions: [...longer, retention.calls] },
+ledgerRun,
         (rows) => this.amendments.purge(rows, signal),
       ),
     };

@@ -23,7 +23,8 @@ export const skillsByRetention = perObject(({ skills }: Retentions) => {
 });
 
 /** The retention, in milliseconds, of a row of this table. */
-export function retentionOf(file: Retentions, table: string, skill = raw(`${table}.skill`)): Sql {
+export function retentionOf(file: Retentions, table: string): Sql {
+  const skill = raw(`${table}.skill`);
   const inFile = [...skillsByRetention(file)].reduce(
     (others, [ms, ids]) =>
       sql`CASE WHEN ${skill} = ANY (${ids}::text[]) THEN ${ms}::bigint ELSE ${others} END`,

@@ -86,6 +86,25 @@ describeEachDatabase('purging and erasing', (databases) => {
     await new AccountStore(database.prisma).setRetention('long', null);
   });
 
+  test("recognises a retry of any turn for as long as the turn's task is kept", async () => {
+    const [first, second, third] = [randomUUID(), randomUUID(), randomUUID()];
+    let task, last;
+    for (const [turn, retryKey] of [first, second, third].entries()) {
+      const at = START + turn * 20 * HOUR;
+      last = await ledger.admit({ retryKey, taskId: task?.id, follows: last?.key.id, content: task && { contextId: 'context', body: '{}' } }, at);
+      expect(last.verdict).toBe('admitted');
+      task ??= last.key;
+      await ledger.settle(last.key, 'completed', at, turn < 2 ? { state: 'input-required' } : {});
+    }
+    const expiry = START + 40 * HOUR + RETENTION.tasks;
+    expect(await purgeAt(database, expiry - 1)).toEqual(NOTHING);
+    for (const retryKey of [first, second]) {
+      expect((await ledger.admit({ retryKey }, expiry - 1)).repeated).toMatchObject({ verdict: 'retry' });
+    }
+    expect((await ledger.admit({ retryKey: first }, expiry)).verdict).toBe('admitted');
+    expect(await purgeAt(database, expiry)).toMatchObject({ tasks: 1, retry_keys: 1 });
+  });
+
   test('takes refusals too', async () => {
     await ledger.admit({ limits: null }, START);
     expect(await purgeAt(database, START + RETENTION.calls)).toEqual({ ...NOTHING, calls: 1 });

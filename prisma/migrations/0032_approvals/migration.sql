@@ -27,7 +27,7 @@ CREATE INDEX approvals_by_account ON approvals (account, created_at, id);
 CREATE INDEX approvals_by_creation ON approvals (created_at, id);
 CREATE INDEX approvals_waiting ON approvals (account, expires_at) WHERE status = 'waiting';
 CREATE INDEX approvals_by_call ON approvals (call_id) WHERE call_id IS NOT NULL;
-CREATE INDEX approvals_with_content ON approvals (ends_at) WHERE body IS NOT NULL;
+CREATE INDEX approvals_with_content ON approvals (ends_at, id) WHERE body IS NOT NULL;
 CREATE INDEX approvals_outside_feed ON approvals (created_at) WHERE NOT in_feed;
 
 -- The calls in which each rule masked something, by the hour. The ledger does not record masks.

@@ -70,7 +70,10 @@ BEGIN
        LATERAL (SELECT * FROM retry_keys WHERE account = a.account AND key = wanted LIMIT 1) k,
        versioned.find_call(k.call_at, k.call_id) c
   WHERE (k.key = a.retry_key OR c.skill = a.skill)
-    AND NOT c.is_erased AND c.outcome <> ALL (unreached_outcomes) AND c.ends_at > oldest
+    AND NOT c.is_erased AND c.outcome <> ALL (unreached_outcomes)
+    -- A later turn keeps the task for longer, and with it the keys of all its turns.
+    AND (c.ends_at > oldest OR (SELECT state = 'working' OR updated_at > oldest FROM tasks
+                                WHERE id = coalesce(c.task_id, k.call_id)))
   LIMIT 1;
 END $$;
 

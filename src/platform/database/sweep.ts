@@ -22,11 +22,13 @@ export interface Sweep {
   range: Sql;
   /** Which of them to delete, if not all. */
   condition?: Sql;
+  /** Assignments to make instead of deleting. They must take the row out of `range`. */
+  set?: Sql;
   /** A column that may be large. */
   payload?: string;
   /** A statement to run first in each batch's transaction. */
   prelude?: Sql;
-  /** Notes the first column of `order` for each row that meets this condition and is not deleted. */
+  /** Notes the first column of `order` for each row that stays, if it is wanted or meets this. */
   leftovers?: { condition: Sql; note: (value: string) => void };
 }
 
@@ -70,32 +72,32 @@ function batchOf(target: Sweep, start: string[] | undefined, rows: number, witne
   return sql`
     WITH page AS (
       SELECT tableoid AS relation, ctid AS place, ${columns}, ${bytes} AS bytes,
-             ${target.condition ?? sql`true`} AS is_wanted,
-             ${target.leftovers?.condition ?? sql`false`} AS is_noted
+             CASE WHEN ${target.condition ?? sql`true`} THEN 'wanted'
+                  WHEN ${target.leftovers?.condition ?? sql`false`} THEN 'noted' END AS fate
       FROM ${table} WHERE ${all(target.range, first && sql`(${columns}) >= (${first})`)}
       ORDER BY ${columns} LIMIT ${rows}
     ), walked AS (
       SELECT * FROM (
-        SELECT *, sum(bytes) FILTER (WHERE is_wanted) OVER (
+        SELECT *, sum(bytes) FILTER (WHERE fate = 'wanted') OVER (
           ORDER BY ${columns} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
         FROM page
       ) summed WHERE coalesce(bytes_before, 0) < ${BATCH_BYTES}
     ), locked AS (
       SELECT tableoid, ctid FROM ${table}
-      WHERE ctid = ANY (ARRAY(SELECT place FROM walked WHERE is_wanted))
-        AND ((tableoid, ctid) IN (SELECT relation, place FROM walked WHERE is_wanted)) IS TRUE
+      WHERE ctid = ANY (ARRAY(SELECT place FROM walked WHERE fate = 'wanted'))
+        AND ((tableoid, ctid) IN (SELECT relation, place FROM walked WHERE fate = 'wanted')) IS TRUE
       FOR UPDATE SKIP LOCKED
     ), deleted AS (
-      DELETE FROM ${table}
+      ${target.set ? sql`UPDATE ${table} SET ${target.set}` : sql`DELETE FROM ${table}`}
       WHERE ctid = ANY (ARRAY(SELECT ctid FROM locked))
         AND ((tableoid, ctid) IN (SELECT * FROM locked)) IS TRUE
       RETURNING ${witnessed ?? sql`NULL::bytea`} AS witnessed
     )
-    SELECT count(*)::integer AS walked, count(*) FILTER (WHERE is_wanted)::integer AS wanted,
+    SELECT count(*)::integer AS walked, count(*) FILTER (WHERE fate = 'wanted')::integer AS wanted,
            (SELECT count(*)::integer FROM deleted) AS deleted,
            (SELECT encode(string_agg(witnessed, ''::bytea), 'hex') FROM deleted) AS witnessed,
            array_agg(${raw(names[0]!)}::text) FILTER (
-             WHERE is_noted AND (relation, place) NOT IN (SELECT * FROM locked)) AS leftovers,
+             WHERE fate IS NOT NULL AND (relation, place) NOT IN (SELECT * FROM locked)) AS leftovers,
            count(*) = ${rows} OR count(*) < (SELECT count(*) FROM page) AS "hasMore",
            (SELECT ARRAY[${raw(names.map((name) => `${name}::text`).join())}] FROM walked
             ORDER BY ${raw(names.map((name) => `${name} DESC`).join())} LIMIT 1) AS last

@@ -13,7 +13,6 @@ import {
   sql,
   storedOrNull,
   textOrNull,
-  time,
   type Sql,
 } from '../../platform/database/sql.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
@@ -21,12 +20,10 @@ import { sweep } from '../../platform/database/sweep.js';
 import type { Owner } from '../../tasks/task.js';
 import { makeRoom, MAX_WAITING, type Held } from './room.js';
 import { AWAIT_NEW_HOLDS, held } from '../../tasks/legal-holds.js';
-import { cutoff, retentionOf, type Retentions } from '../../tasks/retention.js';
 
 const LIFETIME = '24 hours';
 const LOCK_CLASS = 72_707_378;
 const ROWS_PER_INTAKE = 500;
-const BODIES_PER_PURGE = 50;
 
 export const IS_WAITING = sql`status = 'waiting' AND expires_at > now()`;
 export const STATUS = sql`
@@ -165,27 +162,5 @@ export class ApprovalStore {
       payload: 'body',
     };
     await sweep(this.db, { table: 'approvals', order, ...theirs }, { isUrgent: true });
-  }
-
-  async purge(file: Retentions, now: number, callsMs: number, signal?: AbortSignal) {
-    const isFree = sql`NOT ${held('approvals')}`;
-    for (let purged = BODIES_PER_PURGE; purged === BODIES_PER_PURGE && !signal?.aborted;) {
-      purged = await this.db.$transaction(async (db) => {
-        await db.$executeRaw(AWAIT_NEW_HOLDS);
-        return db.$executeRaw`
-          UPDATE approvals SET body = NULL WHERE id = ANY (ARRAY(
-            SELECT id FROM approvals WHERE body IS NOT NULL AND ${isFree}
-              AND ends_at <= ${cutoff(now, retentionOf(file, 'approvals'))}
-            ORDER BY ends_at LIMIT ${BODIES_PER_PURGE} FOR UPDATE SKIP LOCKED))`;
-      });
-    }
-    const old = {
-      table: 'approvals',
-      order: { created_at: 'timestamptz', id: 'uuid' },
-      range: sql`created_at <= ${time(now - callsMs)}`,
-      condition: sql`expires_at <= now() AND body IS NULL AND ${isFree}`,
-      prelude: AWAIT_NEW_HOLDS,
-    } as const;
-    await sweep(this.db, old, { signal });
   }
 }
