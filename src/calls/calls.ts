@@ -107,7 +107,8 @@ export class Calls {
     if (!caller.entitlement.hasAnyPool()) return undefined;
     const keys = retryKeysOf(caller, command, task);
     const { skills, defaultSkill } = caller.snapshot;
-    const skillId = task?.skillId ?? command.skillId ?? (command.delivery ? undefined : defaultSkill);
+    const skillId =
+      task?.skillId ?? command.skillId ?? (command.delivery ? undefined : defaultSkill);
     const skill = skillId === undefined ? undefined : skills.get(skillId);
     const repeated = await this.retries.find(caller, keys, skill?.retention);
     if (!repeated) return undefined;

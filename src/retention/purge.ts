@@ -168,10 +168,8 @@ export class Purge {
     const counts = {
       tasks: await this.passes.purge(oldTasks(file, now), run, purge),
       retry_keys: await this.passes.purge(oldRetryKeys(file, now), run, purge),
-      calls: await this.passes.purge(
-        oldCalls(file, retention.calls, now),
-ledgerRun,
-        (rows) => this.amendments.purge(rows, signal),
+      calls: await this.passes.purge(oldCalls(file, retention.calls, now), ledgerRun, (rows) =>
+        this.amendments.purge(rows, signal),
       ),
     };
     if (!signal?.aborted) await this.totals.shrink();

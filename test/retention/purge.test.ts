@@ -91,7 +91,15 @@ describeEachDatabase('purging and erasing', (databases) => {
     let task, last;
     for (const [turn, retryKey] of [first, second, third].entries()) {
       const at = START + turn * 20 * HOUR;
-      last = await ledger.admit({ retryKey, taskId: task?.id, follows: last?.key.id, content: task && { contextId: 'context', body: '{}' } }, at);
+      last = await ledger.admit(
+        {
+          retryKey,
+          taskId: task?.id,
+          follows: last?.key.id,
+          content: task && { contextId: 'context', body: '{}' },
+        },
+        at,
+      );
       expect(last.verdict).toBe('admitted');
       task ??= last.key;
       await ledger.settle(last.key, 'completed', at, turn < 2 ? { state: 'input-required' } : {});
@@ -99,7 +107,9 @@ describeEachDatabase('purging and erasing', (databases) => {
     const expiry = START + 40 * HOUR + RETENTION.tasks;
     expect(await purgeAt(database, expiry - 1)).toEqual(NOTHING);
     for (const retryKey of [first, second]) {
-      expect((await ledger.admit({ retryKey }, expiry - 1)).repeated).toMatchObject({ verdict: 'retry' });
+      expect((await ledger.admit({ retryKey }, expiry - 1)).repeated).toMatchObject({
+        verdict: 'retry',
+      });
     }
     expect((await ledger.admit({ retryKey: first }, expiry)).verdict).toBe('admitted');
     expect(await purgeAt(database, expiry)).toMatchObject({ tasks: 1, retry_keys: 1 });

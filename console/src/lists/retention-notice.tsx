@@ -1,4 +1,9 @@
-import { formatDuration, reachesPastRetention } from '../contract';
+import {
+  formatDuration,
+  reachesPastRetention,
+  retentionPhrase,
+  shortestRetention,
+} from '../contract';
 import { useSession } from '../session/session';
 import { Notice } from '../components/notice';
 import { Time } from '../components/text';
@@ -11,11 +16,11 @@ interface RetentionNoticeProps {
 export function RetentionNotice({ period, kept }: RetentionNoticeProps) {
   const { gateway } = useSession();
   if (!reachesPastRetention(period, gateway, kept)) return null;
-  const keptMs = gateway.retention[`${kept}Ms`];
+  const keptMs = shortestRetention(gateway, kept);
   const oldest = new Date(Date.parse(gateway.now) - keptMs).toISOString();
   return (
     <Notice tone="warning" title="This period reaches past what is kept" quiet>
-      The gateway keeps {kept} for {formatDuration(keptMs)}, so older ones are gone: those before{' '}
+      {retentionPhrase(gateway, kept, formatDuration)}, so older ones are gone: those before{' '}
       <Time at={oldest} style="minute" />. A legal hold or a longer retention may keep some.
     </Notice>
   );

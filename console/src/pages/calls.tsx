@@ -30,17 +30,15 @@ const CALL_COLUMNS: Column[] = [
 ];
 
 function TaskCell({ call }: { call: CallView }) {
-  const { may, gateway } = useSession();
-  const { now, retention } = gateway;
+  const { may } = useSession();
   if (call.taskId === null) return <Aside>Not run</Aside>;
   if (!may('getTask')) return null;
   if (call.taskStored) return <TextLink to={linkTo.task(call.taskId)}>Open task</TextLink>;
   if (call.outcome === 'running') return <Aside>Not finished</Aside>;
-  const isOld = Date.parse(now) - Date.parse(call.at) > retention.tasksMs;
   return (
     <>
       <TextLink to={linkTo.changes({ task: call.taskId })}>Who read it</TextLink>
-      <Aside>{isOld ? 'Expired' : 'Erased or expired'}</Aside>
+      <Aside>Erased or expired</Aside>
     </>
   );
 }

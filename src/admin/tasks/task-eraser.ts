@@ -49,7 +49,8 @@ export class TaskEraser {
     await requireNoHold(this.database.adminPrisma, account, subject);
     // The ledger's part is erased first, so that no retry resolves to a deleted task.
     const isErased = await this.ledger.erase(account, subject);
-    if (!isErased) throw new ProblemError(409, 'A legal hold has just been placed. Nothing was erased.');
+    if (!isErased)
+      throw new ProblemError(409, 'A legal hold has just been placed. Nothing was erased.');
     const tasks: Sweep = {
       table: 'tasks',
       order: { ...(subject === undefined && { subject: 'text' }), updated_at: 'timestamptz' },

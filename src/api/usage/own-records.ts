@@ -78,7 +78,15 @@ export class OwnRecords {
   /** Newest first. */
   calls(identity: Identity, query: unknown): Promise<Page<OwnCall>> {
     const { account, subject } = identity;
-    const filter = { ...parseFields(callsQuery, query), account, subject, format: 'json' } as const;
+    // Older calls may remain under a legal hold, which a customer should not be able to notice.
+    const from = new Date(Date.now() - this.catalog.current.retention.calls);
+    const filter = {
+      ...parseFields(callsQuery, query),
+      account,
+      subject,
+      from,
+      format: 'json',
+    } as const;
     return this.turns.run(account, async () => {
       const { items, next } = await this.reader.page(filter, undefined, SEARCH_MS);
       const calls = items.filter(({ skill }) => coversSkill(identity, skill));

@@ -67,7 +67,9 @@ const shape = section({
   retention: section({
     tasks: duration('1s', '100y')
       .prefault('24h')
-      .describe('How long a task is kept after its last turn, and a retry is recognised.'),
+      .describe(
+        'How long a task is kept after its last turn, and a retry is recognised, unless its skill or account has its own retention.',
+      ),
     calls: duration('1h', '100y')
       .prefault('90d')
       .describe('How long the ledger keeps a call; at least `retention.tasks`.'),

@@ -163,12 +163,30 @@ export function rejectsNearlyAll(total: Endings, accounts: Endings[]): boolean {
 /** Whether a period reaches back past what the gateway keeps. */
 export function reachesPastRetention(
   period: { from?: string; to?: string },
-  { now, retention }: GatewayInfo,
+  gateway: GatewayInfo,
   kept: 'tasks' | 'calls',
 ): boolean {
+  const { now } = gateway;
   const written = period.from ?? period.to;
   const earliest = written && parseTime(written, -1, 'utc', new Date(now));
   // A minute's slack, or `--from 7d` would warn when the retention is exactly 7 days.
-  const oldest = Date.parse(now) - retention[`${kept}Ms`] - 60_000;
+  const oldest = Date.parse(now) - shortestRetention(gateway, kept) - 60_000;
   return earliest instanceof Date && earliest.getTime() < oldest;
+}
+
+/** The shortest time for which the file keeps these records, in milliseconds. */
+export function shortestRetention({ retention, skills }: GatewayInfo, kept: 'tasks' | 'calls') {
+  if (kept === 'calls') return retention.callsMs;
+  return Math.min(...skills.map((skill) => skill.retentionMs || Infinity), retention.tasksMs);
+}
+
+/** The start of a sentence about a period that reaches past the retention. */
+export function retentionPhrase(
+  gateway: GatewayInfo,
+  kept: 'tasks' | 'calls',
+  duration: (ms: number) => string,
+) {
+  const keptMs = shortestRetention(gateway, kept);
+  const which = keptMs < gateway.retention[`${kept}Ms`] ? "some skills' tasks" : kept;
+  return `The gateway keeps ${which} for ${duration(keptMs)}`;
 }

@@ -8,13 +8,7 @@ import { randomUUID } from 'node:crypto';
 import type { ApprovalSummary } from '../../contract/schemas/index.js';
 import { entriesOf, type Intake, type Stretch } from '../../metering/ledger/feed-store.js';
 import type { PrismaClient } from '../../platform/database/generated/client.js';
-import {
-  equal,
-  sql,
-  storedOrNull,
-  textOrNull,
-  type Sql,
-} from '../../platform/database/sql.js';
+import { equal, sql, storedOrNull, textOrNull, type Sql } from '../../platform/database/sql.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import { sweep } from '../../platform/database/sweep.js';
 import type { Owner } from '../../tasks/task.js';

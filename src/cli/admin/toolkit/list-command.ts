@@ -2,7 +2,7 @@ import { Option, type Command } from 'commander';
 import type { z } from 'zod';
 import type { AdminClient, ListRoute, Query, Reply } from '../../../contract/client.js';
 import { ROUTES } from '../../../contract/schemas/index.js';
-import { reachesPastRetention } from '../../../contract/phrases/verdicts.js';
+import { reachesPastRetention, retentionPhrase } from '../../../contract/phrases/verdicts.js';
 import { formatDuration, shellWord } from '../../../contract/wording.js';
 import {
   advise,
@@ -42,14 +42,12 @@ export async function retentionNotes(api: AdminClient, range: Range, retained: R
   const gateway = await api.call('getGateway');
   const records = retained === 'totals' ? 'calls' : retained;
   if (!reachesPastRetention(range, gateway, records)) return [];
-  const keptMs = gateway.retention[`${records}Ms`];
+  const keeps = retentionPhrase(gateway, records, (ms) => formatDuration(ms, 'short'));
   const older =
     retained === 'totals'
       ? 'count only in whole days of UTC, by account, skill, pool and plan'
-      : 'are gone';
-  return [
-    `The gateway keeps ${records} for ${formatDuration(keptMs, 'short')}, so older ones ${older}.`,
-  ];
+      : 'are gone, unless a legal hold or a longer retention keeps them';
+  return [`${keeps}, so older ones ${older}.`];
 }
 
 function pagingOptions(route: ListRoute): Option[] {
