@@ -19,6 +19,7 @@ const SQL_TYPES = {
   Float: 'double precision',
   Decimal: 'numeric',
   Boolean: 'boolean',
+  Bytes: 'bytea',
   Uuid: 'uuid',
   Date: 'date',
   'Bit(1024)': 'bit(1024)',
