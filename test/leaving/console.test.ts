@@ -6,6 +6,16 @@ import { describeIfInstalled } from '../support/installed.js';
 describeIfInstalled(CHROMIUM, 'leaving in the console', () => {
   const desk = useDesk();
 
+  test('a change of the file reads as an override does', async () => {
+    const { gateway, admin, skill } = desk;
+    const plans = { basic: { default: ['3/hour', '9/day'] }, roomy: { default: 'unlimited' } };
+    gateway.configure({ plans, skills: { echo: { url: `${skill.url}/echo` } } });
+    await gateway.admin(admin, 'POST', '/reload');
+    const tab = await desk.open(admin, '/changes?plan=basic');
+    await tab.rows(1);
+    await tab.sees('3 per hour');
+  });
+
   test('an admin suspends a member, and forgets it with the whole dialog in view', async () => {
     const caller = await newCaller('roomy', { account: 'acme', subject: 'ann' });
     await desk.gateway.send(caller, 'echo');

@@ -1,6 +1,7 @@
 import { changesBetween } from '../../src/reload/file-terms.js';
 import { describeOnPostgres } from '../support/databases.js';
 import { Gateway, newOperator } from '../support/gateway.js';
+import { queryOnce } from '../support/postgres.js';
 import { eventually } from '../support/servers.js';
 
 const fileWith = (limit, cost = '0.01', rules = []) => ({
@@ -80,5 +81,25 @@ describeOnPostgres('changes of the file', (database) => {
       ['start', '30/day'],
       ['SIGHUP', '40/day'],
     ]);
+  });
+
+  test('a restart with the old file is no change, until the new file is gone', async () => {
+    const newest = async () =>
+      (await one.admin(operator, 'GET', '/changes?plan=pro')).body.items[0];
+    const reported = 'SELECT 1 FROM replicas JOIN file_terms USING (version)';
+    const { DATABASE_URL } = one.env;
+    await eventually(async () => (await queryOnce(DATABASE_URL, reported)).length > 0);
+    const restarted = await Gateway.start(fileWith('30/day'), one.env);
+    await restarted.destroy();
+    expect((await newest()).operator).toBe('SIGHUP');
+
+    await other.stop();
+    await queryOnce(
+      DATABASE_URL,
+      "UPDATE file_terms SET recorded_at = now() - INTERVAL '1 minute'",
+    );
+    await eventually(async () => (await newest()).operator === 'rollback');
+    const { before, after } = await newest();
+    expect([before.inFile, after.inFile]).toEqual([{ default: '40/day' }, { default: '30/day' }]);
   });
 });

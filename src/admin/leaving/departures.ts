@@ -79,7 +79,9 @@ export class Departures {
           UPDATE usage_days SET subject = ${pseudonym} WHERE ${isTheirs}
         )
         UPDATE calls
-        SET subject = ${pseudonym}, client = CASE WHEN client = subject THEN ${pseudonym} ELSE client END
+        SET subject = ${pseudonym}, client = CASE
+          WHEN client IN (subject, substr(subject, strpos(subject, ':') + 1)) THEN ${pseudonym}
+          ELSE client END
         WHERE ctid = ANY (ARRAY(
           SELECT c.ctid FROM running,
           LATERAL (SELECT ctid FROM calls WHERE at = running.at AND id = running.id LIMIT 1) c))`;

@@ -32,7 +32,8 @@ const MEMBER = { ...OWNER, subject: 'member' } as const;
 const ANY_ID = { id: 'text' };
 
 export const ID_PLACES: IdPlace[] = [
-  // This is first because it needs the ids of the account's members, which the others still have.
+  // These two are first because they need the ids of the members, which the others still have.
+  { table: 'credits', columns: { ...OWNER, id: 'text' }, order: { number: 'integer' } },
   {
     table: 'changes',
     columns: {
@@ -97,7 +98,6 @@ export const ID_PLACES: IdPlace[] = [
     order: { day: 'date', account: 'text' },
     walksAll: true,
   },
-  { table: 'credits', columns: { ...OWNER, id: 'text' }, order: { number: 'integer' } },
   { table: 'meters', columns: OWNER, order: { pool: 'text' } },
   { table: 'unreached_calls', columns: OWNER, order: { pool: 'text', block: 'bigint' } },
   { table: 'clock_steps', columns: OWNER, order: { pool: 'text', last_number: 'bigint' } },

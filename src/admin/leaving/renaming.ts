@@ -1,6 +1,7 @@
 // What a row becomes when an account or a member is forgotten. Everything here is pure, and works
 // on ids as they are stored.
 
+import { isOwnClient, PSEUDONYM_PATTERN } from '../../identity/pseudonyms/forgotten-ids.js';
 import type { IdPlace } from './id-places.js';
 
 export type Row = Record<string, unknown>;
@@ -24,7 +25,8 @@ function mentionsOf(ids: string[], isCautious: boolean): RegExp {
     const forms = [id, JSON.stringify(id).slice(1, -1)].map(escaped).join('|');
     return `(?<!${ALPHANUMERIC}${joiner})(?:${forms})(?!${joiner}${ALPHANUMERIC})`;
   });
-  return new RegExp(patterns.join('|'), 'gu');
+  // A pseudonym is matched whole and stays as it is, so that no id is found inside one.
+  return new RegExp([PSEUDONYM_PATTERN, ...patterns].join('|'), 'gu');
 }
 
 export class Renaming {
@@ -61,6 +63,9 @@ export class Renaming {
           // Another account's client is another program, and the gateway is not a person.
           if (column === 'client' ? !isInAccount : row.role === 'gateway') return value;
           if (column === 'operator' && row.role === 'customer') return this.ofMember(value, owner);
+          if (column === 'client' && isTheirs && isOwnClient(String(member), value)) {
+            return this.pseudonymOf(String(member));
+          }
           return this.named.includes(value) || (isTheirs && value === member)
             ? this.pseudonymOf(value)
             : value;
@@ -68,6 +73,7 @@ export class Renaming {
           if (isTheirs) return null;
           return isInAccount ? this.inText(value) : value;
         case 'text':
+          if (table === 'credits') return this.ofCredits(value);
           return isInAccount && (isTheirs || column !== 'client')
             ? this.inText(value, isTheirs)
             : value;
@@ -88,6 +94,14 @@ export class Renaming {
     return text.replace(this.mentions[isTheirs ? 'own' : 'others'], (id) => this.pseudonymOf(id));
   }
 
+  /** An operator chooses the id of credits, which may name any member of the account. */
+  private ofCredits(id: string): string {
+    if (this.subject !== undefined) return this.inText(id);
+    const inId = [...this.members].filter((member) => member !== '' && id.includes(member));
+    const longestFirst = [...this.named, ...inId].sort((one, other) => other.length - one.length);
+    return id.replace(mentionsOf(longestFirst, false), (found) => this.pseudonymOf(found));
+  }
+
   private ofAccount(account: string): string {
     const isMeant = account === this.account && this.subject === undefined;
     return isMeant ? this.pseudonymOf(account) : account;
@@ -104,7 +118,7 @@ export class Renaming {
   private target(target: string, { action, account }: Row): string {
     if (ON_MEMBER.test(String(action))) return this.ofMember(target, account);
     const isCredit = String(action).startsWith('credits.') && account === this.account;
-    return isCredit ? this.inText(target, this.subject === undefined) : target;
+    return isCredit ? this.ofCredits(target) : target;
   }
 
   private inJson(json: string, { action, account }: Row): string {
@@ -128,6 +142,8 @@ export class Renaming {
       if (field === 'subject') return this.ofMember(old, account);
       if (field === 'account') return this.ofAccount(old);
       if (field === 'client' && account !== null && account !== this.account) return old;
+      if (field === 'client' && isTheirs && isOwnClient(subject, old))
+        return this.pseudonymOf(subject);
       const isId =
         ID_FIELDS.has(field) && (this.named.includes(old) || (isTheirs && old === subject));
       if (isId) return this.pseudonymOf(old);

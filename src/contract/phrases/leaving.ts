@@ -23,7 +23,10 @@ export function describeUnfinished(forgetting: 'account' | 'member'): string {
 }
 
 /** Each entry that a change of the file touched, with its terms before and after. */
-export function fileEntries({ action, before, after }: ChangeView) {
+export function fileEntries(
+  { action, before, after }: ChangeView,
+  describeLimits = (written: string[]) => written.join(', '),
+) {
   const absent =
     { 'config.plan': 'no access', 'config.prices': 'free' }[action as string] ?? 'none';
   const [was, now] = [before, after].map(
@@ -31,7 +34,10 @@ export function fileEntries({ action, before, after }: ChangeView) {
   );
   return Object.keys(now!).map((name) => {
     const missing = name === '(plan)' ? 'not in the file' : absent;
-    return { name, from: was![name] ?? missing, to: now![name] ?? missing };
+    const isPool = action === 'config.plan' && name !== '(plan)';
+    const inWords = (terms?: string | null): string =>
+      terms && isPool ? describeLimits(terms.split(', ')) : (terms ?? missing);
+    return { name, from: inWords(was![name]), to: inWords(now![name]) };
   });
 }
 

@@ -2,9 +2,15 @@ import type { ForgottenId, Prisma } from '../../platform/database/generated/clie
 
 export const PSEUDONYM_PREFIX = 'forgotten-';
 export const PSEUDONYM_DIGITS = 24;
-const PSEUDONYM = new RegExp(`^${PSEUDONYM_PREFIX}[0-9a-f]{${PSEUDONYM_DIGITS}}$`);
+export const PSEUDONYM_PATTERN = `${PSEUDONYM_PREFIX}[0-9a-f]{${PSEUDONYM_DIGITS}}`;
+const PSEUDONYM = new RegExp(`^${PSEUDONYM_PATTERN}$`);
 
 export const isPseudonym = (id: string): boolean => PSEUDONYM.test(id);
+
+/** A program that calls for itself has its client id as its subject, after any issuer's name. */
+export function isOwnClient(subject: string, client: string | null): boolean {
+  return client === subject || client === subject.slice(subject.indexOf(':') + 1);
+}
 
 /** A replica's copy of the table forgotten_ids. It is kept as recent as the keys, by the key ring. */
 export class ForgottenIds {

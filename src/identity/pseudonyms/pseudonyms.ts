@@ -15,7 +15,7 @@ import { GatewayError } from '../../platform/errors.js';
 import type { Identity } from '../identity.js';
 import { KeyRing } from '../keys/key-ring.js';
 import { deriveKey, loadSecret } from '../tokens/secret.js';
-import { isPseudonym, PSEUDONYM_DIGITS, PSEUDONYM_PREFIX } from './forgotten-ids.js';
+import { isOwnClient, isPseudonym, PSEUDONYM_DIGITS, PSEUDONYM_PREFIX } from './forgotten-ids.js';
 
 /** An account, or with a subject one of its members. */
 export interface Leaver {
@@ -81,10 +81,10 @@ export class Pseudonyms {
       throw new GatewayError('planRequired', 'the caller is being forgotten');
     const { account, subject, client } = identity;
     const renamed = this.rename(identity, rows);
+    const otherClient = client === account ? renamed.account : client;
     return {
       ...renamed,
-      // A program that calls for itself has its client id as its subject.
-      client: client === subject ? renamed.subject : client === account ? renamed.account : client,
+      client: isOwnClient(subject, client) ? renamed.subject : otherClient,
       real: { account, subject, client },
     };
   }

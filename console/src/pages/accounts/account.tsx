@@ -175,7 +175,7 @@ function Known({ account }: { account: AccountView }) {
   return (
     <>
       <UnfinishedForgetting account={account} />
-      <Verdict account={account} />
+      {account.forgetting !== 'account' && <Verdict account={account} />}
       <Throttling account={account} />
       <div className="split">
         <Stack>

@@ -136,9 +136,9 @@ export function FileDiff({ change }: { change: ChangeView }) {
   const more = Number(change.after?.more ?? 0);
   return (
     <Stack gap={2}>
-      {fileEntries(change).map(({ name, from, to }) => (
+      {fileEntries(change, describeWritten).map(({ name, from, to }) => (
         <div key={name} className="wrapped">
-          <Text span size="xs" c="dimmed" mr="xs">
+          <Text span size="xs" c="dimmed" mr="xs" miw={76} display="inline-block">
             <Name whole>{name}</Name>
           </Text>
           <Became
