@@ -3,7 +3,7 @@ import type { PrismaClient } from './generated/client.js';
 import { all, join, raw, sql, type Sql } from './sql.js';
 
 // The embedded database serves no call while a batch runs.
-const BATCH_MS = 100;
+const BATCH_MS = 75;
 const BATCH_BYTES = 16 * 1024 * 1024;
 const FEWEST_ROWS = 50;
 // On a busy gateway, a batch of far fewer spends most of its time on round trips.
@@ -114,7 +114,7 @@ export async function sweep(
   let rows = FEWEST_ROWS;
   let start: string[] | undefined;
   while (!signal?.aborted) {
-    const startedAt = performance.now();
+    let tookMs = 0;
     const query = batchOf(target, start, rows, witness?.bytes);
     const deleteBatch = async (transaction: Session) => {
       if (target.prelude) await transaction.$executeRaw(target.prelude);
@@ -122,10 +122,13 @@ export async function sweep(
       await transaction.$executeRaw`
         SELECT set_config('enable_seqscan', 'off', true), set_config('enable_sort', 'off', true),
                set_config('enable_bitmapscan', 'off', true), set_config('jit', 'off', true)`;
-      return (await transaction.$queryRaw<[Batch]>(query))[0];
+      // Only this statement is timed. Smaller batches would not shorten a wait for a lock.
+      const startedAt = performance.now();
+      const [batch] = await transaction.$queryRaw<[Batch]>(query);
+      tookMs = performance.now() - startedAt;
+      return batch;
     };
     const batch = await (witness?.around(deleteBatch) ?? prisma.$transaction(deleteBatch));
-    const tookMs = performance.now() - startedAt;
     total += batch.deleted;
     for (const value of batch.leftovers ?? []) target.leftovers?.note(value);
     if (isUrgent && batch.deleted < batch.wanted) {
@@ -137,7 +140,7 @@ export async function sweep(
     start = batch.last;
     const fitting = Math.floor(batch.walked * Math.min(2, BATCH_MS / tookMs));
     rows = Math.max(FEWEST_ROWS, Math.min(fitting, MOST_ROWS));
-    // Leaves the database to the calls for half of the time.
+    // Leaves the database to the calls for about half of the time.
     if (!isUrgent) await sleep(tookMs);
   }
   return total;
