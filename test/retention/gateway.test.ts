@@ -1,6 +1,7 @@
 import { describeEachDatabase } from '../support/databases.js';
 import { Gateway, messageTo, newCaller, newOperator, textParts } from '../support/gateway.js';
 import { startSkill } from '../support/mock-skill.js';
+import { queryOnce } from '../support/postgres.js';
 import { eventually } from '../support/servers.js';
 import { startMcpServer } from '../support/upstreams/mcp-server.js';
 
@@ -133,6 +134,23 @@ describeEachDatabase('retention and legal holds', (database) => {
     expect(await isStored(kept.id)).toBe(false);
     await eventually(async () => (await counted(ann)).length === 0);
   });
+
+  if (!database.isEmbedded) {
+    test('a customer does not see the calls that only a hold keeps', async () => {
+      const caller = await newCaller('pro');
+      const [old, recent] = [await call(caller, 'long'), await call(caller, 'long')];
+      await admin('PUT', `/accounts/${caller.account}/legal-hold`);
+      await queryOnce(
+        gateway.env.DATABASE_URL,
+        `UPDATE calls SET at = at - INTERVAL '91 days' WHERE id = '${old.id}'`,
+      );
+      const idsIn = ({ body }) => body.items.map(({ id }) => id);
+      const headers = { authorization: `Bearer ${caller.token}` };
+      expect(idsIn(await gateway.get('/api/v1/calls', { headers }))).toEqual([recent.id]);
+      const forOperators = await admin('GET', `/calls?account=${caller.account}`);
+      expect(idsIn(forOperators)).toEqual([recent.id, old.id]);
+    });
+  }
 
   test('the command line says that a hold may keep older tasks', async () => {
     const { stderr } = await gateway.cli(['tasks', '--from', '1h']);

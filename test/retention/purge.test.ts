@@ -115,6 +115,33 @@ describeEachDatabase('purging and erasing', (databases) => {
     expect(await purgeAt(database, expiry)).toMatchObject({ tasks: 1, retry_keys: 1 });
   });
 
+  test("takes an approval's content and then the rest, unless it is held or kept longer", async () => {
+    await database.hotPool.query(
+      `INSERT INTO approvals (id, account, subject, skill, rule, request_key, status, body,
+                              created_at, expires_at, ends_at)
+       SELECT gen_random_uuid(), 'account', name, name, 'rule', gen_random_uuid(), 'denied', '{}',
+              $1, $1, $1 FROM unnest(ARRAY['held', 'long', 'usual']) name`,
+      [new Date(START)],
+    );
+    await ledger.admit({}, START);
+    const holds = new HoldEditor(database);
+    const operator = { name: 'admin', role: 'admin', tokenId: 'token' };
+    await holds.place(operator, 'account', { subject: 'held' });
+    const purge = new Purge(database, new DailyTotals(database), amendmentsOn(database));
+    const skills = new Map([['long', { retention: 100 * HOUR }]]);
+    async function leftAfter(hours) {
+      await purge.run({ ...RETENTION, skills }, START + hours * HOUR);
+      const { rows } = await database.hotPool.query('SELECT subject, body FROM approvals');
+      return Object.fromEntries(rows.map(({ subject, body }) => [subject, body]));
+    }
+
+    expect(await leftAfter(25)).toEqual({ held: '{}', long: '{}', usual: null });
+    expect(await leftAfter(49)).toEqual({ held: '{}', long: '{}' });
+    expect(await leftAfter(101)).toEqual({ held: '{}' });
+    await holds.release(operator, 'account', { subject: 'held' });
+    expect(await leftAfter(102)).toEqual({});
+  });
+
   test('takes refusals too', async () => {
     await ledger.admit({ limits: null }, START);
     expect(await purgeAt(database, START + RETENTION.calls)).toEqual({ ...NOTHING, calls: 1 });
