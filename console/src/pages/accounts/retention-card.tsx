@@ -130,7 +130,7 @@ function Hold({ hold }: { hold: LegalHoldView }) {
   return (
     <Group justify="space-between">
       <div>
-        Legal hold on {hold.subject ? <Name>{hold.subject}</Name> : 'the whole account'}
+        Legal hold on {hold.subject ? <Name whole>{hold.subject}</Name> : 'the whole account'}
         <Aside>
           Placed <Time at={hold.placedAt} /> by {hold.placedBy}. {hold.reason}
         </Aside>
