@@ -1,6 +1,6 @@
 // The admin API's requests, from ROUTES. A shape that several routes share is written out once.
-// The OpenAPI document explains each route's query and reply. Of the replies, this page has only
-// the rows that webhooks and exports carry.
+// A route's own fields are only named, because the OpenAPI document explains them. Replies are left
+// to it too, except for the rows that webhooks and exports carry.
 import * as api from '../../dist/contract/schemas/index.js';
 import { inspect } from './inspect.mjs';
 import { code, codeList, linkTo } from './markdown.mjs';
@@ -95,12 +95,17 @@ function linesOf(heading, shape, { isInput = true, shapes = SHAPES, isBrief = fa
 }
 
 function blocksOf(route) {
-  const { method, path, summary, isTagged, params, query, body } = route;
-  const described = Object.entries(params?.shape ?? {}).filter(([, part]) => part.description);
+  const { method, path, summary, isTagged, query, body } = route;
+
+  // The page's introduction says where a write takes its reason.
+  const withoutReason = (shape) => {
+    const rest = { ...shape };
+    delete rest.reason;
+    return rest;
+  };
   const parts = [
-    ['Path:', Object.fromEntries(described)],
-    ['Query:', query.shape],
-    ['Body:', body ? inspect(body).core.shape : {}],
+    ['Query:', withoutReason(query.shape)],
+    ['Body:', body ? withoutReason(inspect(body).core.shape) : {}],
   ].filter(([, shape]) => Object.keys(shape).length > 0);
   // The page's introduction gives the usual roles.
   const roles = route.roles && api.describeRoles(route);
@@ -108,9 +113,7 @@ function blocksOf(route) {
   return [
     `### ${code(`${method} ${path}`)}`,
     [`${summary}.`, roles, isTagged && tag].filter(Boolean).join(' '),
-    parts
-      .map(([heading, shape]) => linesOf(heading, shape, { isBrief: heading === 'Query:' }))
-      .join('\n'),
+    parts.map(([heading, shape]) => linesOf(heading, shape, { isBrief: true })).join('\n'),
   ];
 }
 
