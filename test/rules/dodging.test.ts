@@ -4,6 +4,7 @@ import fc from 'fast-check';
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { adminClient } from '../admin/support/admin-client.js';
+import { FUZZ } from '../faults/support/arbitrary.js';
 import { MCP_CLIENTS, withToken } from '../support/clients.js';
 import { Gateway, messageTo, newCaller, textParts } from '../support/gateway.js';
 import { answer, startSkill } from '../support/mock-skill.js';
@@ -201,7 +202,7 @@ test.each([...WAYS])('no way of writing a request dodges a rule: %s', async (_na
     const { got = '' } = await outcomeOf('"$n":987654321987,"$n":1');
     expect(got).not.toContain('987654321987');
   });
-  const seed = (fc.readConfigureGlobal().seed ?? 0) + [...WAYS.values()].indexOf(send);
+  const seed = FUZZ.seed + [...WAYS.values()].indexOf(send);
   await fc.assert(property, { seed, numRuns: Number(process.env.FUZZ_RUNS ?? 4) });
 });
 
@@ -236,7 +237,7 @@ test('no way of writing a URI dodges a rule', async () => {
       expect(await outcomeOf(start, bad)).toMatchObject({ isServed: false });
     },
   );
-  await fc.assert(property, { numRuns: Number(process.env.FUZZ_RUNS ?? 15) });
+  await fc.assert(property, { ...FUZZ, numRuns: Number(process.env.FUZZ_RUNS ?? 15) });
 });
 
 test("no way of writing a prompt's arguments dodges a rule", async () => {
@@ -260,7 +261,7 @@ test("no way of writing a prompt's arguments dodges a rule", async () => {
       expect(await isServed(`${decoy}${bad},`)).toBe(false);
     },
   );
-  await fc.assert(property, { numRuns: Number(process.env.FUZZ_RUNS ?? 15) });
+  await fc.assert(property, { ...FUZZ, numRuns: Number(process.env.FUZZ_RUNS ?? 15) });
 });
 
 test('rules take prompts and resources', async () => {
