@@ -1,5 +1,6 @@
 import { newCaller, textParts } from '../support/gateway.js';
 import { describeIfInstalled } from '../support/installed.js';
+import { eventually } from '../support/servers.js';
 import { CHROMIUM } from './support/browser.js';
 import { useDesk } from './support/desk.js';
 
@@ -37,7 +38,7 @@ describeIfInstalled(CHROMIUM, "the console's rules", () => {
     }
     expect(await tab.faults()).toEqual([]);
     await tab.button('Copy the YAML').click();
-    expect(await tab.page.evaluate('navigator.clipboard.readText()')).toBe(draft);
+    await eventually(async () => (await tab.page.evaluate('navigator.clipboard.readText()')) === draft);
 
     const opening = tab.page.waitForEvent('popup');
     await tab.region('no-drops').getByRole('table').getByRole('link').click();

@@ -23,7 +23,7 @@ describeIfInstalled(CHROMIUM, 'leaving in the console', () => {
     await tab.page.setViewportSize({ width: 1366, height: 650 });
     await tab.button('Suspend a member').click();
     await tab.field('Subject').fill('ann');
-    await tab.button('Suspend member').click();
+    await tab.confirm('Suspend member');
     await tab.isTold('The member is suspended.');
 
     await tab.button('Forget').click();

@@ -10,13 +10,13 @@ describeIfInstalled(CHROMIUM, 'retention and holds in the console', () => {
     await desk.gateway.send(await newCaller('roomy', { account: 'acme', subject: 'ann' }), 'echo');
     const tab = await desk.open(desk.admin, '/account?id=acme');
     await tab.button('Place a hold').click();
-    await tab.button('Place hold').click();
+    await tab.confirm('Place hold');
     await tab.sees('Legal hold on the whole account');
 
     await tab.button('Change retention').click();
-    await tab.field('Retention').last().fill('1h');
+    await tab.page.getByRole('textbox', { name: 'Retention', exact: true }).fill('1h');
     await tab.sees('This deletes stored content');
-    await tab.button('Save retention').click();
+    await tab.confirm('Save retention');
     await tab.sees('Its tasks are kept for 1 h');
     expect(await tab.faults()).toEqual([]);
 
