@@ -38,7 +38,9 @@ describeIfInstalled(CHROMIUM, "the console's rules", () => {
     }
     expect(await tab.faults()).toEqual([]);
     await tab.button('Copy the YAML').click();
-    await eventually(async () => (await tab.page.evaluate('navigator.clipboard.readText()')) === draft);
+    await eventually(
+      async () => (await tab.page.evaluate('navigator.clipboard.readText()')) === draft,
+    );
 
     const opening = tab.page.waitForEvent('popup');
     await tab.region('no-drops').getByRole('table').getByRole('link').click();

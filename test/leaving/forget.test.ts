@@ -143,35 +143,41 @@ describeEachDatabase('leaving', (database) => {
     expect((await forget('shop', { subject: 'ann' })).status).toBe(200);
   });
 
-  test('an interrupted run refuses the id, and a second run finishes it without its client', async () => {
-    const caller = await newCaller('large', { account: 'gone-big', subject: 'gone-5' });
+  /** Resolves to the reply of a run that has begun, and that goes on without its client. */
+  async function beginForgetting(account) {
+    const { token } = await newOperator('admin');
+    const url = `${gateway.adminUrl}/admin/v1/accounts/${account}/forget?format=ndjson`;
+    return fetch(url, { method: 'POST', headers: { authorization: `Bearer ${token}` } });
+  }
+
+  /** Kills the gateway during a run. A pause can let the run finish first, so it tries again. */
+  async function interruptedRun(attempt = 1) {
+    const caller = await newCaller('large', { account: `gone-big${attempt}`, subject: 'gone-5' });
     await statusOf(caller);
-    const [call] = (await admin('GET', '/calls?account=gone-big')).body.items;
-    // A running call keeps the first run waiting, so that it is certain to be cut short.
+    const [call] = (await admin('GET', `/calls?account=${caller.account}`)).body.items;
     const running = gateway.send(caller, 'slow').catch(() => {});
-    await eventually(() => held.length === 1);
-    const cutShort = forget('gone-big').catch(() => {});
-    await eventually(async () => (await gateway.send(caller, 'echo')).status === 403);
+    await eventually(() => held.pop());
+    const cutShort = (await beginForgetting(caller.account)).text().catch(() => {});
     await gateway.stop('SIGKILL');
     await Promise.all([running, cutShort, gateway.serve()]);
+    const isRefused = (await gateway.send(caller, 'echo')).status === 403;
+    return isRefused || attempt === 3 ? { caller, call } : interruptedRun(attempt + 1);
+  }
 
+  test('an interrupted run refuses the id, and a second run finishes it without its client', async () => {
+    const { caller, call } = await interruptedRun();
     expect((await gateway.send(caller, 'echo')).raw).toContain('being forgotten');
-    expect((await admin('PATCH', '/accounts/gone-big', { renewsOn: 2 })).status).toBe(409);
+    expect((await admin('PATCH', `/accounts/${caller.account}`, { renewsOn: 2 })).status).toBe(409);
     expect((await admin('POST', `/calls/${call.id}/refund`)).status).toBe(409);
     const [{ account }] = (await admin('GET', '/changes?action=account.forget')).body.items;
     expect((await admin('PATCH', `/accounts/${account}`, { renewsOn: 2 })).status).toBe(409);
-    expect((await gateway.cli(['accounts', 'show', 'gone-big'])).stdout).toContain(
+    expect((await gateway.cli(['accounts', 'show', caller.account])).stdout).toContain(
       'being forgotten',
     );
     expect(gateway.log).toContain('A forgetting has not finished');
 
     // The second run's client leaves as soon as it has begun.
-    const { token } = await newOperator('admin');
-    const url = `${gateway.adminUrl}/admin/v1/accounts/gone-big/forget?format=ndjson`;
-    const reply = await fetch(url, {
-      method: 'POST',
-      headers: { authorization: `Bearer ${token}` },
-    });
+    const reply = await beginForgetting(caller.account);
     await reply.body.cancel();
     await eventually(
       async () => (await admin('GET', `/accounts/${account}`)).body.forgetting === null,
