@@ -18,6 +18,7 @@ export * from '../../src/contract/periods';
 export * from '../../src/contract/tasks/phrase';
 export * from '../../src/contract/tasks/turns';
 export * from '../../src/contract/roles';
+export * from '../../src/contract/phrases/retention';
 export * from '../../src/contract/phrases/rules';
 export * from '../../src/contract/secrets';
 export * from '../../src/contract/console/sign-in';

@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
+import { Catalog } from '../catalog/catalog.js';
 import { ProblemError } from '../contract/problem.js';
 import type { ApprovalSummary, ApprovalView, Page, Parsed } from '../contract/schemas/index.js';
 import type { Operator } from '../identity/identity.js';
@@ -10,6 +11,7 @@ import { toStored } from '../platform/database/stored-text.js';
 import { MAX_JSON_DEPTH, parseJson } from '../platform/json/json.js';
 import {
   IS_WAITING,
+  isPastWaiting,
   STATUS,
   SUMMARY,
   summaryOf,
@@ -44,7 +46,7 @@ function viewOf({ body, clientName, ...row }: Row): ApprovalView {
 /** Operators' view of requests for approval. Reads are recorded, since they show content. */
 @Injectable()
 export class Approvals {
-  constructor(private readonly database: Database) {}
+  constructor(private readonly database: Database, private readonly catalog: Catalog) {}
 
   async list(operator: Operator, query: Query): Promise<Listing> {
     const { status, account, subject, skill, rule, format } = query;
@@ -60,7 +62,8 @@ export class Approvals {
 
   async one(operator: Operator, id: string): Promise<ApprovalView> {
     const [row] = await this.database.adminPrisma.$queryRaw<Row[]>`
-      SELECT ${SUMMARY}, ${CLIENT_NAME}, body FROM approvals held WHERE ${hasId(id)}`;
+      SELECT ${SUMMARY}, ${CLIENT_NAME}, shown AS body
+      FROM (SELECT *, ${this.shownBody} AS shown FROM approvals WHERE ${hasId(id)}) held`;
     if (!row) throw notFound();
     const view = viewOf(row);
     const { account } = view;
@@ -85,7 +88,7 @@ export class Approvals {
       const [row] = await db.$queryRaw<SummaryRow[]>`
         UPDATE approvals
         SET status = ${status}, decided_at = now(), decided_by = ${toStored(operator.name)},
-            reason = ${storedOrNull(reason)},
+            reason = ${storedOrNull(reason)}, body = CASE WHEN is_awaited IS NOT TRUE THEN body END,
             ends_at = ${decision === 'deny' ? sql`now()` : sql`expires_at`}
         WHERE ${hasId(id)} AND ${IS_WAITING} RETURNING ${SUMMARY}`;
       if (!row) {
@@ -107,6 +110,10 @@ export class Approvals {
     });
   }
 
+  private get shownBody(): Sql {
+    return sql`CASE WHEN NOT ${isPastWaiting(this.catalog.current)} THEN body END`;
+  }
+
   private get changes(): ChangeStore {
     return new ChangeStore(this.database.adminPrisma);
   }
@@ -122,11 +129,11 @@ export class Approvals {
       after && sql`(created_at, id) < (${time(after[0])}, ${after[1]}::uuid)`,
     );
     const rows = await this.database.adminPrisma.$queryRaw<(Row & { found: number })[]>`
-      SELECT ${SUMMARY}, ${CLIENT_NAME}, body, found FROM (
+      SELECT ${SUMMARY}, ${CLIENT_NAME}, shown AS body, found FROM (
         SELECT *, count(*) OVER ()::integer AS found,
                sum(octet_length(body)) OVER (ORDER BY created_at DESC, id DESC
                  ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
-        FROM (SELECT * FROM approvals WHERE ${condition}
+        FROM (SELECT *, ${this.shownBody} AS shown FROM approvals WHERE ${condition}
               ORDER BY created_at DESC, id DESC LIMIT ${limit + 1}) newest
       ) held WHERE coalesce(bytes_before, 0) < ${PAGE_BYTES}
       ORDER BY created_at DESC, id DESC LIMIT ${limit}`;

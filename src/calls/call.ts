@@ -72,6 +72,11 @@ export function visibleSkills(caller: Caller, kind: Capabilities['kind']): Skill
   return skills.filter((skill) => capabilitiesOf(skill).kind === kind && maySee(caller, skill));
 }
 
+/** False if the retention of the caller's account, or of the skill, is `none`. */
+export function keepsContent({ entitlement, snapshot }: Viewer, skillId: string): boolean {
+  return entitlement.keepsContent && snapshot.skills.get(skillId)?.retention !== 0;
+}
+
 /** A request to run a skill, independent of the protocol that it came in. */
 export interface RunCommand {
   protocol: Protocol;
@@ -128,6 +133,8 @@ export interface Call {
   reportsPieces: boolean;
   /** Whether its task is stored while it is working. */
   isStored: boolean;
+  /** False with the retention `none`. */
+  keepsContent: boolean;
   /** Whether the caller named no context, so that no earlier task can be in this one's. */
   beginsContext: boolean;
   /** The masks for whatever its service sends back. */

@@ -53,6 +53,11 @@ export class CallerTasks {
     return task;
   }
 
+  /** For a task that is about to be sent to its caller. See TaskStore.noteRead. */
+  noteRead(caller: Caller, task: Task, tag?: string): Promise<void> {
+    return this.store.noteRead(caller, task, tag);
+  }
+
   async list(caller: Caller, query: TaskQuery): Promise<TaskPage> {
     await this.watcher.closeOverdue({ account: caller.identity.account });
     return this.lists.list(caller, query);
@@ -105,7 +110,9 @@ export class CallerTasks {
     if (updatedAt === undefined) return undefined;
     const skill = this.upstreams.skillsOf(caller.snapshot).get(task.skillId);
     if (skill) abandon(skill, caller, task);
-    return { ...task, state: 'canceled', reason: undefined, updatedAt };
+    const canceled: Task = { ...task, state: 'canceled', reason: undefined, updatedAt };
+    await this.noteRead(caller, canceled);
+    return canceled;
   }
 
   private async cancelWorking(caller: Caller, task: Task): Promise<Task | undefined> {

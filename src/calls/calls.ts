@@ -13,8 +13,9 @@ import type { Decision, Repeated, RetryKeys } from '../metering/ledger/records.j
 import { rateHeaders } from '../metering/limits/limit-use.js';
 import type { GatewayError } from '../platform/errors.js';
 import { Tracer } from '../platform/telemetry/tracer.js';
+import { NO_CONTENT } from '../tasks/no-content.js';
 import { questionOf, serializeTurns, type Task } from '../tasks/task.js';
-import type { Call, Caller, RunCommand, Started, Target } from './call.js';
+import { keepsContent, type Call, type Caller, type RunCommand, type Started, type Target } from './call.js';
 import { CallerTasks } from './caller-tasks.js';
 import { HeldCalls } from './elicitation/held-calls.js';
 import { LiveTask } from './live-task.js';
@@ -156,7 +157,10 @@ export class Calls {
     const { showsWorkingTask } = command;
     const wantsProgress = command.wantsProgress === true || (background && showsWorkingTask);
     const isStored = background || task !== undefined || (wantsProgress && showsWorkingTask);
+    const isKept = keepsContent(caller, skillId) && !task?.isAwaited;
     const draft = draftOf(masked, task);
+    // A blank task shows its id as its context, so a new context gets that id from the start.
+    if (!isKept && !task) draft.contextId = command.contextId ?? attempt.id;
     const isRepeatedAnswer = task !== undefined && hasAnswer(caller, task, masked);
     if (isRepeatedAnswer) {
       // It is a retry, even if its retry key has expired.
@@ -166,6 +170,7 @@ export class Calls {
     } else if (isStored && !task) {
       attempt.content = { contextId: draft.contextId, body: serializeTurns(draft.turns) };
     }
+    if (!isKept) attempt.content &&= NO_CONTENT;
 
     const trace = this.tracer.startCall(skillId, task?.id ?? attempt.id, caller.traceparent);
     const call: Call = {
@@ -175,6 +180,7 @@ export class Calls {
       wantsProgress,
       reportsPieces: !showsWorkingTask,
       isStored,
+      keepsContent: isKept,
       beginsContext: command.contextId === undefined,
       replyMasks: findings.screening?.replyMasks,
       maskedBy: findings.screening?.maskedBy,

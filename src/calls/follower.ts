@@ -3,10 +3,11 @@ import type { CallKey } from '../metering/ledger/records.js';
 import type { CallEnd } from '../metering/ledger/running-call-store.js';
 import { Ledger } from '../metering/ledger/ledger.js';
 import { temporarilyUnavailable } from '../platform/errors.js';
+import { NO_CONTENT } from '../tasks/no-content.js';
 import { TaskStore } from '../tasks/task-store.js';
 import { serializeTurns, type Task } from '../tasks/task.js';
 import { CallWatcher } from './call-watcher.js';
-import type { Caller } from './call.js';
+import { keepsContent, type Caller } from './call.js';
 import { LiveTask } from './live-task.js';
 
 /** The call that a working task is waiting for. */
@@ -59,13 +60,15 @@ export class Follower {
   async taskAfter(caller: Caller, draft: Task, { outcome }: CallEnd): Promise<Task | null> {
     const stored = await this.tasks.findStored(caller, draft.id);
     if (stored || outcome !== 'failed') return stored;
-    await this.storeLate(runningCallOf(caller, draft), draft);
+    await this.storeLate(caller, draft);
     return this.tasks.findStored(caller, draft.id);
   }
 
   /** Stores the content of a task whose call was ended by a replica without that content. */
-  storeLate(call: CallKey, { contextId, turns }: Task): Promise<void> {
-    return this.ledger.storeContent(call, { contextId, body: serializeTurns(turns) });
+  storeLate(caller: Caller, task: Task, isKept = keepsContent(caller, task.skillId)) {
+    const { contextId, turns, isBlank } = task;
+    const content = isKept && !isBlank ? { contextId, body: serializeTurns(turns) } : NO_CONTENT;
+    return this.ledger.storeContent(runningCallOf(caller, task), content);
   }
 
   private async finishWhenEnded(caller: Caller, live: LiveTask, ifNoTask: () => Promise<Task>) {

@@ -46,6 +46,10 @@ export function adviceOnDuration(written: string): string | undefined {
   return `a duration has one unit; for ${written.trim()}, write ${total / ms(`1${unit}`)}${unit}`;
 }
 
+/** Milliseconds in a retention, with 0 for `none`. */
+export const parseRetention = (written: string): number | undefined =>
+  written === 'none' ? 0 : parseDuration(written);
+
 /** Milliseconds in a duration such as `90s` or `14 days`. A bare number is not one, nor is `6M`. */
 export function parseDuration(written: string): number | undefined {
   if (adviceOnCapitalM(written)) return undefined;

@@ -13,9 +13,11 @@ import {
   retained,
   retentionOf,
   skillsByRetention,
+  skillsWithNone,
   type Retentions,
 } from '../tasks/retention.js';
 import { Passes, type Expiring, type Run } from './passes.js';
+import { unwantedContent } from './unwanted-content.js';
 
 const HOUR_MS = 3_600_000;
 // A task's id holds its gateway's time, which may be behind the database's.
@@ -172,11 +174,15 @@ export class Purge {
         this.amendments.purge(rows, signal),
       ),
     };
+    if (run.hasNone) {
+      const atAnyAge = { ...run, retentions: [0], isMixed: true };
+      for (const rows of unwantedContent(file)) await this.passes.purge(rows, atAnyAge, purge);
+    }
     if (!signal?.aborted) await this.totals.shrink();
     return counts;
   }
 
-  private async planRun(file: Retentions, now: number): Promise<Run> {
+  private async planRun(file: Retentions, now: number): Promise<Run & { hasNone: boolean }> {
     const [found] = await this.database.adminPrisma.$queryRaw<
       [{ revision: string; ofAccounts: number[]; hasHolds: boolean; oldestRunning: number | null }]
     >`SELECT retention_revision::text AS revision, EXISTS (SELECT FROM legal_holds) AS "hasHolds",
@@ -184,13 +190,16 @@ export class Purge {
                    WHERE retention_ms IS NOT NULL) AS "ofAccounts",
              (SELECT epoch_ms(min(at)) FROM running_calls) AS "oldestRunning"
       FROM gateway_state`;
+    const withNone = skillsWithNone(file);
     const ofSkills = skillsByRetention(file);
-    this.passes.follow(JSON.stringify([found.revision, file.retention.tasks, [...ofSkills]]), now);
+    this.passes.follow(JSON.stringify([found.revision, file.retention.tasks, [...ofSkills], withNone]), now);
     const retentions = new Set([file.retention.tasks, ...ofSkills.keys(), ...found.ofAccounts]);
+    const hasAccountWithNone = retentions.delete(0);
     return {
       now,
       completeUntil: Math.min(now, found.oldestRunning ?? now) - CLOCK_SKEW_MS,
       retentions: [...retentions].sort((one, other) => other - one),
+      hasNone: hasAccountWithNone || withNone.length > 0,
       isMixed: found.hasHolds || retentions.size > 1,
     };
   }

@@ -18,6 +18,7 @@ import { CallWatcher } from '../calls/call-watcher.js';
 import { CallsModule } from '../calls/calls.module.js';
 import { SealsModule } from '../seals/seals.module.js';
 import { Purge } from './purge.js';
+import { UnreadResults } from './unread-results.js';
 
 export const RETENTION_QUEUE = 'retention';
 
@@ -95,6 +96,6 @@ BullModule.workerClass = WakefulWorker;
     }),
     BullModule.registerQueue({ name: RETENTION_QUEUE }),
   ],
-  providers: [Purge, RetentionProcessor],
+  providers: [Purge, RetentionProcessor, UnreadResults],
 })
 export class RetentionModule {}

@@ -60,12 +60,13 @@ export function messagesOf(task: Task, turns: Turn[]): A2aMessage[] {
   const say = (messageId: string, parts: Part[]) =>
     messages.push(messageOf(task, 'agent', { messageId, parts }));
   for (const [index, { message, artifacts, question }] of turns.entries()) {
-    messages.push(messageOf(task, 'user', message));
+    // A result that is stored alone has neither its messages nor its questions.
+    if (message.messageId) messages.push(messageOf(task, 'user', message));
     const parts =
       artifacts.length === 1 ? artifacts[0]!.parts : artifacts.flatMap((one) => one.parts);
     const isRunning = task.state === 'working' && index === task.turns.length - 1;
     if (parts.length > 0 && !isRunning) say(idOf(task, 'reply', index), parts);
-    if (question) say(questionIdOf(task, index), question.parts);
+    if (question && message.messageId) say(questionIdOf(task, index), question.parts);
   }
   return messages;
 }

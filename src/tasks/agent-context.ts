@@ -29,7 +29,7 @@ export class AgentContext {
     private readonly reader: Reader,
     private readonly task: Task,
     service: ServiceConfig,
-    private readonly call: { beginsContext: boolean; isStored: boolean },
+    private readonly call: { beginsContext: boolean; isStored: boolean; keepsContent: boolean },
   ) {
     const names = JSON.stringify([service.id, service.url, task.contextId]);
     this.key = hash('sha256', names, 'base64url').slice(0, KEY_LENGTH);
@@ -62,12 +62,12 @@ export class AgentContext {
   remember(id: string | undefined): void {
     if (id === undefined || id === this.id) return;
     this.id = id;
-    if (!this.call.isStored) return;
+    if (!this.call.isStored || !this.call.keepsContent) return;
     const start = `{"agentContext":${JSON.stringify([this.key, id])},`;
     const update = sql`
       UPDATE tasks SET body = ${start} || substr(body, 2)
       WHERE id = ${this.task.id}::uuid AND ${ownedBy(this.reader.identity)}
-        AND state = 'working' AND NOT ${HAS_CONTEXT}`;
+        AND state = 'working' AND octet_length(body) > 0 AND NOT ${HAS_CONTEXT}`;
     // If this fails, the id is still stored when the call ends.
     this.table.query(this.reader, update).catch(() => {});
   }

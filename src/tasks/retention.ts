@@ -1,11 +1,12 @@
 // How long a task is kept: its account's retention, else its skill's, else `retention.tasks`.
 // This is worked out whenever a task is read or purged, so a change applies to stored tasks too.
+// `none` sets no time: it keeps the content out (no-content.ts), and the blank task stays as usual.
 
 import { perObject } from '../platform/memo.js';
 import { raw, sql, time, type Sql } from '../platform/database/sql.js';
 import { held } from './legal-holds.js';
 
-/** What the file says, in milliseconds. */
+/** What the file says, in milliseconds, with 0 for `none`. */
 export interface Retentions {
   retention: { tasks: number };
   skills?: ReadonlyMap<string, { retention?: number }>;
@@ -15,12 +16,16 @@ export interface Retentions {
 export const skillsByRetention = perObject(({ skills }: Retentions) => {
   const groups = new Map<number, string[]>();
   for (const [id, { retention }] of skills ?? []) {
-    if (retention === undefined) continue;
+    if (!retention) continue;
     if (!groups.has(retention)) groups.set(retention, []);
     groups.get(retention)!.push(id);
   }
   return groups;
 });
+
+export const skillsWithNone = perObject(({ skills }: Retentions) =>
+  [...(skills ?? [])].filter(([, { retention }]) => retention === 0).map(([id]) => id),
+);
 
 /** The retention, in milliseconds, of a row of this table. */
 export function retentionOf(file: Retentions, table: string): Sql {
@@ -32,9 +37,9 @@ export function retentionOf(file: Retentions, table: string): Sql {
   );
   // EXISTS runs once for a statement, and spares every row its look-up if no account has one.
   return sql`coalesce(
-    CASE WHEN EXISTS (SELECT FROM accounts WHERE retention_ms IS NOT NULL) THEN (
+    CASE WHEN EXISTS (SELECT FROM accounts WHERE retention_ms > 0) THEN (
       SELECT retention_ms FROM accounts
-      WHERE accounts.id = ${raw(table)}.account AND retention_ms IS NOT NULL) END, ${inFile})`;
+      WHERE accounts.id = ${raw(table)}.account AND retention_ms > 0) END, ${inFile})`;
 }
 
 /** The time that lies a retention before `now`. */

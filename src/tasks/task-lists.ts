@@ -84,6 +84,7 @@ export class TaskLists {
     const isMatch = all(
       this.table.retained('slice'),
       equal({ context_id: contextId }),
+      contextId !== undefined && sql`NOT ${this.table.hidden('slice')}`,
       states && sql`state = ANY (${states}::text[])`,
       skills && sql`skill LIKE ANY (${skills.entries.map(asLikePattern)}::text[])`,
       after && sql`(updated_at, id) < (${time(after.updatedAt)}, ${after.id}::uuid)`,
@@ -100,7 +101,7 @@ export class TaskLists {
       const [slice] = await this.table.query<Slice>(
         reader,
         sql`WITH slice AS (
-              SELECT id, account, created_at, updated_at, state, context_id, skill,
+              SELECT id, account, created_at, updated_at, state, context_id, skill, is_awaited,
                      ${withoutContent ? BYTES_BESIDE_BODY : BYTES} AS bytes
               FROM tasks WHERE ${isInSlice}
               ORDER BY updated_at DESC FETCH FIRST (${TASKS_PER_STATEMENT}::int) ROWS WITH TIES

@@ -1,9 +1,10 @@
 import { Injectable } from '@nestjs/common';
 import { validate as isUuid } from 'uuid';
 import { Database } from '../platform/database/database.js';
-import { all, sql, type Sql } from '../platform/database/sql.js';
+import { all, equal, sql, type Sql } from '../platform/database/sql.js';
 import { toStored } from '../platform/database/stored-text.js';
 import { SMALL_BYTES } from '../platform/memory/request-memory.js';
+import { BLANK, HAS_ENDED } from './no-content.js';
 import { BYTES, COLUMNS, ownedBy, TaskTable, type Reader } from './task-table.js';
 import { taskFromRow, type Task, type TaskColumns } from './task.js';
 
@@ -76,6 +77,28 @@ export class TaskStore {
     return row?.at.getTime();
   }
 
+  /**
+   * Blanks a task that was stored only until its caller had the result. With `tag`, that is so only
+   * if the result is owed to the request with this tag. If this fails, the result expires instead.
+   */
+  async noteRead(reader: Reader, { id, isAwaited, state }: Task, tag?: string): Promise<void> {
+    if (!isAwaited || state === 'working' || state === 'input-required') return;
+    const isRead = all(sql`id = ${id}::uuid`, ownedBy(reader.identity), equal({ tag }));
+    const blank = sql`UPDATE tasks SET ${BLANK} WHERE ${isRead} AND is_awaited AND ${HAS_ENDED}`;
+    await this.table.query(reader, blank).catch(() => {});
+  }
+
+  /** Whether the request with this tag has stopped waiting for its running call. */
+  async isOwedToRetry(reader: Reader, callId: string, tag: string): Promise<boolean> {
+    const calls = await this.table.query(
+      reader,
+      sql`SELECT 1 FROM running_calls
+          WHERE ${ownedBy(reader.identity)} AND scatter = uuid_hash(${callId}::uuid)
+            AND id = ${callId}::uuid AND (retry_key IS NULL OR tag <> ${tag})`,
+    );
+    return calls.length > 0;
+  }
+
   /** Those of the tasks that have since been answered or canceled, or are gone. */
   async changedAmong<T extends WaitingTask>(tasks: T[]): Promise<T[]> {
     const rows = await this.database.prisma.$queryRaw<{ place: number }[]>`
@@ -104,7 +127,8 @@ export class TaskStore {
     // This returns a small task whole, but only the size of a large one, which needs a permit.
     const [row] = await this.table.query<TaskColumns & { bytes: number }>(
       reader,
-      sql`SELECT bytes, small.* FROM (SELECT *, ${BYTES} AS bytes FROM tasks WHERE ${isWanted}) task
+      sql`SELECT bytes, ${this.table.hidden('task')} AS "isHidden", small.*
+          FROM (SELECT *, ${BYTES} AS bytes FROM tasks WHERE ${isWanted}) task
           LEFT JOIN LATERAL (SELECT ${COLUMNS}, body WHERE bytes <= ${SMALL_BYTES}) small ON true`,
     );
     if (!row) return null;

@@ -8,6 +8,7 @@ import { weigh } from '../platform/json/json.js';
 import type { RequestMemory } from '../platform/memory/request-memory.js';
 import { fairConnections } from '../platform/database/fair-connections.js';
 import { taskFromRow, type Owner, type Task, type TaskColumns } from './task.js';
+import { hiddenFromCallers } from './no-content.js';
 import { retained } from './retention.js';
 
 /** Who reads tasks, and the request whose memory counts them. */
@@ -27,7 +28,7 @@ export const BYTES = sql`${BYTES_BESIDE_BODY} + octet_length(body)`;
 export const COLUMNS = sql`
   id, skill, state, reason, cost::text, context_id AS "contextId",
   created_at AS "createdAt", updated_at AS "updatedAt",
-  call_id AS "callId", call_at AS "callAt"`;
+  call_id AS "callId", call_at AS "callAt", is_awaited AS "isAwaited"`;
 
 export const ownedBy = ({ account, subject }: Owner): Sql => equal({ account, subject });
 
@@ -50,7 +51,8 @@ export class TaskTable {
     await memory.receive(bytes);
     const rows = await this.query<TaskColumns>(
       reader,
-      sql`SELECT ${COLUMNS}, ${withContent ? sql`body` : sql`NULL::text`} AS body
+      sql`SELECT ${COLUMNS}, ${this.hidden()} AS "isHidden",
+                 CASE WHEN ${withContent} OR octet_length(body) = 0 THEN body END AS body
           FROM tasks WHERE ${condition} ORDER BY updated_at DESC, id DESC`,
     );
     // A task may have been answered, and so grown, since its size was read.
@@ -88,6 +90,11 @@ export class TaskTable {
       }
       throw error;
     }
+  }
+
+  /** The condition that the retention `none` hides whatever content a task still has. */
+  hidden(table?: string): Sql {
+    return hiddenFromCallers(this.catalog.current, table);
   }
 
   /** The condition that a task has not passed its retention. */

@@ -71,8 +71,12 @@ export interface Task {
   call: { id: string; at: number };
   /** What its finished turns were charged, in millionths. Absent if its skill has no cost. */
   cost?: bigint;
-  /** Oldest first. Empty only where the content was not read. */
+  /** Oldest first. Empty only where the content was not read, or is not kept. */
   turns: Turn[];
+  /** With the retention `none`: whether its content is stored for now, for a caller who waits. */
+  isAwaited?: boolean;
+  /** With the retention `none`: whether it was read without its content. */
+  isBlank?: boolean;
 }
 
 /** How a call ends when it is still running past its deadline. */
@@ -163,14 +167,22 @@ export function parseTurns(body: string, known?: Encodings): Turn[] {
   return [first, ...later].map(fromStoredTurn);
 }
 
-/** `cost` is read as text. */
-export type TaskRow = Omit<TaskModel, 'cost'> & { cost: string | null };
+/** `cost` is read as text. With `isHidden`, the reader may not see the row's content. */
+export type TaskRow = Omit<TaskModel, 'cost' | 'isAwaited'> & { cost: string | null; isAwaited?: boolean | null; isHidden?: boolean };
 
 export type TaskColumns = Omit<TaskRow, 'account' | 'subject' | 'isFinal' | 'body'> & {
   body: string | null;
 };
 
+/** A blank task's id stands in for its context. */
+function blankTask(row: TaskColumns): Task {
+  const task = taskFromRow({ ...row, isHidden: false, contextId: row.id, body: null });
+  const why = `The task is ${task.state}, but its content is not kept, as its retention is "none".`;
+  return { ...task, reason: task.state === 'working' ? undefined : why, isBlank: true };
+}
+
 export function taskFromRow(row: TaskColumns, known?: Encodings): Task {
+  if (row.isHidden || row.body === '') return blankTask(row);
   return {
     id: row.id,
     contextId: fromStored(row.contextId),
@@ -182,5 +194,6 @@ export function taskFromRow(row: TaskColumns, known?: Encodings): Task {
     call: { id: row.callId ?? row.id, at: (row.callAt ?? row.createdAt).getTime() },
     cost: row.cost === null ? undefined : BigInt(row.cost),
     turns: row.body === null ? [] : parseTurns(row.body, known),
+    isAwaited: row.isAwaited ?? undefined,
   };
 }

@@ -70,7 +70,7 @@ describeEachDatabase('purging and erasing', (databases) => {
     await complete({ skill: 'brief', lifetimeMs: 3 * HOUR }, 2 * HOUR);
     await complete({ skill: 'brief', account: 'long' });
     await complete({ subject: 'held' });
-    const holds = new HoldEditor(database);
+    const holds = new HoldEditor(database, { current: {} });
     const operator = { name: 'admin', role: 'admin', tokenId: 'token' };
     await new AccountStore(database.prisma).setRetention('long', '100h');
     await holds.place(operator, 'account', { subject: 'held' });

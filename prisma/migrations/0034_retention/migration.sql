@@ -19,3 +19,10 @@ CREATE TABLE legal_holds (
 -- Whatever deletes shares this advisory lock, and placing a hold takes it alone.
 CREATE FUNCTION legal_holds_lock_key() RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$ SELECT 7270737834::bigint $$;
+
+-- True for content that the retention `none` stores only while someone waits for it.
+ALTER TABLE tasks ADD is_awaited boolean;
+ALTER TABLE approvals ADD is_awaited boolean;
+CREATE INDEX tasks_with_unread_result ON tasks (updated_at)
+  WHERE is_awaited AND state NOT IN ('working', 'input-required');
+CREATE INDEX approvals_awaited ON approvals (ends_at) WHERE is_awaited AND body IS NOT NULL;

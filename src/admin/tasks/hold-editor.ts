@@ -1,5 +1,6 @@
 import { Injectable } from '@nestjs/common';
 import { z } from 'zod';
+import { Catalog } from '../../catalog/catalog.js';
 import { ProblemError } from '../../contract/problem.js';
 import type { LegalHoldView, Parsed } from '../../contract/schemas/index.js';
 import type { Operator } from '../../identity/identity.js';
@@ -9,6 +10,7 @@ import { Database } from '../../platform/database/database.js';
 import type { LegalHold } from '../../platform/database/generated/client.js';
 import { all, equal, sql, storedOrNull, textOrNull } from '../../platform/database/sql.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
+import { skillsWithNone } from '../../tasks/retention.js';
 import { decodeCursor, toPage } from '../cursor.js';
 
 type Terms = Parsed<'releaseLegalHold', 'query'>;
@@ -24,21 +26,23 @@ const viewOf = (hold: LegalHold): LegalHoldView => ({
 /** Places, releases and lists legal holds. tasks/legal-holds.ts says how they take effect. */
 @Injectable()
 export class HoldEditor {
-  constructor(private readonly database: Database) {}
+  constructor(private readonly database: Database, private readonly catalog: Catalog) {}
 
   /** A hold that is in place already stays as it is. */
   place(operator: Operator, account: string, { subject, reason }: Terms = {}) {
     const key = { account: toStored(account), subject: toStored(subject ?? '') };
     return this.database.adminPrisma.$transaction(async (db) => {
       // A hold on a mistyped id would preserve nothing, so an unknown account is a 404.
-      await new AccountStore(db).one(account);
+      const { retention } = await new AccountStore(db).one(account);
+      const skills = skillsWithNone(this.catalog.current);
+      const retentionNone = { account: retention === 'none', skills };
       await db.$executeRaw`SELECT pg_advisory_xact_lock(legal_holds_lock_key())`;
       const existing = await db.legalHold.findFirst({ where: key });
-      if (existing) return viewOf(existing);
+      if (existing) return { ...viewOf(existing), retentionNone };
       const data = { ...key, placedBy: toStored(operator.name), reason: storedOrNull(reason) };
       const change = { action: 'hold.place', account, target: subject, reason } as const;
       await new ChangeStore(db).add(operator, change);
-      return viewOf(await db.legalHold.create({ data }));
+      return { ...viewOf(await db.legalHold.create({ data })), retentionNone };
     });
   }
 

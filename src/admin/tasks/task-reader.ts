@@ -17,6 +17,7 @@ import type { TaskRow } from '../../tasks/task.js';
 import { decodeCursor, toPage } from '../cursor.js';
 import { BYTES_SEARCHED_IN_STRIDE, searchFor, type Search } from './task-search.js';
 import { summarize, taskDetail } from './task-view.js';
+import { isUnkept } from '../../tasks/no-content.js';
 import { shownToOperators } from '../../tasks/retention.js';
 
 type Query = Parsed<'listTasks', 'query'>;
@@ -182,6 +183,7 @@ export class TaskReader {
     const { from, to } = range;
     const wanted = all(
       this.retained('t'),
+      needs.content && sql`octet_length(body) > 0 AND NOT ${this.hidden('t')}`,
       from && sql`created_at >= ${time(from.getTime())}`,
       to && sql`created_at < ${time(to.getTime())}`,
     );
@@ -236,6 +238,7 @@ export class TaskReader {
       floor && sql`id >= ${floor.id}::uuid`,
       this.retained(),
       equal({ account, subject, skill, context_id: contextId }),
+      contextId !== undefined && sql`NOT ${this.hidden()}`,
       state && sql`state = ANY (${state}::text[])`,
       from && sql`created_at >= ${time(from.getTime())}`,
       to && sql`created_at < ${time(to.getTime())}`,
@@ -269,10 +272,14 @@ export class TaskReader {
     const rows = await this.database.adminPrisma.$queryRaw<TaskRow[]>`
       SELECT id, created_at AS "createdAt", updated_at AS "updatedAt", sealed AS "isFinal", account, subject,
              skill, state, context_id AS "contextId", reason, cost::text, body,
-             call_id AS "callId", call_at AS "callAt"
+             call_id AS "callId", call_at AS "callAt", ${this.hidden()} AS "isHidden"
       FROM tasks WHERE ${all(sql`id = ANY (${ids}::uuid[])`, this.retained(), search?.mayMatch)}
       ORDER BY id DESC`;
     return rows.flatMap((row) => taskDetail(row, search?.phrase) ?? []);
+  }
+
+  private hidden(table = 'tasks'): Sql {
+    return isUnkept(this.catalog.current, table);
   }
 
   private retained(table?: string): Sql {

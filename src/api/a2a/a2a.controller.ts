@@ -38,6 +38,7 @@ import {
   type TaskDetails,
 } from '../../tasks/a2a-view.js';
 import type { TaskQuery } from '../../tasks/task-lists.js';
+import type { Task } from '../../tasks/task.js';
 import type { A2aEvent, A2aVersion } from '../../wire/a2a/shapes.js';
 import { ApiModule } from '../api.module.js';
 import { ErrorTranslator } from '../errors.js';
@@ -121,8 +122,9 @@ export class A2aController {
         return this.run(reply, asked);
       case 'get':
       case 'cancel': {
-        const task = a2aTask(await this.tasks[asked.type](caller, asked.id), asked.details);
-        return sendResult(reply, versionOf(request).writeTask(task));
+        const task = await this.tasks[asked.type](caller, asked.id);
+        if (task.isAwaited) await this.noteRead(reply, task);
+        return sendResult(reply, versionOf(request).writeTask(a2aTask(task, asked.details)));
       }
       case 'list':
         return this.list(reply, asked.query, asked.details);
@@ -157,7 +159,13 @@ export class A2aController {
       command.reply === 'at once' && live.isLongWork
         ? live.current()
         : await live.finished(isRetry ? hangUpSignal(reply) : undefined);
+    if (task.isAwaited) await this.noteRead(reply, task);
     sendResult(reply, versionOf(reply.request).writeEvent(a2aTask(task, command.details)));
+  }
+
+  /** A caller that has hung up has not read the result, and may come back for it. */
+  private async noteRead({ raw, request }: FastifyReply, task: Task): Promise<void> {
+    if (!raw.destroyed) await this.tasks.noteRead(request.caller, task);
   }
 
   private async list(reply: FastifyReply, query: TaskQuery, details: TaskDetails): Promise<void> {
@@ -200,6 +208,7 @@ export class A2aController {
         }
         const result = dialect.version.writeEvent(eventOf(update));
         await stream.send({ jsonrpc: '2.0', id, result });
+        if (update.task.isAwaited && update.type !== 'artifact') await this.noteRead(reply, update.task);
       }
     };
     try {

@@ -4,6 +4,7 @@ import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { randomUUID } from 'node:crypto';
 import type { Delivery, RunCommand, Started } from '../../calls/call.js';
+import { CallerTasks } from '../../calls/caller-tasks.js';
 import { Calls } from '../../calls/calls.js';
 import { hangUpSignal } from '../../platform/http/reply.js';
 import { rpcBodyOf } from '../../platform/http/request-body.js';
@@ -46,6 +47,7 @@ export function commandOf(
 export class Deliveries {
   constructor(
     private readonly calls: Calls,
+    private readonly tasks: CallerTasks,
     private readonly cancels: Cancels,
     private readonly elicitations: Elicitations,
   ) {}
@@ -104,6 +106,9 @@ export class Deliveries {
     }
     if (task.state === 'input-required' && !isRetry)
       this.cancels.watchQuestion(reply, task, delivery);
+    if (task.isAwaited && !reply.raw.destroyed) {
+      await this.tasks.noteRead(request.caller, task, delivery.retryKey ? delivery.tag : undefined);
+    }
     return resultOf(this.elicitations.explained(task));
   }
 }

@@ -84,7 +84,7 @@ function resultOfTask(
   const asked = task.state === 'input-required' ? questionOf(task) : undefined;
   const parts = [...artifacts, ...(asked ? [asked] : [])].flatMap((said) => said.parts);
   const _meta = metaOf(task, parts);
-  if (task.state === 'completed') {
+  if (task.state === 'completed' && !task.isBlank) {
     const result =
       skill && capabilitiesOf(skill).answersInMcp ? resultAsWritten(parts) : resultOfParts(parts);
     return { ...(isStateless ? result : withObjectOnly(result, skill)), _meta };

@@ -32,10 +32,11 @@ export class HeldCalls {
   ) {}
 
   /** Stores a running call's task with its question, and resolves to that task. */
-  async ask({ caller, attempt }: Call, working: Task, asked: Question): Promise<Task> {
+  async ask({ caller, attempt, keepsContent }: Call, working: Task, asked: Question): Promise<Task> {
     const question = { ...asked, isHeld: true as const };
-    const task = withAnswer(working, { artifacts: [], question });
-    const content = { contextId: task.contextId, body: serializeTurns(task.turns) };
+    const isAwaited = !keepsContent || undefined;
+    const task = { ...withAnswer(working, { artifacts: [], question }), isAwaited };
+    const content = { contextId: task.contextId, body: serializeTurns(task.turns), isAwaited };
     const lifetimeMs = LONGEST_WAIT_MS + attempt.lifetimeMs;
     const updatedAt = await caller.memory.withPermit(this.connections, () =>
       this.ledger.askWhileRunning(runningCallOf(caller, task), lifetimeMs, content),

@@ -65,7 +65,7 @@ export function attemptFor(
     approvalKey: screening?.approvalKey,
     replica: REPLICA_ID,
     lifetimeMs: timeout + DEADLINE_MARGIN_MS,
-    retentionMs: target.skill.config.retention,
+    retentionMs: target.skill.config.retention || undefined,
     retryKey: keys?.retryKey ?? null,
     aliasKey: keys?.aliasKey,
     tag: keys?.tag,

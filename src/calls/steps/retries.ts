@@ -70,7 +70,7 @@ export class Retries {
   /** The call that a request repeats, for a request that will not go through admission. */
   async find({ identity, snapshot, memory }: Caller, keys: RetryKeys, retentionMs?: number) {
     if (keys.retryKey === null) return undefined;
-    const keptMs = retentionMs ?? snapshot.retention.tasks;
+    const keptMs = retentionMs || snapshot.retention.tasks;
     const recognise = () => this.ledgerStore.recogniseRetry(identity.account, keys, keptMs);
     const { repeated } = await this.decide(keys, async () => ({
       repeated: await memory.withPermit(this.connections, recognise),

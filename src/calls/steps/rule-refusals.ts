@@ -5,7 +5,7 @@ import type { GatewayError } from '../../platform/errors.js';
 import { stringifyJson, weigh } from '../../platform/json/json.js';
 import { fairConnections } from '../../platform/database/fair-connections.js';
 import { ApprovalStore } from '../../rules/approvals/approval-store.js';
-import type { Call } from '../call.js';
+import { keepsContent, type Call } from '../call.js';
 import { heldByRule, notAllowed } from '../refusals.js';
 import { ownMetadata } from '../retry-key.js';
 import type { Screening } from './screening.js';
@@ -38,9 +38,10 @@ export class RuleRefusals {
     const body = await memory.workOn(weigh(content), () => stringifyJson(content));
     const isAnnounced = isSubscribed(snapshot, 'approval.requested');
     const request = { account, subject, client, skill, taskId, requestKey, body, isAnnounced };
+    const isAwaited = !keepsContent(caller, skill);
     const maxBytes = Math.max(LEAST_WAITING_BYTES, 4 * snapshot.limits.requestBytes);
     const added = await memory.withPermit(this.connections, () =>
-      this.approvals.add({ ...request, rule: rule.name }, maxBytes),
+      this.approvals.add({ ...request, rule: rule.name, isAwaited }, maxBytes),
     );
     return heldByRule(rule, added);
   }

@@ -6,6 +6,8 @@ import { LostAnswerError } from '../../metering/ledger/batch-queue.js';
 import { Ledger } from '../../metering/ledger/ledger.js';
 import { isDatabaseDown } from '../../platform/database/errors.js';
 import { temporarilyUnavailable } from '../../platform/errors.js';
+import { awaitedTurns, NO_CONTENT } from '../../tasks/no-content.js';
+import { TaskStore } from '../../tasks/task-store.js';
 import { costWith, serializeAnswered, stateOf, type Task } from '../../tasks/task.js';
 import { CallWatcher } from '../call-watcher.js';
 import type { Call } from '../call.js';
@@ -51,6 +53,7 @@ export class Settler {
     private readonly ledger: Ledger,
     private readonly watcher: CallWatcher,
     private readonly follower: Follower,
+    private readonly tasks: TaskStore,
   ) {}
 
   /** `weight` is that of the task's turns, and `deadline` is on the clock of performance.now(). */
@@ -64,9 +67,24 @@ export class Settler {
     const { memory } = call.caller;
     return memory.workOn(weight, () => {
       const giveUpAt = Math.max(deadline, performance.now() + ANSWER_HELD_MS);
-      const body = serializeAnswered(task.turns, weight, memory.encodings);
+      const turns = call.keepsContent ? task.turns : awaitedTurns(task);
+      const body = serializeAnswered(turns, weight, memory.encodings);
       return throughOutage(giveUpAt, () => this.commit(call, live, task, body, ending));
     });
+  }
+
+  /** With the retention `none`: whether someone can get this task only through the database. */
+  private async isAwaited({ caller, attempt }: Call, live: LiveTask, task: Task) {
+    if (task.state === 'input-required') return true;
+    if (task.state === 'canceled') return false;
+    // The call was held open through a question, so its caller may be waiting on any replica.
+    if (task.isAwaited) return true;
+    const { id, tag, retryKey, isLaterRound } = attempt;
+    // A2A has no tag, and its callers poll for the result of background work.
+    if (tag === undefined) return live.isLongWork;
+    // A round with no retry key answers for a request that is open on any replica.
+    if (retryKey === null) return isLaterRound === true;
+    return this.tasks.isOwedToRetry(caller, id, tag);
   }
 
   /** Stores the task and ends the call, in one commit. The first final state wins. */
@@ -80,20 +98,22 @@ export class Settler {
     const { outcome, billable, isUnreached, charge, quantities } = ending;
     const key = runningCallOf(call.caller, live.working);
     const { id, at, account } = key;
-    const { contextId, state, reason } = task;
+    if (!call.keepsContent) task.isAwaited = await this.isAwaited(call, live, task);
+    const { contextId, state, reason, isAwaited } = task;
+    const isWritten = call.keepsContent || isAwaited;
     const settled = await this.ledger.settle({
       id,
       at,
       account,
       outcome,
       state,
-      reason,
+      reason: isWritten ? reason : undefined,
       billable,
       isUnreached,
       // Saying that a call is free spares the ledger from looking for its account's credits.
       charge: charge ?? (call.attempt.hold ? undefined : FREE),
       quantities,
-      content: { contextId, body },
+      content: isWritten ? { contextId, body, isAwaited } : NO_CONTENT,
     });
     if (settled) {
       task.updatedAt = settled.endedAt;
@@ -107,10 +127,11 @@ export class Settler {
     if (!end) throw temporarilyUnavailable('the call is no longer in the ledger');
     // A replica that took this one for dead cancels without charging, so the caller gets no output.
     const unanswered = end.outcome === 'canceled' ? live.working : live.current();
-    await this.follower.storeLate(key, unanswered);
+    await this.follower.storeLate(call.caller, unanswered, call.keepsContent);
     const stored = await this.follower.taskAfter(call.caller, unanswered, end);
     const erased = end.outcome === outcome ? task : { ...unanswered, state: stateOf(end.outcome) };
-    const shown = stored ?? {
+    const hasOwnAnswer = !stored || (stored.isBlank && end.outcome === outcome);
+    const shown = !hasOwnAnswer ? stored : {
       ...erased,
       updatedAt: end.endedAt,
       cost: costWith(task, end.cost),

@@ -78,9 +78,9 @@ export const skillSchema = section({
   tags: oneOrMore(text).default([]).describe('Its tags on the agent card.'),
   examples: oneOrMore(text).default([]).describe('Sample requests for the agent card.'),
   timeout: duration('1ms', '24h').default(60_000).describe('How long the whole exchange may take.'),
-  retention: duration('1s', '100y')
+  retention: duration('1s', '100y', 'none')
     .optional()
-    .describe('How long its tasks are kept. Default: `retention.tasks`.'),
+    .describe('How long its tasks are kept. `none` stores no content. Default: `retention.tasks`.'),
   maxInFlight: count.default(256).describe('How many calls may run at once on one replica.'),
   headers: z
     .record(headerName, headerValue)

@@ -37,13 +37,16 @@ export const httpUrl = text
     'expected a URL that starts with http:// or https:// and has no spaces',
   );
 
-export function duration(least: StringValue, most: StringValue) {
-  return text.meta({ title: `duration, ${least} to ${most}` }).transform((written, context) => {
+/** In milliseconds. `zero` is a word that may be written for 0. */
+export function duration(least: StringValue, most: StringValue, zero?: string) {
+  const range = `${least} to ${most}${zero ? `, or ${zero}` : ''}`;
+  return text.meta({ title: `duration, ${range}` }).transform((written, context) => {
+    if (written === zero) return 0;
     const milliseconds = parseDuration(written);
     if (milliseconds !== undefined && milliseconds >= ms(least) && milliseconds <= ms(most)) {
       return milliseconds;
     }
-    const expected = `a duration with its unit, such as 30s or 24h, from ${least} to ${most}`;
+    const expected = `a duration with its unit, such as 30s or 24h, from ${range}`;
     context.addIssue(
       adviceOnDuration(written) ?? `expected ${expected}; got ${JSON.stringify(written)}`,
     );

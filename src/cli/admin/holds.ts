@@ -1,8 +1,11 @@
-import { Argument } from 'commander';
+import { Argument, type Command } from 'commander';
+import { EFFECT_OF_NONE, gapsOfHold } from '../../contract/phrases/retention.js';
 import type { LegalHoldView } from '../../contract/schemas/index.js';
+import { UserError } from '../../platform/errors.js';
 import { facts } from '../table.js';
 import { print, prose } from '../terminal.js';
-import { group } from './toolkit/command.js';
+import { group, type AdminCommand } from './toolkit/command.js';
+import { confirm, mustConfirm, YES } from './toolkit/confirm.js';
 import { listCommand } from './toolkit/list-command.js';
 import { routeCommand } from './toolkit/route-command.js';
 
@@ -35,6 +38,7 @@ const place = routeCommand({
   route: 'placeLegalHold',
   flags: { subject: ['--subject <id>', "only this subject's records"] },
   show: (hold) => print(prose(`A legal hold keeps the records of ${whose(hold)}.`)),
+  warnings: gapsOfHold,
 });
 
 const release = routeCommand({
@@ -52,14 +56,29 @@ export const addHoldsCommand = group('holds', 'Preserve records for a dispute.',
   release,
 ]);
 
-export const retain = routeCommand({
+const setRetention = routeCommand({
   usage: 'retain <account>',
-  summary: 'Set how long its tasks are kept. A shorter time deletes stored tasks.',
+  summary: 'Set how long its tasks are kept. A shorter time, or none, destroys content.',
   examples: ['ostiary accounts retain acme 30d', 'ostiary accounts retain acme default'],
   route: 'updateAccount',
-  flags: { retention: new Argument('<duration>', 'such as 30d, or default') },
+  flags: { retention: new Argument('<duration>', 'such as 30d, or none, or default') },
   show({ id, retention }) {
-    const kept = retention ? `for ${retention}` : 'as the file says';
+    const time = retention ? `for ${retention}` : 'as the file says';
+    const kept = retention === 'none' ? 'without their content' : time;
     print(prose(`The tasks of account ${id} are kept ${kept}.`));
   },
 });
+
+export const retain: AdminCommand = {
+  ...setRetention,
+  inputs: [...(setRetention.inputs ?? []), YES],
+  async run(this: Command, _account: string, retention: string) {
+    if (retention.trim() === 'none' && mustConfirm(this.opts(), 'Destroying stored content')) {
+      console.error(EFFECT_OF_NONE);
+      if (!(await confirm('It cannot be undone. Keep no content? [y/N] '))) {
+        throw new UserError('The retention is unchanged.');
+      }
+    }
+    await setRetention.run.call(this);
+  },
+};

@@ -35,7 +35,7 @@ export const gatewayInfo = z.object({
       description: z.string().nullable(),
       readOnly: z.boolean().describe('Whether it is marked as changing nothing.'),
       cost: writtenCost.optional(),
-      retentionMs: count.optional().describe('Its own retention, if it has one.'),
+      retentionMs: count.optional().describe('Its own retention, if it has one. 0 is `none`.'),
     }),
   ),
   retention: z.object({ tasksMs: count, callsMs: count }),

@@ -9,6 +9,12 @@ export const legalHold = z.object({
   reason: z.string().nullable(),
 });
 export type LegalHoldView = z.infer<typeof legalHold>;
+export const placedHold = legalHold.extend({
+  retentionNone: z
+    .object({ account: z.boolean(), skills: z.array(z.string()) })
+    .describe('Where the retention is `none`, so that the hold can keep no new content.'),
+});
+export type PlacedHold = z.infer<typeof placedHold>;
 export const legalHoldPage = pageOf(legalHold);
 export const legalHoldsQuery = z.strictObject({ account: id.optional(), ...paging });
 

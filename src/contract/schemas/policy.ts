@@ -250,8 +250,8 @@ const retention = z
   .string()
   .trim()
   .refine(
-    (written) => written === 'default' || isRetention(written),
-    'expected a duration from 1s to 100y, such as 30d, or default',
+    (written) => written === 'default' || written === 'none' || isRetention(written),
+    'expected a duration from 1s to 100y, such as 30d, or none, or default',
   )
   .transform((written) => (written === 'default' ? null : written));
 
@@ -272,7 +272,7 @@ export const accountPatch = z
     retention: retention
       .nullish()
       .describe(
-        'How long its tasks are kept, such as 30d, stored ones too. null or `default`: as the file says.',
+        'How long its tasks are kept, such as 30d, stored ones too. `none` stores no content, and destroys what is stored. null or `default`: as the file says.',
       ),
     reason: reason.nullish(),
   })

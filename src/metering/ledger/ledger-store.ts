@@ -174,7 +174,8 @@ export class LedgerStore implements OnModuleInit {
   /** Stores a running call's question. Resolves to its time, or to null if the call has ended. */
   askWhileRunning(call: CallKey, lifetimeMs: number, content: StoredContent<string>) {
     const key = [toStored(call.account), call.id, new Date(call.at).toISOString()];
-    const values = [...key, String(lifetimeMs), toStored(content.contextId), content.body];
+    const { contextId, body, isAwaited } = content;
+    const values = [...key, String(lifetimeMs), toStored(contextId), body, isAwaited?.toString()];
     return this.callFunction<number>('ask_while_running', values, this.database.readPool);
   }
 

@@ -85,6 +85,7 @@ export const SETTLEMENT = new RecordType<SettlementRow>('settlement', {
   state: ['text', ({ outcome, state }) => state ?? stateOf(outcome ?? ABANDONED.outcome)],
   reason: ['text', (row) => (row.outcome ? stored(row.reason) : ABANDONED.reason)],
   context_id: ['text', ({ content }) => stored(content?.contextId)],
+  is_awaited: ['bool', ({ content }) => content?.isAwaited],
 });
 
 export const CREATE_TYPES = [QUOTA, GAUGE, ATTEMPT, SETTLEMENT].map(({ sql }) => sql).join('\n');

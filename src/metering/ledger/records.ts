@@ -16,6 +16,8 @@ export interface StoredContent<Body = string | Pieces> {
   contextId: string;
   /** JSON text, or its UTF-8. */
   body: Body;
+  /** With the retention `none`: it is stored only while someone waits for it. */
+  isAwaited?: boolean;
 }
 
 /** How the ledger recognises a retry. sql/4-retries.sql has the rules. */

@@ -18,6 +18,8 @@ export interface Entitlement {
   totalLimits: Limits;
   /** The day on which the account's month starts, from 1 to 31. */
   renewsOn: number;
+  /** False if the account's retention is `none`. */
+  keepsContent: boolean;
   hasAnyPool(): boolean;
   /** The source of these limits, which also gives those after an override or plan ends. */
   terms: Terms;
@@ -46,6 +48,7 @@ export class Entitlements {
     const hasAnyPool = (): boolean => poolsOf(snapshot).some((pool) => limitsOf(pool) !== null);
     const totalLimits = limitsOf(TOTAL) ?? [];
     const renewsOn = policy.settings?.renewsOn ?? 1;
-    return { plan: terms.plan, suspended, limitsOf, totalLimits, renewsOn, hasAnyPool, terms };
+    const keepsContent = policy.settings?.retention !== 'none';
+    return { plan: terms.plan, suspended, limitsOf, totalLimits, renewsOn, keepsContent, hasAnyPool, terms };
   }
 }

@@ -15,7 +15,7 @@ import {
 } from '../../platform/database/sql.js';
 import { fromStored, toStored } from '../../platform/database/stored-text.js';
 import type { AccountSettings, Override, OverrideKey } from './policy.js';
-import { parseDuration } from '../../contract/times.js';
+import { parseRetention } from '../../contract/times.js';
 
 export type Queryable = Prisma.TransactionClient;
 
@@ -197,7 +197,7 @@ export class AccountStore {
   }
 
   async setRetention(id: string, retention: string | null): Promise<void> {
-    const data = { retention, retentionMs: retention === null ? null : parseDuration(retention) };
+    const data = { retention, retentionMs: retention === null ? null : parseRetention(retention) };
     await this.db.account.update({ where: { id: toStored(id) }, data });
     await new RevisionStore(this.db).noteRetentionChange();
   }

@@ -142,7 +142,7 @@ END $$;
 CREATE FUNCTION versioned.retention_of(a versioned.attempt, by_default interval)
 RETURNS interval LANGUAGE sql STABLE AS $$
   SELECT coalesce(
-    coalesce((SELECT retention_ms FROM accounts WHERE id = a.account), a.retention_ms)
+    coalesce((SELECT nullif(retention_ms, 0) FROM accounts WHERE id = a.account), a.retention_ms)
       * INTERVAL '1 ms', by_default)
 $$;
 

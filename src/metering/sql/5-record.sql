@@ -137,7 +137,10 @@ CREATE FUNCTION versioned.take_turn(a versioned.attempt, stamp timestamptz, olde
 RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
   UPDATE tasks t
-  SET state = 'working', reason = NULL, sealed = false, body = a.body, updated_at = stamp,
+  SET state = 'working', reason = NULL, sealed = false, updated_at = stamp,
+      -- With the retention `none` the answer is not stored. The question stays until the turn ends,
+      -- as the task waits again if the answer never reaches its skill.
+      body = coalesce(nullif(a.body, ''), t.body),
       call_id = a.id, call_at = stamp,
       -- A round with no retry key answers for a request that is still open, and is still owed.
       tag = CASE WHEN a.is_later_round AND a.retry_key IS NULL THEN t.tag END,

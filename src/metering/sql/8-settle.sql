@@ -100,7 +100,7 @@ BEGIN
   IF NOT FOUND THEN
     RETURN;
   END IF;
-  UPDATE tasks SET body = new_body, sealed = true
+  UPDATE tasks SET body = coalesce(nullif(new_body, ''), body), sealed = true
   WHERE id = coalesce(c.task_id, s.id) AND coalesce(call_id, id) = s.id
     AND NOT sealed AND state <> 'working';
   IF NOT FOUND AND c.outcome = 'failed' AND c.task_id IS NULL THEN
@@ -121,19 +121,24 @@ BEGIN
 END $$;
 
 -- Stores a call's result in a task that exists already, because it is long work or a later turn.
+-- A blank result leaves content from before a change to `none` to the purge, which respects holds.
 CREATE FUNCTION versioned.replace_task(
   s versioned.settlement, new_body text, of_task uuid, ended_at timestamptz, charge bigint,
   new_tag text, new_retry_key uuid
 ) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   INSERT INTO tasks (id, created_at, updated_at, sealed, account, subject, skill, state,
-                     context_id, reason, body, cost, tag, retry_key)
+                     context_id, reason, body, cost, tag, retry_key, is_awaited)
   SELECT of_task, s.at, ended_at, true, account, subject, skill, s.state,
-         s.context_id, s.reason, new_body, charge, new_tag, new_retry_key
+         s.context_id, s.reason, new_body, charge, new_tag, new_retry_key, s.is_awaited
   FROM versioned.find_call(s.at, s.id)
   ON CONFLICT (id, account) DO UPDATE SET
     updated_at = excluded.updated_at, sealed = true, state = excluded.state,
-    reason = excluded.reason, body = excluded.body, cost = versioned.plus(tasks.cost, excluded.cost),
+    body = CASE WHEN new_body = '' AND tasks.is_awaited IS NULL THEN tasks.body ELSE new_body END,
+    context_id = CASE WHEN new_body = '' AND tasks.is_awaited IS NULL THEN tasks.context_id
+                      ELSE s.context_id END,
+    is_awaited = CASE WHEN new_body <> '' THEN coalesce(s.is_awaited, tasks.is_awaited) END,
+    reason = excluded.reason, cost = versioned.plus(tasks.cost, excluded.cost),
     tag = excluded.tag, retry_key = excluded.retry_key;
 END $$;
 
@@ -174,7 +179,7 @@ BEGIN
         AND s.kind = 'ending' AND s.account <> ALL (busy)
       RETURNING s.ordinality::integer AS slot, c.billable AS is_billable,
                 c.unreached AS is_unreached, running.is_later_round, s.state, s.reason,
-                s.context_id, found_call.is_erased, running.location, running.day,
+                s.context_id, s.is_awaited, found_call.is_erased, running.location, running.day,
                 running.has_task, running.tag, running.retry_key,
                 c.id, coalesce(c.task_id, c.id) AS task_id, c.at, c.number, c.account, c.subject,
                 c.skill, c.pool, c.plan, c.outcome, c.cost, c.credited, c.duration_ms,
@@ -200,9 +205,9 @@ BEGIN
       FROM ended
     ), stored AS (
       INSERT INTO tasks (id, created_at, updated_at, sealed, account, subject, skill, state,
-                         context_id, reason, body, cost, tag, retry_key)
+                         context_id, reason, body, cost, tag, retry_key, is_awaited)
       SELECT task_id, at, ended_at, true, account, subject, skill, state, context_id, reason,
-             bodies[slot], cost, tag, retry_key
+             bodies[slot], cost, tag, retry_key, is_awaited
       FROM ended WHERE context_id IS NOT NULL AND NOT is_erased AND NOT has_task
     )
     SELECT slot, is_billable, is_unreached, is_later_round, state, reason,

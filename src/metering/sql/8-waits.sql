@@ -7,7 +7,7 @@
 -- task's new time, or null if the call has ended, is overdue or was erased.
 CREATE FUNCTION versioned.ask_while_running(
   of_account text, of_call uuid, admitted_at timestamptz, new_lifetime_ms integer,
-  of_context text, new_body text
+  of_context text, new_body text, new_is_awaited boolean
 ) RETURNS json LANGUAGE plpgsql
 SET lock_timeout = '2s' SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off
 AS $$
@@ -31,13 +31,14 @@ BEGIN
   WHERE at = admitted_at AND id = of_call;
 
   INSERT INTO tasks (id, created_at, updated_at, sealed, account, subject, skill, state,
-                     context_id, body, call_id, call_at)
+                     context_id, body, call_id, call_at, is_awaited)
   VALUES (coalesce(c.task_id, of_call), admitted_at, clock, false, of_account, c.subject, c.skill,
-          'input-required', of_context, new_body, of_call, admitted_at)
+          'input-required', of_context, new_body, of_call, admitted_at, new_is_awaited)
   ON CONFLICT (id, account) DO UPDATE SET
     -- The time tells one question from the next, so it always moves on.
     updated_at = greatest(clock, tasks.updated_at + INTERVAL '1 ms'),
-    state = excluded.state, body = excluded.body, call_id = of_call, call_at = admitted_at
+    state = excluded.state, body = excluded.body, call_id = of_call, call_at = admitted_at,
+    context_id = of_context, is_awaited = coalesce(new_is_awaited, tasks.is_awaited)
   RETURNING updated_at INTO asked_at;
   RETURN to_json(epoch_ms(asked_at));
 END $$;

@@ -3,6 +3,7 @@
 //   admits its call, and given back if that never reaches the service: metering/sql/6-approvals.sql.
 // - It expires a day after it was made. Until then, the same request makes no second one.
 // - Its content is kept as long as a task after it has ended, and the rest for `retention.calls`.
+//   With the retention `none`, its content is kept only while it waits.
 
 import { randomUUID } from 'node:crypto';
 import type { ApprovalSummary } from '../../contract/schemas/index.js';
@@ -14,6 +15,8 @@ import { sweep } from '../../platform/database/sweep.js';
 import type { Owner } from '../../tasks/task.js';
 import { makeRoom, MAX_WAITING, type Held } from './room.js';
 import { AWAIT_NEW_HOLDS, held } from '../../tasks/legal-holds.js';
+import { isUnkept } from '../../tasks/no-content.js';
+import type { Retentions } from '../../tasks/retention.js';
 
 const LIFETIME = '24 hours';
 const LOCK_CLASS = 72_707_378;
@@ -26,6 +29,10 @@ export const SUMMARY = sql`
   id, ${STATUS} AS status, rule, account, subject, client, skill, task_id AS "taskId",
   created_at AS "createdAt", expires_at AS "expiresAt", decided_at AS "decidedAt",
   decided_by AS "decidedBy", reason`;
+
+/** The condition that the retention `none` no longer allows a request its content. */
+export const isPastWaiting = (file: Retentions): Sql =>
+  sql`(NOT (${IS_WAITING}) AND ${isUnkept(file, 'approvals')})`;
 
 export type SummaryRow = Omit<ApprovalSummary, 'createdAt' | 'expiresAt' | 'decidedAt'> & {
   createdAt: Date;
@@ -69,6 +76,8 @@ export interface NewApproval extends Owner {
   body: string;
   /** Whether a webhook wants to hear of it. */
   isAnnounced: boolean;
+  /** With the retention `none`, the body is stored only while the request waits. */
+  isAwaited?: boolean;
 }
 
 type Reader = Pick<PrismaClient, '$queryRaw'>;
@@ -115,11 +124,11 @@ export class ApprovalStore {
               WHERE id = ANY (${pushedOut.map(({ id }) => id)}::uuid[]) AND status = 'waiting'
             )
             INSERT INTO approvals (id, account, subject, client, skill, rule, request_key, status,
-                                   task_id, body, created_at, expires_at, ends_at, in_feed)
+                                   task_id, body, created_at, expires_at, ends_at, in_feed, is_awaited)
             SELECT ${randomUUID()}::uuid, ${toStored(account)}, ${subject},
                    ${storedOrNull(request.client)}, ${request.skill}, ${request.rule},
                    ${requestKey}::uuid, 'waiting', ${request.taskId ?? null}::uuid, ${body}, now(),
-                   expiry, expiry, ${!request.isAnnounced}
+                   expiry, expiry, ${!request.isAnnounced}, ${request.isAwaited ?? null}::boolean
             FROM (SELECT now() + ${LIFETIME}::interval AS expiry) lifetime
             RETURNING ${SUMMARY}`,
       );

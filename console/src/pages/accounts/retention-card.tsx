@@ -8,7 +8,9 @@ import { Notice } from '../../components/notice';
 import { Loaded } from '../../components/states';
 import { Aside, Name, Time } from '../../components/text';
 import {
+  EFFECT_OF_NONE,
   formatDuration,
+  gapsOfHold,
   parseDuration,
   type AccountView,
   type LegalHoldView,
@@ -24,11 +26,12 @@ function RetentionDialog({ account, onClose }: { account: AccountView } & Dialog
   const chosen = written.trim() || null;
   const inFile = [
     gateway.retention.tasksMs,
-    ...gateway.skills.flatMap((skill) => skill.retentionMs ?? []),
+    ...gateway.skills.flatMap((skill) => skill.retentionMs || []),
   ];
-  const longestNow = retention ? parseDuration(retention)! : Math.max(...inFile);
+  const longestNow = parseDuration(retention ?? '') ?? Math.max(...inFile);
   const shortestThen = chosen ? parseDuration(chosen) : Math.min(...inFile);
   const isShorter = chosen !== retention && shortestThen !== undefined && shortestThen < longestNow;
+  const becomesNone = chosen === 'none' && retention !== 'none';
 
   async function write(reason: string | undefined, ifMatch: string | undefined) {
     await api.call('updateAccount', {
@@ -45,17 +48,22 @@ function RetentionDialog({ account, onClose }: { account: AccountView } & Dialog
       action="Save retention"
       about={id}
       holder={{ owner: { account: id }, view: account }}
-      isDestructive={isShorter}
+      isDestructive={isShorter || becomesNone}
       write={write}
       onClose={onClose}
     >
       <TextInput
         label="Retention"
-        description="Such as 12h or 30d. Leave it empty to go by the file."
+        description="Such as 12h or 30d, or none to store no content. Leave it empty to go by the file."
         data-autofocus
         value={written}
         onChange={(event) => setWritten(event.target.value)}
       />
+      {becomesNone && (
+        <Notice tone="warning" title="This destroys stored content" quiet>
+          {EFFECT_OF_NONE}
+        </Notice>
+      )}
       {isShorter && (
         <Notice tone="warning" title="This deletes stored content" quiet>
           Tasks older than {formatDuration(shortestThen)} may be hidden at once, and deleted for
@@ -70,11 +78,11 @@ function PlaceDialog({ id, onClose }: { id: string } & DialogProps) {
   const [subject, setSubject] = useState('');
 
   async function write(reason: string | undefined) {
-    await api.call('placeLegalHold', {
+    const hold = await api.call('placeLegalHold', {
       params: { id },
       body: { subject: subject || undefined, reason },
     });
-    return 'The hold is in place.';
+    return ['The hold is in place.', ...gapsOfHold(hold)].join(' ');
   }
 
   return (
@@ -159,11 +167,13 @@ export function RetentionCard({ account }: { account: AccountView }) {
     </Group>
   );
   const byFile = `${formatDuration(gateway.retention.tasksMs)}, unless their skill has its own retention`;
+  const time = parseDuration(retention ?? '');
+  const kept = time ? formatDuration(time) : byFile;
   return (
     <Card title="Retention and holds" aside={actions}>
       <Stack gap="xs">
         <Text size="sm">
-          Its tasks are kept for {retention ? formatDuration(parseDuration(retention)!) : byFile}.
+          {retention === 'none' ? 'Its retention is none, so its tasks are kept without their content.' : `Its tasks are kept for ${kept}.`}
         </Text>
         <Loaded query={holds}>
           {({ items, next }) => (

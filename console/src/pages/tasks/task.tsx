@@ -36,7 +36,7 @@ function Details({ detail }: { detail: TaskDetail }) {
           State: <Status {...STATE_LOOKS[detail.state]} />,
           Account: <AccountLink id={account} whole />,
           Subject: tasksOf(subject, {}),
-          Context: tasksOf(contextId, { contextId }),
+          Context: detail.turns.length > 0 ? tasksOf(contextId, { contextId }) : 'Not kept',
           Audit: <ReadersLink id={id} />,
         }}
       />
@@ -61,7 +61,11 @@ function Stored({ detail }: { detail: TaskDetail }) {
               <Tabs.Tab value="json">Raw JSON</Tabs.Tab>
             </Tabs.List>
             <Tabs.Panel value="conversation" p="md">
-              <Conversation detail={detail} />
+              {detail.turns.length > 0 ? (
+                <Conversation detail={detail} />
+              ) : (
+                <Empty title="This task has no content" about="The retention of its skill or its account is none, or was when it ran." />
+              )}
             </Tabs.Panel>
             <Tabs.Panel value="json" p="md">
               <Json value={detail.task} />

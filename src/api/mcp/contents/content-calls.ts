@@ -27,7 +27,7 @@ export const serviceFailed = (reason: string) =>
   new McpError(mcpErrorCode('internal').code, reason);
 
 function resultOf(call: ContentCall, task: Task): JsonObject {
-  if (task.state !== 'completed') {
+  if (task.state !== 'completed' || task.isBlank) {
     const reason = task.reason ?? `The task was ${task.state}.`;
     throw call.errorFor(reason) ?? serviceFailed(reason);
   }

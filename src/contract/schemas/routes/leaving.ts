@@ -12,7 +12,7 @@ import {
   memberPatch,
   suspendedMembers,
 } from '../leaving.js';
-import { legalHold, legalHoldPage, legalHoldsQuery, legalHoldTerms } from '../holds.js';
+import { legalHold, legalHoldPage, legalHoldsQuery, legalHoldTerms, placedHold } from '../holds.js';
 import { type Route } from './route.js';
 
 export const LEAVING_ROUTES = {
@@ -64,7 +64,7 @@ export const LEAVING_ROUTES = {
     params: accountParams,
     query: noParameters,
     body: legalHoldTerms.optional(),
-    response: legalHold,
+    response: placedHold,
   },
   releaseLegalHold: {
     method: 'DELETE',
