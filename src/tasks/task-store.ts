@@ -127,8 +127,9 @@ export class TaskStore {
     // This returns a small task whole, but only the size of a large one, which needs a permit.
     const [row] = await this.table.query<TaskColumns & { bytes: number }>(
       reader,
-      sql`SELECT bytes, ${this.table.hidden('task')} AS "isHidden", small.*
-          FROM (SELECT *, ${BYTES} AS bytes FROM tasks WHERE ${isWanted}) task
+      sql`SELECT bytes, "isHidden", small.*
+          FROM (SELECT *, ${BYTES} AS bytes, ${this.table.hidden()} AS "isHidden"
+                FROM tasks WHERE ${isWanted}) task
           LEFT JOIN LATERAL (SELECT ${COLUMNS}, body WHERE bytes <= ${SMALL_BYTES}) small ON true`,
     );
     if (!row) return null;

@@ -24,4 +24,19 @@ describeIfInstalled(CHROMIUM, 'retention and holds in the console', () => {
     await tab.button('Release hold').click();
     await tab.sees('It has no legal hold.');
   });
+
+  test('an admin is warned before none destroys content, and then sees a task without any', async () => {
+    const caller = await newCaller('roomy', { account: 'globex' });
+    const { id } = (await desk.gateway.send(caller, 'echo')).result;
+    const tab = await desk.open(desk.admin, '/account?id=globex');
+    await tab.button('Change retention').click();
+    await tab.field('Retention').last().fill('none');
+    await tab.sees('This destroys stored content');
+    await tab.button('Save retention').click();
+    await tab.sees('its tasks are kept without their content');
+
+    const task = await desk.open(desk.admin, `/tasks/${id}`);
+    await task.sees('This task has no content');
+    expect(await task.faults()).toEqual([]);
+  });
 });
