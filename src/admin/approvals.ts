@@ -46,7 +46,10 @@ function viewOf({ body, clientName, ...row }: Row): ApprovalView {
 /** Operators' view of requests for approval. Reads are recorded, since they show content. */
 @Injectable()
 export class Approvals {
-  constructor(private readonly database: Database, private readonly catalog: Catalog) {}
+  constructor(
+    private readonly database: Database,
+    private readonly catalog: Catalog,
+  ) {}
 
   async list(operator: Operator, query: Query): Promise<Listing> {
     const { status, account, subject, skill, rule, format } = query;

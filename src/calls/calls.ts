@@ -15,7 +15,14 @@ import type { GatewayError } from '../platform/errors.js';
 import { Tracer } from '../platform/telemetry/tracer.js';
 import { NO_CONTENT } from '../tasks/no-content.js';
 import { questionOf, serializeTurns, type Task } from '../tasks/task.js';
-import { keepsContent, type Call, type Caller, type RunCommand, type Started, type Target } from './call.js';
+import {
+  keepsContent,
+  type Call,
+  type Caller,
+  type RunCommand,
+  type Started,
+  type Target,
+} from './call.js';
 import { CallerTasks } from './caller-tasks.js';
 import { HeldCalls } from './elicitation/held-calls.js';
 import { LiveTask } from './live-task.js';
@@ -23,7 +30,7 @@ import { retryKeysOf } from './retry-key.js';
 import { Runner } from './runner.js';
 import { Admission, attemptFor, type Findings } from './steps/admission.js';
 import { check } from './steps/checks.js';
-import { Resolver } from './steps/resolver.js';
+import { Resolver, type Resolved } from './steps/resolver.js';
 import { Retries } from './steps/retries.js';
 import { maskRetry, screen, type Screening } from './steps/screening.js';
 import { hasAnswer, overtaken, prepareTurn } from './steps/turns.js';
@@ -78,10 +85,12 @@ export class Calls {
 
   /** Resolves once the call is in the ledger, and throws if it was refused. */
   async start(caller: Caller, command: RunCommand): Promise<Started> {
-    const target =
+    const target: Resolved =
       command.taskId === undefined
         ? this.resolver.skillNamed(caller, command)
         : await this.resolver.taskNamed(caller, command, command.taskId);
+    const repeat = target.blankTask && (await this.joinIfRetry(caller, command, target.blankTask));
+    if (repeat) return repeat;
     if ('error' in target) return this.joinOrThrow(caller, command, target.error, target.task);
 
     const verdict = check(caller, target, command);

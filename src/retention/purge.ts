@@ -192,7 +192,10 @@ export class Purge {
       FROM gateway_state`;
     const withNone = skillsWithNone(file);
     const ofSkills = skillsByRetention(file);
-    this.passes.follow(JSON.stringify([found.revision, file.retention.tasks, [...ofSkills], withNone]), now);
+    this.passes.follow(
+      JSON.stringify([found.revision, file.retention.tasks, [...ofSkills], withNone]),
+      now,
+    );
     const retentions = new Set([file.retention.tasks, ...ofSkills.keys(), ...found.ofAccounts]);
     const hasAccountWithNone = retentions.delete(0);
     return {

@@ -168,7 +168,11 @@ export function parseTurns(body: string, known?: Encodings): Turn[] {
 }
 
 /** `cost` is read as text. With `isHidden`, the reader may not see the row's content. */
-export type TaskRow = Omit<TaskModel, 'cost' | 'isAwaited'> & { cost: string | null; isAwaited?: boolean | null; isHidden?: boolean };
+export type TaskRow = Omit<TaskModel, 'cost' | 'isAwaited'> & {
+  cost: string | null;
+  isAwaited?: boolean | null;
+  isHidden?: boolean;
+};
 
 export type TaskColumns = Omit<TaskRow, 'account' | 'subject' | 'isFinal' | 'body'> & {
   body: string | null;

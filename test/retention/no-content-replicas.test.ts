@@ -104,7 +104,10 @@ describeOnPostgres('the retention none, on two replicas', (postgres) => {
     await eventually(async () => (await marks(caller)).length === 1);
 
     const { result } = await callTool(other, caller);
-    expect(result).toMatchObject({ isError: true, content: [{ text: expect.stringMatching(NOT_KEPT) }] });
+    expect(result).toMatchObject({
+      isError: true,
+      content: [{ text: expect.stringMatching(NOT_KEPT) }],
+    });
     expect(skill.callsBy(caller)).toHaveLength(1);
   });
 

@@ -26,7 +26,10 @@ const viewOf = (hold: LegalHold): LegalHoldView => ({
 /** Places, releases and lists legal holds. tasks/legal-holds.ts says how they take effect. */
 @Injectable()
 export class HoldEditor {
-  constructor(private readonly database: Database, private readonly catalog: Catalog) {}
+  constructor(
+    private readonly database: Database,
+    private readonly catalog: Catalog,
+  ) {}
 
   /** A hold that is in place already stays as it is. */
   place(operator: Operator, account: string, { subject, reason }: Terms = {}) {

@@ -208,7 +208,8 @@ export class A2aController {
         }
         const result = dialect.version.writeEvent(eventOf(update));
         await stream.send({ jsonrpc: '2.0', id, result });
-        if (update.task.isAwaited && update.type !== 'artifact') await this.noteRead(reply, update.task);
+        if (update.task.isAwaited && update.type !== 'artifact')
+          await this.noteRead(reply, update.task);
       }
     };
     try {

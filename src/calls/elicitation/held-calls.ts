@@ -32,7 +32,11 @@ export class HeldCalls {
   ) {}
 
   /** Stores a running call's task with its question, and resolves to that task. */
-  async ask({ caller, attempt, keepsContent }: Call, working: Task, asked: Question): Promise<Task> {
+  async ask(
+    { caller, attempt, keepsContent }: Call,
+    working: Task,
+    asked: Question,
+  ): Promise<Task> {
     const question = { ...asked, isHeld: true as const };
     const isAwaited = !keepsContent || undefined;
     const task = { ...withAnswer(working, { artifacts: [], question }), isAwaited };

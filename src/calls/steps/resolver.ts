@@ -17,6 +17,11 @@ export interface Unresolved {
   task?: Task;
 }
 
+export type Resolved = (Target | Unresolved) & {
+  /** An ended task that the message names. It has no messages to show whether this one is a retry. */
+  blankTask?: Task;
+};
+
 /** Finds the skill that a message is for, and the task that it answers. */
 @Injectable()
 export class Resolver {
@@ -45,11 +50,7 @@ export class Resolver {
    * No quota limits a message that starts no call. So a message counts against the ceiling on
    * unmetered requests if a large task must be read for it, or if it cannot answer its task.
    */
-  async taskNamed(
-    caller: Caller,
-    command: RunCommand,
-    taskId: string,
-  ): Promise<Target | Unresolved> {
+  async taskNamed(caller: Caller, command: RunCommand, taskId: string): Promise<Resolved> {
     const { identity, snapshot } = caller;
     let counted: Promise<void> | undefined;
     const count = () =>
@@ -62,7 +63,8 @@ export class Resolver {
     }
     if (command.ignoresStaleTaskId && task?.state !== 'working') {
       caller.memory.dropContent();
-      return this.skillNamed(caller, command);
+      const blankTask = task?.isBlank || task?.isAwaited ? task : undefined;
+      return { ...this.skillNamed(caller, command), blankTask };
     }
 
     await count();

@@ -131,11 +131,13 @@ export class Settler {
     const stored = await this.follower.taskAfter(call.caller, unanswered, end);
     const erased = end.outcome === outcome ? task : { ...unanswered, state: stateOf(end.outcome) };
     const hasOwnAnswer = !stored || (stored.isBlank && end.outcome === outcome);
-    const shown = !hasOwnAnswer ? stored : {
-      ...erased,
-      updatedAt: end.endedAt,
-      cost: costWith(task, end.cost),
-    };
+    const shown = !hasOwnAnswer
+      ? stored
+      : {
+          ...erased,
+          updatedAt: end.endedAt,
+          cost: costWith(task, end.cost),
+        };
     return { task: shown, outcome: end.outcome, cost: end.cost };
   }
 }

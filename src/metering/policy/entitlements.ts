@@ -49,6 +49,15 @@ export class Entitlements {
     const totalLimits = limitsOf(TOTAL) ?? [];
     const renewsOn = policy.settings?.renewsOn ?? 1;
     const keepsContent = policy.settings?.retention !== 'none';
-    return { plan: terms.plan, suspended, limitsOf, totalLimits, renewsOn, keepsContent, hasAnyPool, terms };
+    return {
+      plan: terms.plan,
+      suspended,
+      limitsOf,
+      totalLimits,
+      renewsOn,
+      keepsContent,
+      hasAnyPool,
+      terms,
+    };
   }
 }

@@ -173,7 +173,9 @@ export function RetentionCard({ account }: { account: AccountView }) {
     <Card title="Retention and holds" aside={actions}>
       <Stack gap="xs">
         <Text size="sm">
-          {retention === 'none' ? 'Its retention is none, so its tasks are kept without their content.' : `Its tasks are kept for ${kept}.`}
+          {retention === 'none'
+            ? 'Its retention is none, so its tasks are kept without their content.'
+            : `Its tasks are kept for ${kept}.`}
         </Text>
         <Loaded query={holds}>
           {({ items, next }) => (

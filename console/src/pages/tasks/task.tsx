@@ -64,7 +64,10 @@ function Stored({ detail }: { detail: TaskDetail }) {
               {detail.turns.length > 0 ? (
                 <Conversation detail={detail} />
               ) : (
-                <Empty title="This task has no content" about="The retention of its skill or its account is none, or was when it ran." />
+                <Empty
+                  title="This task has no content"
+                  about="The retention of its skill or its account is none, or was when it ran."
+                />
               )}
             </Tabs.Panel>
             <Tabs.Panel value="json" p="md">
