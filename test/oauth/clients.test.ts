@@ -58,7 +58,11 @@ async function publishDocument(redirectUrl) {
 describeIfInstalled(CHROMIUM, 'an app that knows only the URL', () => {
   let gateway, skill, proxy, idp, browser, site, config, published;
   beforeAll(async () => {
-    skill = await startSkill({ callback: (_call, response) => answer(response, {}) });
+    skill = await startSkill({
+      callback: (_call, response) => answer(response, {}),
+      // Chromium asks for this in its own time, and would log a 404 as an error.
+      'favicon.ico': (_call, response) => response.writeHead(204).end(),
+    });
     proxy = await listen((incoming, response) => {
       const { method, headers, url } = incoming;
       const options = { method, headers, path: url.replace(/^\/team/, '') };
