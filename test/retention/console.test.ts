@@ -30,7 +30,7 @@ describeIfInstalled(CHROMIUM, 'retention and holds in the console', () => {
     const { id } = (await desk.gateway.send(caller, 'echo')).result;
     const tab = await desk.open(desk.admin, '/account?id=globex');
     await tab.button('Change retention').click();
-    await tab.field('Retention').last().fill('none');
+    await tab.page.getByRole('textbox', { name: 'Retention', exact: true }).fill('none');
     await tab.sees('This destroys stored content');
     await tab.button('Save retention').click();
     await tab.sees('its tasks are kept without their content');
