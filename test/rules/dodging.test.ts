@@ -97,6 +97,8 @@ afterAll(() =>
     gateway?.destroy(),
     skill?.close(),
     ...Object.values(servers).map((s) => s.close()),
+    // A question that its server still waits on has a timer, which would keep Jest alive for a minute.
+    ...[...(servers?.held.sessions.values() ?? [])].map((session) => session.close()),
   ]),
 );
 
