@@ -1,7 +1,7 @@
 import { CLEARED_ELSEWHERE, ID_PLACES } from '../../src/admin/leaving/id-places.js';
 import { describeOnEmbedded } from '../support/databases.js';
 
-// These hold no account's or person's id, apart from a reason, which forgetting leaves as it is.
+// These hold no account's or subject's id, apart from a reason, which forgetting leaves as it is.
 // A column that can hold one belongs in src/admin/leaving/id-places.ts instead.
 const WITHOUT_IDS = {
   calls:
@@ -19,9 +19,9 @@ const WITHOUT_IDS = {
   retry_keys: 'call_id',
   tasks: 'id skill state call_id',
   accounts: 'plan plan_beneath retention',
-  legal_holds: 'reason',
+  legal_holds: 'reason placed_by',
   overrides: 'scope pool limits reason',
-  changes: 'role token_id action reason',
+  changes: 'operator role token_id action reason',
   feed_pages: 'feed',
   seals: 'statement mac',
   seal_pages: 'id source salt',
@@ -30,16 +30,16 @@ const WITHOUT_IDS = {
   subscriptions: 'id webhook feed url_digest error',
   deliveries: 'id subscription_id',
   dropped_entries: 'subscription_id cause',
-  api_keys: 'id hash plan role skills replaced_by',
+  api_keys: 'id hash plan role skills replaced_by created_by',
   grants: 'id resource services key_ids issuer',
   revoked_tokens: 'jti',
   gateway_state: 'unit',
   revision_stamps: 'counter stamp',
-  approvals: 'id skill rule status task_id reason call_id',
+  approvals: 'id skill rule status task_id reason call_id decided_by',
   mask_counts: 'rule',
   replicas: 'id name version problem warnings',
   portal_sessions: 'id digest key_id issuer',
-  operator_sessions: 'id digest',
+  operator_sessions: 'id digest subject name claimed',
   forgotten_ids: 'key_check salt subject',
   file_terms: 'version',
 };

@@ -185,6 +185,14 @@ describeEachDatabase('leaving', (database) => {
     expect((await gateway.send(caller, 'echo')).status).toBe(200);
   });
 
+  test('an admin cannot leave the record of changes by forgetting their own name', async () => {
+    await admin('PATCH', '/accounts/the-admin', { plan: 'small', reason: 'own account' });
+    expect((await admin('POST', '/accounts/the-admin/forget', {})).status).toBe(200);
+    const [change] = (await admin('GET', '/changes?action=account.update')).body.items;
+    expect(change).toMatchObject({ operator: 'the-admin', reason: 'own account' });
+    expect(change.account).not.toBe('the-admin');
+  });
+
   test('afterwards no forgotten id or content is anywhere in the database', async () => {
     expect(await gateway.cli(['verify'])).toMatchObject({ code: 0 });
     await Promise.all([gateway.stop(), replica.stop()]);

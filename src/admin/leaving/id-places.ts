@@ -1,12 +1,13 @@
 // Every place in the database where an account's or a person's id can be. Forgetting goes through
 // them in this order. test/leaving/columns.test.ts fails when a new column has not been considered.
+// Operators' names are left alone, or an admin could leave the record of changes by being forgotten.
 
 import type { SealedTable } from '../../contract/schemas/index.js';
 
 /**
  * What a column holds.
  * - `owner`: the account that the row belongs to. `member`: that account's subject, or nothing.
- * - `id`: another id that may equal a forgotten one, such as a client's or an operator's.
+ * - `id`: another id that may equal a forgotten one, such as a client's.
  * - `label`: free text about the row's owner, which is dropped, and may mention other members.
  * - `text`: text that has to stay, and may mention an id.
  * - `change`: a part of a record of a change, whose meaning depends on its action.
@@ -38,8 +39,10 @@ export const ID_PLACES: IdPlace[] = [
     table: 'changes',
     columns: {
       ...OWNER,
-      ...{ operator: 'id', shown_accounts: 'id' },
-      ...{ target: 'change', before: 'change', after: 'change' },
+      shown_accounts: 'id',
+      target: 'change',
+      before: 'change',
+      after: 'change',
     },
     order: { id: 'bigint' },
     walksAll: true,
@@ -60,7 +63,7 @@ export const ID_PLACES: IdPlace[] = [
   },
   {
     table: 'api_keys',
-    columns: { ...MEMBER, name: 'label', created_by: 'id' },
+    columns: { ...MEMBER, name: 'label' },
     order: ANY_ID,
     walksAll: true,
   },
@@ -70,25 +73,6 @@ export const ID_PLACES: IdPlace[] = [
     order: { created_at: 'timestamptz', id: 'text' },
   },
   { table: 'portal_sessions', columns: MEMBER, order: { subject: 'text' }, isDeleted: true },
-  {
-    table: 'operator_sessions',
-    columns: { subject: 'id', name: 'id' },
-    order: { id: 'uuid' },
-    walksAll: true,
-    isDeleted: true,
-  },
-  {
-    table: 'approvals',
-    columns: { decided_by: 'id' },
-    order: { id: 'uuid' },
-    walksAll: true,
-  },
-  {
-    table: 'legal_holds',
-    columns: { placed_by: 'id' },
-    order: { account: 'text', subject: 'text' },
-    walksAll: true,
-  },
   { table: 'suspended_members', columns: MEMBER, order: { subject: 'text' } },
   { table: 'usage_days', columns: MEMBER, order: { subject: 'text', day: 'date' } },
   { table: 'thresholds', columns: MEMBER, order: { subject: 'text' } },
@@ -117,43 +101,42 @@ export const ID_PLACES: IdPlace[] = [
 /** The other columns that hold an id, or a digest of one, by the step that clears them. */
 export const CLEARED_ELSEWHERE: Record<string, string[]> = {
   'erasing, which deletes the rows': [
-    ...[
-      'tasks.account',
-      'tasks.subject',
-      'retry_keys.account',
-      'retry_keys.subject',
-      'retry_keys.key',
-    ],
-    ...['approvals.account', 'approvals.subject', 'approvals.client', 'approvals.request_key'],
-    ...[
-      'tasks.body',
-      'tasks.reason',
-      'tasks.context_id',
-      'tasks.tag',
-      'tasks.retry_key',
-      'approvals.body',
-    ],
+    'tasks.account',
+    'tasks.subject',
+    'retry_keys.account',
+    'retry_keys.subject',
+    'retry_keys.key',
+    'approvals.account',
+    'approvals.subject',
+    'approvals.client',
+    'approvals.request_key',
+
+    'tasks.body',
+    'tasks.reason',
+    'tasks.context_id',
+    'tasks.tag',
+    'tasks.retry_key',
+    'approvals.body',
   ],
   'ending or handing over the running calls': [
-    ...[
-      'running_calls.account',
-      'running_calls.subject',
-      'running_calls.tag',
-      'running_calls.retry_key',
-    ],
+    'running_calls.account',
+    'running_calls.subject',
+    'running_calls.tag',
+    'running_calls.retry_key',
     'pending_totals.account',
   ],
   'refusing to forget under a hold': ['legal_holds.account', 'legal_holds.subject'],
-  'deleting the sessions': ['portal_sessions.claims', 'operator_sessions.claimed'],
+  'deleting the sessions': ['portal_sessions.claims'],
   'dropping digests that could confirm a guess': ['member_calls.member', 'deliveries.digest'],
   "sealing, which replaces a refusal's id and each row's digest": [
-    ...['calls.id', 'pending_totals.id', 'feed_pages.ids', 'seal_pages.entries'],
+    'calls.id',
+    'pending_totals.id',
+    'feed_pages.ids',
+    'seal_pages.entries',
   ],
   'the purge, once the digests are not needed': [
-    ...[
-      'forgotten_ids.account_digest',
-      'forgotten_ids.subject_digest',
-      'forgotten_ids.folder_digest',
-    ],
+    'forgotten_ids.account_digest',
+    'forgotten_ids.subject_digest',
+    'forgotten_ids.folder_digest',
   ],
 };

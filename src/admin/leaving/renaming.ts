@@ -8,7 +8,6 @@ export type Row = Record<string, unknown>;
 
 // The actions whose target is a subject.
 const ON_MEMBER = /^(tasks\.erase|member\.|account\.forget)|hold/i;
-const ID_FIELDS = new Set(['client', 'operator']);
 // Rules may name callers. Other text in a record is the gateway's vocabulary, or a reason.
 const RULES = /^(config\.)?rules$/;
 
@@ -60,12 +59,10 @@ export class Renaming {
           return isTheirs && value !== '' ? this.pseudonymOf(value) : value;
         case 'id':
           if (column === 'shown_accounts') return this.ofAccount(value);
-          // Another account's client is another program, and the gateway is not a person.
-          if (column === 'client' ? !isInAccount : row.role === 'gateway') return value;
-          if (column === 'operator' && row.role === 'customer') return this.ofMember(value, owner);
-          if (column === 'client' && isTheirs && isOwnClient(String(member), value)) {
+          // Another account's client is another program.
+          if (!isInAccount) return value;
+          if (isTheirs && isOwnClient(String(member), value))
             return this.pseudonymOf(String(member));
-          }
           return this.named.includes(value) || (isTheirs && value === member)
             ? this.pseudonymOf(value)
             : value;
@@ -141,13 +138,10 @@ export class Renaming {
       if (field === 'name') return account === this.account ? this.inText(old) : old;
       if (field === 'subject') return this.ofMember(old, account);
       if (field === 'account') return this.ofAccount(old);
-      if (field === 'client' && account !== null && account !== this.account) return old;
-      if (field === 'client' && isTheirs && isOwnClient(subject, old))
-        return this.pseudonymOf(subject);
-      const isId =
-        ID_FIELDS.has(field) && (this.named.includes(old) || (isTheirs && old === subject));
-      if (isId) return this.pseudonymOf(old);
-      return field === 'client' && isTheirs ? this.inText(old, true) : old;
+      if (field !== 'client' || (account !== null && account !== this.account)) return old;
+      if (isTheirs && isOwnClient(subject, old)) return this.pseudonymOf(subject);
+      if (this.named.includes(old) || (isTheirs && old === subject)) return this.pseudonymOf(old);
+      return isTheirs ? this.inText(old, true) : old;
     };
     return Object.fromEntries(Object.entries(value).map(([key, old]) => [key, rename(key, old)]));
   }
