@@ -75,7 +75,7 @@ function oldGrants(now: number, callsBefore: number): Sweep[] {
       order: { created_at: 'timestamptz', id: 'text' },
       range: sql`created_at <= ${dayAgo}`,
       condition: sql`(generation = 0 OR least(revoked_at, until) <= ${time(callsBefore)}
-        OR coalesce(last_used_at, created_at) <= ${idleBefore})`,
+        OR coalesce(last_used_at, created_at) <= ${idleBefore}) AND NOT ${held('grants')}`,
     },
     {
       table: 'revoked_tokens',

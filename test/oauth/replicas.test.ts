@@ -206,6 +206,11 @@ describeOnPostgres('grants on two replicas', (postgres) => {
     expect(await leftAfter(2)).toEqual([0, 1, 1, 1]);
     expect(await leftAfter(29)).toEqual([0, 0, 1, 1]);
     expect(await leftAfter(119)).toEqual([0, 0, 0, 1]);
+    // A held call takes its app's name from its grant.
+    const { account } = live.key;
+    await database.prisma.legalHold.create({ data: { account, subject: '', placedBy: 'test' } });
+    expect(await leftAfter(121)).toEqual([0, 0, 0, 1]);
+    await database.prisma.legalHold.deleteMany();
     expect(await leftAfter(121)).toEqual([0, 0, 0, 0]);
   });
 });

@@ -46,6 +46,11 @@ describeEachDatabase('the retention none', (database) => {
             ? { parts: body.message.parts }
             : { state: 'input-required', parts: textParts('Which date?') },
         ),
+      haggle: ({ body: { message } }, response) =>
+        answer(response, {
+          state: message.parts[0].text === 'deal' ? undefined : 'input-required',
+          parts: textParts('How much?'),
+        }),
     });
     const at = (path, keys = {}) => ({ url: `${skill.url}/${path}`, ...keys });
     env = await database.env();
@@ -54,7 +59,9 @@ describeEachDatabase('the retention none', (database) => {
       retention: { purgeEvery: '200ms' },
       rules: [{ name: 'ask-first', skills: 'guarded', then: 'approve' }],
       skills: {
-        ...Object.fromEntries(['echo', 'fail', 'reject', 'ask'].map((id) => [id, at(id)])),
+        ...Object.fromEntries(
+          ['echo', 'fail', 'reject', 'ask', 'haggle'].map((id) => [id, at(id)]),
+        ),
         guarded: at('echo'),
         long: at('echo', { background: true }),
         secret: at('echo', { retention: 'none' }),
@@ -175,6 +182,20 @@ describeEachDatabase('the retention none', (database) => {
     expect((await get(held, kept.id)).artifacts).toEqual(kept.artifacts);
     const { result: done } = await gateway.send(free, 'ask', { taskId: asked.id });
     expect(done.status.state).toBe('completed');
+  });
+
+  test('a held conversation keeps its turns if it goes on after a change to none', async () => {
+    const caller = await newCaller('open');
+    const { id: taskId } = (await gateway.send(caller, 'haggle')).result;
+    await gateway.admin(admin, 'PUT', `/accounts/${caller.account}/legal-hold`, {});
+    await retain(caller, 'none');
+    const say = async (text) =>
+      (await gateway.send(caller, 'haggle', { taskId, parts: textParts(text) })).result.status
+        .state;
+
+    expect([await say('ten'), await say('deal')]).toEqual(['input-required', 'completed']);
+    expect(await asOperator(taskId)).toMatchObject({ state: 'completed', request: 'hello\nten' });
+    expect(statusText(await get(caller, taskId))).toMatch(NOT_KEPT);
   });
 
   test('the command does not destroy content unasked', async () => {

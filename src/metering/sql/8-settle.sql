@@ -122,6 +122,7 @@ END $$;
 
 -- Stores a call's result in a task that exists already, because it is long work or a later turn.
 -- A blank result leaves content from before a change to `none` to the purge, which respects holds.
+-- Under a hold, another question does not mark such content as awaited, or its answer would blank it.
 CREATE FUNCTION versioned.replace_task(
   s versioned.settlement, new_body text, of_task uuid, ended_at timestamptz, charge bigint,
   new_tag text, new_retry_key uuid
@@ -137,7 +138,13 @@ BEGIN
     body = CASE WHEN new_body = '' AND tasks.is_awaited IS NULL THEN tasks.body ELSE new_body END,
     context_id = CASE WHEN new_body = '' AND tasks.is_awaited IS NULL THEN tasks.context_id
                       ELSE s.context_id END,
-    is_awaited = CASE WHEN new_body <> '' THEN coalesce(s.is_awaited, tasks.is_awaited) END,
+    is_awaited = CASE
+      WHEN new_body = '' THEN NULL
+      WHEN s.is_awaited IS NULL THEN tasks.is_awaited
+      WHEN s.state = 'input-required' AND tasks.is_awaited IS NULL AND octet_length(tasks.body) > 0
+           AND EXISTS (SELECT FROM legal_holds h
+                       WHERE h.account = tasks.account AND h.subject IN ('', tasks.subject)) THEN NULL
+      ELSE s.is_awaited END,
     reason = excluded.reason, cost = versioned.plus(tasks.cost, excluded.cost),
     tag = excluded.tag, retry_key = excluded.retry_key;
 END $$;
