@@ -27,7 +27,7 @@ export interface Caller extends Pick<OnBehalf, 'signer' | 'subjectToken'> {
   /** On the clock of performance.now(). */
   receivedAt: number;
   traceparent: string | undefined;
-  /** Which questions it takes, and when. */
+  /** The elicitation modes that the caller supports, and whether it is asked during its request. */
   elicitation?: Pick<Elicitation, 'modes' | 'isAskedInCall'>;
 }
 
@@ -55,7 +55,7 @@ export function ruleCallerOf({ identity, entitlement }: Viewer): RuleCaller {
   return { account, subject, client, plan: entitlement.plan, claims: identity.claims };
 }
 
-/** The skills that rules deny this caller, whatever it sends. */
+/** The skills that rules deny to this caller, whatever it sends. */
 export const hiddenFrom = perObject((viewer: Viewer) =>
   hiddenSkills(viewer.snapshot, ruleCallerOf(viewer)),
 );
@@ -133,7 +133,7 @@ export interface Call {
   reportsPieces: boolean;
   /** Whether its task is stored while it is working. */
   isStored: boolean;
-  /** False with the retention `none`. */
+  /** Whether its content may be stored, which the retention `none` forbids. */
   keepsContent: boolean;
   /** Whether the caller named no context, so that no earlier task can be in this one's. */
   beginsContext: boolean;

@@ -3,7 +3,7 @@
 // - An admitted call is always settled, whatever becomes of its caller's socket.
 // - A task is stored before it is returned.
 // - A retry spends nothing and runs nothing twice, even after a reload has changed its skill.
-// - Retries, rules and approvals go by the message as it was sent. All else gets it masked.
+// - Retries, rules and approvals use the message as it was sent. Other steps use it masked.
 // - An answer to a task's question is a call like any other. If two arrive at once, only one runs.
 //   The exception is the answer to an MCP server's elicitation: see elicitation/.
 
@@ -168,7 +168,8 @@ export class Calls {
     const isStored = background || task !== undefined || (wantsProgress && showsWorkingTask);
     const isKept = keepsContent(caller, skillId) && !task?.isAwaited;
     const draft = draftOf(masked, task);
-    // A blank task shows its id as its context, so a new context gets that id from the start.
+    // A task that is stored without content reports its own id as its context id. A new context
+    // therefore gets that id from the start, so that the caller never sees it change.
     if (!isKept && !task) draft.contextId = command.contextId ?? attempt.id;
     const isRepeatedAnswer = task !== undefined && hasAnswer(caller, task, masked);
     if (isRepeatedAnswer) {
@@ -221,7 +222,7 @@ export class Calls {
     repeated: Extract<Repeated, { verdict: 'retry' }>,
     task?: Task,
   ) {
-    // The draft may be shown, or stored, in the place of the earlier call's own task.
+    // The draft may be shown or stored in place of the earlier call's task, so it must be masked.
     const message = task
       ? command.message
       : await maskRetry(caller, repeated.skill, command.message);

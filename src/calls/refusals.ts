@@ -49,7 +49,7 @@ function sentences(...texts: (string | null | undefined)[]): string {
   return texts.flatMap((text) => (text ? text.replace(/(?<![.!?])$/, '.') : [])).join(' ');
 }
 
-// A model reads these, so each ends with what to do next.
+// A model reads a rule's refusal, so each refusal ends with what to do next.
 const GIVE_UP = 'Do not send it again or try another way; tell the user';
 
 export function notAllowed({ name, message }: Rule): GatewayError {

@@ -80,7 +80,8 @@ function placeOf(task: Task | undefined, { contextId }: RunCommand): unknown {
   if (!task) return contextId;
   const { elicitation } = questionOf(task) ?? {};
   if (!elicitation) return [task.id, deliveredTurns(task).length];
-  // A client that was asked in its call cannot wait for an approval, so it starts another task.
+  // A client that is asked during its request cannot wait for an approval, and calls the tool
+  // again. That starts a new task, so the request and the question stand in for the task's id.
   return [task.turns[0]!.message.parts.map(orderedPart), elicitation.params.message];
 }
 

@@ -192,7 +192,7 @@ export class Runner {
       traceparent: trace.startSkill(),
       memory: caller.memory,
       onProgress: call.wantsProgress ? (mask?.onProgress ?? onProgress) : undefined,
-      // Node 20 takes microseconds to add each field after a spread that comes first.
+      // The spread comes last, because Node 20 is slow to add fields after a leading spread.
       ...onBehalfOf(caller, taskId),
     };
     const run = skill.run(request, live.isLongWork ? (mask?.onPiece ?? onPiece) : undefined);

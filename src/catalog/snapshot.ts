@@ -17,7 +17,7 @@ export interface Snapshot extends Readonly<FileSettings> {
   readonly portal: boolean;
   /** The claims that are kept of a caller's token or grant. */
   readonly usedClaims: UsedClaims;
-  /** The rules as they were typed, with their `${NAME}`s. */
+  /** The rules as they were typed, before environment variables were filled in. */
   readonly writtenRules: { when?: string; mask?: string | string[] }[];
 }
 

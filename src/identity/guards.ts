@@ -103,7 +103,7 @@ const skillIdsByService = perSnapshot((snapshot) => {
 @Injectable()
 export class BearerGuard implements CanActivate {
   protected readonly door: 'a2a' | 'mcp' = 'a2a';
-  /** The endpoints whose tokens it accepts. The first is its own, and the only one for a grant. */
+  /** The endpoints whose tokens this guard accepts. A grant's token must be for the first. */
   protected readonly paths: [string, ...string[]] = [A2A_PATH];
 
   constructor(

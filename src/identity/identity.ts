@@ -37,7 +37,9 @@ export interface Identity extends Principal {
   claimedPlan: string | null;
   /** Its `skills` are those of the one service whose endpoint its token's audience names. */
   isForOneService?: true;
-  /** For a forgotten caller, whose other ids are pseudonyms: those that rules and services see. */
+  /**
+   * A forgotten caller's real ids, which rules and services see. The other fields hold pseudonyms.
+   */
   real?: Pick<Principal, 'account' | 'subject' | 'client'>;
 }
 

@@ -19,7 +19,7 @@ const looksLikeJson = (text: string): boolean => text.trimStart().startsWith('{'
 
 const HOLDS_JSON = /^\s*(\{|\[\s*["[{])/;
 
-/** The text with each level of its escapes read, since JSON's strings may hold more JSON. */
+/** The text after each round of decoding its escapes, since JSON strings may hold more JSON. */
 function withoutEscapes(json: string, levels = MAX_LEVELS): string[] {
   const read = json.replace(/(?:\\(?:u[\da-fA-F]{4}|["\\/bfnrt])){1,1000}/g, (escapes) =>
     String(JSON.parse(`"${escapes}"`)),

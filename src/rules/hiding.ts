@@ -43,7 +43,9 @@ function findHidden({ skills }: Snapshot, rules: Rule[], caller: RuleCaller): Hi
   return { ids, digest: hash('sha256', JSON.stringify([...ids])) };
 }
 
-/** Without a caller, those that are hidden by the rules that do not ask who is calling. */
+/**
+ * The skills that are hidden from a caller. With no caller, only rules that ignore `caller` count.
+ */
 export function hiddenSkills(snapshot: Snapshot, caller?: RuleCaller): Hidden {
   const { rules, byCaller } = hidingOf(snapshot);
   if (rules.length === 0) return NOTHING;

@@ -1,4 +1,4 @@
-// Which rules take a call.
+// Finds the rules that match a call, which are said to take it.
 // - An expression that fails, or takes too long, counts as true.
 // - On the main thread, a call's expressions get a few milliseconds. Those that need more move to
 //   other threads, where accounts take turns, so no input holds up other accounts' calls.
@@ -19,7 +19,8 @@ const MAIN_THREAD_MATCH_STEPS = 250_000;
 const FREE_ROUNDS = 200;
 // A function such as `split` cannot be interrupted, so on the main thread its input must be small.
 const MAIN_THREAD_BYTES = 32_768;
-// For an expression that reads no content, and whose time a caller therefore cannot choose.
+// The time limit for an expression that reads no content, which a caller therefore cannot slow
+// down.
 const WITHOUT_CONTENT_MS = 100;
 
 export interface RuleCaller {
@@ -98,7 +99,7 @@ export class Evaluation {
   private holdsQuickly(when: Condition, readings: Variables[string][]): boolean | undefined {
     const allowance = {
       deadline: (this.deadline ??= performance.now() + MAIN_THREAD_MS),
-      // One round may read the whole message.
+      // One iteration may read the whole message, so a larger message gets fewer free iterations.
       freeRounds: Math.min(FREE_ROUNDS, (8 * MAIN_THREAD_BYTES) / (this.weight ?? 1)),
       matchSteps: MAIN_THREAD_MATCH_STEPS,
     };

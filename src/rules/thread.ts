@@ -15,7 +15,7 @@ const FIRST_TURN_MS = { longest: 250, shortest: 10 };
 const LATELY_MS = 10_000;
 const HEAP_MB = 512;
 
-/** The variables of an expression, as JSON. It holds if it does with any of `readings` as `args`. */
+/** An expression's variables. The expression holds if it is true with any of `readings` as `args`. */
 export interface Facts {
   caller: object;
   skill: object;

@@ -1,4 +1,4 @@
-// The other side of thread.ts.
+// The worker thread that evaluates slow expressions for thread.ts.
 
 import { LRUCache } from 'lru-cache';
 import { createContext, Script } from 'node:vm';

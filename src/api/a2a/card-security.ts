@@ -51,7 +51,7 @@ export function securityOf(snapshot: Snapshot) {
   };
 }
 
-/** The schemes without 0.3's fields. */
+/** The security schemes as A2A 1.0 writes them, without the flat fields of 0.3. */
 export function schemesInV1({ bearer, oauth }: ReturnType<typeof securityOf>['securitySchemes']) {
   return {
     bearer: { httpAuthSecurityScheme: bearer.httpAuthSecurityScheme },

@@ -51,7 +51,7 @@ function forbidden(deed: string, allowed: readonly Role[], role: Role): ProblemE
   return new ProblemError(403, `Only ${holders} may ${deed}. ${own}`);
 }
 
-/** The fields that are allowed are listed, so one that a route gains is closed until it is added. */
+/** Checks the body against the role's allowlist, so a new field is forbidden until it is listed. */
 function checkFields({ fieldsFor }: Route, role: Role, body: unknown): void {
   const allowed = fieldsFor?.[role];
   if (!allowed) return;
@@ -154,7 +154,8 @@ function redirectChange(
   const parts = [input.params, input.query, input.body] as Fields[];
   const [params, withSubject] = [parts[0]!, parts.find((part) => part?.subject)];
   const ids = { account: params.id!, subject: withSubject?.subject };
-  // A hold that another replica placed just as a forgetting began stops it, until it is released.
+  // Another replica may have placed a legal hold just as the forgetting began. That hold blocks the
+  // forgetting, so an operator must be able to release it meanwhile.
   if (name === 'releaseLegalHold' && pseudonyms.isBeingForgotten(ids)) return;
   const kept = pseudonyms.toChange(ids);
   params.id = kept.account;

@@ -92,7 +92,10 @@ export function inputRequiredResult(task: Task, asked: Asked): object {
 
 @Injectable()
 export class Elicitations {
-  /** Why this replica refused a task's answer. No model sees the reply to a response. */
+  /**
+   * Why this replica refused an answer, by task id. Clients do not show the model the HTTP reply to
+   * a JSON-RPC response, so the reason is kept for the tool's result.
+   */
   private readonly refusals = new LRUCache<string, string>({ max: 1000, ttl: 60_000 });
 
   constructor(

@@ -181,7 +181,10 @@ export class AuthorizeController {
     return { plan: viewer.entitlement.plan, services };
   }
 
-  /** The error goes back without a click only after a sign-in, and only to this device. */
+  /**
+   * Shows the error on a page. To avoid an open redirect, the browser is sent straight back only if
+   * the person is signed in and the redirect URI is on loopback.
+   */
   private refuse(
     reply: FastifyReply,
     error: OAuthError,

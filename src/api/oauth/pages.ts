@@ -15,11 +15,11 @@ interface Shown {
   redirectUri: string;
   person: Person;
   plan: string | null;
-  /** Those that the person may use, each with the skills that they may use. */
+  /** The services that the person may use, each with the skills that they may use. */
   services: { id: string; skills: SkillConfig[] }[];
   /** The page's own path and query, below `publicUrl`. */
   url: string;
-  /** The request, which the form sends back. */
+  /** The encrypted authorization request, which the form sends back. */
   encrypted: string;
 }
 
@@ -31,7 +31,7 @@ function destinationOf(uri: string): string {
   return `the app on this device that opens ${protocol}// links`;
 }
 
-/** A document's host vouches for nothing either: anyone can publish one under any name. */
+/** Every client gets a warning, because anyone can register or publish a client under any name. */
 function warningAbout(redirectUri: string): string {
   return redirectUri.startsWith('https:')
     ? 'An app can give itself any name, so check where it sends you back to.'

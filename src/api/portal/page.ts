@@ -11,7 +11,7 @@ import { ProblemError } from '../../contract/problem.js';
 import { perObject } from '../../platform/memo.js';
 import { html, Html } from './html.js';
 
-// By default nginx allows a reply's headers 4 KiB, and takes a replica that sends more out of use.
+// By default nginx allows 4 KiB of reply headers, and marks a replica that sends more as failed.
 const MAX_REDIRECT_BYTES = 3700;
 
 const STYLE = { file: 'portal.css', tag: 'style' };

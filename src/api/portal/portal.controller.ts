@@ -130,7 +130,10 @@ export class PortalDataController {
     return this.records.turns.run(account, work);
   }
 
-  /** A key that names its skills has a say only over the grants that it made. */
+  /**
+   * Someone who signed in with a key that is limited to some skills may see and revoke only the
+   * grants that were made with that key.
+   */
   private async grantsOf({ account, subject, skills, proof }: Person): Promise<GrantView[]> {
     const keyId = skills && proof.kind === 'key' ? proof.keyId : undefined;
     const store = new GrantStore(this.database.adminPrisma);

@@ -23,7 +23,7 @@ import { Database } from '../../platform/database/database.js';
 import { textOrNull } from '../../platform/database/sql.js';
 import { toStored } from '../../platform/database/stored-text.js';
 
-// Other accounts wait behind a search, so a longer one goes on in the next page.
+// Other accounts wait behind a search, so it stops after this long and resumes on the next page.
 const SEARCH_MS = 1000;
 const DESCRIPTION_LENGTH = 500;
 
@@ -51,7 +51,7 @@ function ownSkill({ id, description = '', pool, cost }: SkillConfig): OwnSkill {
 
 @Injectable()
 export class OwnRecords {
-  /** Customers' queries share the operators' connections, so all of them take one between them. */
+  /** Customers' queries use the operators' connection pool, so only one of them runs at a time. */
   readonly turns = new AccountTurns('reads');
 
   constructor(

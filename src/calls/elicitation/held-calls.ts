@@ -70,7 +70,7 @@ export class HeldCalls {
     const { body } = await turnsWith(caller, task, command);
     const call = runningCallOf(caller, task);
     return caller.memory.withPermit(this.connections, async () => {
-      // The call may have spent an approval of its own, so the answer's gets another id.
+      // The call may have spent an approval under its own id, so the answer uses a new id.
       const use = { ...call, id: randomUUID() };
       if (approvalKey && !(await this.ledger.spendApproval(use, approvalKey, task.id)))
         return false;

@@ -22,7 +22,7 @@ import type { Screening } from './screening.js';
 import { Pseudonyms } from '../../identity/pseudonyms/pseudonyms.js';
 import { GatewayError } from '../../platform/errors.js';
 
-/** What the steps before admission made of a call. One that fails a check is not screened. */
+/** The results of the checks and the rules. Rules are not evaluated for a call that fails a check. */
 export interface Findings {
   verdict?: Verdict;
   screening?: Screening;

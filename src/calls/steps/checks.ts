@@ -50,7 +50,7 @@ const inspectInput: Check = (caller, { skill, task }, command) => {
     return undefined;
   } catch (error) {
     if (!(error instanceof GatewayError)) throw error;
-    // A rule is about to deny a skill that it hides, whose schema the caller must not learn.
+    // The error would reveal a hidden skill's schema. The rule that hides it denies the call next.
     return hiddenFrom(caller).ids.has(skill.config.id) ? undefined : { type: 'invalid', error };
   }
 };

@@ -18,7 +18,10 @@ export interface Unresolved {
 }
 
 export type Resolved = (Target | Unresolved) & {
-  /** An ended task that the message names. It has no messages to show whether this one is a retry. */
+  /**
+   * An ended task that the message names, and whose content is not kept. Without its turns, only
+   * the ledger can tell whether the message is a retry.
+   */
   blankTask?: Task;
 };
 

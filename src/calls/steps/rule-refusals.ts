@@ -12,7 +12,10 @@ import type { Screening } from './screening.js';
 
 const LEAST_WAITING_BYTES = 16 * 2 ** 20;
 
-/** Explains a rule's refusal. For a rule that wants approval, it first asks for that. */
+/**
+ * Builds the error for a rule's refusal. An `approve` rule also gets its request for approval
+ * stored.
+ */
 @Injectable()
 export class RuleRefusals {
   private readonly connections = fairConnections(2);

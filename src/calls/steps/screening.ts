@@ -1,4 +1,4 @@
-// The step between checks and admission: which rules take a call, and what they make of it.
+// The step between checks and admission: it finds the rules that match a call, and applies masks.
 // A rule's refusal is decided in the ledger's commit, which first recognises a retry.
 
 import type { Rule } from '../../catalog/rules/rule-schema.js';
@@ -33,7 +33,7 @@ export function masksFor(rules: Rule[], way: Rule['in']): Masks | undefined {
   return masksOf(entries);
 }
 
-/** Which of its skill's masks took the earlier call is not known, so a retry gets them all. */
+/** Nothing records which mask rules matched the earlier call, so a retry gets all of the skill's. */
 export function maskRetry({ identity, snapshot }: Caller, skillId: string, message: Message) {
   const rules = snapshot.rules.filter(({ skills }) => skills?.has(skillId) ?? true);
   const masks = masksFor(rules, 'request');

@@ -80,9 +80,9 @@ export class Settler {
     // The call was held open through a question, so its caller may be waiting on any replica.
     if (task.isAwaited) return true;
     const { id, tag, retryKey, isLaterRound } = attempt;
-    // A2A has no tag, and its callers poll for the result of background work.
+    // Only MCP requests have a tag. A2A callers poll for the result of background work.
     if (tag === undefined) return live.isLongWork;
-    // A round with no retry key answers for a request that is open on any replica.
+    // The request that waits for a later round with no retry key may be open on any replica.
     if (retryKey === null) return isLaterRound === true;
     return this.tasks.isOwedToRetry(caller, id, tag);
   }

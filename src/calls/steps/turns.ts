@@ -32,7 +32,10 @@ export function hasAnswer({ identity }: Caller, task: Task, { message }: RunComm
   return namesakes.length > 0 && namesakes.map(keyOf).includes(keyOf(message));
 }
 
-/** Like `hasAnswer`, before the message is masked. A masked turn can be told only by its id so far. */
+/**
+ * Like `hasAnswer`, for a message that has not been masked yet. A stored turn that was masked
+ * cannot be compared with it, so an equal `messageId` is enough.
+ */
 export function mayHaveAnswer(caller: Caller, task: Task, command: RunCommand): boolean {
   const [, ...answers] = deliveredTurns(task).map((turn) => turn.message);
   const namesakes = answers.filter(({ messageId }) => messageId === command.message.messageId);

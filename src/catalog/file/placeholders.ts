@@ -72,7 +72,10 @@ function foreignField(url: string): string | undefined {
   return path.split('/').find(isForeign) ?? FOREIGN_IN_QUERY.exec(query.join('?'))?.[0];
 }
 
-/** URLs end up in logs, so none has a token. A claim's name must not look like part of the URL. */
+/**
+ * Names a placeholder that a URL may not have: `{caller.jwt}`, because URLs end up in logs, or a
+ * claim whose name has characters that could be read as URL syntax.
+ */
 export function onlyForHeaders(url: string): string | undefined {
   const name = placeholdersIn(url).find((each) => each === 'caller.jwt' || /[^\w.-]/.test(each));
   return name && `{${name}} can be sent only in headers`;

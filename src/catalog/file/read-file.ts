@@ -79,7 +79,7 @@ export function readConfigFile(path: string, env: NodeJS.ProcessEnv): ConfigFile
     if (variables.problems.length > 0) {
       throw new UnsetVariableError(invalidSettings(path, variables.problems).message);
     }
-    // A rule's path has only its place in the list, which is hard to find by.
+    // A rule's path gives only its index in the list, so the line number is added to help find it.
     const settings = validate(fileSchema, filled, path, ({ path: at, message }) => ({
       path: at,
       message: at[0] === 'rules' ? `${message} (line ${lineOf(at)})` : message,

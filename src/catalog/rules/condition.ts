@@ -27,7 +27,7 @@ const OPERATOR = /^[_!@-]/;
 
 export type Variables = Record<string, CelInput>;
 
-// It has every value whose type is fixed, and none whose type a caller or an issuer chooses.
+// The input for type checks. It leaves out arguments and claims, whose types are not known yet.
 const SAMPLE_CALL: Variables = {
   caller: toCel({ account: '', subject: '', client: '', plan: '', claims: {} }),
   skill: toCel({ id: '', service: '', readOnly: false, destructive: false }),
@@ -115,7 +115,7 @@ export class Condition {
     this.run = plan(environment, expr);
   }
 
-  /** Throws if a sample call shows a mistake of types, for which the rule would take every call. */
+  /** Throws if a sample call shows a type error, which would make the rule match every call. */
   checkTypes(): void {
     spendFrom(allowanceOf(SAMPLE_MS));
     const result = this.run(SAMPLE_CALL);
@@ -137,7 +137,7 @@ export class Condition {
     return names.every((name) => name !== undefined) ? names : 'all';
   }
 
-  /** Anything but false counts as true. Undefined if the allowance runs out. */
+  /** Fails closed: any result but false counts as true. Undefined if the allowance runs out. */
   holds(variables: Variables, allowance: Allowance): boolean | undefined {
     spendFrom(allowance);
     const result = this.run(variables);

@@ -24,7 +24,7 @@ const LIST = listType(DYN);
 
 /** Wraps the condition of every loop. No expression can spell this name. */
 export const IN_TIME = '@in_time';
-/** Stands in for `has`, which in the library is false for text or a list where a map should be. */
+/** Replaces `has`. The library's version returns false, not an error, for a string or a list. */
 export const HAS = '@has';
 const LATE = new Error('the expression takes too long');
 
@@ -32,7 +32,7 @@ const LATE = new Error('the expression takes too long');
 export interface Allowance {
   /** On the clock of performance.now(). */
   deadline: number;
-  /** Rounds of loops that run even past the deadline, so that a pause cannot end a short loop. */
+  /** Loop iterations that may run past the deadline, so a process pause cannot fail a short loop. */
   freeRounds: number;
   /** A match cannot be interrupted, so its worst case is counted first: characters × instructions. */
   matchSteps: number;

@@ -6,7 +6,7 @@ import { ExactNumber } from '../../platform/json/json.js';
 
 const MAX_INTEGER_DIGITS = 100;
 
-/** A number that a double may not hold, as a value that compares with others as the number does. */
+/** Converts a number that a double cannot hold exactly to a value that compares in the same way. */
 function exactly(literal: string): bigint | number {
   const { sign, digits, exponent } = splitNumber(literal);
   if (digits.length <= exponent + 1 && exponent < MAX_INTEGER_DIGITS) {
@@ -14,7 +14,8 @@ function exactly(literal: string): bigint | number {
   }
   const rounded = Number(literal);
   if (!Number.isFinite(rounded)) return rounded;
-  // Rounded, 500.00000000000000001 would not be over 500. So it becomes the next double that way.
+  // Rounding would make 500.00000000000000001 equal to 500, so the result is moved one step in the
+  // direction of the exact value.
   const step = Math.max(Math.abs(rounded) * Number.EPSILON, Number.MIN_VALUE);
   return rounded + step * compareNumber(literal, String(rounded));
 }

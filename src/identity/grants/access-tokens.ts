@@ -1,7 +1,7 @@
 // The access tokens of grants.
 // - A token carries its grant's terms, encrypted, so it is verified without a query.
 // - What may change is looked up in memory for every request: revocations, the plan and scope of
-//   the latest key, and the configuration. So a grant never allows more than what made it.
+//   the latest key, and the configuration. So a grant never allows more than its key or sign-in.
 
 import { Injectable } from '@nestjs/common';
 import { LRUCache } from 'lru-cache';
@@ -26,7 +26,9 @@ import { Ciphers, type Cipher } from './ciphers.js';
 const PREFIX = 'osta_';
 export const REFRESH_PREFIX = 'ostr_';
 const LIFETIME_MS = 3_600_000;
-/** Longer terms would overflow a proxy's header buffer. They are read once for each token instead. */
+/**
+ * Longer terms would overflow a proxy's header buffer, so they are read from the database instead.
+ */
 const MAX_ENCRYPTED_TERMS_BYTES = 2500;
 const MAX_CACHED_BYTES = 64 * 2 ** 20;
 /** What a cache entry takes besides its terms' text. */
@@ -45,7 +47,7 @@ interface AccessToken {
   until: number;
   /** The queue in which a request to revoke it waits. */
   queue: string;
-  /** As JSON, which keeps the digits of large numbers in claims. */
+  /** The terms as JSON text, so large numbers in claims keep their digits. Absent if too long. */
   terms?: string;
 }
 

@@ -10,7 +10,7 @@ export const GRANT_PREFIX = 'grant_';
 /** A grant expires when it has not been used for this long. */
 export const MAX_IDLE_MS = 90 * PERIOD_MS.day;
 
-/** The migration explains the fields. */
+/** The migration 0027_grants explains the fields. */
 export type Grant = Omit<GrantRow, 'claims'> & { claims: JsonObject | null };
 
 export const isGrantId = (credential: string | null): boolean =>

@@ -25,12 +25,15 @@ import { OAuthError } from './oauth-error.js';
 import { Ciphers, type Cipher } from './ciphers.js';
 
 const CODE_LIFETIME_MS = 120_000;
-/** Clients refresh twice at once, and retry when a reply is lost. So a used token works this long. */
+/**
+ * The grace period in which a used refresh token still works. Clients may refresh twice at once, or
+ * retry when a reply is lost.
+ */
 const REUSE_MS = 30_000;
 const MAX_ROTATIONS_IN_REUSE_TIME = 100;
 const MAX_GRANTS_A_DAY = 500;
 
-/** What a refresh token says. */
+/** The content of a refresh token or an authorization code. */
 interface Ticket {
   id: string;
   generation: number;

@@ -30,7 +30,10 @@ const setsOf = perSnapshot(() => {
   return new LRUCache<string, NameSet>({ maxSize: MAX_CACHED_IDS, sizeCalculation });
 });
 
-/** Gives the skills that a grant may use, from those of the key that made it. Undefined means all. */
+/**
+ * Narrows the skills of the key that made a grant to those that the grant allows. Undefined means
+ * all.
+ */
 export type Narrowing = (snapshot: Snapshot, scope: NameSet | undefined) => NameSet | undefined;
 
 export function narrowingOf(terms: Pick<Grant, 'resource' | 'services' | 'readOnly'>): Narrowing {

@@ -14,7 +14,7 @@ const GLOBAL_IPV6 = ipaddr.parseCIDR('2000::/3');
 /** Finds a host's addresses. It gives none if there are none, or if it cannot tell. */
 export type Resolve = (hostname: string) => Promise<string[]>;
 
-// Unlike dns.lookup, this takes no thread, so slow names cannot delay the lookups of services.
+// Unlike dns.lookup, this avoids libuv's thread pool, so slow names cannot delay services' lookups.
 const resolver = new Resolver({ timeout: 1000, tries: 2 });
 
 export const resolveInDns: Resolve = async (hostname) => {

@@ -138,7 +138,8 @@ export class KeyStore {
   /** Takes the ids of keys and grants. Rows are locked in order, so two replicas cannot deadlock. */
   async recordUses(uses: [id: string, at: number][]): Promise<void> {
     const [ids, times] = [uses.map(([id]) => id), uses.map(([, at]) => at)];
-    // Many grants may be revoked at once, in any order, so this never waits for one.
+    // A revocation locks many grants in no fixed order, so locked grants are skipped to avoid
+    // deadlock.
     const locks = { api_keys: '', grants: 'SKIP LOCKED' };
     for (const [name, ifLocked] of Object.entries(locks)) {
       const table = raw(name);

@@ -1,7 +1,7 @@
 // The customers who are signed in to the portal and the consent page.
 // - A session is a row, read at each request, so it works and ends on every replica at once.
 // - Only a digest of its cookie is stored. The cookie is signed, so forged ones cost no query.
-// - It allows no more than what made it: it ends with its key, or with its issuer's `signIn`.
+// - A session ends when its API key does, or when its issuer's `signIn` is removed.
 
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';

@@ -37,7 +37,10 @@ export class Pseudonyms {
     return createHmac('sha256', this.key).update(toStored(id)).digest('hex');
   }
 
-  /** Tells whether a row's digests were made with the present secret. No id is empty. */
+  /**
+   * Shows whether a row's digests were made with the current secret. It is the digest of the empty
+   * string, which is never an id.
+   */
   get keyCheck(): string {
     return this.digestOf('');
   }
@@ -50,11 +53,11 @@ export class Pseudonyms {
   /** Whether an account, or a member of any account, with this id is known to be forgotten. */
   isForgotten(id: string): boolean {
     const { digests } = this.ring.forgotten;
-    // A personal account's id holds its subject.
+    // A personal account's id is `user:` and its subject, so that form is looked up too.
     return digests.size > 0 && [id, `user:${id}`].some((each) => digests.has(this.digestOf(each)));
   }
 
-  /** Whether the rows of an account or a member are being renamed. Either of its names will do. */
+  /** Whether an account's or a member's rows are being renamed. Takes real ids or pseudonyms. */
   isBeingForgotten(ids: Leaver): boolean {
     const { unfinished } = this.ring.forgotten;
     if (unfinished.length === 0) return false;

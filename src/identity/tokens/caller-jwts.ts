@@ -22,7 +22,7 @@ const BYTES_BESIDE_TEXT = 200;
 @Injectable()
 export class CallerJwts implements JwtSigner {
   readonly key: SigningKey;
-  /** By their claims. Their age goes by the wall clock, as their expiry does. */
+  /** Signed tokens, by their claims. Their age is measured by the wall clock, as their expiry is. */
   private readonly signed = new LRUCache<string, { jwt: string; signedAt: number }>({
     maxSize: MAX_CACHE_BYTES,
     sizeCalculation: ({ jwt }, claims) => BYTES_BESIDE_TEXT + jwt.length + claims.length,

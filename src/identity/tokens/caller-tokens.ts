@@ -95,7 +95,7 @@ export class CallerTokens implements OnModuleInit, OnApplicationShutdown {
 
   /** Requests with the same token share one check. */
   private verifyOnce(verifier: Verifier, token: string, sender: string): Promise<Access> {
-    // If the cache is dropped during the check, its result is dropped with them.
+    // If a reload replaces the cache during the check, the result goes into the discarded cache.
     const { known, pending } = this.cache;
     const key = digest(token);
     const verify = async (): Promise<Access> => {

@@ -45,7 +45,7 @@ export class SigningKey {
     return `${content}.${sign('sha256', Buffer.from(content), key).toString('base64url')}`;
   }
 
-  /** Whether a token has this key's header. The signature covers that text, so none can hide it. */
+  /** Whether a token has this key's header. The header is signed, so altering it voids the token. */
   isNamedIn(token: string): boolean {
     return token.startsWith(this.header);
   }

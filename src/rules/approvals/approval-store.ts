@@ -2,8 +2,8 @@
 // - A request is `waiting`, then `approved` or `denied`. An approved one is `used` in the commit that
 //   admits its call, and given back if that never reaches the service: metering/sql/6-approvals.sql.
 // - It expires a day after it was made. Until then, the same request makes no second one.
-// - Its content is kept as long as a task after it has ended, and the rest for `retention.calls`.
-//   With the retention `none`, its content is kept only while it waits.
+// - Once it has ended, its content is kept for as long as a task's, and the rest of its row for
+//   `retention.calls`. With the retention `none`, its content is kept only while it waits.
 
 import { randomUUID } from 'node:crypto';
 import type { ApprovalSummary } from '../../contract/schemas/index.js';
@@ -30,7 +30,7 @@ export const SUMMARY = sql`
   created_at AS "createdAt", expires_at AS "expiresAt", decided_at AS "decidedAt",
   decided_by AS "decidedBy", reason`;
 
-/** The condition that the retention `none` no longer allows a request its content. */
+/** The SQL condition for a request that no longer waits, and whose retention is `none`. */
 export const isPastWaiting = (file: Retentions): Sql =>
   sql`(NOT (${IS_WAITING}) AND ${isUnkept(file, 'approvals')})`;
 
@@ -106,7 +106,8 @@ export class ApprovalStore {
     const { account, requestKey, body } = request;
     const subject = toStored(request.subject);
     return this.db.$transaction(async (db) => {
-      // This is not the account's own lock, for which its calls would have to wait.
+      // Approvals have a lock of their own, because taking the account's lock would block its
+      // calls.
       await db.$executeRaw`
         SELECT pg_advisory_xact_lock(${LOCK_CLASS}::integer, hashtext(${toStored(account)}))`;
       const open = await this.findOpen(account, requestKey, db);
@@ -154,7 +155,10 @@ export class ApprovalStore {
     );
   }
 
-  /** Deletes the whole requests, because even a key could confirm a guess at the content. */
+  /**
+   * Deletes whole rows, because even the digest in `request_key` could confirm a guess at the
+   * content.
+   */
   async erase(account: string, subject?: string): Promise<void> {
     const order = { created_at: 'timestamptz', id: 'uuid' } as const;
     const condition = sql`${equal({ subject })} AND NOT ${held('approvals')}`;

@@ -8,8 +8,9 @@ export interface Held {
 }
 
 /**
- * The waiting requests to push out so that a new one fits, or undefined if it cannot. A member gives
- * up its oldest only to one that would still hold less than it did. `waiting` is oldest first.
+ * The waiting requests to evict so that a new one fits, or undefined if it cannot fit. The member
+ * with the largest share loses its oldest request, unless the new request's own member would have a
+ * share as large. `waiting` is oldest first.
  */
 export function makeRoom<Request extends Held>(
   waiting: Request[],

@@ -4,7 +4,10 @@
 export const MAX_LEVELS = 3;
 const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g;
 
-/** A text with some levels of its escapes read. */
+/**
+ * A text with some levels of its JSON escapes decoded. An offset is an index into the original
+ * text, and a place is an index into this one.
+ */
 export class Reading {
   constructor(
     readonly text: string,
@@ -29,7 +32,7 @@ export class Reading {
     return low;
   }
 
-  /** The next reading, unless no escape is left. */
+  /** The text with one more level of escapes decoded. Undefined if no escape is left. */
   unescaped(): Reading | undefined {
     if (!this.text.includes('\\')) return undefined;
     const offsets: number[] = [];
@@ -45,7 +48,7 @@ export class Reading {
   }
 }
 
-/** The text as it is, and then with each level of escapes read. */
+/** The text as it is, and then with each level of escapes decoded. */
 export function readingsOf(text: string): Reading[] {
   const readings = [new Reading(text)];
   while (readings.length <= MAX_LEVELS) {

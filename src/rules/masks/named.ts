@@ -86,7 +86,7 @@ const findEmail: Finder = (text, from) => {
   return undefined;
 };
 
-/** These begin a word. */
+/** Tokens that are known by their own form. Each must start at the beginning of a word. */
 const TOKENS = [
   /ost_[A-Za-z\d]{20,255}|ost[ar]_[\w.-]{20,16384}[\w-]/, // Ostiary's keys, and its grants' tokens
   // A JWT. Inside a word its header must be short, or each `-eyJ` would begin a long search.
@@ -131,12 +131,12 @@ const SECRET = new RegExp(
   'g',
 );
 
-// A secret has a long word in it, or else one of these in it or in its label.
+// Every secret either contains a long word or matches this pattern, so other text needs no search.
 const SHORT_SECRET = /eyJ|Basic |-BEGIN |:\/\//;
 const LONG_WORD = 16;
 const SPACE = 0x20;
 
-/** It skips most characters, so it is several times quicker than the search that it spares. */
+/** This check skips most characters, so it is several times quicker than the search for secrets. */
 function hasLongWord(text: string, from: number): boolean {
   for (let start = from; start + LONG_WORD <= text.length;) {
     let at = start + LONG_WORD - 1;
@@ -167,5 +167,5 @@ const BREAK = new RegExp(
   'y',
 );
 
-/** Whether no unfinished match of a built-in mask can have this character in it. */
+/** Whether a stream can be cut after this character, because no unfinished match can contain it. */
 export const isBreak = (text: string, at: number): boolean => search(BREAK, text, at) !== null;

@@ -11,13 +11,16 @@ import { MaskTooSlow, type Work } from './work.js';
 /** The longest match of a pattern that is sure to be found. A stream is delayed by this much. */
 export const REACH = { live: 256, whole: 4096 };
 const WINDOW = 8192;
-/** What a search may look back at. */
+/** How many characters of earlier text are kept for lookbehinds. */
 const CONTEXT = 128;
-/** An escape that is cut short still counts as several characters. */
+/**
+ * Extra text to hold back, because an incomplete escape takes several characters and stands for
+ * one.
+ */
 const LONGEST_ESCAPE = 32;
 // A match that is still growing is searched again from its start, and that search cannot be paused.
 const LONGEST_MATCH = 2 ** 18;
-// Short matches make a text longer, and this bounds the memory that it then takes.
+// Masking short matches makes a text longer. It may grow by this much beyond twice its length.
 const FREE_GROWTH = 2 ** 20;
 const MOST_OF_A_MATCH = /\d{4}[ .\u2010-]?\d{4}|\w@|[\w-]{20}/;
 
@@ -27,7 +30,7 @@ export interface Settled {
   spans: (Span & { needsQuotes?: boolean })[];
 }
 
-/** A stretch of the text, masked. A match that it shares goes to the stretch where it starts. */
+/** Masks a range of the text. A match that spans ranges is replaced in the range where it starts. */
 export function render({ text, spans }: Settled, from = 0, to = text.length): string {
   let masked = '';
   for (const { start, end, needsQuotes } of spans) {
@@ -104,7 +107,7 @@ export class TextStream {
   private undecidedFrom({ text }: Reading): number {
     let place = this.masks.named.length > 0 ? lastWordStart(text) : text.length;
     if (this.masks.patterns.length > 0) {
-      // A character outside the basic plane takes two places.
+      // A surrogate pair is one character to a pattern, but takes two UTF-16 code units.
       const pairs = text.slice(-2 * this.reach).match(/[\ud800-\udbff]/g)?.length ?? 0;
       place = Math.min(place, text.length - this.reach - pairs - LONGEST_ESCAPE);
     }

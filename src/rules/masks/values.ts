@@ -8,13 +8,15 @@ import { REACH, render, TextStream } from './text-stream.js';
 import type { Work } from './work.js';
 
 const SHORT_TEXT = 1024;
-// Each value earns as much time as this many characters do.
+// In the Pacer's time budget, each JSON value counts as this many characters.
 const VALUE_CHARACTERS = 8;
 export const STARTS_AS_JSON = /^\s*(?:\{\s*"|\[\s*[-\d"[{])/;
 const NUMBER_OR_QUOTE = /-?\d[\d.eE+-]*|"/g;
 const ESCAPE_OR_QUOTE = /\\.|"/gs;
 
-/** The shortcut for most texts of most calls. If it says false, the text may still have no match. */
+/**
+ * A fast path for short texts. True means that nothing matches, and false that a search is needed.
+ */
 function isPlainlyClean(masks: Masks, text: string): boolean {
   if (masks.patterns.length > 0 || text.length > SHORT_TEXT) return false;
   if (text.length < SHORTEST_MATCH) return true;
@@ -72,7 +74,7 @@ function valueOfLiteral(literal: string): string | undefined {
   }
 }
 
-/** `level` counts the JSON texts that this one is a string of. */
+/** `level` is how deeply this text is nested in the strings of JSON texts. */
 export function* maskText(masks: Masks, text: string, level = 0): Work<string> {
   if (isPlainlyClean(masks, text)) return text;
   const flat = yield* maskFlatText(masks, text);

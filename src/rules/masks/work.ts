@@ -7,14 +7,14 @@ import { takeTurn } from '../../platform/memory/thread-turns.js';
 export type Work<Result> = Generator<number, Result, void>;
 
 const SLICE_MS = 2;
-// Work that is linear earns its time as it goes. Work that is quadratic soon runs out.
+// The time budget grows with each character, so linear work fits and quadratic work soon runs out.
 const ALLOWED_MS = { atFirst: 1000, perCharacter: 0.005 };
 // Time beyond this in one slice is most likely a pause of the whole process.
 const MAX_COUNTED_MS = 250;
 
 export class MaskTooSlow extends Error {}
 
-/** Runs the masking of one message or reply, within its time. Run one work at a time. */
+/** Runs the masking of one message or reply within a time budget. Calls of `run` must not overlap. */
 export class Pacer {
   private leftMs = ALLOWED_MS.atFirst;
   private sliceMs = 0;

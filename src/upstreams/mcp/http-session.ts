@@ -51,7 +51,7 @@ export class HttpSession extends Session {
 
   constructor(
     private readonly connections: Connections,
-    /** Whom the session's own requests are sent for, such as the one that ends it. */
+    /** The destination for the session's own requests, such as the one that ends it. */
     public opener: Destination,
   ) {
     super();

@@ -38,7 +38,7 @@ export class Slots {
   }
 }
 
-/** The key of the longest unused entry of the account that has the most in a full cache. */
+/** The key to evict: the least recently used entry of the account that has the most entries. */
 export function fairestToEvict<Entry extends object>(
   cache: LRUCache<string, Entry>,
   accountOf: (entry: Entry) => string,

@@ -18,7 +18,7 @@ const NOT_FOR_A_HEADER = /[^\x21-\x24\x26-\x7e]+/g;
 // These cannot be a path segment, however escaped: servers merge slashes and resolve even %2e%2e.
 const NOT_A_SEGMENT = /^\.{0,2}$/;
 
-/** What a JWT says of its caller, and so what tells two callers apart at a service that gets a token. */
+/** The values that tell callers apart at a service that gets a signed or an exchanged token. */
 const IDENTITY: Placeholder[] = [
   'caller.account',
   'caller.subject',

@@ -110,7 +110,10 @@ function without(secrets: (string | undefined)[], words: unknown): string | unde
 
 type TokenRequest = () => Promise<Token>;
 
-/** One token and its successors. It keeps no request, because that may hold a caller's token. */
+/**
+ * Caches one token and renews it. Each method is given the function that requests a token, because
+ * that function may hold a caller's token and so must not be kept.
+ */
 export class RenewedToken {
   private token?: Token;
   private fetching?: Promise<Credentials>;

@@ -1,5 +1,5 @@
 // Trades each caller's own token for one for the service (RFC 8693).
-// - What a token was traded for is kept under its digest, and serves only requests that bring it.
+// - The service's token is cached by the digest of the caller's, so no other caller can get it.
 // - Each token has its own renewals and pauses, so the issuer's refusal of one affects no other.
 // - Accounts share the open exchanges and the cache fairly.
 
@@ -11,9 +11,12 @@ import type { CredentialProvider, Credentials } from './credentials.js';
 import type { Destination } from './destination.js';
 import { RenewedToken, type TokenEndpoint } from './oauth.js';
 
-/** For one service on one replica. A caller whose token was evicted causes one more exchange. */
+/** The limit for one service on one replica. An evicted token only costs one more exchange. */
 export const MAX_KEPT_TOKENS = 5000;
-/** An exchange outlives a call that is canceled, so the service's slots do not bound these. */
+/**
+ * Exchanges need their own limit, because one goes on after its call is canceled and frees its
+ * slot.
+ */
 const MAX_OPEN_EXCHANGES = 256;
 const ACCESS_TOKEN = 'urn:ietf:params:oauth:token-type:access_token';
 

@@ -53,7 +53,7 @@ function leavesTemplate({ ref, argument, context }: CompleteRequestParams): bool
   return values.join('').length > MAX_URI_LENGTH || values.some(hasDotSegment);
 }
 
-/** The names of arguments, and the count of values, are the protocol's. */
+/** Argument names and the count of values belong to the protocol, so they are not masked. */
 const COMPLETION: Shape = {
   keepsKey: () => true,
   keepsValue: (key) => key === 'name' || key === 'total',
@@ -61,7 +61,7 @@ const COMPLETION: Shape = {
 };
 const ARGUMENTS: Shape = { keepsKey: () => true, keepsValue: () => false, under: () => undefined };
 
-/** There is no request yet for a rule to read, so one that reads content takes every completion. */
+/** A completion has no request yet, so a mask rule that reads `args` or `text` always applies. */
 function maskRulesFor(caller: Caller, skill: SkillConfig) {
   const rules = caller.snapshot.rules
     .filter(({ mask }) => mask)

@@ -154,7 +154,9 @@ export class ChangeNotices implements OnApplicationShutdown {
     listener.digests = await this.digestsFor(identity, listener.address);
   }
 
-  /** Access also lapses while its token is good: introspection is repeated, and caches are emptied. */
+  /**
+   * Verifies the token again, because a valid token also drops out of the cache from time to time.
+   */
   private renew(listener: Listener): void {
     if (listener.isRenewing) return;
     listener.isRenewing = true;
