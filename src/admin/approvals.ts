@@ -126,7 +126,7 @@ export class Approvals {
     const after = decodeCursor(placeSchema, query.cursor);
     const condition = all(
       equal({ account, subject, skill, rule }),
-      // The usual question has an index of its own.
+      // The usual filter, for waiting requests alone, has an index of its own.
       status &&
         (status.join() === 'waiting' ? IS_WAITING : sql`${STATUS} = ANY (${status}::text[])`),
       after && sql`(created_at, id) < (${time(after[0])}, ${after[1]}::uuid)`,

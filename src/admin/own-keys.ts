@@ -27,7 +27,7 @@ export class OwnKeys {
     private readonly editor: KeyEditor,
   ) {}
 
-  /** Those that are active or paused, newest first. */
+  /** The owner's active and paused keys, newest first. */
   async list(owner: Owner): Promise<KeyView[]> {
     return (await new KeyStore(this.database.adminPrisma).ownedBy(owner)).map(keyView);
   }

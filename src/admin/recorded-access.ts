@@ -156,7 +156,7 @@ export class RecordedAccess {
     if (!isRecorded) await this.record(operator, 'tasks.export', query);
   }
 
-  /** Like a search phrase, a rule's text can hold what a caller wrote, so only its name is kept. */
+  /** A rule's text may quote what a caller wrote, so only the rules' names are recorded. */
   tryRules(operator: Operator, request: Parsed<'tryRules', 'body'>, signal: AbortSignal) {
     return this.ruleTrial.start(request, signal, (names, tasks) => {
       const after = { from: request.from, to: request.to, rules: names.join(', ') };
@@ -211,8 +211,9 @@ export class RecordedAccess {
     tasks?: NewChange['tasks'],
   ) {
     const filters = Object.entries(query).filter(([name]) => RECORDED_FILTERS.has(name));
-    // Looking for a forgotten id, as to check that it is gone, must not write it back.
-    // The members of a forgotten account have no digests of their own.
+    // An operator may search for a forgotten id to check that it is gone, and the record of that
+    // search must not store the id again. The members of a forgotten account have no digests by
+    // which to recognise them, so any subject that is searched for in such an account is hidden.
     const { account } = query;
     const isGone = account && this.pseudonyms.current({ account }).account !== account;
     const isForgotten = ([name, value]: [string, unknown]) =>

@@ -12,8 +12,8 @@ export type Occasion = 'start' | 'reload' | 'SIGHUP' | 'rollback';
 const jsonOf = perObject((snapshot: Snapshot) => JSON.stringify(termsOf(snapshot)));
 
 /**
- * Records how the file's plans, prices and rules change. The database has those that were recorded
- * last, so of all the replicas that read a new file, only the first finds a difference.
+ * Records how the file's plans, prices and rules change. The database keeps the last recorded
+ * terms, so when several replicas read a new file, only the first finds a difference to record.
  */
 @Injectable()
 export class FileHistory {
@@ -22,7 +22,7 @@ export class FileHistory {
     private readonly database: Database,
   ) {}
 
-  /** Records how this replica's terms differ from the last ones. The first are only stored. */
+  /** Records how this replica's terms differ from the stored ones. A first start records no change. */
   async record(version: string, occasion: Occasion): Promise<void> {
     const terms = jsonOf(this.catalog.current);
     await this.database.adminPrisma.$transaction(async (db) => {
@@ -41,7 +41,7 @@ export class FileHistory {
     });
   }
 
-  /** Whether the last record is of another configuration, and is older than this. */
+  /** Whether the stored terms are from another version of the file, and are older than `ageMs`. */
   async isOfAnother(version: string, ageMs: number): Promise<boolean> {
     const rows = await this.database.controlPrisma.$queryRaw<unknown[]>`
       SELECT 1 FROM file_terms

@@ -21,7 +21,7 @@ const MOST_ENTRIES = 200;
 const LONGEST_ENTRY = 2000;
 const NAMED_MASK = /^(card|email|secret|\$\{\w+\})$/;
 
-/** A pattern may spell out the very secret that it masks, so only its change can be seen. */
+/** A pattern may contain the secret that it masks, so only a short hash of it is recorded. */
 const maskOf = (entry: string): string =>
   NAMED_MASK.test(entry) ? entry : `pattern ${hash('sha256', entry).slice(0, 4)}`;
 
@@ -69,7 +69,7 @@ function difference(old: Entries = [], now: Entries = []) {
   return [{ before: stateOf(before), after: { ...stateOf(after), more } }];
 }
 
-/** The first rule that takes a call decides it, so the order of those that stay is a term too. */
+/** The first rule that matches decides a call, so reordering the remaining rules is a change too. */
 function withOrder(rules: Entries, others: Entries): Entries {
   const staying = rules.filter(([name]) => others.some(([other]) => other === name));
   return [...rules, ['(order)', staying.map(([name]) => name).join(', ')]];

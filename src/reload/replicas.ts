@@ -164,7 +164,10 @@ export class Replicas implements OnApplicationBootstrap, BeforeApplicationShutdo
     await this.recordRollback();
   }
 
-  /** The file that was recorded last may be gone from every replica without any reload or start. */
+  /**
+   * If a rollout is abandoned, the replicas with the newest file stop, and no reload or start
+   * records the return to the old one. This records it once all replicas have the same version.
+   */
   private async recordRollback(): Promise<void> {
     const { version } = this.reloader.latest;
     if (!(await this.history.isOfAnother(version, GONE_MS))) return;

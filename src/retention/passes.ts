@@ -36,7 +36,10 @@ export class Passes {
   private readonly marks = new Map<string, { reached: number; revisited: string[] }>();
   private basis = '';
 
-  /** `basis` stands for all that decides which rows are kept. */
+  /**
+   * Restarts every pass once a day, and whenever `basis` changes. `basis` is a fingerprint of the
+   * settings that decide which rows are kept.
+   */
   follow(basis: string, now: number): void {
     const dated = `${Math.floor(now / AFRESH_EVERY_MS)} ${basis}`;
     if (dated !== this.basis) this.marks.clear();
@@ -70,7 +73,7 @@ export class Passes {
       };
       for (const range of ranges) deleted += await walk(range, leftovers);
       covered = Math.min(to, run.completeUntil);
-      // With too many to remember, the next run walks the same range again.
+      // If too many rows are left to revisit, the mark stays, and the next run repeats the range.
       if (left.size > MOST_REVISITED) continue;
       this.marks.set(key, { reached: covered, revisited: [...left] });
     }

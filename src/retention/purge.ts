@@ -43,7 +43,7 @@ const oldTasks = (file: Retentions, now: number): Expiring => ({
   payload: 'body',
 });
 
-/** A key stays for as long as callers can see its task, which a later turn prolongs. */
+/** A retry key is kept while callers can see its task, and a later turn extends that time. */
 function oldRetryKeys(file: Retentions, now: number): Expiring {
   const itsCall = sql`calls WHERE calls.at = retry_keys.call_at AND calls.id = retry_keys.call_id`;
   const retention = retentionOf(file, 'calls');
@@ -65,7 +65,10 @@ const oldSessions = (table: 'operator_sessions' | 'portal_sessions', now: number
   range: sql`expires_at <= ${time(now)}`,
 });
 
-/** A grant stays for as long as its calls may. A revocation has to outlast only its access tokens. */
+/**
+ * A grant is kept for as long as its calls may be in the ledger. The record of its revocation is
+ * needed only until its access tokens have expired.
+ */
 function oldGrants(now: number, callsBefore: number): Sweep[] {
   const [dayAgo, weekAgo] = [time(now - 24 * HOUR_MS), time(now - 7 * 24 * HOUR_MS)];
   const idleBefore = time(callsBefore - MAX_IDLE_MS);

@@ -6,10 +6,13 @@ import { Poller } from '../platform/poller.js';
 import { BLANK, HAS_ENDED, RESULT_KEPT_MS } from '../tasks/no-content.js';
 
 const POLL_MS = 15_000;
-// A result goes early rather than late.
+// Results are blanked slightly early, so that none outlasts RESULT_KEPT_MS between two polls.
 const BLANK_AFTER_MS = RESULT_KEPT_MS - 2 * POLL_MS;
 
-/** Blanks unread results and lapsed approvals. The purge may be set to run too seldom for that. */
+/**
+ * Under the retention `none`, blanks results that nobody has read and approvals that have expired.
+ * This has its own timer, because the purge may be configured to run too seldom.
+ */
 @Injectable()
 export class UnreadResults implements OnModuleInit, OnApplicationShutdown {
   private readonly poller = new Poller({ poll: () => this.blank(), pauseMs: POLL_MS });

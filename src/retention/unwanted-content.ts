@@ -1,5 +1,5 @@
-// Content from before a change to `none`. The purge blanks it, or marks it as awaited if its task or
-// approval is still open, so that it goes when that ends.
+// Content that was stored before its retention was changed to `none`. The purge blanks it. If its
+// task or approval is still open, the purge marks it as awaited, so it is blanked when that ends.
 
 import { sql, type Sql } from '../platform/database/sql.js';
 import { IS_WAITING } from '../rules/approvals/approval-store.js';
@@ -11,7 +11,7 @@ import type { Expiring } from './passes.js';
 
 function unwantedIn(file: Retentions, table: string, set: Sql) {
   const condition = sql`${hasNone(file, table)} AND octet_length(body) > 0 AND is_awaited IS NULL`;
-  // A pass for the retention 0 comes back for the unwanted rows that it found locked.
+  // Giving the unwanted rows a retention of 0 makes the pass revisit any that it found locked.
   const retention = sql`CASE WHEN ${condition} THEN 0 ELSE 1 END`;
   return { table, condition, retention, set, isHeld: held(table), payload: 'body' };
 }

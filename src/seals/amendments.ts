@@ -1,6 +1,8 @@
-// The only ways in which sealed rows may change: the purge and forgetting. Neither hides tampering.
-// - An entry follows its row only if the row matched it beforehand.
-// - The seal records each page as it was found, which verifying compares with what it should have been.
+// The purge and forgetting are the only ways in which sealed rows may change. Neither can be used
+// to hide tampering:
+// - A page's entry is replaced or removed only if its row still matched it before the change.
+// - The new seal records each page's digest from before the change, and verification compares that
+//   with the digest that the earlier seals gave the page.
 import { Injectable } from '@nestjs/common';
 import { randomUUID } from 'node:crypto';
 import type { SealedTable } from '../contract/schemas/index.js';
@@ -44,7 +46,7 @@ async function amend(
   draft.content = { amended, [cause]: replacements.size };
 }
 
-/** The entries, as they now stand, of the rows that have these numbers and ids, in their order. */
+/** Computes the current entries of the rows with these numbers and ids, in the order given. */
 async function entriesNow(db: Queryable, source: Source, rows: { number: number; id: string }[]) {
   const found = await db.$queryRaw<{ entry: Entry }[]>`
     SELECT (SELECT encode(${entryOf(source)}, 'hex') FROM ${source.table}

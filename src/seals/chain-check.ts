@@ -102,7 +102,7 @@ export class ChainCheck {
       this.latePages.set(latePageId(number, index), { seal: number, earliest: late.earliest });
     });
     if (clockStep) {
-      // Another replica may have sealed these rows before the one that wrote them could speak up.
+      // Another replica may have sealed these rows as late before their writer reported the step.
       for (const [id, { seal, earliest }] of this.latePages) {
         if (seal >= clockStep.since && earliest >= clockStep.to) this.latePages.delete(id);
       }

@@ -19,13 +19,19 @@ const statementSchema = z.object({
   key: z.string(),
   /** Every row from before this time has been sealed, apart from the backlog. */
   horizon: z.number(),
-  /** The number from which each table's rows of earlier releases have yet to be sealed. */
+  /**
+   * The backlog is the rows that were written before sealing was introduced. For each table, this
+   * is the row number at which sealing them continues.
+   */
   backlog: z.partialRecord(z.enum(SEALED_TABLES), z.number()).optional(),
-  /** The digests of the pages that it adds. */
+  /** The digests of the pages that this seal adds. */
   added: z.array(z.string()).optional(),
-  /** The same for rows that turned up with times before the horizon, and the earliest such time. */
+  /** The digests of new pages whose rows are dated before the horizon, and their earliest time. */
   late: z.object({ pages: z.array(z.string()), earliest: z.number() }).optional(),
-  /** Since the seal `since`, this replica has itself written rows with times as early as `to`. */
+  /**
+   * Reports that the database's clock stepped back: since the seal numbered `since`, this replica
+   * has written rows dated as early as `to`. Such rows are not reported as back-dated.
+   */
   clockStep: z.object({ since: z.int(), to: z.number() }).optional(),
   /** Each page's id, its digest as it was found, and its new digest unless it is now empty. */
   amended: z.array(z.tuple([z.string(), z.string(), z.string().nullable()])).optional(),
@@ -33,7 +39,7 @@ const statementSchema = z.object({
   forgotten: z.int().optional(),
   /** Seals that had been written were found to be gone. */
   followsCut: z.boolean().optional(),
-  /** An admin has accepted the other keys, the cuts and the late rows so far. */
+  /** An admin has accepted all earlier changes of the secret, lost seals and late rows. */
   accepts: z.boolean().optional(),
 });
 export type Statement = z.infer<typeof statementSchema>;
@@ -53,7 +59,7 @@ export interface Draft {
   now: number;
   horizon: number;
   backlog: Statement['backlog'];
-  /** Set it to write the seal. */
+  /** The work sets this if it has something to seal. */
   content?: Content;
 }
 
@@ -64,7 +70,7 @@ const WHOLE_BACKLOG: Record<SealedTable, number> = {
   changes: LOWEST,
 };
 
-/** Undefined for text that no gateway wrote. */
+/** Returns undefined if the text is not a well-formed statement. */
 export function readStatement(text: string | undefined): Statement | undefined {
   try {
     return statementSchema.parse(JSON.parse(text ?? ''));
@@ -90,7 +96,8 @@ export class Chain {
 
   /** Runs `work` under the chain's lock, and commits its changes together with their seal. */
   extend<Result>(work: (draft: Draft) => Promise<Result>): Promise<Result> {
-    // Taking turns here means that a wait for another replica uses only one of the few connections.
+    // Work queues in this process first, so that waiting for another replica's lock takes up only
+    // one of the admin pool's few connections.
     const result = this.lastTurn.then(() => this.extendNow(work));
     this.lastTurn = result.catch(() => {});
     return result;
@@ -136,7 +143,10 @@ export class Chain {
       ORDER BY seals.number LIMIT ${most}`;
   }
 
-  /** A replica that has seen no seal yet can tell only that all of them are gone. */
+  /**
+   * Reads the newest seal and the time, and checks whether seals have been lost. A replica that has
+   * not seen a seal yet can detect that only if every seal is gone.
+   */
   private async inspect(db: Queryable) {
     const { witnessed } = this;
     const head = await this.head(db);

@@ -30,13 +30,16 @@ export class Checkpoints {
     private readonly sealer: Sealer,
   ) {}
 
-  /** Covers every row that is final by now. */
+  /** A checkpoint that covers every row that is final by now. */
   async current(): Promise<Checkpoint> {
     await this.sealer.catchUp();
     return this.sign((await this.chain.head())!, new Date());
   }
 
-  /** The same each time, as Ed25519 signatures are. Undefined if the seal is gone. */
+  /**
+   * The checkpoint at a place in the feed, or undefined if its seal is gone. Ed25519 signatures are
+   * deterministic, so a redelivered event is identical to the first.
+   */
   async inFeed(stretch: Stretch): Promise<Checkpoint | undefined> {
     const [seal] = await this.chain.database.adminPrisma.$queryRaw<(StoredSeal & { at: Date })[]>`
       SELECT number::float8, statement, mac, oldest_at AS at

@@ -13,7 +13,7 @@ import { digestOf } from '../platform/digest.js';
 // What comes before the 32 bytes of an Ed25519 private key in PKCS #8 (RFC 8410).
 const PKCS8_PREFIX = Buffer.from('302e020100300506032b657004220420', 'hex');
 
-/** Seals name their key by this, which tells a changed secret from a forgery. */
+/** Each seal includes its key's id, so that a changed secret can be told from a forged seal. */
 export const keyIdOf = (publicKey: string): string => digestOf(publicKey).slice(0, 8);
 
 type Claim = Pick<Checkpoint, 'seal' | 'digest' | 'at'>;

@@ -78,8 +78,8 @@ async function takeRows({ db }: Draft, horizon: number) {
 }
 
 /**
- * Seals some of the rows that are final, and resolves to whether more are. `written` says how early
- * the rows are that this replica has written since its last round.
+ * Seals a batch of final rows, and resolves to whether more are waiting. `written` has the earliest
+ * time of the rows that this replica has written since its last round.
  */
 export async function sealNewRows(
   draft: Draft,

@@ -24,8 +24,8 @@ const ENTRY_LENGTH = 80;
 const PAGE_SIZE = 500;
 // A page of up to this many entries fits inside its row, so it is cheap to write again.
 const SMALL_PAGE_SIZE = 45;
-// A page stays within one block of numbers, which is ten minutes of times. So the pages that may
-// list a row are found by reading one block of the index.
+// A page's row numbers all lie in one block of this size, which is ten minutes where the numbers
+// are times. So the pages that may list a row are found in one short range of the index.
 const BLOCK = 600_000;
 
 export function split(joined: string, length = ENTRY_LENGTH): Entry[] {
@@ -49,7 +49,10 @@ export const newSalt = (): string => randomBytes(16).toString('base64url');
 export const pageId = (seal: number, index: number): string => `${seal}.${index}`;
 export const latePageId = (seal: number, index: number): string => `${seal}.late${index}`;
 
-/** Seals keep this for ever. Once the page's salt is replaced, it confirms no guess at a row. */
+/**
+ * Seals keep this digest for ever. It is salted, and amending a page replaces the salt, so an old
+ * digest cannot confirm a guess at a row that has been purged or forgotten.
+ */
 export const digestOfPage = ({ id, source, first, last, salt, entries }: Page): string =>
   digestOf(JSON.stringify([id, source, first, last, salt]) + entries);
 

@@ -27,7 +27,10 @@ export class SealKeeper {
     };
   }
 
-  /** Vouches for the seals so far with the present secret. Rows that do not match them stay faults. */
+  /**
+   * Accepts the seals so far under the current secret. A row that does not match its seal is still
+   * reported as a fault.
+   */
   async accept(operator: Operator, reason?: string): Promise<SealStatus> {
     await this.sealer.catchUp();
     await this.chain.extend(async (draft) => {

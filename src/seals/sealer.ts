@@ -35,7 +35,7 @@ export class Sealer implements OnApplicationBootstrap, OnModuleDestroy {
     this.pollers = [
       new Poller({
         poll: (signal) => this.catchUp(signal),
-        // Replicas keep to the same beat, so that more of them do not make more seals.
+        // Rounds are aligned to the clock, so that more replicas do not make more seals.
         pauseMs: () => ROUND_MS - (Date.now() % ROUND_MS),
         outageLog,
       }),
@@ -97,7 +97,7 @@ export class Sealer implements OnApplicationBootstrap, OnModuleDestroy {
         return sealNewRows(draft, written);
       });
     } catch (error) {
-      // No seal has recorded these, so they are left for the next round.
+      // The round failed, so its earliest time and its start are restored for the next round.
       noteStamp(written.to);
       this.lastRound = written.since;
       throw error;

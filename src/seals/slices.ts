@@ -11,12 +11,15 @@ const ROWS_PER_SLICE = 2500;
 const PAGES_PER_SLICE = 500;
 const HIGHEST = Number.MAX_SAFE_INTEGER;
 
-/** All of it comes from one statement, so sealing, purging and forgetting cannot skew it. */
+/**
+ * A slice is read in one statement, so concurrent sealing, purging or forgetting cannot make its
+ * rows and pages disagree.
+ */
 export interface Slice {
   /** The newest seal at that moment. */
   head: number;
   rowCount: number;
-  /** They may reach beyond the slice. */
+  /** The pages that overlap the slice. They may also list rows outside it. */
   pages: Page[];
   /** The rows that no page lists as they are, and that are not on their way to being sealed. */
   strays: Entry[];

@@ -15,11 +15,11 @@ export interface Source {
   id: Sql;
   /** The value of `order` that a number stands for. */
   valueOf: (number: Sql) => Sql;
-  /** Queries of a WITH. They end with `final`, some rows that thereby stop awaiting their seal. */
+  /** Common table expressions that mark a batch of rows as sealed. The last, `final`, has the rows. */
   take: Sql;
   /** A query for the `at`, `number` and `id` of the rows that are on their way to being sealed. */
   waiting: Sql;
-  /** A quick query for about the earliest `at` among them. */
+  /** A cheap query for roughly the earliest `at` among the waiting rows. */
   oldestWaiting: Sql;
 }
 

@@ -25,7 +25,10 @@ const NOTHING_YET = {
   findingCount: 0,
 } as const;
 
-/** Runs verifications in the background. Reports carry a MAC, or the database could fake a pass. */
+/**
+ * Runs verifications in the background. Each stored report has a MAC, so that someone who can write
+ * to the database cannot forge a passing one.
+ */
 @Injectable()
 export class Verifications implements OnModuleDestroy {
   private running = 0;

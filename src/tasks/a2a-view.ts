@@ -60,7 +60,7 @@ export function messagesOf(task: Task, turns: Turn[]): A2aMessage[] {
   const say = (messageId: string, parts: Part[]) =>
     messages.push(messageOf(task, 'agent', { messageId, parts }));
   for (const [index, { message, artifacts, question }] of turns.entries()) {
-    // A result that is stored alone has neither its messages nor its questions.
+    // With the retention `none`, only the result is stored, so a turn's message has no id.
     if (message.messageId) messages.push(messageOf(task, 'user', message));
     const parts =
       artifacts.length === 1 ? artifacts[0]!.parts : artifacts.flatMap((one) => one.parts);

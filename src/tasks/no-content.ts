@@ -27,7 +27,10 @@ export function hiddenFromCallers(file: Retentions, table = 'tasks'): Sql {
     ELSE ${hasNone(file, table)} END)`;
 }
 
-/** For a row of `tasks` or `approvals`: its content is stored for no one but whoever waits for it. */
+/**
+ * The condition that the retention `none` hides the content of a row of `tasks` or `approvals` from
+ * operators. Any content that the row still has is for a waiting caller, or is to be purged.
+ */
 export function isUnkept(file: Retentions, table: string): Sql {
   return sql`(is_awaited IS TRUE OR (${hasNone(file, table)} AND NOT ${held(table)}))`;
 }

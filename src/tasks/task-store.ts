@@ -78,8 +78,9 @@ export class TaskStore {
   }
 
   /**
-   * Blanks a task that was stored only until its caller had the result. With `tag`, that is so only
-   * if the result is owed to the request with this tag. If this fails, the result expires instead.
+   * Blanks a task whose content was stored only until its caller had read the result. With `tag`,
+   * the task is blanked only if its result is owed to the request with that tag. A failure is
+   * ignored, since an unread result expires anyway.
    */
   async noteRead(reader: Reader, { id, isAwaited, state }: Task, tag?: string): Promise<void> {
     if (!isAwaited || state === 'working' || state === 'input-required') return;

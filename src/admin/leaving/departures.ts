@@ -24,7 +24,7 @@ export class Departures {
     private readonly totals: DailyTotals,
   ) {}
 
-  /** Revokes its grants and keys, and counts them. */
+  /** Revokes the grants and keys of the account or member, and resolves to their number. */
   async revoke(operator: Operator, { account, subject }: Leaver): Promise<number> {
     const { adminPrisma } = this.database;
     const owner = { account: toStored(account), subject: subject && toStored(subject) };
@@ -67,7 +67,10 @@ export class Departures {
     }
   }
 
-  /** A member's running calls go on. They and the use that they add to are renamed in one commit. */
+  /**
+   * A member's running calls are not canceled. They are renamed in the same transaction as the
+   * member's usage rows, so that a call which ends later adds its use under the pseudonym.
+   */
   async handOverCalls({ account, subject }: Required<Leaver>, pseudonym: string): Promise<void> {
     const isTheirs = equal({ account, subject });
     await this.database.adminPrisma.$transaction(async (db) => {

@@ -37,7 +37,7 @@ import { ID_PLACES } from './id-places.js';
 import { PlaceRewriter } from './place-rewriter.js';
 import { Renaming } from './renaming.js';
 
-// Longer than it takes other replicas to see a change, and to commit what they have in hand.
+// This is longer than other replicas need to see a change and commit their pending batches.
 const REPLICAS_MS = 1200;
 const OWN_BATCHES_MS = 200;
 const PROGRESS_MS = 500;
@@ -91,7 +91,7 @@ export class Forgetting implements OnApplicationBootstrap {
     await this.folders.removeOlder((name) => times.get(this.pseudonyms.digestOf(name)));
   }
 
-  /** Throws if it may not be forgotten. Otherwise the work begins, and its progress is yielded. */
+  /** Throws if the id may not be forgotten. Otherwise starts the work and yields its progress. */
   async start(operator: Operator, account: string, body: Parsed<'forget', 'body'>) {
     await this.ring.refresh();
     const leaver = await this.widened({ account, subject: body?.subject });
@@ -112,7 +112,10 @@ export class Forgetting implements OnApplicationBootstrap {
     return watch(run, counts);
   }
 
-  /** An account whose id holds the subject is forgotten with it, unless others belong to it. */
+  /**
+   * A personal account's id contains its subject, so forgetting that subject forgets the whole
+   * account. This is refused if the account has other members.
+   */
   private async widened({ account, subject }: Leaver): Promise<Leaver> {
     if (account !== subject && account !== `user:${subject}`) return { account, subject };
     if (subject === undefined) return { account };
@@ -134,7 +137,8 @@ export class Forgetting implements OnApplicationBootstrap {
       (await new AccountStore(this.database.adminPrisma).has(account)) ||
       (await new KeyStore(this.database.adminPrisma).list(account, undefined, 1)).length > 0;
     if (!isKnown) throw new ProblemError(404, 'There is no such account. Its id must be exact.');
-    // Credits cannot be voided during a forgetting, so they must not keep it from being finished.
+    // Credits cannot be voided while an account is being forgotten, so a balance must not stop an
+    // interrupted run from being finished.
     if (subject !== undefined || this.pseudonyms.isBeingForgotten(leaver)) return;
     for (const id of new Set([account, kept.account])) {
       const { balance } = await this.credits.balanceOf(id);
@@ -195,7 +199,7 @@ export class Forgetting implements OnApplicationBootstrap {
     }
 
     for await (const rows of this.rename(leaver, mark)) counts.renamed += rows;
-    // An id that has called again has content under its pseudonym.
+    // An id that was forgotten before, and has called since, has content under its pseudonym.
     counts.erased += await this.eraser.erase(kept.account, kept.subject);
     await this.finish(kept, mark);
   }
@@ -223,14 +227,16 @@ export class Forgetting implements OnApplicationBootstrap {
 
   private async finish({ account }: Leaver, { accountDigest, subjectDigest }: ForgottenId) {
     const { adminPrisma } = this.database;
-    // An event's digest is of its body, so it could confirm a guess. The sender makes it anew.
+    // A delivery's digest covers the event's body, so it could confirm a guess at the id. The
+    // webhook sender computes a missing digest again.
     await adminPrisma.delivery.updateMany({ data: { digest: null } });
     await adminPrisma.$transaction(async (db) => {
       await new AccountStore(db).touch(account, await new RevisionStore(db).advance());
     });
     await adminPrisma.$transaction(async (db) => {
       await db.$executeRaw`SELECT pg_advisory_xact_lock(account_lock_key(${toStored(account)}))`;
-      // As after a clock step, this has the members' windows copied from the ledger again.
+      // Counting a clock step makes the limiter rebuild the members' rolling windows from the
+      // ledger, which now has the pseudonyms.
       const data = { steps: { increment: 1 }, copiedNumber: 0, copiedAt: null };
       await db.meter.updateMany({ where: { account: toStored(account) }, data });
     });

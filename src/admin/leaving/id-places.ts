@@ -33,7 +33,8 @@ const MEMBER = { ...OWNER, subject: 'member' } as const;
 const ANY_ID = { id: 'text' };
 
 export const ID_PLACES: IdPlace[] = [
-  // These two are first because they need the ids of the members, which the others still have.
+  // Credits and changes come first. Finding members' ids in them requires the original ids, which
+  // are read from the later tables, so those must not have been renamed yet.
   { table: 'credits', columns: { ...OWNER, id: 'text' }, order: { number: 'integer' } },
   {
     table: 'changes',

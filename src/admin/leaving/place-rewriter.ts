@@ -9,7 +9,7 @@ import type { Renaming, Row } from './renaming.js';
 import { AWAIT_NEW_HOLDS, requireNoHold } from '../../tasks/legal-holds.js';
 import { fromStored } from '../../platform/database/stored-text.js';
 
-// The embedded database serves no call during a statement, so both are kept short.
+// The embedded database serves no call during a statement, so reads and writes are kept short.
 const ROWS_PER_READ = 2000;
 const ROWS_PER_WRITE = 400;
 const PAUSE_MS = 2;
@@ -22,7 +22,7 @@ function selected(place: IdPlace): Sql {
   return raw([...Object.keys(place.columns), ...context].join());
 }
 
-/** Replaces ids in one place at a time, in short transactions that can each be the last. */
+/** Replaces ids one table at a time, in short transactions. It can be stopped after any of them. */
 export class PlaceRewriter {
   constructor(
     private readonly prisma: PrismaClient,
@@ -74,7 +74,7 @@ export class PlaceRewriter {
 
   /** Yields how many rows each step has changed. */
   async *rewrite(place: IdPlace): AsyncGenerator<number> {
-    // A row that someone else updates moves, and is found by the next pass.
+    // A concurrent update changes a row's ctid, so passes repeat until one finds nothing to rename.
     for (let isClean = false; !isClean;) {
       isClean = true;
       for await (const page of this.pages(place)) {
@@ -123,7 +123,10 @@ export class PlaceRewriter {
     return count;
   }
 
-  /** Their key is a plain hash of the ids. The limiter copies them again, under the pseudonym. */
+  /**
+   * Deletes these calls' rows in member_calls, whose key is an unsalted hash of the account and
+   * subject. The limiter copies the calls from the ledger again, under the pseudonym.
+   */
   private dropMemberCalls(db: Queryable, isChosen: Sql) {
     return db.$executeRaw`
       DELETE FROM member_calls WHERE ctid = ANY (ARRAY(

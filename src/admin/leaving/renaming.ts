@@ -39,7 +39,7 @@ export class Renaming {
     readonly subject: string | undefined,
     readonly pseudonymOf: (id: string) => string,
   ) {
-    // A personal account's id holds its subject.
+    // A personal account's id is `user:` and its subject, so that subject is replaced too.
     this.named = [...new Set([subject ?? account, subject ?? account.replace(/^user:(?=.)/, '')])];
     this.mentions = { own: mentionsOf(this.named, false), others: mentionsOf(this.named, true) };
   }
@@ -59,7 +59,7 @@ export class Renaming {
           return isTheirs && value !== '' ? this.pseudonymOf(value) : value;
         case 'id':
           if (column === 'shown_accounts') return this.ofAccount(value);
-          // Another account's client is another program.
+          // In another account, a client with the same id is a different program, and keeps its id.
           if (!isInAccount) return value;
           if (isTheirs && isOwnClient(String(member), value))
             return this.pseudonymOf(String(member));
@@ -104,7 +104,7 @@ export class Renaming {
     return isMeant ? this.pseudonymOf(account) : account;
   }
 
-  /** A subject in a record about this account, or about no one account. */
+  /** Renames a forgotten subject, if its record is about this account or names no account. */
   private ofMember(subject: string, account: unknown): string {
     const isWholeAccount = this.subject === undefined && account === this.account;
     const isKnown = this.named.includes(subject) || this.members.has(subject);

@@ -3,8 +3,8 @@ import { within } from '../../metering/ledger/slices.js';
 import { sql, time, type Sql } from '../../platform/database/sql.js';
 import { timeOfTaskId } from '../../tasks/task-id.js';
 
-// A gateway's clock may be off. A number of rows covers hours of that in a quiet ledger, and a
-// number of minutes covers it in a busy one.
+// The time in an id comes from a gateway's clock, which may be wrong. Searching a fixed number of
+// rows allows for hours of skew in a quiet ledger. In a busy one, a fixed time reaches further.
 const ROWS_ON_EACH_SIDE = [1000, 150_000];
 const MINUTES_ON_EACH_SIDE = 15;
 const MINUTE_MS = 60_000;
@@ -23,7 +23,7 @@ export function searchesFor(id: string): Sql[] {
     ];
   }
 
-  // Any other id has its gateway's time, which is close to the database's time in its row.
+  // Any other id contains the time at which it was made, which is close to its row's `at`.
   const made = timeOfTaskId(id);
   const among = (keys: Sql): Sql => sql`
     SELECT * FROM calls

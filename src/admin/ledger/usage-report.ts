@@ -29,7 +29,7 @@ import { UsageTally, type SliceTotals } from './usage-tally.js';
 /** A part of the report's time range, as SQL with the columns of daily_totals. */
 interface Slice {
   table: Sql;
-  /** Its `cost` and `credited` were given back, and not charged. */
+  /** The rows are refunds, so `cost` and `credited` are amounts that were given back. */
   isRefunds?: boolean;
   /** The slices still to be read hold only calls from before this time. */
   completeFrom: number;

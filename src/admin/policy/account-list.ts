@@ -32,7 +32,10 @@ export class AccountList {
     this.store = new AccountStore(adminPrisma);
   }
 
-  /** Gives a function that reads pages. They share one ranking, so an export has each account once. */
+  /**
+   * Returns a function that reads one page. All pages share one ranking, so that an export lists
+   * each account exactly once.
+   */
   async pages(query: Parsed<'listAccounts', 'query'>, signal: AbortSignal) {
     const { plan, suspended, sort, month, format } = query;
     requireNames(this.catalog.current, { plan });

@@ -60,7 +60,10 @@ export class AccountMonths {
     return months;
   }
 
-  /** A month's use, set against the monthly limits of these terms or, if `isPresent`, all of them. */
+  /**
+   * Compares a month's use with the monthly limits in `terms`. For the current month (`isPresent`),
+   * the limits of every other window are included.
+   */
   limitsUsed(month: AccountMonth, terms: Terms, isPresent: boolean) {
     return poolsAndTotal(this.catalog.current).map((pool) => {
       // A prepaid budget has no size against which an earlier month could be measured.
@@ -80,7 +83,7 @@ export class AccountMonths {
     });
   }
 
-  /** Every account. Equal figures are in the order of their ids. */
+  /** Ranks every account, highest figure first. Ties are ordered by id. */
   async ranking(sort: AccountSort, month?: string): Promise<Rank[]> {
     const key = `${sort} ${month}`;
     const isLarge = await new AccountStore(this.database.adminPrisma).hasOver(MOST_RANKED_AFRESH);

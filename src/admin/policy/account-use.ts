@@ -89,7 +89,10 @@ export class AccountUse {
     private readonly ledger: LedgerStore,
   ) {}
 
-  /** The use of each of its limits, and what they refuse. One per member lists up to `mostMembers`. */
+  /**
+   * The account's use of each limit, and how many skills the limits refuse now. A per-member limit
+   * lists up to `mostMembers` members.
+   */
   async of(file: Snapshot, terms: Terms, holder: AccountHolder, mostMembers: number) {
     const pools: AccountView['pools'] = [];
     for (const pool of poolsAndTotal(file)) {
@@ -136,7 +139,7 @@ export class AccountUse {
     return formatAmount(BigInt(sum));
   }
 
-  /** Makes a limit's waits allow for the overrides and plans that end meanwhile. */
+  /** Corrects a limit's `freesInMs` for any override or plan that expires during the wait. */
   private async correctWaits(
     terms: Terms,
     holder: AccountHolder,

@@ -117,7 +117,7 @@ export class PolicyReader {
     return { ...view!, spend: { ...view!.spend, ...spenders } };
   }
 
-  /** `month` chooses the month of their spend and fullness. The rest is as it is now. */
+  /** `month` applies only to spend and fullness. Every other field shows the current state. */
   async accountViews(accounts: Account[], mostMembers: number, month?: string) {
     const ids = accounts.map(({ id }) => id);
     const ofAccounts = await this.overrideStore.of('account', ids);

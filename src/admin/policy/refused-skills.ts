@@ -31,7 +31,10 @@ function groupsOf(file: Snapshot): SkillGroup[] {
   return groupsByFile.get(file)!;
 }
 
-/** Notes on the limits which of them refuse these skills. True if every member is refused. */
+/**
+ * Adds this group's skills to the counts of the limits that refuse them. Returns true if the whole
+ * account is refused, and not only some of its members.
+ */
 function judge(limits: LimitUseView[], { max, count }: SkillGroup): boolean {
   const hold = formatAmount(max);
   const budgets = limits.filter(({ unit }) => unit === 'cost');

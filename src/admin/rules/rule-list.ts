@@ -31,7 +31,7 @@ export class RuleList {
     const refused = rules.some(({ then }) => then) ? await this.refusalsSince(from, signal) : [];
     const masked = await this.maskedSince(from);
     const views = rules.map((rule, at): RuleView => {
-      // A variable may hold a secret, such as one to mask, so these are shown as they were typed.
+      // Rules are shown as written, with variables unexpanded, since a variable may hold a secret.
       const written = writtenRules[at]!;
       const own = (rule.then ? refused : masked).filter((each) => each.rule === rule.name);
       return {
@@ -49,7 +49,10 @@ export class RuleList {
     return { from: from.toISOString(), rules: views };
   }
 
-  /** Masks are counted by the hour, so the hour that has `from` in it counts whole or not at all. */
+  /**
+   * Masks are counted by the hour, so the hour that contains `from` is counted in full if the
+   * rule's last match in it came at or after `from`.
+   */
   private async maskedSince(from: Date): Promise<Firings[]> {
     const rows = await this.database.adminPrisma.$queryRaw<Firings[]>`
       SELECT rule, sum(count)::float8 AS fired, max(last_at) AS "lastAt" FROM mask_counts

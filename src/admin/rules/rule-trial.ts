@@ -80,7 +80,7 @@ async function rulesCatching(rules: Rule[], task: StoredTask, skill: SkillConfig
         if (typeof catches === 'boolean' ? catches : await catches) catching.add(rule);
       } catch (error) {
         if (!(error instanceof MaskTooSlow)) throw error;
-        // It would have failed the call.
+        // A mask that is too slow would have failed the call, so it counts as a match.
         catching.add(rule);
       }
     }

@@ -61,7 +61,7 @@ export class TaskEraser {
     };
     const erased = await sweep(this.database.adminPrisma, tasks, { isUrgent: true });
     await new ApprovalStore(this.database.adminPrisma).erase(account, subject);
-    // A hold that was placed meanwhile has kept what was left, so the erasure is not whole.
+    // A legal hold placed during the erasure has kept the remaining rows, so report a conflict.
     await requireNoHold(this.database.adminPrisma, account, subject);
     if (subject === undefined) await this.folders.erase(account);
     return erased;

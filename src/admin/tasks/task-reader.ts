@@ -69,7 +69,7 @@ const STRIDE = 10_000;
 // The embedded database serves no call during a statement, so its strides are shorter.
 const EMBEDDED_SEARCH_STRIDE = 1000;
 const WHOLE_TASKS_STRIDE = 500;
-// JSON never has a control character that is not escaped.
+// JSON escapes this control character, so it can safely separate the bodies of tasks.
 const BETWEEN_BODIES = '\u001e';
 const FEW_STRIDES = 5;
 const PROGRESS_EVERY_MS = 200;
@@ -149,7 +149,7 @@ export class TaskReader {
       const { rows, bodies, reached } = await next;
       signal.throwIfAborted();
       hasMore = reached !== null;
-      // The database reads the next stride meanwhile. If that fails, it is thrown when it is awaited.
+      // The next stride is prefetched. If that fails, the error is thrown when `next` is awaited.
       if (reached !== null) (next = this.stride(range, needs, reached)).catch(() => {});
       let batch: StoredTask[] = [];
       for (const [
@@ -176,8 +176,8 @@ export class TaskReader {
   }
 
   /**
-   * One row, because the driver takes far longer to read many. The bodies are kept out of its JSON,
-   * where they would be escaped a second time.
+   * Reads a stride of tasks as one aggregated row, because the driver is far slower with many rows.
+   * The bodies are kept out of that row's JSON, where they would be escaped a second time.
    */
   private async stride(range: Range, needs: Needs, before?: string) {
     const { from, to } = range;

@@ -87,7 +87,10 @@ export class AccountCredits {
     return (await this.one(id))!;
   }
 
-  /** Ends a credit now. What running calls hold of it stays, for them alone. False if it had ended. */
+  /**
+   * Voids a credit. The part that running calls hold stays available to those calls alone. Resolves
+   * to false if the credit had already expired or been voided.
+   */
   async void({ number }: Credit): Promise<boolean> {
     const now = time(this.now);
     // The balance leaves out what overdue calls hold, so they must not be charged later.

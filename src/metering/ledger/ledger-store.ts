@@ -192,7 +192,10 @@ export class LedgerStore implements OnModuleInit {
     return this.callFunction<number>('answer_while_running', values, this.database.readPool);
   }
 
-  /** For an answer that is not admitted as a call. False if no such request is approved. */
+  /**
+   * Spends an approval on an answer to a running call, which does not go through admission.
+   * Resolves to false if there is no approved request with this key.
+   */
   async spendApproval({ account, id }: CallKey, approvalKey: string, taskId: string) {
     const values = [toStored(account), approvalKey, id, taskId, 'now'];
     return (await this.callFunction('spend_approval', values, this.database.readPool)) === true;

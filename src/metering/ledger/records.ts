@@ -51,7 +51,7 @@ export interface Attempt extends Claim, RetryKeys {
   plan: string | null;
   tokenPlan: string | null;
   protocol: Protocol;
-  /** The rule that takes it. That refuses it, unless a request with `approvalKey` is approved. */
+  /** The rule that matched. The attempt is refused, unless its `approvalKey` has been approved. */
   rule?: string;
   approvalKey?: string;
   /** The id of the replica that will run it. */

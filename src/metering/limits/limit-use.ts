@@ -10,7 +10,7 @@ import { isOnMeter, weightOf, type Claim } from './gauges.js';
 
 /** Nobody knows when a running call will end, so this wait is only a hint. */
 const RUNNING_CALLS_WAIT_MS = 1000;
-/** Nor when credits will be added. */
+/** Nobody knows when credits will be added, so this wait is also only a hint. */
 const CREDITS_WAIT_MS = 60_000;
 
 export interface LimitUse {

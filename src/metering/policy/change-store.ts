@@ -110,7 +110,10 @@ export class ChangeStore {
     return id;
   }
 
-  /** A record that has entered the feed is final, so a result that comes later gets its own. */
+  /**
+   * Adds a result to a record. A record that has already entered the feed is final, so in that case
+   * the result is written as a second record.
+   */
   async setResult(id: bigint, result: object): Promise<void> {
     const after = encodeState(result);
     const [added] = await this.db.$queryRaw<{ at: number }[]>`
@@ -144,7 +147,7 @@ export class ChangeStore {
       kind && sql`action = ANY (${kind === 'write' ? WRITE_ACTIONS : READ_ACTIONS}::text[])`,
       action && sql`action = ANY (${action}::text[])`,
       task !== undefined &&
-        // The first actions are those of an index. Trials are few, and are found by their action.
+        // The first four actions match a partial index. Trials are few, so they need no index.
         sql`(action IN ('tasks.read', 'tasks.list', 'tasks.search', 'tasks.export')
              AND string_to_array(target, ' ') @> ARRAY[${task.toLowerCase()}::text]
              OR action = 'rules.try' AND strpos(target, ${task.toLowerCase()}) > 0)`,

@@ -10,7 +10,7 @@ import { Pseudonyms } from '../../identity/pseudonyms/pseudonyms.js';
 /** What one account may do at this moment. */
 export interface Entitlement {
   plan: string | null;
-  /** Which of them is suspended, if either is. */
+  /** Whether the whole account is suspended, or only the calling member, or neither. */
   suspended: 'account' | 'member' | false;
   /** The pool's finite limits, or null if the account may not use it. */
   limitsOf(pool: string): Limits | null;

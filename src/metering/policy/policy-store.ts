@@ -94,7 +94,8 @@ export class PolicyStore implements OnModuleInit, OnApplicationShutdown {
     while (after !== undefined) {
       const changed = await accountStore.changedAfter(after, ACCOUNTS_PER_STATEMENT);
       const ids = changed.map(({ id }) => id);
-      // A new pseudonym has taken over from an id, which only a whole new copy leaves out.
+      // A new pseudonym means that an account was renamed. An incremental load would keep the old
+      // id in memory, so everything is loaded again.
       if (revision !== undefined && ids.some((id) => isPseudonym(id) && !accounts.has(id))) {
         return this.loadChangesAfter(undefined);
       }

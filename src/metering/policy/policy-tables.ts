@@ -31,7 +31,7 @@ export class RevisionStore {
     return (await this.db.gatewayState.update({ where: { id: true }, data })).policyRevision;
   }
 
-  /** Has the purge look again at the rows that it has passed over. */
+  /** Makes the purge restart its passes, so that it reconsiders the rows that it has kept. */
   async noteRetentionChange(): Promise<void> {
     await this.db.gatewayState.updateMany({ data: { retentionRevision: { increment: 1 } } });
   }
@@ -176,7 +176,7 @@ export class AccountStore {
       ORDER BY revision LIMIT ${limit}`);
   }
 
-  /** By account. One that has none is left out. */
+  /** The suspended subjects of each account. An account that has none is left out. */
   async suspendedMembers(ids: string[]): Promise<Map<string, Set<string>>> {
     const rows = await this.select<{ id: string; subjects: string[] }>(sql`
       SELECT account AS id, array_agg(subject) AS subjects FROM suspended_members
@@ -236,7 +236,7 @@ export class OverrideStore {
     return (await this.of(scope, [target])).get(target) ?? [];
   }
 
-  /** Replaces the pool's override of one layer, or without `only` both. */
+  /** Stores an override. It replaces the pool's override in the layer `only`, or else both layers. */
   async put(override: Override, only?: Layer): Promise<void> {
     await this.delete(override, only);
     const data = {

@@ -47,7 +47,7 @@ export interface AccountSettings {
   suspended: boolean;
   /** The day on which the account's month starts. */
   renewsOn: number;
-  /** How long its tasks are kept, as that was written. */
+  /** How long the account's tasks are kept, as the operator wrote it. */
   retention?: string | null;
 }
 
@@ -93,7 +93,7 @@ export function permanentPlanOf({ plan, planUntil, planBeneath }: AccountSetting
   return planUntil === null ? plan : planBeneath;
 }
 
-/** The overrides with one more, which replaces its pool's of one layer, or without `only` both. */
+/** Adds an override. It replaces its pool's override in the layer `only`, or else both layers. */
 export function withOverride(others: readonly Override[], added: Override, only?: Layer) {
   const kept = others.filter((one) => one.pool !== added.pool || (only && layerOf(one) !== only));
   return added.until === null ? [added, ...kept] : [...kept, added];

@@ -39,7 +39,7 @@ function finiteLimitsOf(terms: Terms): LimitsByPool {
 export class Proposal {
   /** The plan in each account's latest token. Fill it in before asking for the account's treatment. */
   readonly tokenPlans = new Map<string, string | null>();
-  /** Set it before the first call is played. */
+  /** Each account's history of credits. It must be set before the first call is replayed. */
   credits = new Map<string, CreditStep[]>();
   private readonly now = Date.now();
   private readonly override?: Override;

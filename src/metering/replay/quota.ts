@@ -12,7 +12,7 @@ export interface Refusal {
   count: number;
 }
 
-// `concurrent` is no window, and so comes first.
+// `concurrent` is not in WINDOWS, so its index is -1 and it sorts first.
 const lengthOf = ({ limit }: Counter) => WINDOWS.findIndex((one) => one === limit.window);
 
 /** One account's use of one side's limits. */

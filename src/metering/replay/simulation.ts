@@ -135,7 +135,10 @@ export class Simulation {
     }
   }
 
-  /** Accounts are ranked by what is tried: their refusals, or if no limit is, their bills. */
+  /**
+   * Accounts are ranked by the change in their refusals if limits are tried, or else in their
+   * bills.
+   */
   result(top: number, triesLimits: boolean) {
     const seen = [...this.accounts.values()].filter(({ tally }) => tally.attempts > 0);
     const affected = seen.filter(

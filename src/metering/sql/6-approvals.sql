@@ -1,8 +1,8 @@
 -- What rules add to admitting and settling a call. An approved request changes only under its
 -- account's lock, so of any number of repeats that race, one spends it.
 
--- The request that decides for this key now. There can be two, if one was given back after another
--- had been made.
+-- The open request for approval with this key. There can be two, if an approval was given back
+-- after a second request had been made. The one that expires first is used.
 CREATE FUNCTION versioned.open_approval(of_account text, of_key uuid, clock timestamptz)
 RETURNS SETOF approvals LANGUAGE sql STABLE AS $$
   SELECT * FROM approvals
@@ -11,7 +11,7 @@ RETURNS SETOF approvals LANGUAGE sql STABLE AS $$
   ORDER BY account, request_key, expires_at LIMIT 1
 $$;
 
--- The outcome of an attempt that a rule takes. Null if it has been approved.
+-- The refusal for an attempt that a rule matched, or null if the attempt has been approved.
 CREATE FUNCTION versioned.rule_refusal(a versioned.attempt, clock timestamptz)
 RETURNS text LANGUAGE plpgsql AS $$
 BEGIN
@@ -34,7 +34,8 @@ BEGIN
   RETURNING to_json(true) INTO is_spent;
 END $$;
 
--- For a call that never reached its service. A request that a repeat has made meanwhile is needless.
+-- Restores the approval of a call that never reached its service. If a repeat of the call has asked
+-- for approval again meanwhile, that second request is no longer needed, and lapses.
 CREATE FUNCTION versioned.give_back_approval(of_call uuid, clock timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE

@@ -85,9 +85,9 @@ BEGIN
   WHERE t.ctid = near.location AND charged.cost * 100 >= near.amount * near.percent;
 END $$;
 
--- Notes that 80% or 100% is gone of the balance that the account's last addition of credits left.
--- `lacking` is how much of credits a refused call would need even in a new month. Such a refusal
--- reaches both thresholds, unless that whole balance would have been too little for it.
+-- Notes when an account has used 80% or 100% of the balance that it had after credits were last
+-- added. `lacking` is the amount of credits that a refused call would need even in a new month.
+-- Such a refusal reaches both thresholds, unless the call needs more than that whole balance.
 CREATE FUNCTION versioned.note_credit_thresholds(of_account text, lacking bigint, clock timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN

@@ -1,7 +1,7 @@
 -- Paying for calls from credits, just before `settle` ends them. 2-credits.sql has the invariants.
 -- A charge goes on the part of its hold that is on the month's budget, and the rest on credits.
 
--- A call that is about to end. `short` is the part of its charge that its budget hold leaves.
+-- A call that is about to end. `short` is the part of its charge above what it holds of the budget.
 CREATE TYPE versioned.charge AS (
   slot integer, id uuid, account text COLLATE "C", cost bigint, short bigint,
   credits_at timestamptz, budget bigint, budget_from date, budget_to date
@@ -33,9 +33,9 @@ BEGIN
                 ORDER BY s.id, ordinality) ending);
 END $$;
 
--- Most of a hold is usually given back, so a budget that is all held is seldom all spent. Credits
--- must not pay while it is not. So the ending calls take what charges have left of the budget, and
--- any running calls that held that part get the ending calls' holds on credits in exchange.
+-- Calls usually cost less than their holds, so a budget that is fully held is seldom fully spent,
+-- and credits must not pay while some of it is unspent. So the ending calls are charged to the
+-- unspent budget first. If running calls held that part, their holds move to credits in exchange.
 CREATE FUNCTION versioned.move_to_budget(month versioned.charge, unspent numeric, charges versioned.charge[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN

@@ -121,8 +121,9 @@ BEGIN
 END $$;
 
 -- Stores a call's result in a task that exists already, because it is long work or a later turn.
--- A blank result leaves content from before a change to `none` to the purge, which respects holds.
--- Under a hold, another question does not mark such content as awaited, or its answer would blank it.
+-- The task may have content from before its retention became `none`. A blank result leaves that
+-- content for the purge, which respects legal holds. Under a hold, a new question does not mark the
+-- content as awaited, because the answer would then blank it.
 CREATE FUNCTION versioned.replace_task(
   s versioned.settlement, new_body text, of_task uuid, ended_at timestamptz, charge bigint,
   new_tag text, new_retry_key uuid

@@ -22,13 +22,16 @@ export interface Sweep {
   range: Sql;
   /** Which of them to delete, if not all. */
   condition?: Sql;
-  /** Assignments to make instead of deleting. They must take the row out of `range`. */
+  /** Assignments to make instead of deleting. An updated row must fail `range` or `condition`. */
   set?: Sql;
   /** A column that may be large. */
   payload?: string;
   /** A statement to run first in each batch's transaction. */
   prelude?: Sql;
-  /** Notes the first column of `order` for each row that stays, if it is wanted or meets this. */
+  /**
+   * Reports the rows to revisit: those that were due but locked, and the others that meet this
+   * `condition`. `note` receives each row's value of the first column of `order`.
+   */
   leftovers?: { condition: Sql; note: (value: string) => void };
 }
 

@@ -9,7 +9,7 @@ export interface Serving {
    * 64 KiB. By default the body is discarded.
    */
   body?: 'large' | 'small';
-  /** False for the pages that a cookie opens. By default, any origin may read a public reply. */
+  /** False for routes that a cookie authenticates. By default, any origin may read a public reply. */
   cors?: false;
 }
 
