@@ -124,7 +124,7 @@ describeEachDatabase('purging and erasing', (databases) => {
       [new Date(START)],
     );
     await ledger.admit({}, START);
-    const holds = new HoldEditor(database);
+    const holds = new HoldEditor(database, { current: {} });
     const operator = { name: 'admin', role: 'admin', tokenId: 'token' };
     await holds.place(operator, 'account', { subject: 'held' });
     const purge = new Purge(database, new DailyTotals(database), amendmentsOn(database));
