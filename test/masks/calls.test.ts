@@ -79,6 +79,10 @@ beforeAll(async () => {
       sendPieces(response, ['word '.repeat(100), SLOW]);
       response.end();
     },
+    confirm({ body }, response) {
+      const question = { state: 'input-required', parts: textParts('Sure?') };
+      answer(response, body.history ? { parts: textParts(EMAIL) } : question);
+    },
     long: (_, response) => answer(response, { parts: textParts(SLOW) }),
     ask({ body }, response) {
       const question = { state: 'input-required', parts: textParts(`Is it ${EMAIL}?`) };
@@ -94,6 +98,7 @@ beforeAll(async () => {
     skills: {
       ...Object.fromEntries(['echo', 'reject', 'crash', 'ask'].map((id) => [id, at(id)])),
       inward: at('leak'),
+      afterward: at('confirm'),
       outward: at('echo'),
       priced: at('leak', { cost: { max: 10_000, per: { 'usage.pages': 1 } } }),
       stream: at('stream', { background: true }),
@@ -104,11 +109,15 @@ beforeAll(async () => {
     services: {
       crm: { mcp: mcp.url, ...everything },
       desk: { mcp: asking.url, include: ['book'] },
+      forward: { mcp: asking.url, include: ['book'] },
     },
     rules: [
-      { name: 'both', when: '!skill.id.endsWith("ward")', mask: ['card', 'email', 'secret'] },
+      { name: 'both', when: '!skill.id.contains("ward")', mask: ['card', 'email', 'secret'] },
       { name: 'inward', skills: ['inward'], mask: ['email'], in: 'request' },
       { name: 'outward', skills: ['outward'], mask: ['email'], in: 'reply' },
+      { name: 'table', skills: ['afterward'], when: 'text.contains("customers")', mask: ['email'] },
+      { name: 'domain', skills: ['afterward'], when: 'text.endsWith("@vip.test")', mask: ['email'] },
+      { name: 'forms', skills: ['forward_*'], when: 'text.contains("customers")', mask: ['Ann'] },
       { name: 'numbers', skills: ['priced'], mask: ['\\d{4}'] },
       { name: 'names', skills: ['crm*'], mask: ['payroll'] },
       { name: 'quadratic', skills: ['slow*'], mask: ['a*b|a'] },
@@ -318,5 +327,30 @@ describe('over MCP', () => {
     expect(rounds.content).toEqual([text('[masked],[masked]')]);
     expect(JSON.stringify(asking.runs)).not.toMatch(LEAK);
     await expectNoLeak(caller);
+  });
+});
+
+describe('a mask whose condition matched an earlier message', () => {
+  test.each([
+    ['List the customers', '[masked]'],
+    ['Find ann@vip.test', '[masked]'],
+    ['List the suppliers', EMAIL],
+  ])('after %j, gives a later turn %s', async (request, reply) => {
+    const caller = await newCaller('pro');
+    const send = async (words, taskId?) =>
+      (await gateway.send(caller, 'afterward', { parts: textParts(words), taskId })).result;
+    const { id } = await send(request);
+    expect(textOf(await send('Yes', id))).toBe(reply);
+  });
+
+  test.each([
+    ['customers', '[masked]'],
+    ['suppliers', 'Ann'],
+  ])("after a request for %s, gives an elicitation's result %s", async (by, reply) => {
+    const caller = await newCaller('pro');
+    const send = async (data, taskId?) =>
+      (await gateway.send(caller, 'forward_book', { parts: [{ kind: 'data', data }], taskId })).result;
+    const { id } = await send({ forms: 1, by });
+    expect(textOf(await send({ name: 'Ann' }, id))).toBe(reply);
   });
 });

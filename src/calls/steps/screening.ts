@@ -4,8 +4,9 @@
 import type { Rule } from '../../catalog/rules/rule-schema.js';
 import { GatewayError } from '../../platform/errors.js';
 import { masksOf, type Masks } from '../../rules/masks/masks.js';
-import { maskMessage } from '../../rules/masks/parts.js';
-import { rulesTaking } from '../../rules/matching.js';
+import { holdsMask, maskMessage } from '../../rules/masks/parts.js';
+import { rulesTaking, type RuleInput } from '../../rules/matching.js';
+import type { Task } from '../../tasks/task.js';
 import { fieldsOf } from '../../upstreams/adapter.js';
 import { capabilitiesOf } from '../../upstreams/protocols.js';
 import type { Message } from '../../wire/parts.js';
@@ -64,6 +65,31 @@ function checkAddress({ skill, task }: Target, sent: Message, masked: Message): 
   throw new GatewayError('invalidParams', problem);
 }
 
+/**
+ * A later turn's reply may answer an earlier message, so a mask that matched one of those still
+ * applies. A condition cannot be judged on a message that was stored masked, and counts as true.
+ */
+async function earlierMaskRules(rules: Rule[], { caller, skill }: RuleInput, earlier: Message[]) {
+  let unmatched = rules.filter(({ mask, when }) => mask && when?.readsContent);
+  const matched: Rule[] = [];
+  for (const message of earlier) {
+    if (unmatched.length === 0) break;
+    const judged = holdsMask(message.parts)
+      ? unmatched.map((rule) => ({ ...rule, when: undefined }))
+      : unmatched;
+    matched.push(...(await rulesTaking(judged, { caller, skill, message })));
+    unmatched = unmatched.filter(({ name }) => !matched.some((rule) => rule.name === name));
+  }
+  return matched;
+}
+
+/** The messages that came before this one. A repeated answer is among its task's turns already. */
+function messagesBefore({ turns }: Task, { messageId }: Message): Message[] {
+  const messages = turns.map(({ message }) => message);
+  const own = messages.findIndex((sent, at) => at > 0 && sent.messageId === messageId);
+  return own === -1 ? messages : messages.slice(0, own);
+}
+
 export async function screen(
   caller: Caller,
   target: Target,
@@ -73,7 +99,13 @@ export async function screen(
   const { message } = command;
   const request = isElicitation(task) ? task?.turns[0]?.message : undefined;
   const input = { caller: ruleCallerOf(caller), skill: skill.config, message, request };
-  const taking = await rulesTaking(caller.snapshot.rules, input);
+  const { rules } = caller.snapshot;
+  let taking = await rulesTaking(rules, input);
+  if (task) {
+    const others = rules.filter((rule) => !taking.includes(rule));
+    const earlier = request ? [request] : messagesBefore(task, message);
+    taking = [...taking, ...(await earlierMaskRules(others, input, earlier))];
+  }
   const denying = taking.find(({ then }) => then === 'deny');
   // An answer still has to be masked, to be compared with the turns that its task has stored.
   if (denying && !task) return { message, rule: denying };
