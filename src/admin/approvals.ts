@@ -4,6 +4,7 @@ import { Catalog } from '../catalog/catalog.js';
 import { ProblemError } from '../contract/problem.js';
 import type { ApprovalSummary, ApprovalView, Page, Parsed } from '../contract/schemas/index.js';
 import type { Operator } from '../identity/identity.js';
+import { Pseudonyms } from '../identity/pseudonyms/pseudonyms.js';
 import { ChangeStore } from '../metering/policy/change-store.js';
 import { Database } from '../platform/database/database.js';
 import { all, equal, sql, storedOrNull, time, type Sql } from '../platform/database/sql.js';
@@ -49,15 +50,22 @@ export class Approvals {
   constructor(
     private readonly database: Database,
     private readonly catalog: Catalog,
+    private readonly pseudonyms: Pseudonyms,
   ) {}
 
   async list(operator: Operator, query: Query): Promise<Listing> {
     const { status, account, subject, skill, rule, format } = query;
     const filters = { status, account, subject, skill, rule, format };
+    const after = this.pseudonyms.withoutForgotten(filters);
     const action = format === 'json' ? 'approvals.list' : 'approvals.export';
     const read = async (paging: Partial<Query>) => {
       const page = await this.page({ ...query, ...paging });
-      await this.changes.add(operator, { action, account, after: filters, tasks: page.items });
+      await this.changes.add(operator, {
+        action,
+        account: after.account,
+        after,
+        tasks: page.items,
+      });
       return page;
     };
     return format === 'json' ? read({}) : { batches: allPages(read, query.cursor) };

@@ -56,9 +56,6 @@ const RECORDED_FILTERS = new Set([
   ...['from', 'to', 'month', 'groupBy', 'bucket', 'sort', 'format'],
 ]);
 
-const ID_FILTERS = new Set(['account', 'subject', 'client', 'operator', 'operatorContains']);
-const FORGOTTEN = '(forgotten)';
-
 @Injectable()
 export class RecordedAccess {
   private readonly changeStore: ChangeStore;
@@ -211,19 +208,7 @@ export class RecordedAccess {
     tasks?: NewChange['tasks'],
   ) {
     const filters = Object.entries(query).filter(([name]) => RECORDED_FILTERS.has(name));
-    // An operator may search for a forgotten id to check that it is gone, and the record of that
-    // search must not store the id again. The members of a forgotten account have no digests by
-    // which to recognise them, so any subject that is searched for in such an account is hidden.
-    const { account } = query;
-    const isGone = account && this.pseudonyms.current({ account }).account !== account;
-    const isForgotten = ([name, value]: [string, unknown]) =>
-      ID_FILTERS.has(name) &&
-      typeof value === 'string' &&
-      ((isGone && name === 'subject') || this.pseudonyms.isForgotten(value));
-    const recorded = filters.map((filter) =>
-      isForgotten(filter) ? [filter[0], FORGOTTEN] : filter,
-    );
-    const after = Object.fromEntries(recorded) as { account?: string };
+    const after = this.pseudonyms.withoutForgotten(Object.fromEntries(filters));
     return this.changeStore.add(operator, { action, account: after.account, after, tasks });
   }
 }

@@ -19,3 +19,9 @@ test("another account's refund keeps a client that has the forgotten id", () => 
   const refund = { account: 'shop', subject: 'ann', client: 'helper' };
   expect(renamed('helper', 'refunds', refund)).toEqual(refund);
 });
+
+test.each(['500', 'email', 'args'])('the id %s is renamed in a rule only as a string', (id) => {
+  const rule = (caller) => `when: args.amount > 500 && caller.subject != "${caller}", mask: email`;
+  const terms = (caller) => JSON.stringify({ rules: [['stop', rule(caller)]] });
+  expect(renamed(id, 'file_terms', { terms: terms(id) }).terms).toBe(terms(PSEUDONYM));
+});

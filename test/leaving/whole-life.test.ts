@@ -135,6 +135,16 @@ describeOnPostgres('a whole life', (database) => {
     );
     await admin('POST', path('firm', '/forget'), { subject: ODD });
     await admin('POST', path(`${ODD} Ltd`, '/forget'));
+
+    for (const [account, subject] of [
+      ['firm', ODD],
+      [`${ODD} Ltd`, `${ODD} Ltd`],
+    ]) {
+      await admin('GET', `/approvals?${new URLSearchParams({ account, subject })}`);
+      const add = (id) => admin('POST', path(account, '/credits'), { amount: '5', id });
+      expect((await add(`for ${subject}`)).changed).toBe(false);
+      if (account === 'firm') expect((await add('for another')).changed).toBe(true);
+    }
     expect(dumped(/Zoë|Nëil|株/)).toEqual([]);
   });
 

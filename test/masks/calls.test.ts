@@ -116,7 +116,12 @@ beforeAll(async () => {
       { name: 'inward', skills: ['inward'], mask: ['email'], in: 'request' },
       { name: 'outward', skills: ['outward'], mask: ['email'], in: 'reply' },
       { name: 'table', skills: ['afterward'], when: 'text.contains("customers")', mask: ['email'] },
-      { name: 'domain', skills: ['afterward'], when: 'text.endsWith("@vip.test")', mask: ['email'] },
+      {
+        name: 'domain',
+        skills: ['afterward'],
+        when: 'text.endsWith("@vip.test")',
+        mask: ['email'],
+      },
       { name: 'forms', skills: ['forward_*'], when: 'text.contains("customers")', mask: ['Ann'] },
       { name: 'numbers', skills: ['priced'], mask: ['\\d{4}'] },
       { name: 'names', skills: ['crm*'], mask: ['payroll'] },
@@ -349,7 +354,8 @@ describe('a mask whose condition matched an earlier message', () => {
   ])("after a request for %s, gives an elicitation's result %s", async (by, reply) => {
     const caller = await newCaller('pro');
     const send = async (data, taskId?) =>
-      (await gateway.send(caller, 'forward_book', { parts: [{ kind: 'data', data }], taskId })).result;
+      (await gateway.send(caller, 'forward_book', { parts: [{ kind: 'data', data }], taskId }))
+        .result;
     const { id } = await send({ forms: 1, by });
     expect(textOf(await send({ name: 'Ann' }, id))).toBe(reply);
   });

@@ -91,6 +91,16 @@ export class Renaming {
     return text.replace(this.mentions[isTheirs ? 'own' : 'others'], (id) => this.pseudonymOf(id));
   }
 
+  /** A short id or a number, such as `email` or `500`, names a caller only as a string literal. */
+  private inRule(text: string): string {
+    return text.replace(this.mentions.others, (id: string, at: number) => {
+      const isDistinct = id.length >= SHORTEST_DISTINCT_ID && !/^\d+$/.test(id);
+      const [before, after] = [text.charAt(at - 1), text.charAt(at + id.length)];
+      const isQuoted = /["':]/.test(before) && /["'\\]/.test(after);
+      return isDistinct || isQuoted ? this.pseudonymOf(id) : id;
+    });
+  }
+
   /** An operator chooses the id of credits, which may name any member of the account. */
   private ofCredits(id: string): string {
     if (this.subject !== undefined) return this.inText(id);
@@ -124,7 +134,7 @@ export class Renaming {
   }
 
   private inState(value: unknown, account: unknown, isRules: boolean): unknown {
-    if (typeof value === 'string') return isRules ? this.inText(value) : value;
+    if (typeof value === 'string') return isRules ? this.inRule(value) : value;
     if (typeof value !== 'object' || value === null) return value;
     if (Array.isArray(value)) return value.map((each) => this.inState(each, account, isRules));
     const { subject } = value as Row;

@@ -14,6 +14,7 @@ import {
   type RefundedCall,
 } from '../../contract/schemas/index.js';
 import { MAX_ID_BYTES, storedBytes, type Operator } from '../../identity/identity.js';
+import { PSEUDONYM_PREFIX } from '../../identity/pseudonyms/forgotten-ids.js';
 import { Pseudonyms } from '../../identity/pseudonyms/pseudonyms.js';
 import {
   CreditStore,
@@ -120,7 +121,8 @@ export class CreditEditor {
     }
     await this.policies.refresh();
     return this.store.change(account, async (credits) => {
-      const earlier = terms.id === undefined ? undefined : await credits.one(terms.id);
+      const earlier =
+        terms.id === undefined ? undefined : await this.usedFor(account, credits, terms.id);
       if (earlier) requireSameTerms(earlier, terms);
       const view = await withBalance(credits, earlier ?? (await addNew(credits, terms)));
       if (!earlier) {
@@ -131,6 +133,14 @@ export class CreditEditor {
       const warnings = (await this.hasBudget(credits.db, account)) ? [] : [NO_BUDGET];
       return { ...view, changed: !earlier, warnings };
     });
+  }
+
+  /** The credits that were added with this id, even if forgetting has since renamed a part of it. */
+  private async usedFor(account: string, credits: AccountCredits, id: string) {
+    const same = await credits.one(id);
+    if (same) return same;
+    const renamed = await credits.withInId(PSEUDONYM_PREFIX, MOST_UNSPENT);
+    return renamed.find((each) => this.pseudonyms.wasRenamedTo(account, id, each.id));
   }
 
   void(operator: Operator, account: string, id: string, reason?: string): Promise<CreditChange> {

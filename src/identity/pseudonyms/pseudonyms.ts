@@ -15,13 +15,23 @@ import { GatewayError } from '../../platform/errors.js';
 import type { Identity } from '../identity.js';
 import { KeyRing } from '../keys/key-ring.js';
 import { deriveKey, loadSecret } from '../tokens/secret.js';
-import { isOwnClient, isPseudonym, PSEUDONYM_DIGITS, PSEUDONYM_PREFIX } from './forgotten-ids.js';
+import {
+  isOwnClient,
+  isPseudonym,
+  PSEUDONYM_DIGITS,
+  PSEUDONYM_PATTERN,
+  PSEUDONYM_PREFIX,
+} from './forgotten-ids.js';
 
 /** An account, or with a subject one of its members. */
 export interface Leaver {
   account: string;
   subject?: string;
 }
+
+const ID_FILTERS = ['account', 'subject', 'client', 'operator', 'operatorContains'];
+const FORGOTTEN = '(forgotten)';
+const FIRST_PSEUDONYM = new RegExp(`^(.*?)(${PSEUDONYM_PATTERN})(.*)$`, 's');
 
 @Injectable()
 export class Pseudonyms {
@@ -55,6 +65,40 @@ export class Pseudonyms {
     const { digests } = this.ring.forgotten;
     // A personal account's id is `user:` and its subject, so that form is looked up too.
     return digests.size > 0 && [id, `user:${id}`].some((each) => digests.has(this.digestOf(each)));
+  }
+
+  /**
+   * An operator may search for a forgotten id to check that it is gone, and the record of that
+   * search must not store the id again. The members of a forgotten account have no digests by which
+   * to recognise them, so any subject that is searched for in such an account is hidden.
+   */
+  withoutForgotten<Filters extends { account?: string }>(filters: Filters): Filters {
+    const { account } = filters;
+    const isGone = account && this.current({ account }).account !== account;
+    const hidden = Object.entries(filters).filter(
+      ([name, value]) =>
+        ID_FILTERS.includes(name) &&
+        typeof value === 'string' &&
+        ((isGone && name === 'subject') || this.isForgotten(value)),
+    );
+    return { ...filters, ...Object.fromEntries(hidden.map(([name]) => [name, FORGOTTEN])) };
+  }
+
+  /** Whether forgetting in this account, as it is named now, turned `text` into `renamed`. */
+  wasRenamedTo(account: string, text: string, renamed: string): boolean {
+    const [, before = '', pseudonym, rest = ''] = FIRST_PSEUDONYM.exec(renamed) ?? [];
+    if (pseudonym === undefined || !text.startsWith(before)) return text === renamed;
+    const rows = this.ring.forgotten.rows.filter(
+      (row) => row.account === toStored(account) && ['', pseudonym].includes(row.subject),
+    );
+    // The id's length is not known, so each is tried.
+    for (let end = before.length + 1; end <= text.length; end++) {
+      const id = text.slice(before.length, end);
+      if (rows.some((row) => this.pseudonymOf(id, row) === pseudonym)) {
+        return this.wasRenamedTo(account, text.slice(end), rest);
+      }
+    }
+    return false;
   }
 
   /** Whether an account's or a member's rows are being renamed. Takes real ids or pseudonyms. */

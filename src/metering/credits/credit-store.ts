@@ -71,6 +71,11 @@ export class AccountCredits {
     return credit;
   }
 
+  /** The latest credits whose ids contain this text. */
+  withInId(text: string, most: number): Promise<Credit[]> {
+    return this.select(sql`strpos(id, ${text}) > 0`, most);
+  }
+
   async add({ id = `credit_${randomUUID()}`, amount, ...terms }: NewCredit): Promise<Credit> {
     const { until = null, writtenUntil = null, refundOf = null } = terms;
     const account = toStored(this.account);
