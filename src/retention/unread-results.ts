@@ -30,8 +30,9 @@ export class UnreadResults implements OnModuleInit, OnApplicationShutdown {
   async blank(): Promise<void> {
     await sweep(this.database.adminPrisma, {
       table: 'tasks',
-      order: { updated_at: 'timestamptz' },
-      range: sql`is_awaited AND ${HAS_ENDED}
+      order: { id: 'uuid' },
+      range: sql`is_awaited`,
+      condition: sql`${HAS_ENDED}
         AND updated_at <= now() - ${BLANK_AFTER_MS}::integer * INTERVAL '1 ms'`,
       set: BLANK,
       payload: 'body',

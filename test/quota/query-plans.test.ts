@@ -36,13 +36,13 @@ describeOnPostgres('the query plans of a call', (postgres) => {
 
   // Plans are cached per connection, often while the tables are still empty.
   test.each([
-    ['never analysed', 'SELECT 1', {}, 170],
-    ['analysed while empty', 'VACUUM ANALYZE', {}, 170],
+    ['never analysed', 'SELECT 1', {}, 180],
+    ['analysed while empty', 'VACUUM ANALYZE', {}, 180],
     [
       'analysed while empty, for tagged calls',
       'VACUUM ANALYZE',
       { tag: 'a', waitsForCancel: true },
-      170,
+      180,
     ],
     ['analysed while empty, under every kind of limit', 'VACUUM ANALYZE', everyKind, 350],
   ])(

@@ -23,6 +23,6 @@ LANGUAGE sql IMMUTABLE AS $$ SELECT 7270737834::bigint $$;
 -- True for content that the retention `none` stores only while someone waits for it.
 ALTER TABLE tasks ADD is_awaited boolean;
 ALTER TABLE approvals ADD is_awaited boolean;
-CREATE INDEX tasks_with_unread_result ON tasks (updated_at)
-  WHERE is_awaited AND state NOT IN ('working', 'input-required');
+-- If this named `state` or `updated_at`, each update of any task would write to all of its indexes.
+CREATE INDEX tasks_awaited ON tasks (id) WHERE is_awaited;
 CREATE INDEX approvals_awaited ON approvals (ends_at) WHERE is_awaited AND body IS NOT NULL;
