@@ -1,26 +1,28 @@
 import { Argument, program } from 'commander';
 import { spawnSync } from 'node:child_process';
 import { cpus } from 'node:os';
-import { accounts } from './parts/accounts.mjs';
-import { backlog } from './parts/backlog.mjs';
+import { accounts } from './parts/stored/accounts.mjs';
+import { backlog } from './parts/stored/backlog.mjs';
 import { commands } from './parts/commands.mjs';
-import { credits } from './parts/credits.mjs';
-import { events } from './parts/events.mjs';
-import { grants } from './parts/grants.mjs';
+import { credits } from './parts/loads/credits.mjs';
+import { events } from './parts/loads/events.mjs';
+import { grants } from './parts/loads/grants.mjs';
+import { features } from './parts/features.mjs';
 import { importing } from './parts/import.mjs';
 import { listeners } from './parts/listeners.mjs';
-import { replies } from './parts/replies.mjs';
+import { records } from './parts/stored/records.mjs';
+import { replies } from './parts/loads/replies.mjs';
 import { rivals } from './parts/rivals.mjs';
-import { rules } from './parts/rules.mjs';
-import { sealing, verifying } from './parts/seals.mjs';
-import { search } from './parts/search.mjs';
+import { rules } from './parts/loads/rules.mjs';
+import { sealing, verifying } from './parts/stored/seals.mjs';
+import { search } from './parts/stored/search.mjs';
 import { services } from './parts/services.mjs';
-import { budgets, protocols, scale } from './parts/shapes.mjs';
+import { budgets, protocols, scale } from './parts/loads/shapes.mjs';
 import { sizes } from './parts/sizes.mjs';
-import { soak } from './parts/soak.mjs';
+import { soak } from './parts/loads/soak.mjs';
 import { streams } from './parts/streams.mjs';
 import { toolSearch } from './parts/tool-search.mjs';
-import { upgrade } from './parts/upgrade.mjs';
+import { upgrade } from './parts/stored/upgrade.mjs';
 import { query } from './support/postgres.mjs';
 import { succeeds } from './support/processes.mjs';
 import { printTable, progress, whole } from './support/report.mjs';
@@ -37,6 +39,7 @@ const PARTS = {
   rules,
   services,
   sizes,
+  features,
   commands,
   streams,
   listeners,
@@ -45,6 +48,7 @@ const PARTS = {
   verifying,
   search,
   accounts,
+  records,
   import: importing,
   'tool-search': toolSearch,
   upgrade,

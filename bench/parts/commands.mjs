@@ -1,6 +1,6 @@
 import { caller, millisecondsOf } from '../support/caller.mjs';
 import { startEchoes } from '../support/echo.mjs';
-import { runCommand } from '../support/gateway.mjs';
+import { command } from '../support/operator.mjs';
 import { tempFolder } from '../support/processes.mjs';
 import { chosen, withSpread } from '../support/report.mjs';
 import { REQUESTS } from '../support/wrk.mjs';
@@ -23,6 +23,13 @@ const COMMANDS = [
   'usage',
   'changes',
   'webhooks',
+  'grants',
+  'credits caller',
+  'rules',
+  'approvals',
+  'holds',
+  'checkpoint',
+  'verify',
 ];
 
 /** The start until it is ready, and each command from its start to its exit. */
@@ -31,17 +38,13 @@ export async function commands(stage, options) {
   const gateway = await stage.serve('commands', folder);
   const token = await stage.issuer.token('caller', 'roomy');
   await caller({ ...gateway, token }, REQUESTS.base('http'))();
-  const env = {
-    OSTIARY_SECRET: gateway.secret,
-    OSTIARY_ADMIN_PORT: new URL(gateway.adminUrl).port,
-  };
 
   const started = [];
   const start = (database) => async () => started.push(await stage.serve(database, folder));
   const cases = [
     ...COMMANDS.map((line) => ({
       name: `ostiary ${line}`,
-      run: () => runCommand(line === 'init' ? tempFolder() : folder, line.split(' '), env),
+      run: () => command({ ...gateway, folder: line === 'init' ? tempFolder() : folder }, line),
     })),
     { name: 'A start, on a server', run: start(gateway.databaseUrl) },
     { name: 'The first start, embedded', run: start(null), rounds: 1 },

@@ -4,10 +4,12 @@ import { AgentEvent, DefaultRequestHandler, InMemoryTaskStore } from '@a2a-js/sd
 import { agentCardHandler, jsonRpcHandler, UserBuilder } from '@a2a-js/sdk/server/express';
 import { createMcpHandler } from '@modelcontextprotocol/server';
 import express from 'express';
+import { library } from './library.mjs';
 import { echoTool } from './echo-tool.mjs';
 
 const url = `http://127.0.0.1:${process.env.PORT}`;
 const PIECE = `data: ${JSON.stringify({ parts: [{ kind: 'text', text: 'word ' }] })}\n\n`;
+const TOKEN = { access_token: 'exchanged', token_type: 'Bearer', expires_in: 300 };
 
 // As in the SDK's samples: the task, then its artifact, then its end.
 const executor = {
@@ -30,11 +32,13 @@ const card = AgentCard.fromJSON({
   capabilities: { streaming: true },
 });
 const agent = new DefaultRequestHandler(card, new InMemoryTaskStore(), executor);
-const tools = createMcpHandler(echoTool);
 
-async function callTool({ method, headers, body }, response) {
-  const reply = await tools.fetch(new Request(url, { method, headers }), { parsedBody: body });
-  response.writeHead(reply.status, Object.fromEntries(reply.headers)).end(await reply.text());
+function overMcp(makeServer) {
+  const handler = createMcpHandler(makeServer);
+  return async ({ method, headers, body }, response) => {
+    const reply = await handler.fetch(new Request(url, { method, headers }), { parsedBody: body });
+    response.writeHead(reply.status, Object.fromEntries(reply.headers)).end(await reply.text());
+  };
 }
 
 function describe(operations) {
@@ -66,7 +70,9 @@ express()
   .post('/pieces', writePieces)
   .post('/rest/:n', ({ body }, response) => response.json(body))
   .get('/openapi/:count', ({ params }, response) => response.json(describe(params.count)))
-  .post('/mcp', callTool)
+  .post('/mcp', overMcp(echoTool))
+  .post('/library', overMcp(library))
+  .post('/token', (_request, response) => response.json(TOKEN))
   .use('/.well-known/agent-card.json', agentCardHandler({ agentCardProvider: agent }))
   .use(
     '/api/v1/a2a',

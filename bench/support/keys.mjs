@@ -1,21 +1,15 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { signOperatorToken } from '../../dist/identity/tokens/local-tokens.js';
+import { askAdmin } from './operator.mjs';
 
 /** Resolves to a file with an API key for each of `count` accounts, made through the admin API. */
-export async function keyFile({ adminUrl, secret, folder }, count) {
-  const token = await signOperatorToken(secret, { name: 'bench', role: 'admin' }, 600_000);
+export async function keyFile(gateway, count) {
   const keys = [];
   while (keys.length < count) {
-    const response = await fetch(`${adminUrl}/admin/v1/keys`, {
-      method: 'POST',
-      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
-      body: JSON.stringify({ account: `account-${keys.length}`, plan: 'roomy' }),
-    });
-    if (!response.ok) throw new Error(`No key was made: ${await response.text()}`);
-    keys.push((await response.json()).key);
+    const owner = { account: `account-${keys.length}`, plan: 'roomy' };
+    keys.push((await askAdmin(gateway, 'POST', '/keys', owner)).key);
   }
-  const path = join(folder, 'keys');
+  const path = join(gateway.folder, 'keys');
   writeFileSync(path, keys.join('\n'));
   return path;
 }

@@ -50,13 +50,13 @@ export const REQUESTS = {
     marker: 'TASK_STATE_COMPLETED',
   }),
   mcp2025: () => mcp('2025-11-25', [], 'tools/call', TOOL_CALL),
-  mcp2026: (call = TOOL_CALL) =>
-    mcp('2026-07-28', ['Mcp-Method: tools/call', `Mcp-Name: ${call.name}`], 'tools/call', {
+  mcp2026: (call = TOOL_CALL, method = 'tools/call', capabilities = {}) =>
+    mcp('2026-07-28', [`Mcp-Method: ${method}`, `Mcp-Name: ${call.name ?? call.uri}`], method, {
       ...call,
       _meta: {
         'io.modelcontextprotocol/protocolVersion': '2026-07-28',
         'io.modelcontextprotocol/clientInfo': { name: 'bench', version: '1' },
-        'io.modelcontextprotocol/clientCapabilities': {},
+        'io.modelcontextprotocol/clientCapabilities': capabilities,
       },
     }),
   toolList: (cursor) => ({ ...mcp('2025-11-25', [], 'tools/list', { cursor }), marker: '"tools"' }),

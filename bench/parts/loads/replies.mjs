@@ -1,6 +1,6 @@
-import { compare, WARM_UP_CALLS, warmUp } from '../support/measure.mjs';
-import { median, withSpread } from '../support/report.mjs';
-import { REQUESTS } from '../support/wrk.mjs';
+import { compare, WARM_UP_CALLS, warmUp } from '../../support/measure.mjs';
+import { median, withSpread } from '../../support/report.mjs';
+import { REQUESTS } from '../../support/wrk.mjs';
 
 const SIZES = { modest: '10 KB', medium: '100 KB', large: '1 MB' };
 const SMALL_CALLS = { warmUpCalls: WARM_UP_CALLS / 2 };

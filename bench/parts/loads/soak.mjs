@@ -1,7 +1,7 @@
-import { query } from '../support/postgres.mjs';
-import { median, progress, whole } from '../support/report.mjs';
-import { residentMegabytes } from '../support/usage.mjs';
-import { load, REQUESTS } from '../support/wrk.mjs';
+import { query } from '../../support/postgres.mjs';
+import { median, progress, whole } from '../../support/report.mjs';
+import { residentMegabytes } from '../../support/usage.mjs';
+import { load, REQUESTS } from '../../support/wrk.mjs';
 
 const SAMPLE_MS = 5000;
 const FLAT = 1.1;

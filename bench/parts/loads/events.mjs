@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { compare, WARM_UP_CALLS } from '../support/measure.mjs';
-import { query } from '../support/postgres.mjs';
-import { median, whole, withSpread } from '../support/report.mjs';
-import { REQUESTS } from '../support/wrk.mjs';
+import { compare, WARM_UP_CALLS } from '../../support/measure.mjs';
+import { query } from '../../support/postgres.mjs';
+import { median, whole, withSpread } from '../../support/report.mjs';
+import { REQUESTS } from '../../support/wrk.mjs';
 
 const LEAST = 0.85;
 

@@ -1,8 +1,8 @@
-import { configured } from '../support/gateway.mjs';
-import { query } from '../support/postgres.mjs';
-import { progress, whole } from '../support/report.mjs';
-import { restDatabase, seedLedger, seedTasks } from '../support/seed.mjs';
-import { load, REQUESTS } from '../support/wrk.mjs';
+import { configured } from '../../support/gateway.mjs';
+import { query } from '../../support/postgres.mjs';
+import { progress, whole } from '../../support/report.mjs';
+import { restDatabase, seedLedger, seedTasks } from '../../support/seed.mjs';
+import { load, REQUESTS } from '../../support/wrk.mjs';
 
 const STALL_MS = 1000;
 // An allowance for noise, and for the purge being timed in whole runs of the load.

@@ -1,8 +1,8 @@
-import { keyFile } from '../support/keys.mjs';
-import { compare, WARM_UP_CALLS } from '../support/measure.mjs';
-import { chosen, median, progress, whole, withSpread } from '../support/report.mjs';
-import { seedUsageDays } from '../support/seed.mjs';
-import { REQUESTS } from '../support/wrk.mjs';
+import { keyFile } from '../../support/keys.mjs';
+import { compare, WARM_UP_CALLS } from '../../support/measure.mjs';
+import { chosen, median, progress, whole, withSpread } from '../../support/report.mjs';
+import { seedUsageDays } from '../../support/seed.mjs';
+import { REQUESTS } from '../../support/wrk.mjs';
 
 /** Measures each variation, which has a `least` share of the standard rate, beside that rate. */
 export async function besideStandard(stage, options, gateway, variations) {

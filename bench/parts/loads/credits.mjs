@@ -1,5 +1,5 @@
-import { signOperatorToken } from '../../dist/identity/tokens/local-tokens.js';
-import { query } from '../support/postgres.mjs';
+import { askAdmin } from '../../support/operator.mjs';
+import { query } from '../../support/postgres.mjs';
 import { besideStandard } from './shapes.mjs';
 
 const ACCOUNTS = 200;
@@ -9,15 +9,9 @@ const PLANS = {
   small: { default: 'unlimited', total: '0.01 credits/month' },
 };
 
-async function addCredits({ adminUrl, secret }, account) {
-  const token = await signOperatorToken(secret, { name: 'bench', role: 'admin' }, 60_000);
+async function addCredits(gateway, account) {
   for (const until of ['90d', undefined]) {
-    const response = await fetch(`${adminUrl}/admin/v1/accounts/${account}/credits`, {
-      method: 'POST',
-      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
-      body: JSON.stringify({ amount: 1_000_000, until }),
-    });
-    if (!response.ok) throw new Error(`No credits were added: ${await response.text()}`);
+    await askAdmin(gateway, 'POST', `/accounts/${account}/credits`, { amount: 1_000_000, until });
   }
 }
 

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { signOperatorToken } from '../../dist/identity/tokens/local-tokens.js';
-import { startTraffic } from '../admin/traffic.mjs';
-import { ACCOUNTS, seedConversations } from '../support/conversations.mjs';
-import { median, progress, whole, withSpread } from '../support/report.mjs';
-import { restDatabase } from '../support/seed.mjs';
-import { cpuMicroseconds } from '../support/usage.mjs';
+import { signOperatorToken } from '../../../dist/identity/tokens/local-tokens.js';
+import { startTraffic } from '../../admin/traffic.mjs';
+import { ACCOUNTS, seedConversations } from '../../support/conversations.mjs';
+import { median, progress, whole, withSpread } from '../../support/report.mjs';
+import { restDatabase } from '../../support/seed.mjs';
+import { cpuMicroseconds } from '../../support/usage.mjs';
 
 const CALLS_PER_SECOND = 200;
 // Its words are common in the tasks, and the one that has it spells it another way.

@@ -1,8 +1,8 @@
-import { millisecondsOf } from '../support/caller.mjs';
-import { configured, runCommand } from '../support/gateway.mjs';
-import { query } from '../support/postgres.mjs';
-import { withSpread } from '../support/report.mjs';
-import { restDatabase } from '../support/seed.mjs';
+import { millisecondsOf } from '../../support/caller.mjs';
+import { command } from '../../support/operator.mjs';
+import { query } from '../../support/postgres.mjs';
+import { withSpread } from '../../support/report.mjs';
+import { restDatabase } from '../../support/seed.mjs';
 
 const ACCOUNTS = 100_000;
 
@@ -21,19 +21,14 @@ const seeding = (accounts) => `
 
 /** Sorting 100,000 accounts: the first page, which ranks them all, and the pages that reuse that. */
 export async function accounts(stage, options) {
-  const folder = configured(stage.config);
-  const gateway = await stage.serve('accounts', folder);
+  const gateway = await stage.startGateway('accounts');
   await query(gateway.databaseUrl, seeding(Math.ceil(ACCOUNTS * options.scale)));
   await restDatabase(gateway.databaseUrl);
-  const env = {
-    OSTIARY_SECRET: gateway.secret,
-    OSTIARY_ADMIN_PORT: new URL(gateway.adminUrl).port,
-  };
   const lastMonth = new Date(new Date().setUTCDate(0)).toISOString().slice(0, 7);
 
   const rows = [];
   for (const flags of ['--sort spend', `--sort spend --month ${lastMonth}`, '--sort fullness']) {
-    const run = () => runCommand(folder, ['accounts', ...flags.split(' ')], env);
+    const run = () => command(gateway, `accounts ${flags}`);
     const times = [];
     while (times.length <= options.rounds) times.push(await millisecondsOf(run));
     const [first, ...later] = times;

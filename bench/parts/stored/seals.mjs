@@ -1,24 +1,17 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { signOperatorToken } from '../../dist/identity/tokens/local-tokens.js';
-import { openDatabase } from '../../dist/platform/database/database.js';
-import { configured } from '../support/gateway.mjs';
-import { compare, WARM_UP_CALLS } from '../support/measure.mjs';
-import { query } from '../support/postgres.mjs';
-import { median, progress, whole } from '../support/report.mjs';
-import { cpuMicroseconds } from '../support/usage.mjs';
-import { load, REQUESTS } from '../support/wrk.mjs';
+import { configured } from '../../support/gateway.mjs';
+import { seedHistory } from '../../support/history.mjs';
+import { compare, WARM_UP_CALLS } from '../../support/measure.mjs';
+import { askAdmin } from '../../support/operator.mjs';
+import { query } from '../../support/postgres.mjs';
+import { median, progress, whole } from '../../support/report.mjs';
+import { cpuMicroseconds } from '../../support/usage.mjs';
+import { load, REQUESTS } from '../../support/wrk.mjs';
 
 const MOST_SHARE = 0.05;
 const MOST_LAG_SECONDS = 10;
 const MOST_SECONDS_PER_ROW = 120 / 5_000_000;
-const ROWS_PER_INSERT = 100_000;
-
-async function admin({ adminUrl, secret }, method, path) {
-  const token = await signOperatorToken(secret, { name: 'bench', role: 'auditor' }, 60_000);
-  const headers = { authorization: `Bearer ${token}` };
-  return (await fetch(`${adminUrl}/admin/v1${path}`, { method, headers })).json();
-}
 
 /** Sealing cannot be turned off. So its cost is that of sealing the load's rows a second time. */
 export async function sealing(stage, options) {
@@ -38,7 +31,7 @@ export async function sealing(stage, options) {
   })();
   const figures = await compare(stage, { standard }, options).finally(() => (isLoaded = false));
   await watching;
-  await admin(server, 'GET', '/checkpoint');
+  await askAdmin(server, 'GET', '/checkpoint');
 
   const [{ rows }] = await query(
     server.databaseUrl,
@@ -47,7 +40,7 @@ export async function sealing(stage, options) {
   );
   const cpu = () => cpuMicroseconds(server.pid) + cpuMicroseconds(stage.postgres.pid);
   const before = cpu();
-  await admin(server, 'GET', '/checkpoint');
+  await askAdmin(server, 'GET', '/checkpoint');
   const rowUs = (cpu() - before) / rows;
   await server.stop();
   const callUs =
@@ -69,37 +62,21 @@ export async function sealing(stage, options) {
   ];
 }
 
-/** Writes a month of calls before any gateway has run, so that the first one seals them. */
-async function seedUnsealed(settings, rows) {
-  const database = await openDatabase(settings, { ...console, debug() {}, info() {} });
-  for (let first = 0; first < rows; first += ROWS_PER_INSERT) {
-    await database.adminPool.query(`
-      INSERT INTO calls (at, id, number, deadline, duration_ms, refused, billable, unreached,
-                         account, subject, client, credential, skill, pool, plan, protocol, outcome)
-      SELECT at, md5(n::text)::uuid, n / 200 + 1, at + INTERVAL '64 s', 20, false, true, false,
-             'earlier-' || n % 200, 'member-' || n % 5000, 'bench', 'key_0123456789ab', 'small',
-             'default', 'roomy', 'a2a-0.3', 'completed'
-      FROM generate_series(${first}, ${Math.min(first + ROWS_PER_INSERT, rows) - 1}) n,
-           LATERAL (SELECT now() - INTERVAL '30 days' * (1.01 - n::float8 / ${rows}) AS at) moment`);
-  }
-  await database.close();
-}
-
 async function verifyOn(stage, name, databaseUrl, rows) {
   progress(`writing and sealing ${whole(rows)} ledger rows: ${name}`);
   const folder = configured(stage.config);
-  await seedUnsealed({ databaseUrl, dataDir: join(folder, '.ostiary') }, rows);
+  await seedHistory({ databaseUrl, dataDir: join(folder, '.ostiary') }, rows);
   const server = await stage.serve(databaseUrl ?? null, folder);
   const servedAt = performance.now();
-  while ((await admin(server, 'GET', '/seals')).hasBacklog) await sleep(500);
+  while ((await askAdmin(server, 'GET', '/seals')).hasBacklog) await sleep(500);
 
   const sealedSeconds = (performance.now() - servedAt) / 1000;
   const calls = { url: server.url, tokens: stage.tokens, request: REQUESTS.base() };
   const runs = [];
-  let report = await admin(server, 'POST', '/verifications');
+  let report = await askAdmin(server, 'POST', '/verifications');
   while (report.status === 'running') {
     runs.push(await load({ ...calls, connections: 4, seconds: 2 }));
-    report = await admin(server, 'GET', `/verifications/${report.id}`);
+    report = await askAdmin(server, 'GET', `/verifications/${report.id}`);
   }
   await server.stop();
   if (report.status !== 'intact') throw new Error(`${name}: ${JSON.stringify(report)}`);

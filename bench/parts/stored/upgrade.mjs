@@ -1,11 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
-import { query } from '../support/postgres.mjs';
-import { progress, whole } from '../support/report.mjs';
-import { restDatabase, seedLedger } from '../support/seed.mjs';
-import { besideStandard } from './shapes.mjs';
+import { query } from '../../support/postgres.mjs';
+import { progress, whole } from '../../support/report.mjs';
+import { restDatabase, seedLedger } from '../../support/seed.mjs';
+import { besideStandard } from '../loads/shapes.mjs';
 
-const RELEASED = fileURLToPath(new URL('../../test/fixtures/0.1.0/server.sql', import.meta.url));
+const RELEASED = fileURLToPath(new URL('../../../test/fixtures/0.1.0/server.sql', import.meta.url));
 
 /** A gateway starts on a large database of 0.1.0, and then serves the standard load from it. */
 export async function upgrade(stage, options) {
