@@ -23,7 +23,7 @@ import { KeyStore, keyStatus, type StoredKey } from '../identity/keys/key-store.
 import { ChangeStore, type NewChange } from '../metering/policy/change-store.js';
 import { Database } from '../platform/database/database.js';
 import { decodeCursor, timeAndId, toPage } from './cursor.js';
-import { skillIdsFor, warningsAbout } from './key-warnings.js';
+import { skillIdsFor, keyWarnings } from './key-warnings.js';
 
 const DEFAULT_OVERLAP_MS = PERIOD_MS.day;
 
@@ -56,7 +56,7 @@ export function keyView(key: StoredKey): KeyView {
 const placeOf = ({ createdAt, id }: KeyView | GrantView) => [Date.parse(createdAt), id];
 
 /** The fields of a key that go into the record of changes. */
-export function stateOf(key: StoredKey): object {
+export function recordedFieldsOf(key: StoredKey): object {
   const { subject, name, plan, role, skills, status, until, replacedBy } = keyView(key);
   return { subject, name, plan, role, skills, status, until, replacedBy };
 }
@@ -126,7 +126,7 @@ export class KeyEditor {
     this.requireUsable(terms);
     const made = await this.commit(operator, async (store, record) => {
       const { stored, shownOnce } = await issue(store, operator, terms);
-      const after = stateOf(stored);
+      const after = recordedFieldsOf(stored);
       await record({ action: 'key.create', account, target: stored.id, after, reason });
       return shownOnce;
     });
@@ -144,8 +144,8 @@ export class KeyEditor {
       const { shownOnce } = await issue(store, operator, { ...old, until: until ?? old.until });
       const end = new Date(Math.min(Date.now() + overlap, old.until?.getTime() ?? Infinity));
       const ending = await store.end(old.id, { until: end, replacedBy: shownOnce.id }, overlap > 0);
-      const [account, before] = [old.account, stateOf(old)];
-      const after = { ...stateOf(ending), replacementUntil: shownOnce.until };
+      const [account, before] = [old.account, recordedFieldsOf(old)];
+      const after = { ...recordedFieldsOf(ending), replacementUntil: shownOnce.until };
       await record({ action: 'key.rotate', account, target: old.id, before, after, reason });
       return { ...shownOnce, replaces: { id: old.id, until: end.toISOString() } };
     });
@@ -165,8 +165,8 @@ export class KeyEditor {
       const { account } = key;
       const revokedAt = key.revokedAt ?? new Date();
       if (!key.revokedAt) {
-        const after = stateOf(await store.end(key.id, { revokedAt }));
-        const states = { before: stateOf(key), after };
+        const after = recordedFieldsOf(await store.end(key.id, { revokedAt }));
+        const states = { before: recordedFieldsOf(key), after };
         await record({ action: 'key.revoke', account, target: key.id, ...states, reason });
       }
       return { id: key.id, kind: 'key', account, status: 'revoked', revokedAt: revokedAt.toJSON() };
@@ -204,7 +204,7 @@ export class KeyEditor {
 
   private async withWarnings<Made extends NewKey>(made: Made): Promise<Made> {
     // The key is committed and this reply holds its only copy, so a failed check must not throw.
-    const warnings = await warningsAbout(made, this.catalog.current, this.database).catch(() => [
+    const warnings = await keyWarnings(made, this.catalog.current, this.database).catch(() => [
       'what it can call could not be checked.',
     ]);
     return warnings.length > 0 ? { ...made, warnings } : made;

@@ -52,7 +52,7 @@ function warningAboutSkills(key: KeyView, file: Snapshot, terms: Terms): string 
 }
 
 /** Warns of anything that would refuse a new key's calls at present, except used-up quota. */
-export async function warningsAbout(key: KeyView, file: Snapshot, { adminPrisma }: Database) {
+export async function keyWarnings(key: KeyView, file: Snapshot, { adminPrisma }: Database) {
   if (key.role !== null) return [];
   const settings = await new AccountStore(adminPrisma).one(key.account).catch((error: unknown) => {
     // A key may be made before its account exists.

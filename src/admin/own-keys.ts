@@ -14,7 +14,7 @@ import { KeyStore } from '../identity/keys/key-store.js';
 import type { KeyOwner } from '../identity/people/people.js';
 import { Database } from '../platform/database/database.js';
 import type { Owner } from '../tasks/task.js';
-import { issue, KeyEditor, keyView, stateOf } from './key-editor.js';
+import { issue, KeyEditor, keyView, recordedFieldsOf } from './key-editor.js';
 
 const MAX_KEYS = 10;
 const MAX_MADE_PER_DAY = 30;
@@ -45,7 +45,12 @@ export class OwnKeys {
       const terms = { account, subject, name: withoutKeys(name), ...this.termsOf(owner) };
       const unrestricted = { role: null, skills: [], until: null };
       const { stored, shownOnce } = await issue(store, actor, { ...terms, ...unrestricted });
-      await record({ action: 'key.create', account, target: stored.id, after: stateOf(stored) });
+      await record({
+        action: 'key.create',
+        account,
+        target: stored.id,
+        after: recordedFieldsOf(stored),
+      });
       return shownOnce;
     });
   }

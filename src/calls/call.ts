@@ -91,7 +91,7 @@ export interface RunCommand {
   ignoresStaleTaskId?: boolean;
   message: Message;
   /** Absent if the caller chose the message's id, which is then its idempotency key. */
-  delivery?: Delivery;
+  delivery?: UnkeyedRequest;
   /** For an MCP caller's answer: its question, and the request that it repeats, if it does. */
   answers?: { questionId: string; request?: Part[] };
   /** Whether the caller will read the skill's progress. */
@@ -101,7 +101,7 @@ export interface RunCommand {
 }
 
 /** For a request with no idempotency key, which is a retry only if a reply went undelivered. */
-export interface Delivery {
+export interface UnkeyedRequest {
   /** Names the request, so that a cancel which reaches another replica can find its call. */
   tag: string;
   /** The same for identical requests. Null if the reply may go stale, and so is never kept. */

@@ -1,7 +1,7 @@
 import { Injectable } from '@nestjs/common';
 import { coversSkill } from '../identity/identity.js';
 import { GatewayError, temporarilyUnavailable } from '../platform/errors.js';
-import { TaskLists, type TaskPage, type TaskQuery } from '../tasks/task-lists.js';
+import { TaskLists, type OwnTasksPage, type TaskQuery } from '../tasks/task-lists.js';
 import { TaskStore } from '../tasks/task-store.js';
 import { artifactsOf, costWith, isRunning, type Task } from '../tasks/task.js';
 import { Upstreams } from '../upstreams/upstreams.js';
@@ -58,7 +58,7 @@ export class CallerTasks {
     return this.store.noteRead(caller, task, tag);
   }
 
-  async list(caller: Caller, query: TaskQuery): Promise<TaskPage> {
+  async list(caller: Caller, query: TaskQuery): Promise<OwnTasksPage> {
     await this.watcher.closeOverdue({ account: caller.identity.account });
     return this.lists.list(caller, query);
   }

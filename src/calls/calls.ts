@@ -28,7 +28,7 @@ import { HeldCalls } from './elicitation/held-calls.js';
 import { LiveTask } from './live-task.js';
 import { retryKeysOf } from './retry-key.js';
 import { Runner } from './runner.js';
-import { Admission, attemptFor, type Findings } from './steps/admission.js';
+import { Admission, attemptFor, type Assessment } from './steps/admission.js';
 import { check } from './steps/checks.js';
 import { Resolver, type Resolved } from './steps/resolver.js';
 import { Retries } from './steps/retries.js';
@@ -153,7 +153,7 @@ export class Calls {
     caller: Caller,
     command: RunCommand,
     target: Target,
-    findings: Findings,
+    findings: Assessment,
   ): Promise<Started> {
     const { skill, task } = target;
     const { id: skillId, background } = skill.config;

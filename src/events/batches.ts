@@ -12,11 +12,11 @@ const SMALL_BYTES = 8192;
 const GROWTH = 1.1;
 
 /** The feed entries of one event. It has no body if they have been purged. */
-export interface Batch extends Stretch {
+export interface EventBatch extends Stretch {
   body?: string;
 }
 
-export const sizeOf = ({ after, last }: Stretch): number => last - after;
+export const entryCountOf = ({ after, last }: Stretch): number => last - after;
 
 function callsEvent(rows: string[], last: CallView): string {
   const timestamp = new Date(Date.parse(last.at) + (last.durationMs ?? 0)).toISOString();
@@ -28,7 +28,7 @@ function callsEvent(rows: string[], last: CallView): string {
  * A row that is too large by itself goes alone and whole, because a shortened bill would be wrong.
  */
 export function cutCalls(calls: (CallView | undefined)[], after: number, mostRows: number) {
-  const batches: Batch[] = [];
+  const batches: EventBatch[] = [];
   const rows = calls.map((call) => (call ? JSON.stringify(call) : ''));
   let [start, bytes] = [0, ENVELOPE_BYTES];
   const endBatch = (end: number) => {
@@ -63,7 +63,7 @@ interface Circumstances {
 }
 
 /** Whether the receiver might accept other events, although it did not accept this one. */
-export function mayBeEventsFault({ sign }: PostFailure, { body = '' }: Batch): boolean {
+export function mayBeEventsFault({ sign }: PostFailure, { body = '' }: EventBatch): boolean {
   const isLarge = Buffer.byteLength(body) > SMALL_BYTES;
   return sign === 'rejected' || sign === 'too large' || (sign === 'hung up' && isLarge);
 }

@@ -3,14 +3,14 @@ import type { DropCause } from '../contract/schemas/index.js';
 import { lastPlaceOf, type Stretch } from '../metering/ledger/feed-store.js';
 import type { PrismaClient } from '../platform/database/generated/client.js';
 import { sql, type Sql } from '../platform/database/sql.js';
-import { MOST_ROWS, type Batch } from './batches.js';
+import { MOST_ROWS, type EventBatch } from './batches.js';
 
 export const LONGEST_DELAY_MS = 300_000;
 // A receiver that refuses this many events of one type is itself at fault, so later ones wait.
 const MOST_SET_ASIDE = 20;
 
 /** An event that is stored until its receiver accepts it. */
-export interface Delivery extends Batch {
+export interface Delivery extends EventBatch {
   id: string;
   /** A hash of the body. Null for the remainder of a split, and for an event that 0.2.0 stored. */
   digest: string | null;
@@ -47,7 +47,7 @@ const MAY_OPEN_MORE = sql`s.place < ${LAST_PLACE} AND (
   SELECT count(*) < ${MOST_SET_ASIDE} AND bool_and(is_set_aside) IS NOT FALSE
   FROM deliveries WHERE subscription_id = s.id)`;
 
-export function digestOf({ body = '' }: Batch): string {
+export function bodyDigestOf({ body = '' }: EventBatch): string {
   return createHash('sha256').update(body).digest('base64url');
 }
 
@@ -89,10 +89,10 @@ export class DeliveryStore {
   }
 
   /** Stores consecutive batches. Resolves to none if another replica has got to them first. */
-  async open(subscription: string, batches: Batch[]): Promise<Delivery[]> {
+  async open(subscription: string, batches: EventBatch[]): Promise<Delivery[]> {
     const untried = { failures: 0, createdAt: Date.now(), ageMs: 0, isOvertaken: false };
     const deliveries = batches.map((batch) => {
-      return { ...batch, ...untried, id: randomUUID(), digest: digestOf(batch) };
+      return { ...batch, ...untried, id: randomUUID(), digest: bodyDigestOf(batch) };
     });
     const rows = JSON.stringify(deliveries, ['id', 'after', 'last', 'digest']);
     const opened = await this.db.$executeRaw`
@@ -110,9 +110,9 @@ export class DeliveryStore {
    * Replaces the delivery's entries with this batch, which is their start or all of them. The rest
    * become a delivery of their own. Undefined if another replica has changed it meanwhile.
    */
-  async recut(delivery: Delivery, batch: Batch): Promise<Delivery | undefined> {
+  async recut(delivery: Delivery, batch: EventBatch): Promise<Delivery | undefined> {
     const keepsId = delivery.digest === null && batch.last === delivery.last;
-    const [id, digest] = [keepsId ? delivery.id : randomUUID(), digestOf(batch)];
+    const [id, digest] = [keepsId ? delivery.id : randomUUID(), bodyDigestOf(batch)];
     const changed = await this.db.$queryRaw<unknown[]>`
       WITH head AS (
         UPDATE deliveries SET id = ${id}::uuid, last_place = ${batch.last}::bigint, digest = ${digest}

@@ -7,7 +7,7 @@ import type { Operator } from '../identity/identity.js';
 import { ChangeStore, WAITING_CHANGES } from '../metering/policy/change-store.js';
 import { DailyTotals } from '../metering/ledger/daily-totals.js';
 import { entriesOf, FeedStore, type Stretch } from '../metering/ledger/feed-store.js';
-import { cutCalls, sizeOf, type Batch } from './batches.js';
+import { cutCalls, entryCountOf, type EventBatch } from './batches.js';
 import { ThresholdStore, WAITING_THRESHOLDS } from './threshold-store.js';
 import { Database } from '../platform/database/database.js';
 import { ApprovalStore, NEW_APPROVALS } from '../rules/approvals/approval-store.js';
@@ -78,7 +78,11 @@ export class Feeds {
   }
 
   /** Cuts some calls, or one entry of another feed, into events. There is always at least one. */
-  async batchesOf(type: EventType, { after, last }: Stretch, mostRows: number): Promise<Batch[]> {
+  async batchesOf(
+    type: EventType,
+    { after, last }: Stretch,
+    mostRows: number,
+  ): Promise<EventBatch[]> {
     if (type === 'calls')
       return cutCalls(await this.callsByPlace({ after, last }), after, mostRows);
     const event = await this.eventOf(type, { after, last });
@@ -88,13 +92,13 @@ export class Feeds {
   /** An element for each place, which is undefined if its call has been purged. */
   private async callsByPlace(stretch: Stretch): Promise<(CallView | undefined)[]> {
     const calls = await this.callReader.inFeed(stretch);
-    if (calls.length === sizeOf(stretch)) return calls;
+    if (calls.length === entryCountOf(stretch)) return calls;
     const entries = await this.database.adminPrisma.$queryRaw<{ place: number; id: string }[]>`
       SELECT place::float8, id::text FROM ${entriesOf('calls', stretch)} entry`;
     const idAt = new Map(entries.map(({ place, id }) => [place, id]));
     const byId = new Map<string | undefined, CallView>(calls.map((call) => [call.id, call]));
     const callAt = (index: number) => byId.get(idAt.get(stretch.after + index + 1));
-    return Array.from({ length: sizeOf(stretch) }, (_, index) => callAt(index));
+    return Array.from({ length: entryCountOf(stretch) }, (_, index) => callAt(index));
   }
 
   /** Undefined if the entry has been purged. */

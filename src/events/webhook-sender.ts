@@ -4,10 +4,10 @@ import { Database } from '../platform/database/database.js';
 import { Log } from '../platform/telemetry/log.js';
 import { Metrics } from '../platform/telemetry/metrics.js';
 import { TrustedClock } from '../platform/trusted-clock.js';
-import { shouldSplit, grownLimit, mayBeEventsFault, sizeOf } from './batches.js';
+import { shouldSplit, grownLimit, mayBeEventsFault, entryCountOf } from './batches.js';
 import {
   DeliveryStore,
-  digestOf,
+  bodyDigestOf,
   LONGEST_DELAY_MS,
   type Delivery,
   type Unsent,
@@ -84,7 +84,8 @@ export class WebhookSender {
   /** Rebuilds a stored event's body. If that must shrink or has changed, it gets a new id. */
   private async reopen({ feed, mostRows }: Target, due: Delivery): Promise<Delivery[]> {
     const batch = (await this.feeds.batchesOf(feed, due, mostRows))[0]!;
-    if (batch.last === due.last && digestOf(batch) === due.digest) return [{ ...due, ...batch }];
+    if (batch.last === due.last && bodyDigestOf(batch) === due.digest)
+      return [{ ...due, ...batch }];
     const recut = await this.store.recut(due, batch);
     return recut ? [recut] : [];
   }
@@ -103,7 +104,7 @@ export class WebhookSender {
         this.metrics.countDelivery(target.webhook.name, failure ? 'failed' : 'delivered');
         if (failure) break;
         accepted.push(delivery);
-        const wasFull = sizeOf(delivery) >= target.mostRows;
+        const wasFull = entryCountOf(delivery) >= target.mostRows;
         if (wasFull) mostRows = grownLimit(mostRows, performance.now() - startedAt);
         if (performance.now() > endsAt) break;
       }
@@ -126,10 +127,10 @@ export class WebhookSender {
 
     const bytes = Buffer.byteLength(delivery.body!);
     const circumstances = { ...delivery, bytes, mostRows: target.mostRows };
-    if (sizeOf(delivery) === 1 || !shouldSplit(failure, circumstances)) {
+    if (entryCountOf(delivery) === 1 || !shouldSplit(failure, circumstances)) {
       return this.retryLater(target, delivery, failure);
     }
-    const rows = Math.ceil(sizeOf(delivery) / 2);
+    const rows = Math.ceil(entryCountOf(delivery) / 2);
     await this.store.limitRows(target.id, rows);
     await this.store.fail(delivery, message, Math.min(retryAfterMs, LONGEST_DELAY_MS), false);
     const fields = { ...logFields(target), id: delivery.id, reason: message, rows };

@@ -5,7 +5,7 @@ import { hash } from 'node:crypto';
 import type { Rule } from '../catalog/rules/rule-schema.js';
 import { perSnapshot, type Snapshot } from '../catalog/snapshot.js';
 import { stringifyJson } from '../platform/json/json.js';
-import { appliesTo, Evaluation, type RuleCaller } from './matching.js';
+import { isForSkill, Evaluation, type RuleCaller } from './matching.js';
 
 export interface Hidden {
   ids: ReadonlySet<string>;
@@ -31,7 +31,7 @@ function findHidden({ skills }: Snapshot, rules: Rule[], caller: RuleCaller): Hi
     const { when } = rule;
     let holds: boolean | undefined;
     for (const skill of skills.values()) {
-      if (!appliesTo(rule, skill)) continue;
+      if (!isForSkill(rule, skill)) continue;
       // An expression that does not read the skill is the same for all of them.
       if (holds === undefined || when?.reads('skill')) {
         const message = { parts: [] };

@@ -4,7 +4,7 @@
 //   other threads, where accounts take turns, so no input holds up other accounts' calls.
 
 import type { SkillConfig } from '../catalog/file/skill-schema.js';
-import type { Condition, Variables } from '../catalog/rules/condition.js';
+import type { Condition, CelVariables } from '../catalog/rules/condition.js';
 import { allowanceOf } from '../catalog/rules/operators.js';
 import type { Rule } from '../catalog/rules/rule-schema.js';
 import { toCel } from '../catalog/rules/values.js';
@@ -55,14 +55,14 @@ function callerFactsOf({ account, subject, client, plan, claims = {} }: RuleCall
   return { account, subject, client, plan, claims };
 }
 
-export const appliesTo = ({ skills }: Rule, { id }: SkillConfig): boolean =>
+export const isForSkill = ({ skills }: Rule, { id }: SkillConfig): boolean =>
   skills?.has(id) ?? true;
 
 /** One call, as expressions see it. Each variable is worked out when the first of them reads it. */
 export class Evaluation {
-  private readonly variables: Variables;
+  private readonly variables: CelVariables;
   private text?: string;
-  private args?: { readings: JsonObject[]; values: Variables[string][] } | null;
+  private args?: { readings: JsonObject[]; values: CelVariables[string][] } | null;
   private weight?: number;
   private deadline?: number;
 
@@ -96,7 +96,7 @@ export class Evaluation {
     }));
   }
 
-  private holdsQuickly(when: Condition, readings: Variables[string][]): boolean | undefined {
+  private holdsQuickly(when: Condition, readings: CelVariables[string][]): boolean | undefined {
     const allowance = {
       deadline: (this.deadline ??= performance.now() + MAIN_THREAD_MS),
       // One iteration may read the whole message, so a larger message gets fewer free iterations.
@@ -128,7 +128,7 @@ export async function rulesTaking(rules: readonly Rule[], input: RuleInput): Pro
   const taking: Rule[] = [];
   let evaluation: Evaluation | undefined;
   for (const rule of rules) {
-    if (!appliesTo(rule, input.skill)) continue;
+    if (!isForSkill(rule, input.skill)) continue;
     const holds = !rule.when || (evaluation ??= new Evaluation(input)).holds(rule.when);
     if (typeof holds === 'boolean' ? holds : await holds) taking.push(rule);
   }

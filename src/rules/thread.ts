@@ -23,10 +23,10 @@ export interface Facts {
   readings: JsonObject[];
 }
 
-export type Question = [source: string, facts: string, limitMs: number];
+export type ThreadRequest = [source: string, facts: string, limitMs: number];
 
 /** `holds` is undefined if the time ran out. Time spent waiting for the thread does not count. */
-export interface Answer {
+export interface ThreadReply {
   holds?: boolean;
   spentMs: number;
 }
@@ -42,13 +42,13 @@ class Thread {
     return work().finally(() => turn.release());
   }
 
-  async ask(question: Question): Promise<Answer> {
+  async ask(question: ThreadRequest): Promise<ThreadReply> {
     const worker = (this.worker ??= new Worker(new URL('./worker.js', import.meta.url), {
       resourceLimits: { maxOldGenerationSizeMb: HEAP_MB },
     }));
     worker.postMessage(question);
     try {
-      const [answer] = (await once(worker, 'message')) as [Answer];
+      const [answer] = (await once(worker, 'message')) as [ThreadReply];
       // An idle thread must not keep the process alive.
       worker.unref();
       return answer;

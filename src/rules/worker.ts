@@ -7,7 +7,7 @@ import { Condition } from '../catalog/rules/condition.js';
 import { allowanceOf, forgetPatterns } from '../catalog/rules/operators.js';
 import { toCel } from '../catalog/rules/values.js';
 import { MAX_JSON_DEPTH, parseJson } from '../platform/json/json.js';
-import type { Answer, Facts, Question } from './thread.js';
+import type { ThreadReply, Facts, ThreadRequest } from './thread.js';
 
 const conditions = new LRUCache<string, Condition>({
   max: 500,
@@ -17,7 +17,7 @@ const conditions = new LRUCache<string, Condition>({
 const runEvaluation = new Script('evaluate()');
 const sandbox = createContext({});
 
-function holds([source, json, limitMs]: Question): boolean | undefined {
+function holds([source, json, limitMs]: ThreadRequest): boolean | undefined {
   const when = conditions.memo(source);
   const { caller, skill, text = '', readings } = parseJson(json, 2 * MAX_JSON_DEPTH) as Facts;
   const variables = { caller: toCel(caller), skill: toCel(skill), text };
@@ -35,9 +35,9 @@ function holds([source, json, limitMs]: Question): boolean | undefined {
   }
 }
 
-parentPort!.on('message', (question: Question) => {
+parentPort!.on('message', (question: ThreadRequest) => {
   const startedAt = performance.now();
-  const answer: Answer = {
+  const answer: ThreadReply = {
     holds: holds(question),
     spentMs: Math.round(performance.now() - startedAt),
   };

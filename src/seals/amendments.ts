@@ -19,20 +19,20 @@ import {
   pagesAround,
   savePages,
   split,
-  type Entry,
-  type Page,
+  type RowEntry,
+  type SealPage,
 } from './pages.js';
-import { entryOf, SOURCES, type Source } from './sources.js';
+import { entryOf, SEALED_SOURCES, type Source } from './sources.js';
 
 /** Replaces entries in their pages. An empty replacement removes its entry. */
 async function amend(
   draft: Draft,
   table: SealedTable,
-  replacements: Map<Entry, Entry>,
+  replacements: Map<RowEntry, RowEntry>,
   cause: 'purged' | 'forgotten',
 ): Promise<void> {
   if (replacements.size === 0) return;
-  const pages: Page[] = [];
+  const pages: SealPage[] = [];
   const amended: Statement['amended'] = [];
   for (const found of await pagesAround(draft.db, table, [...replacements.keys()])) {
     const entries = split(found.entries).map((entry) => replacements.get(entry) ?? entry);
@@ -48,7 +48,7 @@ async function amend(
 
 /** Computes the current entries of the rows with these numbers and ids, in the order given. */
 async function entriesNow(db: Queryable, source: Source, rows: { number: number; id: string }[]) {
-  const found = await db.$queryRaw<{ entry: Entry }[]>`
+  const found = await db.$queryRaw<{ entry: RowEntry }[]>`
     SELECT (SELECT encode(${entryOf(source)}, 'hex') FROM ${source.table}
             WHERE ${source.order} = ${source.valueOf(sql`wanted_number`)}
               AND ${source.id} = wanted_id LIMIT 1) AS entry
@@ -69,7 +69,7 @@ export class Amendments {
     return sweep(this.chain.database.adminPrisma, calls, {
       signal,
       witness: {
-        bytes: entryOf(SOURCES.calls),
+        bytes: entryOf(SEALED_SOURCES.calls),
         around: (deleteBatch) =>
           this.chain.extend(async (draft) => {
             const batch = await deleteBatch(draft.db);
@@ -90,11 +90,11 @@ export class Amendments {
     choice: Sql,
     change: (db: Queryable, isChosen: Sql) => Promise<unknown>,
   ): Promise<number> {
-    const source = SOURCES[table];
+    const source = SEALED_SOURCES[table];
     const isRefusal = table === 'calls' ? sql`refused` : sql`false`;
     return this.chain.extend(async (draft) => {
       const { db } = draft;
-      const chosen = await db.$queryRaw<{ place: string; entry: Entry; isRefusal: boolean }[]>`
+      const chosen = await db.$queryRaw<{ place: string; entry: RowEntry; isRefusal: boolean }[]>`
         SELECT ctid::text AS place, encode(${entryOf(source)}, 'hex') AS entry,
                ${isRefusal} AS "isRefusal"
         FROM ${source.table} WHERE ${choice} FOR UPDATE`;

@@ -43,7 +43,7 @@ const statementSchema = z.object({
   accepts: z.boolean().optional(),
 });
 export type Statement = z.infer<typeof statementSchema>;
-export type Content = Partial<Omit<Statement, 'number' | 'at' | 'previous' | 'key'>>;
+export type SealContent = Partial<Omit<Statement, 'number' | 'at' | 'previous' | 'key'>>;
 
 export interface StoredSeal {
   number: number;
@@ -60,7 +60,7 @@ export interface Draft {
   horizon: number;
   backlog: Statement['backlog'];
   /** The work sets this if it has something to seal. */
-  content?: Content;
+  content?: SealContent;
 }
 
 export const LOWEST = Number.MIN_SAFE_INTEGER;

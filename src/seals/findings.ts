@@ -1,7 +1,7 @@
 // What verifying says about each kind of fault.
 import type { Finding, SealedTable } from '../contract/schemas/index.js';
 import { LATEST_DATE } from './chain.js';
-import { idOf, numberOf, type Entry, type Page } from './pages.js';
+import { idOf, numberOf, type RowEntry, type SealPage } from './pages.js';
 
 const MOST_LISTED = 100;
 
@@ -38,7 +38,7 @@ const sealOf = (pageId: string): number | null => Number(/^\d{1,15}/.exec(pageId
 export function rowFinding(
   problem: keyof typeof ROW_FAULTS,
   table: SealedTable,
-  entry: Entry,
+  entry: RowEntry,
   pageId = '',
 ): Finding {
   const id = table === 'changes' ? String(numberOf(entry)) : idOf(entry);
@@ -51,7 +51,7 @@ export function sealFinding(problem: Finding['problem'], seal: number, message: 
   return { problem, table: null, id: null, seal, message };
 }
 
-export function pageFinding({ id, source, first, last }: Page, fault: string): Finding {
+export function pageFinding({ id, source, first, last }: SealPage, fault: string): Finding {
   const range = [first, last].map(source === 'changes' ? String : timeText).join(' to ');
   const message = `The list of the ${source} from ${range} (page ${id}) ${fault}.`;
   return { problem: 'seal_broken', table: source, id: null, seal: sealOf(id), message };

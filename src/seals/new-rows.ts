@@ -4,14 +4,14 @@
 // - The horizon moves back with the database's clock, so that a step of it makes no row late.
 import type { SealedTable } from '../contract/schemas/index.js';
 import { join, sql, time } from '../platform/database/sql.js';
-import type { Content, Draft, Statement } from './chain.js';
+import type { SealContent, Draft, Statement } from './chain.js';
 import { digestOfPage, latePageId, newSalt, pageId, pageWithRoom } from './pages.js';
-import { runsOf, savePages, split, type Entry, type Page } from './pages.js';
-import { entryOf, hexOfAll, SOURCES } from './sources.js';
+import { runsOf, savePages, split, type RowEntry, type SealPage } from './pages.js';
+import { entryOf, hexOfAll, SEALED_SOURCES } from './sources.js';
 
 // The time that a transaction is given between stamping a row and committing it.
 const COMMIT_MARGIN_MS = 60_000;
-const ALL_SOURCES = Object.values(SOURCES);
+const ALL_SOURCES = Object.values(SEALED_SOURCES);
 
 const OLDEST_WAITING = sql`least(${join(
   ALL_SOURCES.map(({ oldestWaiting }) => sql`(${oldestWaiting})`),
@@ -19,13 +19,13 @@ const OLDEST_WAITING = sql`least(${join(
 
 interface Rows {
   source: SealedTable;
-  entries: Entry[];
+  entries: RowEntry[];
 }
 
 const runsIn = (groups: Rows[]) =>
   groups.flatMap(({ source, entries }) => runsOf(entries).map((run) => ({ ...run, source })));
 
-function newPage(id: string, run: ReturnType<typeof runsIn>[number]): Page {
+function newPage(id: string, run: ReturnType<typeof runsIn>[number]): SealPage {
   return { ...run, id, salt: newSalt(), entries: run.entries.join('') };
 }
 
@@ -33,8 +33,8 @@ function newPage(id: string, run: ReturnType<typeof runsIn>[number]): Page {
  * Lists rows on pages. A few rows join a page that has room. Otherwise light traffic would make a
  * page every few seconds, and verifying has to keep every page's digest in memory.
  */
-export async function addRows({ db, number }: Draft, groups: Rows[]): Promise<Content> {
-  const pages: Page[] = [];
+export async function addRows({ db, number }: Draft, groups: Rows[]): Promise<SealContent> {
+  const pages: SealPage[] = [];
   const added: string[] = [];
   const amended: Statement['amended'] = [];
   for (const run of runsIn(groups)) {

@@ -6,9 +6,9 @@ import { sql, type Sql } from '../platform/database/sql.js';
 import { digestOf } from '../platform/digest.js';
 
 /** A row's number (8 bytes), id (16) and digest (16), in hexadecimal. */
-export type Entry = string;
+export type RowEntry = string;
 
-export interface Page {
+export interface SealPage {
   id: string;
   source: SealedTable;
   first: number;
@@ -28,20 +28,20 @@ const SMALL_PAGE_SIZE = 45;
 // are times. So the pages that may list a row are found in one short range of the index.
 const BLOCK = 600_000;
 
-export function split(joined: string, length = ENTRY_LENGTH): Entry[] {
-  const entries: Entry[] = [];
+export function split(joined: string, length = ENTRY_LENGTH): RowEntry[] {
+  const entries: RowEntry[] = [];
   for (let at = 0; at < joined.length; at += length) entries.push(joined.slice(at, at + length));
   return entries;
 }
 
-export const keyOf = (entry: Entry): string => entry.slice(0, KEY_LENGTH);
+export const keyOf = (entry: RowEntry): string => entry.slice(0, KEY_LENGTH);
 
-export function numberOf(entry: Entry): number {
+export function numberOf(entry: RowEntry): number {
   const signedHighHalf = parseInt(entry.slice(0, NUMBER_LENGTH / 2), 16) | 0;
   return signedHighHalf * 2 ** 32 + parseInt(entry.slice(NUMBER_LENGTH / 2, NUMBER_LENGTH), 16);
 }
 
-export const idOf = (entry: Entry): string =>
+export const idOf = (entry: RowEntry): string =>
   entry.slice(NUMBER_LENGTH, KEY_LENGTH).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
 
 export const blockStart = (number: number): number => Math.floor(number / BLOCK) * BLOCK;
@@ -53,12 +53,12 @@ export const latePageId = (seal: number, index: number): string => `${seal}.late
  * Seals keep this digest for ever. It is salted, and amending a page replaces the salt, so an old
  * digest cannot confirm a guess at a row that has been purged or forgotten.
  */
-export const digestOfPage = ({ id, source, first, last, salt, entries }: Page): string =>
+export const digestOfPage = ({ id, source, first, last, salt, entries }: SealPage): string =>
   digestOf(JSON.stringify([id, source, first, last, salt]) + entries);
 
 /** Sorts entries, and cuts them into runs that each stay within a block and a size. */
-export function runsOf(entries: Entry[], most = PAGE_SIZE) {
-  const runs: { first: number; last: number; entries: Entry[] }[] = [];
+export function runsOf(entries: RowEntry[], most = PAGE_SIZE) {
+  const runs: { first: number; last: number; entries: RowEntry[] }[] = [];
   for (const entry of entries.toSorted()) {
     const number = numberOf(entry);
     const run = runs.at(-1);
@@ -72,7 +72,7 @@ export function runsOf(entries: Entry[], most = PAGE_SIZE) {
   return runs;
 }
 
-/** The columns of a Page. */
+/** The columns of a SealPage. */
 export const PAGE = sql`id, source, first_number::float8 AS first, last_number::float8 AS last, salt,
   encode(entries, 'hex') AS entries`;
 
@@ -81,14 +81,18 @@ export const overlaps = (source: SealedTable, [start, first, last]: [Sql, Sql, S
   sql`source = ${source} AND first_number BETWEEN ${start} AND ${last} AND last_number >= ${first}`;
 
 /** The pages that may list these entries. */
-export function pagesAround(db: Queryable, source: SealedTable, entries: Entry[]): Promise<Page[]> {
+export function pagesAround(
+  db: Queryable,
+  source: SealedTable,
+  entries: RowEntry[],
+): Promise<SealPage[]> {
   const runs = runsOf(entries, Infinity);
   const ranges = runs.map(({ first, last }) => ({
     start: blockStart(first),
     low: first,
     high: last,
   }));
-  return db.$queryRaw<Page[]>`
+  return db.$queryRaw<SealPage[]>`
     SELECT page.* FROM json_to_recordset(${JSON.stringify(ranges)}::json)
            AS wanted (start bigint, low bigint, high bigint),
          LATERAL (SELECT ${PAGE} FROM seal_pages
@@ -99,12 +103,12 @@ export function pagesAround(db: Queryable, source: SealedTable, entries: Entry[]
 export async function pageWithRoom(
   db: Queryable,
   source: SealedTable,
-  entries: Entry[],
-): Promise<Page | undefined> {
+  entries: RowEntry[],
+): Promise<SealPage | undefined> {
   if (entries.length >= SMALL_PAGE_SIZE) return undefined;
   const start = blockStart(numberOf(entries[0]!));
   const mostBytes = ((SMALL_PAGE_SIZE - entries.length) * ENTRY_LENGTH) / 2;
-  const [page] = await db.$queryRaw<Page[]>`
+  const [page] = await db.$queryRaw<SealPage[]>`
     SELECT ${PAGE} FROM (
       SELECT * FROM seal_pages
       WHERE source = ${source} AND first_number >= ${start}::bigint
@@ -115,7 +119,7 @@ export async function pageWithRoom(
 }
 
 /** Adds or replaces pages, and deletes those that are empty. */
-export async function savePages(db: Queryable, pages: Page[]): Promise<void> {
+export async function savePages(db: Queryable, pages: SealPage[]): Promise<void> {
   if (pages.length === 0) return;
   const emptyIds = pages.filter(({ entries }) => entries === '').map(({ id }) => id);
   await db.$executeRaw`

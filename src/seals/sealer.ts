@@ -11,7 +11,7 @@ import { OutageLog } from '../platform/telemetry/outage-log.js';
 import { Chain } from './chain.js';
 import { addRows, sealNewRows } from './new-rows.js';
 import { readSlice } from './slices.js';
-import { SOURCES } from './sources.js';
+import { SEALED_SOURCES } from './sources.js';
 
 const ROUND_MS = 4000;
 const LEAST_PAUSE_MS = 50;
@@ -77,7 +77,7 @@ export class Sealer implements OnApplicationBootstrap, OnModuleDestroy {
     const rowCount = await this.chain.extend(async (draft) => {
       const table = SEALED_TABLES.find((name) => draft.backlog?.[name] !== undefined);
       if (!table) return undefined;
-      const slice = await readSlice(draft.db, SOURCES[table], draft.backlog![table]!, 0);
+      const slice = await readSlice(draft.db, SEALED_SOURCES[table], draft.backlog![table]!, 0);
       const backlog = { ...draft.backlog, [table]: slice.next };
       const isLeft = Object.values(backlog).some((number) => number !== undefined);
       const content = await addRows(draft, [{ source: table, entries: slice.strays }]);

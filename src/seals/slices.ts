@@ -3,7 +3,7 @@ import type { Queryable } from '../metering/policy/policy-tables.js';
 import { all, sql, time, type Sql } from '../platform/database/sql.js';
 import { LOWEST } from './chain.js';
 import { blockStart, KEY_LENGTH, keyOf, numberOf, overlaps, PAGE, split } from './pages.js';
-import type { Entry, Page } from './pages.js';
+import type { RowEntry, SealPage } from './pages.js';
 import { entryOf, hexOfAll, type Source } from './sources.js';
 
 // The embedded database serves no call while a slice is read.
@@ -15,18 +15,18 @@ const HIGHEST = Number.MAX_SAFE_INTEGER;
  * A slice is read in one statement, so concurrent sealing, purging or forgetting cannot make its
  * rows and pages disagree.
  */
-export interface Slice {
+export interface SealedSlice {
   /** The newest seal at that moment. */
   head: number;
   rowCount: number;
   /** The pages that overlap the slice. They may also list rows outside it. */
-  pages: Page[];
+  pages: SealPage[];
   /** The rows that no page lists as they are, and that are not on their way to being sealed. */
-  strays: Entry[];
+  strays: RowEntry[];
   /** The entries that no row matches, each with the id of its page. */
-  unmatched: Map<Entry, string>;
+  unmatched: Map<RowEntry, string>;
   /** The entries that more than one page lists. */
-  repeated: Entry[];
+  repeated: RowEntry[];
   /** The keys of all the rows. It is a function, since they are rarely needed. */
   keys: () => Set<string>;
   /** Where the next slice starts, if there is one. */
@@ -53,7 +53,7 @@ export async function readSlice(
   source: Source,
   first: number,
   horizon: number,
-): Promise<Slice> {
+): Promise<SealedSlice> {
   const isFrom = all(first > LOWEST && sql`${source.order} >= ${source.valueOf(bigint(first))}`);
   const last = await lastNumberFrom(db, source, isFrom, first);
   const isInSlice = all(
@@ -62,7 +62,7 @@ export async function readSlice(
   );
   const [start, low, high] = [bigint(blockStart(first)), bigint(first), bigint(last)];
   const [found] = await db.$queryRaw<
-    [{ head: number; rows: string; waiting: string; pages: Page[] }]
+    [{ head: number; rows: string; waiting: string; pages: SealPage[] }]
   >`
     SELECT (SELECT coalesce(max(number), 0) FROM seals)::float8 AS head, rows,
            CASE WHEN newest >= ${time(horizon)} THEN (
@@ -76,8 +76,8 @@ export async function readSlice(
           FROM ${source.table} WHERE ${isInSlice}) slice`;
 
   const { head, pages } = found;
-  const unmatched = new Map<Entry, string>();
-  const repeated: Entry[] = [];
+  const unmatched = new Map<RowEntry, string>();
+  const repeated: RowEntry[] = [];
   for (const page of pages) {
     const isInside = page.first >= first && page.last <= last;
     for (const entry of split(page.entries)) {

@@ -110,7 +110,7 @@ const changes: Source = {
   oldestWaiting: sql`SELECT least(min(at), ${oldestPage('change')}) FROM changes WHERE NOT in_feed`,
 };
 
-export const SOURCES: Record<SealedTable, Source> = { calls, refunds, changes };
+export const SEALED_SOURCES: Record<SealedTable, Source> = { calls, refunds, changes };
 
 /**
  * A row's entry in a page: its number, its id and 128 bits of its digest. The binary form of a row

@@ -5,14 +5,14 @@ import { LOWEST, type Chain } from './chain.js';
 import { Findings, lostPageFinding, pageFinding, rowFinding } from './findings.js';
 import { digestOfPage, keyOf, split } from './pages.js';
 import type { Sealer } from './sealer.js';
-import { readSlice, type Slice } from './slices.js';
-import { SOURCES } from './sources.js';
+import { readSlice, type SealedSlice } from './slices.js';
+import { SEALED_SOURCES } from './sources.js';
 
-export type Progress = Pick<Verification, 'step' | 'rows' | 'seals'>;
-export type Result = Progress &
+export type VerifyProgress = Pick<Verification, 'step' | 'rows' | 'seals'>;
+export type Result = VerifyProgress &
   Pick<Verification, 'purged' | 'forgotten' | 'acceptedAt' | 'findingCount' | 'findings'>;
 
-function checkRows(table: SealedTable, slice: Slice, findings: Findings) {
+function checkRows(table: SealedTable, slice: SealedSlice, findings: Findings) {
   const { strays, unmatched, repeated, keys } = slice;
   for (const entry of repeated) findings.add(rowFinding('resealed', table, entry));
   const present = unmatched.size > 0 ? keys() : new Set();
@@ -31,7 +31,7 @@ export async function verify(
   chain: Chain,
   sealer: Sealer,
   checkpoint?: Checkpoint,
-  onProgress?: (progress: Progress) => Promise<void>,
+  onProgress?: (progress: VerifyProgress) => Promise<void>,
 ): Promise<Result> {
   let backlog = 0;
   for (let rows; (rows = await sealer.sealSomeBacklog()) !== undefined;) {
@@ -41,7 +41,7 @@ export async function verify(
 
   const findings = new Findings();
   const seals = new ChainCheck(chain, findings, checkpoint);
-  let progress: Progress = { step: 'seals', rows: 0, seals: 0 };
+  let progress: VerifyProgress = { step: 'seals', rows: 0, seals: 0 };
   async function advanceTo(head = 0): Promise<void> {
     while (await seals.advance(head)) await onProgress?.({ ...progress, seals: seals.position });
   }
@@ -50,7 +50,7 @@ export async function verify(
 
   const unseen = new Set(seals.pages.keys());
   const reported = new Set<string>();
-  function checkPages({ pages }: Slice): void {
+  function checkPages({ pages }: SealedSlice): void {
     for (const page of pages) {
       unseen.delete(page.id);
       const expected = seals.pages.get(page.id);
@@ -65,8 +65,13 @@ export async function verify(
     }
   }
 
-  async function read(table: SealedTable, first: number): Promise<Slice> {
-    const slice = await readSlice(chain.database.adminPrisma, SOURCES[table], first, seals.horizon);
+  async function read(table: SealedTable, first: number): Promise<SealedSlice> {
+    const slice = await readSlice(
+      chain.database.adminPrisma,
+      SEALED_SOURCES[table],
+      first,
+      seals.horizon,
+    );
     await advanceTo(slice.head);
     return slice;
   }

@@ -27,7 +27,7 @@ export interface TaskQuery {
   withoutContent?: boolean;
 }
 
-export interface TaskPage {
+export interface OwnTasksPage {
   tasks: Task[];
   hasMore: boolean;
   /** Counted among the owner's latest MAX_COUNTED_TASKS only. */
@@ -48,7 +48,7 @@ export class TaskLists {
   constructor(private readonly table: TaskTable) {}
 
   /** The tasks made through the reader's client and of its skills, most recently updated first. */
-  async list(reader: Reader, query: TaskQuery): Promise<TaskPage> {
+  async list(reader: Reader, query: TaskQuery): Promise<OwnTasksPage> {
     const { after, pageSize, withoutContent } = query;
     const wanted = pageSize + 1;
     const fromTop = await this.scan(reader, query, after ? 0 : wanted, MAX_COUNTED_TASKS);

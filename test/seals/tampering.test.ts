@@ -6,7 +6,7 @@ import { ChangeStore } from '../../src/metering/policy/change-store.js';
 import { raw, sql } from '../../src/platform/database/sql.js';
 import { Checkpoints } from '../../src/seals/checkpoints.js';
 import { digestOfPage, PAGE } from '../../src/seals/pages.js';
-import { entryOf, SOURCES } from '../../src/seals/sources.js';
+import { entryOf, SEALED_SOURCES } from '../../src/seals/sources.js';
 import { verify } from '../../src/seals/verify.js';
 import { describeEachDatabase } from '../support/databases.js';
 import { ledgerOn } from '../support/ledger.js';
@@ -122,7 +122,7 @@ describeEachDatabase('seals', (databases) => {
 
   test('cover every row and every column, and find nothing wrong with them', async () => {
     expect(await sealsOn(database).verify(checkpoint)).toMatchObject({ rows: 36, findings: [] });
-    for (const { name, columns: sealed } of Object.values(SOURCES)) {
+    for (const { name, columns: sealed } of Object.values(SEALED_SOURCES)) {
       const present = columns.filter(({ table }) => table === name).map((column) => column.name);
       expect(sealed.toSorted()).toEqual(present.toSorted());
     }
@@ -204,7 +204,7 @@ describeEachDatabase('seals', (databases) => {
   async function amendByHand(id, change) {
     const entryNow = async () => {
       const rows = await database.adminPrisma.$queryRaw`
-        SELECT encode(${entryOf(SOURCES.calls)}, 'hex') AS entry FROM calls WHERE id = ${id}::uuid`;
+        SELECT encode(${entryOf(SEALED_SOURCES.calls)}, 'hex') AS entry FROM calls WHERE id = ${id}::uuid`;
       return rows[0]?.entry ?? '';
     };
     const before = await entryNow();
@@ -293,7 +293,7 @@ describeEachDatabase('seals', (databases) => {
     await call('acme', Date.now() - 3000, { hour: 1 });
     const hashes = await run("SELECT id FROM calls WHERE account = 'acme' AND refused");
     const entries = await database.adminPrisma.$queryRaw`
-      SELECT encode(substr(${entryOf(SOURCES.calls)}, 25), 'hex') AS id FROM calls WHERE account = 'acme'`;
+      SELECT encode(substr(${entryOf(SEALED_SOURCES.calls)}, 25), 'hex') AS id FROM calls WHERE account = 'acme'`;
     for (const table of Object.keys(ID_COLUMNS)) await forget(table, 'acme');
     expect(await sealsOn(database).verify(checkpoint)).toMatchObject({
       rows: 37,

@@ -27,7 +27,7 @@ import { AuthLog } from '../../identity/auth-log.js';
 import { senderOf } from '../../identity/guards.js';
 import { IdentityModule } from '../../identity/identity.module.js';
 import { IssuerError } from '../../identity/issuers/issuer-client.js';
-import { signInRules, type Person } from '../../identity/operators/person.js';
+import { signInRules, type SignedInOperator } from '../../identity/operators/person.js';
 import { OperatorSessions, sessionCookie } from '../../identity/operators/sessions.js';
 import { Cookie } from '../../identity/sign-in/cookies.js';
 import { ATTEMPT_MS, IdentityProvider, SignInRefusal } from '../../identity/sign-in/provider.js';
@@ -119,7 +119,10 @@ class SignInController {
   /** Sends the browser where `step` says, or else to the console, which says what went wrong. */
   private async redirect(
     reply: FastifyReply,
-    step: (provider: IdentityProvider<Person>, config: OperatorsConfig) => Promise<string>,
+    step: (
+      provider: IdentityProvider<SignedInOperator>,
+      config: OperatorsConfig,
+    ) => Promise<string>,
   ) {
     const { operators } = this.catalog.current;
     if (!operators) throw new ProblemError(404, 'This gateway has no "operators" to sign in with.');

@@ -9,7 +9,7 @@ import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { hash, randomUUID } from 'node:crypto';
 import type { Socket } from 'node:net';
-import type { Delivery } from '../../calls/call.js';
+import type { UnkeyedRequest } from '../../calls/call.js';
 import { runningCallOf } from '../../calls/follower.js';
 import type { LiveTask } from '../../calls/live-task.js';
 import { Runner } from '../../calls/runner.js';
@@ -69,7 +69,7 @@ export class Cancels {
   onHangUp(
     { raw, request }: FastifyReply,
     live: LiveTask,
-    delivery: Delivery,
+    delivery: UnkeyedRequest,
     stops: boolean,
   ): void {
     const hungUp = (): void => {
@@ -89,7 +89,11 @@ export class Cancels {
    * connection that it meant to keep. So does one that is simply done with the connection, so this
    * guards against nothing but the same answer being repeated to a further question.
    */
-  watchQuestion({ raw, request }: FastifyReply, task: Task, { tag, aliasKey }: Delivery): void {
+  watchQuestion(
+    { raw, request }: FastifyReply,
+    task: Task,
+    { tag, aliasKey }: UnkeyedRequest,
+  ): void {
     if (!aliasKey || !isStateless(request) || !raw.shouldKeepAlive) return;
     const { id, socket } = request;
     const call = runningCallOf(request.caller, task);
@@ -107,7 +111,7 @@ export class Cancels {
   }
 
   /** Lets the next identical call have this one's result. */
-  keepReply({ caller, id }: FastifyRequest, live: LiveTask, delivery: Delivery): void {
+  keepReply({ caller, id }: FastifyRequest, live: LiveTask, delivery: UnkeyedRequest): void {
     this.retries
       .markUndelivered(runningCallOf(caller, live.working), delivery)
       .catch((error: unknown) => this.translator.translate(error, id));
@@ -128,7 +132,7 @@ export class Cancels {
     await this.giveUp(key, call, running.length > 0 && call.tag.startsWith(longWork));
   }
 
-  private async giveUp(call: CallKey, delivery: Delivery, stops: boolean): Promise<void> {
+  private async giveUp(call: CallKey, delivery: UnkeyedRequest, stops: boolean): Promise<void> {
     if (stops) await this.runner.cancel(call);
     // The skill's answer may have beaten the cancel. If it did not, the ledger keeps no reply.
     await this.retries.markUndelivered(call, delivery);

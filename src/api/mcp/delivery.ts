@@ -3,7 +3,7 @@
 import { Injectable } from '@nestjs/common';
 import type { FastifyReply, FastifyRequest } from 'fastify';
 import { randomUUID } from 'node:crypto';
-import type { Delivery, RunCommand, Started } from '../../calls/call.js';
+import type { UnkeyedRequest, RunCommand, Started } from '../../calls/call.js';
 import { CallerTasks } from '../../calls/caller-tasks.js';
 import { Calls } from '../../calls/calls.js';
 import { hangUpSignal } from '../../platform/http/reply.js';
@@ -17,7 +17,7 @@ import { isStateless } from './envelope.js';
 import { McpError } from './errors.js';
 import { progressTokenOf, sendProgress } from './progress.js';
 
-export type McpCommand = RunCommand & { delivery: Delivery };
+export type McpCommand = RunCommand & { delivery: UnkeyedRequest };
 
 /** Writes a task as the result of the request's method, or throws an McpError. */
 export type ResultWriter = (task: Task) => object;

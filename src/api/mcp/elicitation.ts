@@ -64,7 +64,7 @@ export function staleState(): McpError {
 }
 
 /** The modes that the caller has declared. Before the stateless revision, its session id has them. */
-export function modesOf(request: FastifyRequest): ElicitationMode[] {
+export function declaredModesOf(request: FastifyRequest): ElicitationMode[] {
   if (isStateless(request)) return modesIn(asObject(paramsOf(request)._meta)[CAPABILITIES_KEY]);
   const session = request.headers[SESSION_HEADER];
   if (!session?.includes('.') || !acceptsStream(request)) return [];

@@ -6,7 +6,7 @@ import type { FastifyReply, FastifyRequest } from 'fastify';
 import { sendJson } from '../../platform/http/reply.js';
 import { rpcBodyOf, rpcMessageOf } from '../../platform/http/request-body.js';
 import { INVALID_PARAMS, METHOD_NOT_FOUND, rpcMessage } from '../../wire/json-rpc.js';
-import { modesOf } from './elicitation.js';
+import { declaredModesOf } from './elicitation.js';
 import { checkEnvelope, isStateless } from './envelope.js';
 import { McpError } from './errors.js';
 import { serverInfo, type Method } from './methods.js';
@@ -44,7 +44,10 @@ export async function answerMessage(reply: FastifyReply, method?: Method): Promi
     // This refuses an unknown service, whatever the method.
     scopeOf(request);
     checkEnvelope(request, message, method?.nameParam);
-    request.caller.elicitation = { modes: modesOf(request), isAskedInCall: !isStateless(request) };
+    request.caller.elicitation = {
+      modes: declaredModesOf(request),
+      isAskedInCall: !isStateless(request),
+    };
     const isNotification = name?.startsWith('notifications/');
     if (name === undefined || id === null) {
       if (isNotification || name === undefined) await method?.answer(reply, params);

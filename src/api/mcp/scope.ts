@@ -72,17 +72,20 @@ const endpointsOf = perSnapshot((snapshot) => {
 });
 
 /** What a URL says of its endpoint. */
-export interface Address {
+export interface EndpointAddress {
   service: string | undefined;
   isSearch: boolean;
 }
 
-export function addressOf(request: FastifyRequest): Address {
+export function addressOf(request: FastifyRequest): EndpointAddress {
   return { service: serviceOf(request), isSearch: asksForSearch(request) };
 }
 
 /** Undefined if the snapshot has no such service. */
-export function findScope(snapshot: Snapshot, { service, isSearch }: Address): Scope | undefined {
+export function findScope(
+  snapshot: Snapshot,
+  { service, isSearch }: EndpointAddress,
+): Scope | undefined {
   const endpoint = endpointsOf(snapshot).get(service);
   return isSearch ? endpoint?.search : endpoint?.plain;
 }

@@ -28,7 +28,7 @@ import { sendNoSuchRoute } from '../../platform/http/reply.js';
 import { parseBody } from '../../platform/http/request-body.js';
 import { Public } from '../../platform/http/routes.js';
 import { ErrorFilter, type ErrorWriter } from '../error-filter.js';
-import { formOf, pathOf } from '../portal/page.js';
+import { formOf, browserPathOf } from '../portal/page.js';
 import { statusOf } from '../problems.js';
 import { Parameters } from './parameters.js';
 
@@ -94,7 +94,7 @@ export class OAuthController {
   metadata(@Req() { url }: FastifyRequest) {
     const { current } = this.catalog;
     const path = url.slice(OAUTH_PATHS.metadata.length).replace(/\/?(\?.*)?$/, '');
-    if (path !== '' && path !== pathOf(current, '')) throw new NotFoundException();
+    if (path !== '' && path !== browserPathOf(current, '')) throw new NotFoundException();
     const { publicUrl } = current;
     return {
       issuer: publicUrl,

@@ -8,7 +8,7 @@ import type { OAuthError } from '../../identity/grants/oauth-error.js';
 import type { Person } from '../../identity/people/people.js';
 import { OAUTH_PATHS } from '../../identity/resources.js';
 import { html } from '../portal/html.js';
-import { pathOf } from '../portal/page.js';
+import { browserPathOf } from '../portal/page.js';
 
 interface Shown {
   client: Client;
@@ -79,13 +79,13 @@ export function consentPage(snapshot: Snapshot, shown: Shown) {
   const body = html`<p>
       <strong><bdi>${client.name}</bdi></strong> wants to use ${snapshot.name} for you. Its calls
       count against your account, and it can read your tasks. You can revoke this in the
-      <a href="${pathOf(snapshot, PORTAL_PATHS.home)}">portal</a>.
+      <a href="${browserPathOf(snapshot, PORTAL_PATHS.home)}">portal</a>.
     </p>
     <dl class="facts">${rows}</dl>
     <p class="notice warning">
       ${warningAbout(redirectUri)} Go on only if you started this yourself, just now.
     </p>
-    <form class="stack" method="post" action="${pathOf(snapshot, OAUTH_PATHS.consent)}">
+    <form class="stack" method="post" action="${browserPathOf(snapshot, OAUTH_PATHS.consent)}">
       <input type="hidden" name="request" value="${shown.encrypted}" />
       ${narrowingChoices(services)}
       <div class="actions">
@@ -93,7 +93,7 @@ export function consentPage(snapshot: Snapshot, shown: Shown) {
         <button name="decision" value="allow" class="primary">Allow</button>
       </div>
     </form>
-    <form method="post" action="${pathOf(snapshot, PORTAL_PATHS.signOut)}">
+    <form method="post" action="${browserPathOf(snapshot, PORTAL_PATHS.signOut)}">
       <input type="hidden" name="next" value="${shown.url}" />
       <button class="link">Use another account</button>
     </form>`;

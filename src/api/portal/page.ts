@@ -82,7 +82,7 @@ export function sendPage(reply: FastifyReply, { name }: Snapshot, page: Page): v
 
 /** Sends the portal itself, which asks for its data once it has loaded. */
 export function sendPortal(reply: FastifyReply, snapshot: Snapshot): void {
-  const body = html`<div id="root" data-base="${pathOf(snapshot, '')}"></div>
+  const body = html`<div id="root" data-base="${browserPathOf(snapshot, '')}"></div>
     <noscript>This page needs JavaScript.</noscript>
     ${inline(SCRIPT).element}`;
   const directives = [`script-src ${inline(SCRIPT).source}`, "connect-src 'self'"];
@@ -99,14 +99,14 @@ export function redirect(reply: FastifyReply, location: string): void {
 }
 
 /** The path at which a browser reaches one of the gateway's routes. */
-export function pathOf({ publicUrl }: Snapshot, route: string): string {
+export function browserPathOf({ publicUrl }: Snapshot, route: string): string {
   return new URL(publicUrl).pathname.replace(/\/$/, '') + route;
 }
 
 /** The sign-in page, which then leads to `next`: a path and query below `publicUrl`. */
 export function signInUrl(snapshot: Snapshot, next?: string): string {
   const query = next ? `?${new URLSearchParams({ next }).toString()}` : '';
-  return pathOf(snapshot, PORTAL_PATHS.signIn) + query;
+  return browserPathOf(snapshot, PORTAL_PATHS.signIn) + query;
 }
 
 export const queryOf = ({ url }: FastifyRequest) => new URLSearchParams(url.replace(/^[^?]*/, ''));

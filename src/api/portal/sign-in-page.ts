@@ -3,7 +3,7 @@ import type { Snapshot } from '../../catalog/snapshot.js';
 import { PORTAL_PATHS } from '../../contract/portal.js';
 import { signInEntries } from '../../identity/people/issuer-sign-in.js';
 import { html } from './html.js';
-import { pathOf, sendPage } from './page.js';
+import { browserPathOf, sendPage } from './page.js';
 
 /** For each way in which a sign-in fails, its status and what the person is told. */
 const FAILURES = {
@@ -34,7 +34,7 @@ export function sendSignInPage(
       ${nextField} ${buttons}
     </form>`;
   const body = html`${problem && html`<p class="notice error" role="alert">${problem}</p>`}
-    <form class="stack" method="post" action="${pathOf(snapshot, PORTAL_PATHS.signIn)}">
+    <form class="stack" method="post" action="${browserPathOf(snapshot, PORTAL_PATHS.signIn)}">
       ${nextField}
       <div>
         <label for="key">API key</label>

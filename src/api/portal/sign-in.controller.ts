@@ -18,7 +18,7 @@ import { ATTEMPT_MS, SignInRefusal } from '../../identity/sign-in/provider.js';
 import { Public } from '../../platform/http/routes.js';
 import { OwnRecords } from '../usage/own-records.js';
 import { PageErrorFilter, PageGuard } from './page-guard.js';
-import { formOf, pathOf, queryOf, redirect, signInUrl } from './page.js';
+import { formOf, browserPathOf, queryOf, redirect, signInUrl } from './page.js';
 import { sendSignInPage, type Failure } from './sign-in-page.js';
 
 /** Holds a sign-in in progress: its random value, its issuer and where it leads, between bars. */
@@ -65,7 +65,7 @@ export class PortalSignInController {
     const next = safeNext(form.get('next'));
     try {
       await this.people.signInWithKey(reply, form.get('key')?.trim() ?? '');
-      redirect(reply, pathOf(this.catalog.current, next));
+      redirect(reply, browserPathOf(this.catalog.current, next));
     } catch (error) {
       if (!(error instanceof AuthRefusal)) throw error;
       this.log.refused('portal', error);
@@ -102,7 +102,7 @@ export class PortalSignInController {
         await this.records.turns.run(owner.account, () => this.keys.renew(actorOf(person), owner));
       }
       attemptCookie.clear(reply, this.site);
-      redirect(reply, pathOf(this.catalog.current, next));
+      redirect(reply, browserPathOf(this.catalog.current, next));
     });
   }
 

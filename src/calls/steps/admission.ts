@@ -23,7 +23,7 @@ import { Pseudonyms } from '../../identity/pseudonyms/pseudonyms.js';
 import { GatewayError } from '../../platform/errors.js';
 
 /** The results of the checks and the rules. Rules are not evaluated for a call that fails a check. */
-export interface Findings {
+export interface Assessment {
   verdict?: Verdict;
   screening?: Screening;
 }
@@ -33,7 +33,7 @@ export function attemptFor(
   caller: Caller,
   target: Target,
   command: RunCommand,
-  { verdict, screening }: Findings,
+  { verdict, screening }: Assessment,
 ): Attempt {
   const { identity, entitlement } = caller;
   const { id: skill, pool, timeout } = target.skill.config;
@@ -88,7 +88,7 @@ export class Admission {
   ) {}
 
   /** Throws if the call was refused, by a check's verdict, a rule or a quota. */
-  async admit(call: Call, { verdict, screening }: Findings): Promise<Decision> {
+  async admit(call: Call, { verdict, screening }: Assessment): Promise<Decision> {
     const { caller, attempt, trace } = call;
     let decision: Decision;
     try {

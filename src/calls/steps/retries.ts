@@ -13,7 +13,7 @@ import type { CallKey, Repeated, RetryKeys } from '../../metering/ledger/records
 import { fairConnections } from '../../platform/database/fair-connections.js';
 import { TaskStore } from '../../tasks/task-store.js';
 import type { Task } from '../../tasks/task.js';
-import type { Caller, Delivery } from '../call.js';
+import type { Caller, UnkeyedRequest } from '../call.js';
 import { Follower, runningCallOf } from '../follower.js';
 import { LiveTask } from '../live-task.js';
 import { LostAdmissions } from './lost-admissions.js';
@@ -107,7 +107,7 @@ export class Retries {
   }
 
   /** Marks a reply as undelivered, so that the next identical request gets it, on any replica. */
-  async markUndelivered(call: CallKey, keys: Partial<Delivery>): Promise<void> {
+  async markUndelivered(call: CallKey, keys: Partial<UnkeyedRequest>): Promise<void> {
     const { tag, retryKey } = keys;
     if (!tag || !retryKey) return;
     // The permit is not the request's, because by this time its client has usually gone.

@@ -6,7 +6,13 @@ import { stringifyJson, type JsonObject } from '../../platform/json/json.js';
 import { asList, asObject } from '../../platform/json/loose-json.js';
 import { rewrittenIfValid } from './input-schema.js';
 import { distinct, mapSchema, portableSchema, typeOfValue } from './portable-schema.js';
-import { alternativesOf, choicesOf, membersOf, targetOf, withMovableParts } from './references.js';
+import {
+  alternativesOf,
+  choicesOf,
+  applicableSchemas,
+  targetOf,
+  withMovableParts,
+} from './references.js';
 
 const CONDITIONS = ['not', 'if'];
 /** A pattern that was copied from source code with its slashes, such as `/^\d+$/i`. */
@@ -56,7 +62,10 @@ export function allowFields(schema: JsonObject, names: string[], patterns: strin
 function shareFields(root: JsonObject, schema: JsonObject): void {
   allowFields(schema, asList(schema.required).map(String));
   // The schema itself comes last, or it would pass one branch's fields on to the others.
-  const groups = [...alternativesOf(root, schema).map((union) => membersOf(root, union)), [schema]];
+  const groups = [
+    ...alternativesOf(root, schema).map((union) => applicableSchemas(root, union)),
+    [schema],
+  ];
   for (const group of groups) {
     const others = groups.filter((other) => other !== group).flat();
     const keysOf = (keyword: string) =>
@@ -70,7 +79,7 @@ function shareFields(root: JsonObject, schema: JsonObject): void {
 function cutInheritanceCycles(root: JsonObject, schema: JsonObject): void {
   for (const part of asList(schema.allOf).map(asObject)) {
     const parent = targetOf(root, part);
-    if (!parent || !membersOf(root, [parent]).includes(part)) continue;
+    if (!parent || !applicableSchemas(root, [parent]).includes(part)) continue;
     const { anyOf, allOf, $ref, ...inherited } = parent;
     delete part.$ref;
     Object.assign(part, inherited);

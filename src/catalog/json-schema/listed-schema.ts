@@ -8,7 +8,7 @@ import { distinct, mapSchema, typeOfValue } from './portable-schema.js';
 import {
   alternativesOf,
   choicesOf,
-  membersOf,
+  applicableSchemas,
   partsOf,
   unionsOf,
   withMovableParts,
@@ -125,7 +125,7 @@ export function topNamesOf(schema: JsonObject): string[] {
     ...Object.keys(asObject(properties)),
     ...asList(required).map(String),
   ];
-  return [...new Set(membersOf(schema, [schema]).flatMap(namesIn))];
+  return [...new Set(applicableSchemas(schema, [schema]).flatMap(namesIn))];
 }
 
 /** Makes the top of a schema one plain object, whose properties have the names in `renamed`. */

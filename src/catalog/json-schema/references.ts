@@ -41,7 +41,7 @@ export function choicesOf(schema: JsonObject): unknown[] {
 }
 
 /** The schemas, and every subschema that may apply to the same value as one of them. */
-export function membersOf(root: JsonObject, schemas: unknown[]): JsonObject[] {
+export function applicableSchemas(root: JsonObject, schemas: unknown[]): JsonObject[] {
   const members = new Set(schemas.filter(isJsonObject));
   // The loop also visits the members that it adds.
   for (const each of members) {

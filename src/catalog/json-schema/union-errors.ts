@@ -6,14 +6,14 @@ import { isJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { asList, asObject, ownValue } from '../../platform/json/loose-json.js';
 import { stepsOf } from './input-schema.js';
 import { typeOfValue } from './portable-schema.js';
-import { choicesOf, membersOf } from './references.js';
+import { choicesOf, applicableSchemas } from './references.js';
 
 // A tag, such as `kind: "cat"`, says more about the branch than any number of other fields.
 const WEIGHTS = { tag: 1000, knownField: 2, missingField: -1 };
 
 /** How much a value looks like a branch. */
 function likeness(root: JsonObject, branch: JsonObject, value: unknown): number {
-  const members = membersOf(root, [branch]);
+  const members = applicableSchemas(root, [branch]);
   const types = members.flatMap(({ type = [] }) => type);
   const isNumeric = typeof value === 'number' && types.includes('integer');
   if (types.length > 0 && !types.includes(typeOfValue(value)) && !isNumeric) return -Infinity;
@@ -23,7 +23,7 @@ function likeness(root: JsonObject, branch: JsonObject, value: unknown): number 
   let score = missing.length * WEIGHTS.missingField;
   for (const [name, field] of Object.entries(value)) {
     const schemas = members.map(({ properties }) => ownValue(asObject(properties), name));
-    const declared = membersOf(root, schemas);
+    const declared = applicableSchemas(root, schemas);
     const choices = declared.map(choicesOf);
     if (declared.length > 0) score += WEIGHTS.knownField;
     if (choices.some((list) => list.length === 1 && list[0] === field)) score += WEIGHTS.tag;
@@ -35,14 +35,14 @@ function likeness(root: JsonObject, branch: JsonObject, value: unknown): number 
 
 /** Whether an error comes from one of these branches, at `steps` below the union's value. */
 function comesFrom(root: JsonObject, branches: JsonObject[], error: ErrorObject, steps: string[]) {
-  let schemas = membersOf(root, branches);
+  let schemas = applicableSchemas(root, branches);
   for (const step of steps) {
     const children = schemas.flatMap((each) => [
       ownValue(asObject(each.properties), step) ?? each.additionalProperties,
       asList(each.prefixItems)[Number(step)] ?? each.items,
       Object.values(asObject(each.patternProperties)),
     ]);
-    schemas = membersOf(root, children.flat());
+    schemas = applicableSchemas(root, children.flat());
   }
   return schemas.includes(error.parentSchema as JsonObject);
 }

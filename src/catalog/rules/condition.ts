@@ -25,10 +25,10 @@ const VARIABLES = new Map([
 const TYPES = /^(bool|bytes|double|int|list|map|null_type|string|type|uint)$/;
 const OPERATOR = /^[_!@-]/;
 
-export type Variables = Record<string, CelInput>;
+export type CelVariables = Record<string, CelInput>;
 
 // The input for type checks. It leaves out arguments and claims, whose types are not known yet.
-const SAMPLE_CALL: Variables = {
+const SAMPLE_CALL: CelVariables = {
   caller: toCel({ account: '', subject: '', client: '', plan: '', claims: {} }),
   skill: toCel({ id: '', service: '', readOnly: false, destructive: false }),
   args: toCel({}),
@@ -138,7 +138,7 @@ export class Condition {
   }
 
   /** Fails closed: any result but false counts as true. Undefined if the allowance runs out. */
-  holds(variables: Variables, allowance: Allowance): boolean | undefined {
+  holds(variables: CelVariables, allowance: Allowance): boolean | undefined {
     spendFrom(allowance);
     const result = this.run(variables);
     return allowance.hasRunOut ? undefined : result !== false;

@@ -5,7 +5,7 @@ import {
   cautionsAbout,
   sectionsOf,
   withUnseenEscaped,
-  type Field,
+  type OutlineLine,
 } from '../../contract/tasks/held-request.js';
 import { ExactNumber, stringifyJson } from '../../platform/json/json.js';
 import { facts, table } from '../table.js';
@@ -23,7 +23,7 @@ const PURGED = 'Its content is no longer stored.';
 const exactly = (value: unknown) => (value instanceof ExactNumber ? value.literal : undefined);
 
 /** A value's later lines begin with a bar, so that they cannot pass for other fields. */
-function linesOf({ depth, label, value = '' }: Field): string[] {
+function linesOf({ depth, label, value = '' }: OutlineLine): string[] {
   const indent = '  '.repeat(depth + 1);
   const [first, ...rest] = withUnseenEscaped(`${label}: ${value}`).split('\n');
   return [indent + first!, ...rest.map((line) => `${indent}  │ ${line}`)];

@@ -5,7 +5,7 @@ import { countOf, formatMoney } from '../../contract/wording.js';
 import { table } from '../table.js';
 import { print } from '../terminal.js';
 import { standalone } from './toolkit/command.js';
-import { followableList, matches } from './toolkit/follow.js';
+import { followableList, passesFilter } from './toolkit/follow.js';
 import { endPhrase, timeColumn, zonedTime } from './toolkit/times.js';
 import { concernsPlan, fileEntries } from '../../contract/phrases/leaving.js';
 
@@ -198,7 +198,7 @@ const changes = followableList({
     route: 'feedChanges',
     tableOf: changesTable,
     isWanted: (change, { task, plan, operatorContains = '', ...filter }) =>
-      matches(change, filter) &&
+      passesFilter(change, filter) &&
       (plan === undefined || concernsPlan(change, String(plan))) &&
       fold(change.operator).includes(fold(String(operatorContains))) &&
       (task === undefined || change.taskIds.includes(String(task).toLowerCase())),

@@ -98,14 +98,16 @@ function blockingLimits({ pools }: Pick<AccountView, 'pools'>): PoolLimit[] {
     .sort((one, other) => isPerMember(one) - isPerMember(other) || waitOf(other) - waitOf(one));
 }
 
-export interface Verdict {
+export interface AccountVerdict {
   /** `limited`: no call would pass. `partly_limited`: some skills or some members are refused. */
   state: 'suspended' | 'no_pools' | 'limited' | 'partly_limited' | 'ok';
   blocking: PoolLimit[];
 }
 
 /** Whether an account's calls are being refused at this moment, and why. */
-export function verdictOn(account: Pick<AccountView, 'suspended' | 'pools' | 'skills'>): Verdict {
+export function verdictOn(
+  account: Pick<AccountView, 'suspended' | 'pools' | 'skills'>,
+): AccountVerdict {
   if (account.suspended) return { state: 'suspended', blocking: [] };
   if (account.pools.every(({ pool }) => pool === TOTAL)) return { state: 'no_pools', blocking: [] };
   const blocking = blockingLimits(account);

@@ -13,7 +13,7 @@ const AMBIGUOUS = /^(true|false|null|[-+.\d][-+.\deE]*|\[]|\{}|)$|^[\s"]|\s$/;
 const LONGEST_JSON_TEXT = 4000;
 
 /** A line of an outline. One without a value heads the deeper lines that follow it. */
-export interface Field {
+export interface OutlineLine {
   depth: number;
   label: string;
   value?: string;
@@ -21,7 +21,7 @@ export interface Field {
 
 export interface Section {
   title: string;
-  fields: Field[];
+  fields: OutlineLine[];
 }
 
 type Request = Pick<ApprovalView, 'parts' | 'metadata'>;
@@ -60,7 +60,7 @@ function contentOf(part: PartView): [title: string, content: object] {
 
 /** `exactly` gives the digits of an object that stands for a long number, and otherwise nothing. */
 export function sectionsOf({ parts, metadata }: Request, exactly: Exactly): Section[] {
-  function fieldsOf(container: object, depth = 0): Field[] {
+  function fieldsOf(container: object, depth = 0): OutlineLine[] {
     return Object.entries(container).flatMap(([key, item]: [string, unknown]) => {
       const label = Array.isArray(container) ? `#${Number(key) + 1}` : labelOf(key);
       if (typeof item === 'string') return { depth, label, value: shown(item) };

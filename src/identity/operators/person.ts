@@ -9,7 +9,7 @@ import { MAX_ID_BYTES, storedBytes, type OperatorRole } from '../identity.js';
 import { gotExpected, show } from '../refusal.js';
 import { SignInRefusal, type SignInRules } from '../sign-in/provider.js';
 
-export interface Person {
+export interface SignedInOperator {
   subject: string;
   name: string;
   /** The values of the role claim that `operators.roles` lists. */
@@ -34,7 +34,7 @@ function nameIn(claims: JsonObject, { nameClaim }: OperatorsConfig): string | un
 }
 
 /** Throws SignInRefusal for someone with no role. */
-function personIn(subject: string, claims: JsonObject, config: OperatorsConfig): Person {
+function personIn(subject: string, claims: JsonObject, config: OperatorsConfig): SignedInOperator {
   if (subject === '' || storedBytes(subject) > MAX_ID_BYTES) {
     throw new SignInRefusal('refused', `sub: expected from 1 to ${MAX_ID_BYTES} bytes`);
   }
@@ -47,7 +47,7 @@ function personIn(subject: string, claims: JsonObject, config: OperatorsConfig):
   throw new SignInRefusal('no_role', `${show(name)} has no role: ${evidence}`);
 }
 
-export function signInRules(config: OperatorsConfig): SignInRules<Person> {
+export function signInRules(config: OperatorsConfig): SignInRules<SignedInOperator> {
   const hasRoleClaim = (claims: JsonObject) => claimWords(claims, config.roleClaim).length > 0;
   return {
     ...config,

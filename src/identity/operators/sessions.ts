@@ -18,7 +18,7 @@ import type { Operator } from '../identity.js';
 import { KeyRing } from '../keys/key-ring.js';
 import { AuthRefusal } from '../refusal.js';
 import { Cookie, CookieSigner, isFromSite } from '../sign-in/cookies.js';
-import { roleOf, type Person } from './person.js';
+import { roleOf, type SignedInOperator } from './person.js';
 
 // Repeated sign-ins must not fill the table, so one more than this ends the oldest session.
 const MAX_PER_PERSON = 20;
@@ -83,7 +83,7 @@ export class OperatorSessions {
   }
 
   /** Starts a session. It also deletes this person's oldest beyond the limit. */
-  async start(db: Prisma.TransactionClient, person: Person, config: OperatorsConfig) {
+  async start(db: Prisma.TransactionClient, person: SignedInOperator, config: OperatorsConfig) {
     const subject = toStored(person.subject);
     const surplus = await db.operatorSession.findMany({
       where: { subject },

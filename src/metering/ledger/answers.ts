@@ -2,7 +2,7 @@
 import { fromStored } from '../../platform/database/stored-text.js';
 import { weightOf, type Gauges } from '../limits/gauges.js';
 import type { Attempt, Decision, Repeated, Settled } from './records.js';
-import { limitUses, type Level, type Reading } from '../limits/limit-use.js';
+import { limitUses, type Level, type MeterReading } from '../limits/limit-use.js';
 
 /** A batch's results. The keys are indexes into its settlements and its attempts. */
 export interface Committed {
@@ -16,7 +16,7 @@ export interface Committed {
   clockStepMs: number;
 }
 
-type Answer = Reading & {
+type Answer = MeterReading & {
   verdict: Decision['verdict'];
   slot: number;
   repeated: RepeatedRow | null;

@@ -27,7 +27,7 @@ import {
   SETTLEMENT,
 } from './record-types.js';
 import type { Attempt, CallKey, CallNews, Repeated, RetryKeys, StoredContent } from './records.js';
-import { limitUses, type Level, type LimitUse, type Reading } from '../limits/limit-use.js';
+import { limitUses, type Level, type LimitUse, type MeterReading } from '../limits/limit-use.js';
 
 const UNREACHED = `{${UNREACHED_OUTCOMES.join()}}`;
 
@@ -118,7 +118,10 @@ export class LedgerStore implements OnModuleInit {
     const records = [encodeMeteredLimits(claim), encodeGauges(gauges)];
     const values = [toStored(account), pool, ...records, fixedClock?.toISOString()];
     for (;;) {
-      const reading = await this.callFunction<Reading & { levels: Level[] }>('read_use', values);
+      const reading = await this.callFunction<MeterReading & { levels: Level[] }>(
+        'read_use',
+        values,
+      );
       if (reading) return limitUses(claim, reading, reading.levels);
     }
   }

@@ -45,7 +45,7 @@ export type Level = [
 ];
 
 /** What the SQL function `pool_use` found, with times in milliseconds. */
-export interface Reading {
+export interface MeterReading {
   clock: number;
   /** The time that a call admitted now would get. */
   stamp: number;
@@ -56,7 +56,7 @@ export interface Reading {
 }
 
 /** The use of a claim's limits and then of its totals. `gauged` has its gauges' levels, in order. */
-export function limitUses(claim: Claim, reading: Reading, gauged: Level[]): LimitUse[] {
+export function limitUses(claim: Claim, reading: MeterReading, gauged: Level[]): LimitUse[] {
   if (!claim.limits) return [];
   const { clock, stamp, uses: metered, added = 0 } = reading;
   let [nextMetered, nextGauged] = [0, 0];

@@ -7,7 +7,7 @@ import type { PastCall } from './past-calls.js';
 /** The finite limits of a pool or of `total`, or null if the account would lack the pool. */
 export type LimitsByPool = (pool: string) => Limits | null;
 
-export interface Refusal {
+export interface ReplayedRefusal {
   by: keyof ReplayResult['refusedBy'];
   count: number;
 }
@@ -34,7 +34,7 @@ export class Quota {
   }
 
   /** Admits as many of the row's attempts as fit. They are all tried at the time of the first. */
-  decide(call: PastCall, spending: Spending): Refusal | undefined {
+  decide(call: PastCall, spending: Spending): ReplayedRefusal | undefined {
     if (!this.limitsOf(call.pool)) return { by: 'plan', count: call.count };
     const counters = this.countersOf(call);
     for (let left = call.count; left > 0; left--) {

@@ -7,7 +7,7 @@ import type { Span } from '../ledger/slices.js';
 import type { CreditStep } from './credit-history.js';
 import type { PastCall } from './past-calls.js';
 import { spendingThen, type Pricing } from './pricing.js';
-import { Quota, type LimitsByPool, type Refusal } from './quota.js';
+import { Quota, type LimitsByPool, type ReplayedRefusal } from './quota.js';
 
 /** What is compared: the limits and prices of today, and the same with the proposal. */
 export interface Sides<Value> {
@@ -178,7 +178,7 @@ export class Simulation {
     const staysRefused = call.outcome === 'plan_required' && state.treatment.staysRefused(call);
     // No limit or price changes what a rule refuses.
     const by = isRuleRefusal(call.outcome) ? 'rule' : staysRefused && 'plan';
-    const lasting: Refusal | undefined = by ? { by, count: call.count } : undefined;
+    const lasting: ReplayedRefusal | undefined = by ? { by, count: call.count } : undefined;
     const refusedToday = (lasting ?? state.today.decide(call, spendingToday))?.count ?? 0;
     const refusal = lasting ?? state.proposed.decide(call, spending);
 

@@ -5,7 +5,7 @@ import type { Log } from '../telemetry/log.js';
 import { AbandonedBackends } from './abandoned-backends.js';
 import { PrismaClient } from './generated/client.js';
 import { migrate } from './migrations.js';
-import { closePool, createPool, STARTING, type PoolShape, type Target } from './pools.js';
+import { closePool, createPool, STARTING, type PoolShape, type DatabaseTarget } from './pools.js';
 import { checkServer, serverAt } from './server.js';
 
 const HOT: PoolShape = { max: 4, connectMs: 3000, statementMs: 3000 };
@@ -26,7 +26,7 @@ const TAKE_SPACE = `
 // After a write fails on a full disk, the replica is unready until the probe's 8 MB fit again.
 const RECHECK_SPACE_MS = 3000;
 
-type OpenTarget = Target & { stop?: () => Promise<void> };
+type OpenTarget = DatabaseTarget & { stop?: () => Promise<void> };
 
 /** The connections to PostgreSQL, embedded or not, and their injection token. */
 export class Database {
@@ -168,7 +168,7 @@ async function openTarget(
 }
 
 /** Checks that the database suits Ostiary, and migrates it. */
-export async function prepareDatabase(target: Target, log: Log): Promise<void> {
+export async function prepareDatabase(target: DatabaseTarget, log: Log): Promise<void> {
   await checkServer(target, log);
   const pool = createPool(target, MIGRATION, log);
   try {

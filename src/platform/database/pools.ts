@@ -2,7 +2,7 @@ import pg from 'pg';
 import type { Log } from '../telemetry/log.js';
 
 /** Where a database is, and how to sign in. */
-export interface Target {
+export interface DatabaseTarget {
   address: pg.ClientConfig;
   isEmbedded: boolean;
 }
@@ -73,7 +73,7 @@ class SturdyClient extends pg.Client {
   }
 }
 
-function poolConfig(target: Target, shape: PoolShape): pg.PoolConfig {
+function poolConfig(target: DatabaseTarget, shape: PoolShape): pg.PoolConfig {
   const { max, connectMs, statementMs, schema = 'public', name = 'ostiary' } = shape;
   const leastMs = target.isEmbedded ? EMBEDDED_PATIENCE_MS : 0;
   const setUpSession = async (client: pg.ClientBase) => {
@@ -100,7 +100,7 @@ function poolConfig(target: Target, shape: PoolShape): pg.PoolConfig {
 
 const clientsOf = new WeakMap<pg.Pool, Set<pg.PoolClient>>();
 
-export function createPool(target: Target, shape: PoolShape, log: Log): pg.Pool {
+export function createPool(target: DatabaseTarget, shape: PoolShape, log: Log): pg.Pool {
   const pool = new pg.Pool(poolConfig(target, shape));
   const clients = new Set<pg.PoolClient>();
   clientsOf.set(pool, clients);

@@ -3,7 +3,7 @@ import type { Prisma } from './generated/client.js';
 import { raw, sql, type Sql } from './sql.js';
 
 /** A column of gateway_state that counts changes. Each needs a trigger that calls stamp_revision. */
-export type Counter = 'key_revision' | 'policy_revision' | 'reloads';
+export type RevisionColumn = 'key_revision' | 'policy_revision' | 'reloads';
 
 /** Reads the changes after a revision into the copy. Given none, it replaces the whole copy. */
 export type LoadChanges = (after: bigint | undefined) => Promise<void>;
@@ -32,7 +32,7 @@ export class RevisionFollower {
 
   constructor(
     private readonly db: Prisma.TransactionClient,
-    private readonly counter: Counter,
+    private readonly counter: RevisionColumn,
     private readonly log: Log,
   ) {}
 

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import pg from 'pg';
 import { UserError } from '../errors.js';
 import type { Log } from '../telemetry/log.js';
-import { createPool, STARTING, type PoolShape, type Target } from './pools.js';
+import { createPool, STARTING, type PoolShape, type DatabaseTarget } from './pools.js';
 
 const OLDEST_VERSION = 15;
 const CHECK: PoolShape = { max: 2, connectMs: 10_000, statementMs: 10_000, name: STARTING };
@@ -27,7 +27,7 @@ export interface ServerFacts {
   isPooledByTransaction: boolean;
 }
 
-export function serverAt(databaseUrl: string, variables = process.env): Target {
+export function serverAt(databaseUrl: string, variables = process.env): DatabaseTarget {
   const parameters = new URLSearchParams(/\?(.*)/.exec(databaseUrl)?.[1]);
   const schema = parameters.get('schema');
   if (schema !== null && schema !== 'public') {
@@ -78,7 +78,7 @@ export function checkUrl(databaseUrl: string): void {
 }
 
 /** Connects, and refuses a server that cannot hold Ostiary's data. */
-export async function checkServer(target: Target, log: Log): Promise<void> {
+export async function checkServer(target: DatabaseTarget, log: Log): Promise<void> {
   const pool = createPool(target, CHECK, log);
   let facts: ServerFacts;
   try {

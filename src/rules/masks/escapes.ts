@@ -8,7 +8,7 @@ const ESCAPE = /\\(?:u[\da-fA-F]{4}|["\\/bfnrt])/g;
  * A text with some levels of its JSON escapes decoded. An offset is an index into the original
  * text, and a place is an index into this one.
  */
-export class Reading {
+export class Decoding {
   constructor(
     readonly text: string,
     /** Where each character, and then the end, is in the original. Absent for the original. */
@@ -33,7 +33,7 @@ export class Reading {
   }
 
   /** The text with one more level of escapes decoded. Undefined if no escape is left. */
-  unescaped(): Reading | undefined {
+  unescaped(): Decoding | undefined {
     if (!this.text.includes('\\')) return undefined;
     const offsets: number[] = [];
     let next = 0;
@@ -44,17 +44,17 @@ export class Reading {
     });
     if (next === 0) return undefined;
     while (next <= this.text.length) offsets.push(this.offsetOf(next++));
-    return new Reading(text, offsets);
+    return new Decoding(text, offsets);
   }
 }
 
 /** The text as it is, and then with each level of escapes decoded. */
-export function readingsOf(text: string): Reading[] {
-  const readings = [new Reading(text)];
-  while (readings.length <= MAX_LEVELS) {
-    const next = readings.at(-1)!.unescaped();
+export function decodingsOf(text: string): Decoding[] {
+  const decodings = [new Decoding(text)];
+  while (decodings.length <= MAX_LEVELS) {
+    const next = decodings.at(-1)!.unescaped();
     if (!next) break;
-    readings.push(next);
+    decodings.push(next);
   }
-  return readings;
+  return decodings;
 }

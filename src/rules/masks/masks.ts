@@ -6,8 +6,8 @@ import type { RE2JS } from 're2js';
 import { isMaskName, type MaskName } from '../../catalog/file/mask-patterns.js';
 import { compilePattern } from '../../catalog/rules/operators.js';
 import { MASKED } from '../../contract/phrases/rules.js';
-import { readingsOf, type Reading } from './escapes.js';
-import { NAMED_FINDERS, type Span } from './named.js';
+import { decodingsOf, type Decoding } from './escapes.js';
+import { NAMED_FINDERS, type MatchSpan } from './named.js';
 import type { Work } from './work.js';
 
 export interface Masks {
@@ -40,8 +40,8 @@ export function masksOf(entries: readonly string[]): Masks | undefined {
   return { named, patterns, hasAnchors, matched: new Set() };
 }
 
-function* matchesOf(pattern: RE2JS, text: string, from: number): Work<Span[]> {
-  const spans: Span[] = [];
+function* matchesOf(pattern: RE2JS, text: string, from: number): Work<MatchSpan[]> {
+  const spans: MatchSpan[] = [];
   // A test is several times quicker than a search, and most text has no match.
   if (pattern.test(text)) {
     const matcher = pattern.matcher(text);
@@ -57,8 +57,8 @@ function* matchesOf(pattern: RE2JS, text: string, from: number): Work<Span[]> {
   return spans;
 }
 
-function merged(spans: Span[]): Span[] {
-  const result: Span[] = [];
+function merged(spans: MatchSpan[]): MatchSpan[] {
+  const result: MatchSpan[] = [];
   for (const span of spans.sort((one, other) => one.start - other.start)) {
     const last = result.at(-1);
     if (last && span.start < last.end) last.end = Math.max(last.end, span.end);
@@ -68,8 +68,8 @@ function merged(spans: Span[]): Span[] {
 }
 
 /** The matches of the built-in masks, in a text that has no escapes. */
-export function namedMatches({ named, matched }: Masks, text: string, from = 0): Span[] {
-  const spans: Span[] = [];
+export function namedMatches({ named, matched }: Masks, text: string, from = 0): MatchSpan[] {
+  const spans: MatchSpan[] = [];
   for (const name of named) {
     const find = NAMED_FINDERS[name];
     for (let span = find(text, from); span; span = find(text, span.end)) {
@@ -88,15 +88,15 @@ export function* findMatches(
   masks: Masks,
   text: string,
   from: number,
-): Work<{ spans: Span[]; plain: Reading }> {
-  const readings = readingsOf(text);
-  const plain = readings.at(-1)!;
+): Work<{ spans: MatchSpan[]; plain: Decoding }> {
+  const decodings = decodingsOf(text);
+  const plain = decodings.at(-1)!;
   const found = namedMatches(masks, plain.text, plain.placeOf(from));
-  // A backslash may be just that, as in a Windows path, so patterns search every reading.
+  // A backslash may be just that, as in a Windows path, so patterns search every decoding.
   for (const pattern of masks.patterns) {
-    for (const reading of readings) {
-      for (const match of yield* matchesOf(pattern, reading.text, reading.placeOf(from))) {
-        const [start, end] = [reading.offsetOf(match.start), reading.offsetOf(match.end)];
+    for (const decoding of decodings) {
+      for (const match of yield* matchesOf(pattern, decoding.text, decoding.placeOf(from))) {
+        const [start, end] = [decoding.offsetOf(match.start), decoding.offsetOf(match.end)];
         const first = plain.placeOf(start);
         const isInCharacterCode = /\\u[\da-f]{0,3}$/i.test(
           text.slice(plain.offsetOf(first), start),

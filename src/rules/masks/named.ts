@@ -7,13 +7,13 @@
 import type { MaskName } from '../../catalog/file/mask-patterns.js';
 
 /** From `start` up to, but not including, `end`. */
-export interface Span {
+export interface MatchSpan {
   start: number;
   end: number;
 }
 
 /** The first match that is found by searching from this place. */
-export type Finder = (text: string, from: number) => Span | undefined;
+export type Finder = (text: string, from: number) => MatchSpan | undefined;
 
 function search(pattern: RegExp, text: string, from: number): RegExpExecArray | null {
   pattern.lastIndex = from;

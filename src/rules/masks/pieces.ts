@@ -4,7 +4,7 @@ import { MASKED } from '../../contract/phrases/rules.js';
 import type { Part } from '../../wire/parts.js';
 import { type Masks } from './masks.js';
 import { maskPart, withMaskedMetadata } from './parts.js';
-import { render, TextStream, type Settled } from './text-stream.js';
+import { render, TextStream, type SettledText } from './text-stream.js';
 import { STARTS_AS_JSON } from './values.js';
 import type { Work } from './work.js';
 
@@ -15,7 +15,7 @@ class JsonQuotes {
   private opening = '';
   private place: 'outside' | 'string' | 'escape' = 'outside';
 
-  mark({ text, spans }: Settled): void {
+  mark({ text, spans }: SettledText): void {
     this.opening += text.slice(0, OPENING_LENGTH - this.opening.length);
     if (this.opening.length === OPENING_LENGTH && !STARTS_AS_JSON.test(this.opening)) return;
     let at = 0;
@@ -70,7 +70,7 @@ export class PieceStream {
     return [...rest, ...(unfinished ? [{ kind: 'text', text: MASKED } as const] : []), ...others];
   }
 
-  private release(settled: Settled): Part[] {
+  private release(settled: SettledText): Part[] {
     this.quotes.mark(settled);
     const released: Part[] = [];
     let [at, count] = [0, 0];

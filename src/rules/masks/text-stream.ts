@@ -3,9 +3,9 @@
 // keeps the time linear even for a pattern that reads to the end of the text to decide each match.
 
 import { MASKED } from '../../contract/phrases/rules.js';
-import type { Reading } from './escapes.js';
+import type { Decoding } from './escapes.js';
 import { findMatches, type Masks } from './masks.js';
-import { isBreak, type Span } from './named.js';
+import { isBreak, type MatchSpan } from './named.js';
 import { MaskTooSlow, type Work } from './work.js';
 
 /** The longest match of a pattern that is sure to be found. A stream is delayed by this much. */
@@ -25,13 +25,13 @@ const FREE_GROWTH = 2 ** 20;
 const MOST_OF_A_MATCH = /\d{4}[ .\u2010-]?\d{4}|\w@|[\w-]{20}/;
 
 /** Text that is ready to be passed on, and the matches in it. */
-export interface Settled {
+export interface SettledText {
   text: string;
-  spans: (Span & { needsQuotes?: boolean })[];
+  spans: (MatchSpan & { needsQuotes?: boolean })[];
 }
 
 /** Masks a range of the text. A match that spans ranges is replaced in the range where it starts. */
-export function render({ text, spans }: Settled, from = 0, to = text.length): string {
+export function render({ text, spans }: SettledText, from = 0, to = text.length): string {
   let masked = '';
   for (const { start, end, needsQuotes } of spans) {
     if (start >= to) break;
@@ -60,8 +60,8 @@ export class TextStream {
   ) {}
 
   /** Takes more text, and gives what has now settled. With `isLast`, that is all of the rest. */
-  *push(text: string, isLast: boolean): Work<Settled[]> {
-    const settled: Settled[] = [];
+  *push(text: string, isLast: boolean): Work<SettledText[]> {
+    const settled: SettledText[] = [];
     let at = 0;
     do {
       this.held += text.slice(at, (at += WINDOW));
@@ -79,7 +79,7 @@ export class TextStream {
     return isUnfinished;
   }
 
-  private *settle(isEnd: boolean): Work<Settled> {
+  private *settle(isEnd: boolean): Work<SettledText> {
     const text = this.context + this.held;
     const from = this.context.length;
     const { spans, plain } = yield* findMatches(this.masks, text, from);
@@ -104,7 +104,7 @@ export class TextStream {
   }
 
   /** The first place at which a match may begin that the text so far cannot decide. */
-  private undecidedFrom({ text }: Reading): number {
+  private undecidedFrom({ text }: Decoding): number {
     let place = this.masks.named.length > 0 ? lastWordStart(text) : text.length;
     if (this.masks.patterns.length > 0) {
       // A surrogate pair is one character to a pattern, but takes two UTF-16 code units.

@@ -3,7 +3,7 @@
 import { isUtf8 } from 'node:buffer';
 import { BYTES_TYPE, type Body } from '../../catalog/file/rest-request.js';
 import type { SkillConfig } from '../../catalog/file/skill-schema.js';
-import { membersOf } from '../../catalog/json-schema/references.js';
+import { applicableSchemas } from '../../catalog/json-schema/references.js';
 import { isJsonObject, parseJsonObject, type JsonObject } from '../../platform/json/json.js';
 import { asObject } from '../../platform/json/loose-json.js';
 import { dataPart, type FilePart, type Part } from '../../wire/parts.js';
@@ -34,9 +34,9 @@ export function fileTypesOf({ request }: SkillConfig): string[] {
 function schemasAt(root: JsonObject, path: string[]): JsonObject[] {
   const step = (schemas: JsonObject[], name: string): JsonObject[] => {
     const fields = schemas.map(({ properties }) => asObject(properties)[name]);
-    return membersOf(root, fields);
+    return applicableSchemas(root, fields);
   };
-  return path.reduce(step, membersOf(root, [root]));
+  return path.reduce(step, applicableSchemas(root, [root]));
 }
 
 function wholeBody({ as }: Body, first: Upload, second: Upload | undefined): string {

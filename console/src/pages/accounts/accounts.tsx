@@ -12,7 +12,7 @@ import {
   startOf,
   verdictOn,
   type AccountView,
-  type Verdict,
+  type AccountVerdict,
 } from '../../contract';
 import { colorOfShare } from '../../limits/limit-bar';
 import { linkTo } from '../../links';
@@ -20,7 +20,7 @@ import { ListPage } from '../../lists/list-page';
 import type { Look } from '../../outcomes';
 import { useSession } from '../../session/session';
 
-const STATUSES: Record<Verdict['state'], Look> = {
+const STATUSES: Record<AccountVerdict['state'], Look> = {
   suspended: { label: 'Suspended', color: 'red.7' },
   no_pools: { label: 'No pools', color: 'grape.4' },
   limited: { label: 'At a limit', color: 'orange.6' },

@@ -21,7 +21,7 @@ import { FairSemaphore } from '../../../platform/memory/semaphore.js';
 import { inTurns, NO_ACCOUNT } from '../../../platform/memory/thread-turns.js';
 import { Poller } from '../../../platform/poller.js';
 import { Metrics } from '../../../platform/telemetry/metrics.js';
-import { addressOf, findScope, type Address } from '../scope.js';
+import { addressOf, findScope, type EndpointAddress } from '../scope.js';
 import { listDigestsOf, LISTS, type ListDigests } from './list-digests.js';
 import { GetStream, SubscriptionStream, type NoticeStream } from './notice-stream.js';
 
@@ -32,7 +32,7 @@ const MOST_PAUSE_MS = 2000;
 
 interface Listener {
   stream: NoticeStream;
-  address: Address;
+  address: EndpointAddress;
   token: string;
   sender: string;
   /** The lists at the last check. */
@@ -127,7 +127,7 @@ export class ChangeNotices implements OnApplicationShutdown {
     if (this.listeners.delete(listener)) listener.stream.end();
   }
 
-  private digestsFor(identity: Identity, address: Address): Promise<ListDigests> {
+  private digestsFor(identity: Identity, address: EndpointAddress): Promise<ListDigests> {
     const snapshot = this.catalog.current;
     return listDigestsOf(
       findScope(snapshot, address),

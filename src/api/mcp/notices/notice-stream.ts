@@ -69,7 +69,7 @@ export class GetStream extends NoticeStream {
   }
 }
 
-export interface Subscription {
+export interface ListenRequest {
   /** The id of the `subscriptions/listen` request, which each of its messages repeats. */
   id: RpcId;
   lists: List[];
@@ -81,7 +81,7 @@ export class SubscriptionStream extends NoticeStream {
   constructor(
     response: ServerResponse,
     digests: ListDigests,
-    private readonly subscription: Subscription,
+    private readonly subscription: ListenRequest,
   ) {
     super(response, digests);
     const honoured = subscription.lists.map((list) => [`${list}ListChanged`, true] as const);

@@ -50,7 +50,7 @@ function wordsOf(text: string): string[] {
   return words.flatMap((word) => ABBREVIATIONS.get(word) ?? word);
 }
 
-export function termsOf(text: string): string[] {
+export function searchTermsOf(text: string): string[] {
   const terms: string[] = [];
   for (const word of wordsOf(text)) {
     const action = ACTIONS.get(word);
@@ -62,6 +62,6 @@ export function termsOf(text: string): string[] {
 
 /** A query's distinct terms. A question asks to read, even though it has no such verb. */
 export function termsOfQuery(query: string): string[] {
-  const terms = termsOf(query);
+  const terms = searchTermsOf(query);
   return [...new Set(QUESTION.test(query) ? ['~read', ...terms] : terms)];
 }

@@ -3,7 +3,7 @@
 import MiniSearch, { type SearchResult } from 'minisearch';
 import type { SkillConfig } from '../../../catalog/file/skill-schema.js';
 import { endOfTurn } from '../../../platform/event-loop.js';
-import { isAction, termsOf, termsOfQuery } from './terms.js';
+import { isAction, searchTermsOf, termsOfQuery } from './terms.js';
 
 // A description starts with what the tool does, and goes on to permissions and special cases.
 const SUMMARY_LENGTH = 200;
@@ -69,7 +69,7 @@ export class ToolIndex {
 
   private add(name: string, skill: SkillConfig): void {
     const { title = '', description = '', tags, examples } = skill;
-    const indexed = (text: string): string[] => termsOf(text.slice(0, INDEXED_LENGTH));
+    const indexed = (text: string): string[] => searchTermsOf(text.slice(0, INDEXED_LENGTH));
     const heading = [...new Set(indexed(`${name} ${title}`))];
     const wordEnd = description.indexOf(' ', SUMMARY_LENGTH);
     const opening = wordEnd === -1 ? description : description.slice(0, wordEnd);

@@ -44,7 +44,7 @@ const FOLLOW = new Option(
 ).conflicts(['to', 'during', 'limit']);
 
 /** Whether each of the item's filtered fields has one of the wanted values. */
-export function matches(item: object, filter: Filter) {
+export function passesFilter(item: object, filter: Filter) {
   return Object.entries(filter).every(
     ([field, wanted]) =>
       wanted === undefined ||
@@ -73,7 +73,7 @@ function printerOf<Row>({ json, format }: ListOptions, tableOf: (rows: Row[]) =>
 
 /** Prints a feed until it is interrupted. After the first page, it retries through outages. */
 async function follow<Route extends FeedRoute>(
-  { route, isWanted = matches, filterFor, checkFilter, tableOf }: Feed<Route>,
+  { route, isWanted = passesFilter, filterFor, checkFilter, tableOf }: Feed<Route>,
   { from, ...filter }: Filter & Range,
   options: ListOptions,
 ): Promise<never> {

@@ -1,7 +1,7 @@
 import { Worker } from 'node:worker_threads';
 import { UserError } from '../../errors.js';
 import type { Log } from '../../telemetry/log.js';
-import type { Target } from '../pools.js';
+import type { DatabaseTarget } from '../pools.js';
 import {
   checkCluster,
   clusterFolder,
@@ -18,7 +18,7 @@ const WORKER = new URL('../../../../dist/platform/database/embedded/worker.js', 
 // Enough that PostgreSQL's own depth check raises an error before the thread's stack overflows.
 const STACK_MB = 64;
 
-export interface Embedded extends Target {
+export interface Embedded extends DatabaseTarget {
   stop: () => Promise<void>;
 }
 

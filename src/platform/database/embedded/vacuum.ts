@@ -3,7 +3,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import pg from 'pg';
 import type { Log } from '../../telemetry/log.js';
-import { createPool, type Target } from '../pools.js';
+import { createPool, type DatabaseTarget } from '../pools.js';
 import { withTimeLimit } from './wire.js';
 
 const EVERY_MS = 60_000;
@@ -89,7 +89,7 @@ async function loggedBytes(pool: pg.Pool): Promise<number> {
 }
 
 /** Returns the function that stops it. */
-export function vacuumRegularly(target: Target, log: Log): () => Promise<void> {
+export function vacuumRegularly(target: DatabaseTarget, log: Log): () => Promise<void> {
   const pool = createPool(target, { max: 1, connectMs: 0, statementMs: 0 }, log);
   let running: Promise<void> | undefined;
   const onError = ({ message }: Error): void => {

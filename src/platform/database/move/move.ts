@@ -7,7 +7,7 @@ import { clusterFolder, movedMarker } from '../embedded/data-folder.js';
 import { startEmbedded } from '../embedded/embedded.js';
 import { isDatabaseDown } from '../errors.js';
 import { isUpToDate } from '../migrations.js';
-import { createPool, type Target } from '../pools.js';
+import { createPool, type DatabaseTarget } from '../pools.js';
 import { serverAt } from '../server.js';
 import { copyTable, countRows, listTables, type Table } from './tables.js';
 
@@ -63,7 +63,11 @@ export async function moveToServer(
   }
 }
 
-async function withClient(target: Target, log: Log, work: (client: pg.ClientBase) => unknown) {
+async function withClient(
+  target: DatabaseTarget,
+  log: Log,
+  work: (client: pg.ClientBase) => unknown,
+) {
   const pool = createPool(target, { max: 1, connectMs: 10_000, statementMs: 0 }, log);
   const client = await pool.connect();
   try {

@@ -1,6 +1,6 @@
 import type pg from 'pg';
 
-export interface Column {
+export interface TableColumn {
   /** Quoted for SQL. */
   name: string;
   type: string;
@@ -10,7 +10,7 @@ export interface Column {
 export interface Table {
   /** Quoted for SQL. */
   name: string;
-  columns: Column[];
+  columns: TableColumn[];
 }
 
 /** Ostiary's tables, from the catalog, so that a later migration's are copied too. */
