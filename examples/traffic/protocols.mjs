@@ -3,7 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { SetupError } from '../setup-error.mjs';
 
-/** @typedef {{ url: string, token: string, skillId: string, tool: string, text: string, rejection?: string }} Call */
+/** @typedef {{ url: string, token: string, skillId: string, tool: string, text?: string, data?: object, rejection?: string }} Call */
 /** @typedef {'completed' | 'rejected' | 'refused' | 'failed'} Result */
 
 const a2aTask = z.object({ status: z.object({ state: z.string() }) });
@@ -49,7 +49,7 @@ function unfinished({ rejection }, result) {
 
 /** @type {(call: Call) => Promise<Result>} */
 async function overA2a03(call) {
-  const parts = [{ kind: 'text', text: call.text }];
+  const parts = [call.data ? { kind: 'data', data: call.data } : { kind: 'text', text: call.text }];
   const metadata = { skillId: call.skillId };
   const message = { role: 'user', kind: 'message', messageId: randomUUID(), parts, metadata };
   const task = await rpc(call, {
@@ -63,7 +63,7 @@ async function overA2a03(call) {
 
 /** @type {(call: Call) => Promise<Result>} */
 async function overA2a10(call) {
-  const parts = [{ text: call.text }];
+  const parts = [call.data ? { data: call.data } : { text: call.text }];
   const metadata = { skillId: call.skillId };
   const result = await rpc(call, {
     path: '/api/v1/a2a',
@@ -81,7 +81,7 @@ async function overMcp(call) {
   const result = await rpc(call, {
     path: '/mcp',
     method: 'tools/call',
-    params: { name: call.tool, arguments: { text: call.text } },
+    params: { name: call.tool, arguments: call.data ?? { text: call.text } },
     headers: {
       accept: 'application/json, text/event-stream',
       'mcp-protocol-version': '2025-11-25',

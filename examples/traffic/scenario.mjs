@@ -1,4 +1,4 @@
-// Who calls, how often, and what they ask. The accounts are made up.
+// Who calls, how often, and what they ask. The accounts and requests are model-written.
 
 /** @typedef {keyof typeof import('./protocols.mjs').PROTOCOLS} ProtocolName */
 
@@ -27,12 +27,15 @@ const fetchOne = { skillId: 'document_fetch', tool: 'fetch' };
 const readings = { skillId: 'liturgical_readings', tool: 'get_mass_readings' };
 const saints = { skillId: 'saints_of_the_day', tool: 'get_martyrology' };
 const feasts = { skillId: 'movable_feasts', tool: 'movable_feasts' };
+const day = { skillId: 'calendar_getDay', tool: 'calendar_getDay' };
+const find = { skillId: 'calendar_findCelebrations', tool: 'calendar_findCelebrations' };
 
 /**
  * Each caller goes round this list from its own starting place. Some input is bad on purpose, and
  * `rejection` is what its skill then says.
  */
 export const REQUESTS = [
+  { ...day, data: { date: '2027-12-25' } },
   { ...search, text: 'date of Easter' },
   { ...fetchOne, text: 'easter.md' },
   { ...saints, text: '04/10/2027', rejection: 'ambiguous' },
@@ -44,6 +47,7 @@ export const REQUESTS = [
   { ...feasts, text: '2027-2031' },
   { ...readings, text: '2027-03-28' },
   { ...saints, text: '2027-10-04' },
+  { ...find, data: { name: 'Francis' } },
   { ...search, text: 'fasting and abstinence' },
   { ...fetchOne, text: 'minutes.md', rejection: 'No document has that id' },
   { ...readings, text: 'tomorrow' },
@@ -52,5 +56,6 @@ export const REQUESTS = [
   { ...fetchOne, text: 'lectionary.md' },
   { ...saints, text: 'tomorrow' },
   { ...search, text: 'Holy Thursday' },
+  { ...day, data: { date: '2027-11-01' } },
   { ...readings, text: '2027-11-28' },
 ];

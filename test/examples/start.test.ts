@@ -160,14 +160,15 @@ describe('npm start', () => {
   test('npm run traffic fills the ledger from every protocol', async () => {
     const [token] = /[\w-]+\.[\w-]+\.[\w-]+$/.exec(/^Console .*$/m.exec(run.output)[0]);
     const wanted = ['a2a-0.3', 'a2a-1.0', 'mcp', 'completed', 'rejected', 'plan_required'];
+    const imported = 'calendar_getDay';
     const traffic = launch('traffic.mjs', env, ['60']);
     launched.push(traffic);
     await eventually(async () => {
       const { items } = (await gateway.admin({ token }, 'GET', '/calls?limit=100')).body;
       const seen = items
         .filter(({ account }) => account !== 'demo')
-        .flatMap(({ protocol, outcome }) => [protocol, outcome]);
-      return wanted.every((value) => seen.includes(value));
+        .flatMap(({ protocol, outcome, skill }) => [protocol, outcome, skill]);
+      return [...wanted, imported].every((value) => seen.includes(value));
     }, 60_000);
     const { code, output } = await traffic.stop('SIGINT');
     expect(output).toMatch(/trial-app.*free.*│ 0 +│ [1-9]/);
