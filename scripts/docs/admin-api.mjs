@@ -11,7 +11,6 @@ const SHAPES = Object.entries({
   Paging: api.paging,
   Period: api.timeRange,
   'Feed position': api.feedQuery.shape,
-  Override: api.overrideBody.shape,
 });
 const ROWS = Object.entries({ Call: api.call.shape, Change: api.change.shape });
 

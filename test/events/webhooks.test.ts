@@ -1,7 +1,6 @@
 import express from 'express';
 import { spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { readFileSync } from 'node:fs';
 import { json } from 'node:stream/consumers';
 import { retryDelayMs } from '../../src/events/webhook-sender.js';
 import { adminClient } from '../admin/support/admin-client.js';
@@ -373,9 +372,9 @@ describeOnPostgres('webhooks', (postgres) => {
       // The first charge is made, and its answer is lost.
       response.writeHead(keys.push(key) === 1 ? 502 : 200).end();
     });
-    const [, source] = /```js\n(.*?)```/s.exec(readFileSync('docs/reference/events.md', 'utf8'));
+
     const env = { HOOK_SECRET: newSecret(), BILLING_URL: billing.url, PORT: `${await freePort()}` };
-    const child = spawn(process.execPath, ['--input-type=module', '-e', source], { env });
+    const child = spawn(process.execPath, ['examples/billing-receiver.mjs'], { env });
     try {
       const url = `http://127.0.0.1:${env.PORT}/`;
       const unsigned = () => fetch(url, { method: 'POST', body: '{}' }).catch(() => null);
