@@ -1,31 +1,33 @@
-import { hash } from 'node:crypto';
+import { createHash, hash } from 'node:crypto';
 import type { Identity } from '../identity/identity.js';
 import type { RetryKeys } from '../metering/ledger/records.js';
-import { ExactNumber, isJsonObject, type JsonObject } from '../platform/json/json.js';
+import { canonicalJson, Unordered } from '../platform/json/canonical.js';
+import type { JsonObject } from '../platform/json/json.js';
 import { deliveredTurns, questionOf, type Owner, type Task } from '../tasks/task.js';
 import type { Message, Part } from '../wire/parts.js';
 import type { Caller, RunCommand, Target } from './call.js';
 
-/** A canonical form, in which the order of keys does not matter. Objects become tagged lists. */
-function ordered(value: unknown): unknown {
-  if (Array.isArray(value)) return ['list', ...(value as unknown[]).map(ordered)];
-  // An exact number's own JSON form differs between processes.
-  if (value instanceof ExactNumber) return ['number', value.literal];
-  if (!isJsonObject(value)) return value;
-  const keys = Object.keys(value).sort();
-  return ['map', ...keys.map((key) => [key, ordered(value[key])])];
-}
-
-function orderedPart(part: Part): unknown {
+function canonicalPart(part: Part): unknown {
+  const metadata = new Unordered(part.metadata);
   if (part.kind === 'file') {
     const { name, mimeType, bytes, uri } = part.file;
-    return [['file', name, mimeType, uri, bytes && hash('sha256', bytes)], ordered(part.metadata)];
+    return [['file', name, mimeType, uri, bytes && hash('sha256', bytes)], metadata];
   }
-  return [part.kind === 'text' ? part.text : ordered(part.data), ordered(part.metadata)];
+  return [part.kind === 'text' ? part.text : new Unordered(part.data), metadata];
 }
 
 /** 128 bits, in hex. */
-const digest = (json: string): string => hash('sha256', json).slice(0, 32);
+function digest(chunks: (Buffer | string)[]): string {
+  // For a short text, one call costs a fraction of what a Hash object does.
+  if (chunks.every((chunk) => typeof chunk === 'string')) {
+    return hash('sha256', chunks.join('')).slice(0, 32);
+  }
+  const sha256 = createHash('sha256');
+  for (const chunk of chunks) sha256.update(chunk);
+  return sha256.digest('hex').slice(0, 32);
+}
+
+const keyOf = (...fields: unknown[]): string => digest(canonicalJson(fields));
 
 // These stand in for a skill's id in a key. No real id is empty or has a control character.
 const AN_ANSWER = '';
@@ -35,10 +37,10 @@ type Sent = Pick<RunCommand, 'message' | 'contextId'>;
 
 /** Returns a function from a skill's id to the message's key, so the parts are encoded once. */
 function keyMaker({ account, subject }: Owner, { message, contextId }: Sent) {
-  const parts = JSON.stringify(message.parts.map(orderedPart));
+  const parts = canonicalJson(message.parts.map(canonicalPart));
   return (skillId: string): string => {
     const identity = JSON.stringify([account, subject, skillId, message.messageId, contextId]);
-    return digest(`[${identity},${parts}]`);
+    return digest([`[${identity},`, ...parts, ']']);
   };
 }
 
@@ -58,7 +60,7 @@ export function contentKey(
   name: string,
   input: unknown,
 ): string {
-  return digest(JSON.stringify([account, subject, client, name, ordered(input)]));
+  return keyOf(account, subject, client, name, new Unordered(input));
 }
 
 /**
@@ -66,7 +68,7 @@ export function contentKey(
  * undelivered reply the next answer, whatever it says, was written without seeing that reply.
  */
 export function nextAnswerKey({ account, subject }: Owner, taskId: string): string {
-  return digest(JSON.stringify([account, subject, taskId.toLowerCase()]));
+  return keyOf(account, subject, taskId.toLowerCase());
 }
 
 /** A message's metadata without the skill's id, which only A2A puts there. */
@@ -82,17 +84,15 @@ function placeOf(task: Task | undefined, { contextId }: RunCommand): unknown {
   if (!elicitation) return [task.id, deliveredTurns(task).length];
   // A client that is asked during its request cannot wait for an approval, and calls the tool
   // again. That starts a new task, so the request and the question stand in for the task's id.
-  return [task.turns[0]!.message.parts.map(orderedPart), elicitation.params.message];
+  return [task.turns[0]!.message.parts.map(canonicalPart), elicitation.params.message];
 }
 
 /** The key of a request for approval. It is the same in every protocol, and for any `messageId`. */
 export function approvalKey({ identity }: Caller, { skill, task }: Target, command: RunCommand) {
   const { message } = command;
-  const request = [message.parts.map(orderedPart), ordered(ownMetadata(message))];
+  const request = [message.parts.map(canonicalPart), new Unordered(ownMetadata(message))];
   const { account, subject } = identity;
-  return digest(
-    JSON.stringify([account, subject, skill.config.id, placeOf(task, command), request]),
-  );
+  return keyOf(account, subject, skill.config.id, placeOf(task, command), request);
 }
 
 /** Names in the configuration are trimmed and normalised too. */

@@ -8,10 +8,24 @@ export type FileContent = { name?: string; mimeType?: string } & (
 
 export const MAX_FILE_LENGTHS = { name: 1024, mimeType: 255 };
 
+// A file is checked in slices, because a copy of the whole costs several times the check itself.
+const SLICE_LENGTH = 2 ** 16;
+const decodedSlice = Buffer.allocUnsafeSlow((SLICE_LENGTH / 4) * 3);
+
+/** Decodes the text and encodes it again, which is many times quicker than matching a pattern. */
+function isStandard(text: string): boolean {
+  for (let at = 0; at < text.length; at += SLICE_LENGTH) {
+    const slice = text.slice(at, at + SLICE_LENGTH);
+    const length = decodedSlice.write(slice, 'base64');
+    const isPaddedEarly = length < decodedSlice.length && at + SLICE_LENGTH < text.length;
+    if (isPaddedEarly || decodedSlice.toString('base64', 0, length) !== slice) return false;
+  }
+  return true;
+}
+
 /** Standard, padded base64, from that or the URL-safe kind, with or without padding and line breaks. */
 export function standardBase64(written: string): string | undefined {
-  // Several times quicker than a pattern, which takes 8 ms for each megabyte.
-  if (Buffer.from(written, 'base64').toString('base64') === written) return written;
+  if (isStandard(written)) return written;
   const text = written.replace(/[\r\n]+/g, '');
   const padding = text.endsWith('==') ? 2 : Number(text.endsWith('='));
   const digits = text.slice(0, text.length - padding);

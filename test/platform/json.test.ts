@@ -1,9 +1,11 @@
 import fc from 'fast-check';
 import { retryKey } from '../../src/calls/retry-key.js';
 import { fromStored, toStored } from '../../src/platform/database/stored-text.js';
+import { canonicalJson, Unordered } from '../../src/platform/json/canonical.js';
 import { jsonPieces } from '../../src/platform/json/json-pieces.js';
-import { parseJson, stringifyJson, weigh } from '../../src/platform/json/json.js';
+import { ExactNumber, parseJson, stringifyJson, weigh } from '../../src/platform/json/json.js';
 import { JsonTooDeepError, LONG_TEXT, topLevelOf } from '../../src/platform/json/scan.js';
+import { isSurelyShortest } from '../../src/platform/json/shortest-decimal.js';
 
 const seeded = { seed: 20270101, numRuns: 500 };
 const codeUnit = fc.constantFrom('\0', '\ud800', '\udc00', '\uffff', '"', '\\', '0', 'd', '[', 'é');
@@ -25,6 +27,26 @@ describe('JSON', () => {
       expect(stringifyJson(parseJson(text))).toBe(text);
     });
     fc.assert(property, seeded);
+  });
+
+  test('arithmetic passes most long decimals, and none that JavaScript would write otherwise', () => {
+    const doubles = Array.from(
+      { length: 5000 },
+      (_, n) => Math.abs(Math.sin(n)) * 10 ** ((n % 24) - 7),
+    );
+    for (let power = -22; power < 54; power++) doubles.push(2 ** power);
+    const passes = (text) => isSurelyShortest(Buffer.from(text), 0, text.length);
+    const neighbours = doubles
+      .flatMap((double) => [15, 16, 17, 18].map((digits) => double.toPrecision(digits)))
+      .filter((text) => !text.includes('e'))
+      .flatMap((text) => [...'0123456789'].map((digit) => text.slice(0, -1) + digit));
+    expect(neighbours.filter((text) => passes(text) && String(Number(text)) !== text)).toEqual([]);
+    const written = doubles.filter((double) => double > 1e-6 && double < 1e12).map(String);
+    expect(written.filter(passes).length).toBeGreaterThan(0.98 * written.length);
+  });
+
+  test('half of a surrogate pair survives beside an exact number', () => {
+    expect(parseJson('["\ud800",9007199254740993]')[0]).toBe('\ud800');
   });
 
   test('a number that a double would turn to zero or infinity is kept', () => {
@@ -101,7 +123,7 @@ describe('large JSON', () => {
   test('is the same whether or not encodings are reused', () => {
     const property = fc.property(json, (text) => {
       const known = new Map();
-      const value = parseJson(text, undefined, known);
+      const value = parseJson(Buffer.from(text), undefined, known);
       const expected = stringifyJson([parseJson(text), parseJson(text)]);
       const written = () => Buffer.concat(buffersOf([value, value], known)).toString();
       expect(
@@ -122,6 +144,13 @@ describe('large JSON', () => {
   test.each(['{ROWS:1}', '[ROWS', '[ROWSROWS]', 'ROWS]', '{"a"ROWS}'])('refuses %s', (shape) => {
     const text = shape.replaceAll('ROWS', `[${'1,'.repeat(LONG_TEXT)}1]`);
     expect(() => parseJson(text, undefined, new Map())).toThrow(/JSON/);
+  });
+
+  test('keeps no more of the source in memory than the large value needs', () => {
+    const text = 'x'.repeat(2 * LONG_TEXT);
+    const known = new Map();
+    parseJson(Buffer.from(`["${text}"${' '.repeat(10 * LONG_TEXT)}]`), undefined, known);
+    expect(known.get(text).buffer.byteLength).toBe(text.length + 2);
   });
 
   test('has each large value encoded once', () => {
@@ -156,6 +185,22 @@ describe('retry keys', () => {
 
   test('ignore the order of keys', () => {
     expect(keyOf('{"a":1,"b":{"c":2,"d":3}}')).toBe(keyOf('{"b":{"d":3,"c":2},"a":1}'));
+  });
+
+  test('hash the form that earlier releases stored', () => {
+    const tagged = (value) => {
+      if (Array.isArray(value)) return ['list', ...value.map(tagged)];
+      if (value instanceof ExactNumber) return ['number', value.literal];
+      if (typeof value !== 'object' || value === null) return value;
+      const keys = Object.keys(value).sort();
+      return ['map', ...keys.map((key) => [key, tagged(value[key])])];
+    };
+    const property = fc.property(fc.jsonValue({ stringUnit: codeUnit }), oddText, (value, text) => {
+      const content = [value, 'é'.repeat(LONG_TEXT), value, new ExactNumber('1e999')];
+      const chunks = canonicalJson([[text, undefined, []], new Unordered(content)]);
+      expect(chunks.join('')).toBe(JSON.stringify([[text, undefined, []], tagged(content)]));
+    });
+    fc.assert(property, seeded);
   });
 
   test('differ for every other change', () => {

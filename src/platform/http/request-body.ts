@@ -36,8 +36,6 @@ export const MAX_ID_LENGTH = 4096;
 const TOP_LEVEL_BYTES = 2 * MAX_ID_LENGTH;
 
 const JSON_TYPE = /^\s*application\/([\w.-]+\+)?json\s*(;|$)/i;
-// The decoder also drops a byte-order mark.
-const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 function isCompressed(bytes: Buffer, encoding = ''): boolean {
   const isGzip = bytes[0] === 0x1f && bytes[1] === 0x8b;
@@ -48,17 +46,18 @@ function isCompressed(bytes: Buffer, encoding = ''): boolean {
 export function parseBody({ rawBody, headers }: FastifyRequest, known?: Encodings): unknown {
   if (rawBody && 'problem' in rawBody) throw rawBody.problem;
   if (!rawBody?.bytes.length) throw new GatewayError('parseError', 'the body is empty');
+  const { bytes } = rawBody;
+  let detail = 'the body is not UTF-8 text';
   try {
-    return parseJson(utf8.decode(rawBody.bytes), undefined, known);
+    if (isUtf8(bytes)) return parseJson(bytes, undefined, known);
   } catch (error) {
     if (error instanceof JsonTooDeepError) throw new GatewayError('invalidRequest', error.message);
-    if (isCompressed(rawBody.bytes, headers['content-encoding'])) {
-      const detail = 'the body is compressed; send it uncompressed, with no Content-Encoding';
-      throw new GatewayError('parseError', detail);
-    }
-    if (!isUtf8(rawBody.bytes)) throw new GatewayError('parseError', 'the body is not UTF-8 text');
-    throw new GatewayError('parseError', `the body is not JSON (${(error as Error).message})`);
+    detail = `the body is not JSON (${(error as Error).message})`;
   }
+  if (isCompressed(bytes, headers['content-encoding'])) {
+    detail = 'the body is compressed; send it uncompressed, with no Content-Encoding';
+  }
+  throw new GatewayError('parseError', detail);
 }
 
 export function requireJsonContentType({ headers }: FastifyRequest): void {

@@ -1,5 +1,6 @@
+import { isAscii } from 'node:buffer';
 import { randomBytes } from 'node:crypto';
-import { scanJson, type LargeValue, type Span } from './scan.js';
+import { LONG_TEXT, scanJson, type LargeValue, type Span } from './scan.js';
 
 // Node 20 has no JSON.rawJSON, so an exact number crosses JSON.parse and JSON.stringify as a
 // string with this unguessable prefix, which is taken out again before the text leaves.
@@ -53,14 +54,14 @@ interface Parsed extends Span {
 }
 
 /** Parses `whole`, in which each of `parts` is taken as it was parsed already. */
-function parseAround(text: string, whole: Span, parts: Parsed[]): unknown {
+function parseAround(json: Buffer, whole: Span, parts: Parsed[]): unknown {
   let marked = '';
   let copiedTo = whole.start;
   for (const [index, { start, end }] of parts.entries()) {
-    marked += `${text.slice(copiedTo, start)}"${MARK}${index}"`;
+    marked += `${json.toString('utf8', copiedTo, start)}"${MARK}${index}"`;
     copiedTo = end;
   }
-  const value: unknown = JSON.parse(marked + text.slice(copiedTo, whole.end));
+  const value: unknown = JSON.parse(marked + json.toString('utf8', copiedTo, whole.end));
   return parts.length === 0 ? value : revive(value, (index) => parts[Number(index)]!.value);
 }
 
@@ -75,42 +76,76 @@ function countKeys(value: unknown): number {
   return count;
 }
 
-/** Adds a large value's text to `known`, if it is exactly what stringifyJson would write. */
-function keepEncoding(text: string, large: LargeValue, value: unknown, known: Encodings): void {
-  const json = text.slice(large.start, large.end);
-  if (json.includes('\\u') || json.includes('\\/') || !json.isWellFormed()) return;
+// eslint-disable-next-line no-control-regex -- JSON allows none of these in a string
+const CONTROL_CHARACTER = /[\0-\x1f]/;
+
+/** The value of a string without escapes, such as a file. JSON.parse would copy it once more. */
+function plainString(json: Buffer, { start, end }: Span): string | undefined {
+  const inside = json.subarray(start + 1, end - 1);
+  if (json.toString('latin1', start, start + 1) !== '"' || inside.includes('\\')) return undefined;
+  const text = inside.toString(isAscii(inside) ? 'latin1' : 'utf8');
+  return CONTROL_CHARACTER.test(text) ? undefined : text;
+}
+
+/** Adds a large value's bytes to `known`, if they are exactly what stringifyJson would write. */
+function keepEncoding(json: Buffer, large: LargeValue, value: unknown, known: Encodings): void {
+  const bytes = json.subarray(large.start, large.end);
+  if (bytes.includes('\\u') || bytes.includes('\\/')) return;
   // With a repeated key, a service could read another value than the one that was checked.
-  if (countKeys(value) === large.keys) known.set(value, Buffer.from(json));
+  if (countKeys(value) !== large.keys) return;
+  // A view keeps all of its buffer in memory, and only the view's own length is counted.
+  const isNearlyAll = json.buffer.byteLength - bytes.length <= LONG_TEXT;
+  known.set(value, isNearlyAll ? bytes : Buffer.from(bytes));
+}
+
+const LONE_SURROGATE = /\p{Surrogate}/gu;
+
+function bytesOf(source: string | Buffer): Buffer {
+  if (typeof source !== 'string') {
+    const hasByteOrderMark = source[0] === 0xef && source[1] === 0xbb && source[2] === 0xbf;
+    return hasByteOrderMark ? source.subarray(3) : source;
+  }
+  if (source.isWellFormed()) return Buffer.from(source);
+  // UTF-8 cannot hold half of a surrogate pair, but an escape can.
+  return Buffer.from(source.replace(LONE_SURROGATE, (half) => JSON.stringify(half).slice(1, -1)));
 }
 
 /**
- * JSON.parse that keeps every number's value. Throws SyntaxError or JsonTooDeepError. It adds large
- * values to `known`, which spares encoding them again, so they must not be changed afterwards.
+ * JSON.parse that keeps every number's value, for text or for valid UTF-8. Throws SyntaxError or
+ * JsonTooDeepError. It adds large values to `known`, which spares encoding them again, so they must
+ * not be changed afterwards.
  */
-export function parseJson(text: string, maxDepth = MAX_JSON_DEPTH, known?: Encodings): unknown {
-  const { exactNumbers, largeValues } = scanJson(text, maxDepth);
-  if (exactNumbers.length === 0 && (!known || largeValues.length === 0)) return JSON.parse(text);
+export function parseJson(
+  source: string | Buffer,
+  maxDepth = MAX_JSON_DEPTH,
+  known?: Encodings,
+): unknown {
+  const json = bytesOf(source);
+  const { exactNumbers, largeValues } = scanJson(json, maxDepth);
+  const parsePlainly = (): unknown =>
+    JSON.parse(typeof source === 'string' ? source : json.toString());
+  if (exactNumbers.length === 0 && (!known || largeValues.length === 0)) return parsePlainly();
   let taken = 0;
   const numbersBefore = (place: number): Parsed[] => {
     const numbers: Parsed[] = [];
     for (; (exactNumbers[taken]?.start ?? Infinity) < place; taken++) {
       const { start, end } = exactNumbers[taken]!;
-      numbers.push({ start, end, value: new ExactNumber(text.slice(start, end)) });
+      numbers.push({ start, end, value: new ExactNumber(json.toString('latin1', start, end)) });
     }
     return numbers;
   };
   try {
     const parts = (known ? largeValues : []).flatMap((large) => {
       const earlier = numbersBefore(large.start);
-      const value = parseAround(text, large, numbersBefore(large.end));
-      keepEncoding(text, large, value, known!);
+      const value = plainString(json, large) ?? parseAround(json, large, numbersBefore(large.end));
+      keepEncoding(json, large, value, known!);
       return [...earlier, { ...large, value }];
     });
-    const whole = { start: 0, end: text.length };
-    return parseAround(text, whole, [...parts, ...numbersBefore(whole.end)]);
+    const whole = { start: 0, end: json.length };
+    return parseAround(json, whole, [...parts, ...numbersBefore(whole.end)]);
   } catch {
     // Parsing the original text throws an error that does not reveal the mark.
-    return JSON.parse(text);
+    return parsePlainly();
   }
 }
 

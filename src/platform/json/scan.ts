@@ -1,9 +1,10 @@
-// One quick pass over a JSON text, for what JSON.parse does not tell: how deep it is, which numbers
+// One quick pass over JSON's bytes, for what JSON.parse does not tell: how deep it is, which numbers
 // a double would change, and which large values can be sent on without being encoded again.
 
-import { isSafeNumber } from 'lossless-json';
+import { isNumber, isSafeNumber } from 'lossless-json';
+import { isSurelyShortest } from './shortest-decimal.js';
 
-/** A value whose JSON has more characters than this is worth encoding only once. */
+/** A value whose JSON has more bytes than this is worth encoding only once. */
 export const LONG_TEXT = 16_384;
 
 export class JsonTooDeepError extends Error {
@@ -29,46 +30,54 @@ export interface Findings {
   largeValues: LargeValue[];
 }
 
-const NUMBER = /-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
-const COLON_NEXT = /\s*:/y;
 const code = (character: string): number => character.charCodeAt(0);
 const [QUOTE, BACKSLASH, MINUS, ZERO, NINE] = [0x22, 0x5c, code('-'), code('0'), code('9')];
 const [OPEN_LIST, CLOSE_LIST, OPEN_MAP, CLOSE_MAP] = [code('['), code(']'), code('{'), code('}')];
-const [POINT, COLON, SPACE, EXPONENTS] = [code('.'), code(':'), code(' '), [code('e'), code('E')]];
-// A double holds any number of this many digits.
-const SAFE_DIGITS = 15;
-// JavaScript writes a number below a millionth with an exponent.
-const TINY = /-?0\.0{6}/y;
+const [POINT, COLON, SPACE, PLUS] = [code('.'), code(':'), code(' '), code('+')];
+const [SMALL_E, CAPITAL_E] = [code('e'), code('E')];
+// For this many bytes, a loop is quicker than a call into Node.
+const SHORT_RUN = 48;
 
-function matchesAt(pattern: RegExp, text: string, at: number): boolean {
-  pattern.lastIndex = at;
-  return pattern.test(text);
-}
-
-function closingQuote(text: string, opening: number): number {
-  for (let at = text.indexOf('"', opening + 1); at !== -1; at = text.indexOf('"', at + 1)) {
-    let backslashes = 0;
-    while (text.charCodeAt(at - 1 - backslashes) === BACKSLASH) backslashes++;
-    if (backslashes % 2 === 0) return at;
+function closingQuote(json: Buffer, opening: number): number {
+  let searchFrom = opening + SHORT_RUN;
+  for (let at = opening + 1; at < json.length; at++) {
+    if (at > searchFrom) {
+      const quote = json.indexOf(QUOTE, at);
+      if (quote === -1) break;
+      // The loop goes on from the backslashes before that quote, since they may escape it.
+      const searchedFrom = at;
+      for (at = quote; at > searchedFrom && json[at - 1] === BACKSLASH;) at--;
+      searchFrom = quote + SHORT_RUN;
+    }
+    if (json[at] === QUOTE) return at;
+    if (json[at] === BACKSLASH) at++;
   }
-  return text.length;
+  return json.length;
 }
 
 /** Where the digits and points that start here end. */
-function endOfDigits(text: string, at: number): number {
-  for (let next; (next = text.charCodeAt(at)) === POINT || (next >= ZERO && next <= NINE);) at++;
+function endOfDigits(json: Buffer, at: number): number {
+  for (; at < json.length; at++) {
+    const byte = json[at] as number;
+    if (byte !== POINT && (byte < ZERO || byte > NINE)) break;
+  }
   return at;
 }
 
-/** Whether JavaScript surely writes these digits the same way, which spares converting them. */
-function isPlainNumber(text: string, start: number, end: number): boolean {
-  if (end - start > SAFE_DIGITS || EXPONENTS.includes(text.charCodeAt(end))) return false;
-  if (text.charCodeAt(end - 1) === ZERO) return end - start === 1;
-  return end - start <= '0.000000'.length || !matchesAt(TINY, text, start);
+/** Where the exponent that starts here ends, which is here if there is none. */
+function endOfExponent(json: Buffer, at: number): number {
+  if (json[at] !== SMALL_E && json[at] !== CAPITAL_E) return at;
+  return endOfDigits(json, json[at + 1] === PLUS || json[at + 1] === MINUS ? at + 2 : at + 1);
+}
+
+/** A span is later replaced by a string, which before a colon would make invalid JSON valid. */
+function isKey(json: Buffer, end: number): boolean {
+  while (end < json.length && (json[end] as number) <= SPACE) end++;
+  return json[end] === COLON;
 }
 
 /** Throws JsonTooDeepError. Other mistakes are left for JSON.parse to find. */
-export function scanJson(text: string, maxDepth: number): Findings {
+export function scanJson(json: Buffer, maxDepth: number): Findings {
   const exactNumbers: Span[] = [];
   const largeValues: LargeValue[] = [];
   // For each open container, where it starts and how many keys came before it.
@@ -77,19 +86,18 @@ export function scanJson(text: string, maxDepth: number): Findings {
   let keys = 0;
   // A container that starts before this is not a LargeValue, as it holds one or is written loosely.
   let earliestStart = 0;
-  // A span is later replaced by a string, which before a colon would make invalid JSON valid.
-  const isKey = (end: number): boolean => matchesAt(COLON_NEXT, text, end);
   const noteIfLarge = (start: number, end: number, keysInside: number): void => {
-    if (end - start <= LONG_TEXT || start < earliestStart || isKey(end)) return;
+    if (end - start <= LONG_TEXT || start < earliestStart || isKey(json, end)) return;
     largeValues.push({ start, end, keys: keysInside });
     earliestStart = end;
   };
 
-  for (let at = 0; at < text.length; at++) {
-    const next = text.charCodeAt(at);
+  for (let at = 0; at < json.length; at++) {
+    const next = json[at] as number;
     if (next === QUOTE) {
       const start = at;
-      at = closingQuote(text, start);
+      at = closingQuote(json, start);
+      if (at === json.length) break;
       noteIfLarge(start, at + 1, 0);
     } else if (next === COLON) {
       keys++;
@@ -99,18 +107,18 @@ export function scanJson(text: string, maxDepth: number): Findings {
     } else if (next === CLOSE_LIST || next === CLOSE_MAP) {
       noteIfLarge(starts.pop() ?? at, at + 1, keys - (keysBefore.pop() ?? keys));
     } else if (next === MINUS || (next >= ZERO && next <= NINE)) {
-      const digitsEnd = endOfDigits(text, at + 1);
-      if (isPlainNumber(text, at, digitsEnd)) {
-        at = digitsEnd - 1;
-      } else if (matchesAt(NUMBER, text, at)) {
-        const end = NUMBER.lastIndex;
-        const literal = text.slice(at, end);
-        if (String(Number(literal)) !== literal) {
-          if (isSafeNumber(literal) || isKey(end)) earliestStart = end;
-          else exactNumbers.push({ start: at, end });
-        }
-        at = end - 1;
-      }
+      const start = at;
+      const digitsStart = next === MINUS ? start + 1 : start;
+      const digitsEnd = endOfDigits(json, digitsStart);
+      const end = endOfExponent(json, digitsEnd);
+      at = end - 1;
+      const mayBeMinusZero = next === MINUS && json[at] === ZERO;
+      if (end === digitsEnd && !mayBeMinusZero && isSurelyShortest(json, digitsStart, end))
+        continue;
+      const literal = json.toString('latin1', start, end);
+      if (String(Number(literal)) === literal) continue;
+      if (!isNumber(literal) || isSafeNumber(literal) || isKey(json, end)) earliestStart = end;
+      else exactNumbers.push({ start, end });
     } else if (next <= SPACE) {
       earliestStart = at;
     }

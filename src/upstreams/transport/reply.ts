@@ -27,6 +27,7 @@ const FILE_TYPE =
 // eslint-disable-next-line no-control-regex -- no text holds these
 const BINARY_BYTE = /[\0-\x08\x0e-\x1a]/;
 const SNIFFED_BYTES = 1024;
+const BYTE_ORDER_MARK_BYTES = 3;
 const OTHER_CHARSET = /charset\s*=\s*(?!\s|"?utf-8)/i;
 const REJECTING_STATUSES = new Set([400, 409, 410, 412, 413, 422, 428]);
 // The longest id, cursor or address that a service may give. They are kept and sent back, so cannot
@@ -37,12 +38,16 @@ const utf8 = new TextDecoder('utf-8', { fatal: true });
 
 export const isJsonType = (type: string): boolean => JSON_TYPE.test(type);
 
-export function parseReplyJson(text: string, maxDepth?: number, known?: Encodings): unknown {
+export function parseReplyJson(
+  json: string | Buffer,
+  maxDepth?: number,
+  known?: Encodings,
+): unknown {
   try {
-    return parseJson(text, maxDepth, known);
+    return parseJson(json, maxDepth, known);
   } catch (error) {
     const detail = error instanceof JsonTooDeepError ? error.message : 'the reply is not JSON';
-    throw malformed(detail).withCause(text);
+    throw malformed(detail).withCause(json.toString());
   }
 }
 
@@ -78,11 +83,25 @@ export class Reply {
     return Array.isArray(value) ? value[0] : value;
   }
 
+  /** The body for parseJson: its bytes if they are UTF-8, which spares decoding all of it. */
+  content(): string | Buffer {
+    if (this.decoded !== undefined || OTHER_CHARSET.test(this.type)) return this.text();
+    const bytes = this.bytes();
+    // A body that is only a byte-order mark is empty as text.
+    return bytes.length > BYTE_ORDER_MARK_BYTES && isUtf8(bytes) ? bytes : this.text();
+  }
+
+  private bytes(): Buffer {
+    const { chunks } = this;
+    if (chunks.length !== 1) chunks.push(Buffer.concat(chunks.splice(0)));
+    return chunks[0] as Buffer;
+  }
+
   /** Decodes the body once, and lets go of its bytes. */
   text(): string {
     if (this.decoded !== undefined) return this.decoded;
     const { chunks, type } = this;
-    const bytes = chunks.length === 1 ? (chunks[0] as Buffer) : Buffer.concat(chunks);
+    const bytes = this.bytes();
     const other = OTHER_CHARSET.test(type) ? textDecoder(type, bytes) : undefined;
     try {
       this.decoded = other ? other.write(bytes) + (other.end() ?? '') : utf8.decode(bytes);
@@ -104,7 +123,7 @@ export class Reply {
 
   jsonIfAny(): unknown {
     try {
-      return parseJson(this.text());
+      return parseJson(this.content());
     } catch {
       return undefined;
     }
@@ -194,9 +213,9 @@ function bodyAsFile(reply: Reply): Part {
 /** A whole body as one part. With no Content-Type, a JSON object or list still counts as JSON. */
 export function bodyAsPart(reply: Reply): Part {
   if (isFile(reply)) return bodyAsFile(reply);
+  const json = reply.isJson && reply.content();
+  if (json) return dataPart(parseReplyJson(json, undefined, reply.encodings));
   const text = reply.text();
-  if (reply.isJson && text !== '')
-    return dataPart(parseReplyJson(text, undefined, reply.encodings));
   const undeclared = reply.type === '' ? reply.jsonIfAny() : undefined;
   const isStructured = isJsonObject(undeclared) || Array.isArray(undeclared);
   return isStructured ? dataPart(undeclared) : { kind: 'text', text };
@@ -220,8 +239,8 @@ export function rejectionFor(error: unknown, codes: number[]): unknown {
   return isAboutInput ? new SkillRejection(error.message, error.words) : error;
 }
 
-export function parseRpc(text: string, known?: Encodings): JsonObject {
-  const message = parseReplyJson(text, MAX_RPC_DEPTH, known);
+export function parseRpc(json: string | Buffer, known?: Encodings): JsonObject {
+  const message = parseReplyJson(json, MAX_RPC_DEPTH, known);
   if (isJsonObject(message)) return message;
   throw malformed('the reply is not a JSON-RPC message');
 }
@@ -243,5 +262,5 @@ export function errorOfReply(reply: Reply): RpcError | undefined {
 
 export function resultOfReply(reply: Reply): JsonObject {
   if (!reply.isOk) throw errorOfReply(reply) ?? unexpectedStatus(reply);
-  return resultOf(parseRpc(reply.text(), reply.encodings));
+  return resultOf(parseRpc(reply.content(), reply.encodings));
 }
