@@ -12,26 +12,33 @@ export const MAX_FILE_LENGTHS = { name: 1024, mimeType: 255 };
 const SLICE_LENGTH = 2 ** 16;
 const decodedSlice = Buffer.allocUnsafeSlow((SLICE_LENGTH / 4) * 3);
 
-/** Decodes the text and encodes it again, which is many times quicker than matching a pattern. */
-function isStandard(text: string): boolean {
-  for (let at = 0; at < text.length; at += SLICE_LENGTH) {
-    const slice = text.slice(at, at + SLICE_LENGTH);
-    const length = decodedSlice.write(slice, 'base64');
-    const isPaddedEarly = length < decodedSlice.length && at + SLICE_LENGTH < text.length;
-    if (isPaddedEarly || decodedSlice.toString('base64', 0, length) !== slice) return false;
+/** Whether the text is whole groups of standard digits. Decoding is far quicker than a pattern. */
+function areStandard(digits: string): boolean {
+  // The decoder also takes URL-safe digits, and reads only a wide character's lower byte.
+  const isAscii = Buffer.byteLength(digits) === digits.length;
+  if (!isAscii || digits.includes('-') || digits.includes('_')) return false;
+  // It skips every other character, which leaves the result short.
+  let decodedBytes = 0;
+  for (let at = 0; at < digits.length; at += SLICE_LENGTH) {
+    decodedBytes += decodedSlice.write(digits.slice(at, at + SLICE_LENGTH), 'base64');
   }
-  return true;
+  return decodedBytes === (digits.length / 4) * 3;
 }
+
+const LAST_GROUP = /^[A-Za-z0-9+/]{2}([A-Za-z0-9+/]{2}|[A-Za-z0-9+/]=|==)$/;
+
+const isStandard = (text: string): boolean =>
+  LAST_GROUP.test(text.slice(-4)) && areStandard(text.slice(0, -4));
 
 /** Standard, padded base64, from that or the URL-safe kind, with or without padding and line breaks. */
 export function standardBase64(written: string): string | undefined {
   if (isStandard(written)) return written;
   const text = written.replace(/[\r\n]+/g, '');
+  if (isStandard(text)) return text;
   const padding = text.endsWith('==') ? 2 : Number(text.endsWith('='));
   const digits = text.slice(0, text.length - padding);
-  const isWhole = text.length % 4 === 0;
-  if (isWhole && !/[^A-Za-z0-9+/]/.test(digits)) return text;
-  if (/[^\w+/-]/.test(digits) || digits.length % 4 === 1 || (padding && !isWhole)) return undefined;
+  const isBadlyPadded = padding > 0 && text.length % 4 !== 0;
+  if (/[^\w+/-]/.test(digits) || digits.length % 4 === 1 || isBadlyPadded) return undefined;
   return Buffer.from(digits, 'base64').toString('base64');
 }
 

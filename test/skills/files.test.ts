@@ -35,6 +35,12 @@ test('every way of writing base64 gives the standard one', () => {
   }
 });
 
+test.each(['=', ' ', '*', '\0', 'é', 'Ł'])('a long file with %j in it is not base64', (stray) => {
+  for (const at of [0, 2 ** 16 - 1, 2 ** 16, 2 ** 17 - 5]) {
+    expect(standardBase64('A'.repeat(at) + stray + 'A'.repeat(2 ** 17 - at - 1))).toBeUndefined();
+  }
+});
+
 describe.each(['http', 'rest'])('the reply of an %s skill', (protocol) => {
   test.each([
     ['application/pdf', '%PDF-1.4 all of it ASCII'],
