@@ -66,7 +66,7 @@ export async function rivals(stage, options) {
     rateRow('sdk', 2),
     rateRow('bare', 0.27),
     rateRow('nginx'),
-    rateRow('sdkAlone', 0.33, 'gatewayAlone'),
+    rateRow('sdkAlone', 0.4, 'gatewayAlone'),
     {
       name: 'Latency added, one connection',
       measured: withSpread(added('gatewayAlone'), 'µs'),

@@ -9,6 +9,7 @@ const CITIES = ['Zürich', 'Kraków', '東京', 'Αθήνα', 'São Paulo', 'К�
 const CALLERS = 20;
 // Garbage collection makes a large call's time vary by about this much.
 const MOST_GROWTH = 12;
+const MOST_TIMES_DIRECT = 3;
 
 function rowsOf(length) {
   const rows = Array.from({ length }, (_, id) => ({
@@ -108,9 +109,10 @@ export async function sizes(stage, options) {
     const { ms, cpuMs, directMs } = times;
     return {
       ms,
+      directMs,
       name: `${name}: ${whole(size)} ${unit}`,
       measured: `${precisely(ms)} ms; ${precisely(cpuMs)} ms of CPU; ${whole(peak)} MB`,
-      compared: directMs && `${precisely(directMs)} ms directly`,
+      compared: directMs && `${precisely(ms / directMs)}× the ${precisely(directMs)} ms directly`,
     };
   }
 
@@ -118,8 +120,10 @@ export async function sizes(stage, options) {
   for (const job of chosen(CASES, options)) {
     const usual = await measure(job, job.size * options.scale);
     const large = await measure(job, job.size * options.scale * 10);
-    const isMet = large.ms <= usual.ms * MOST_GROWTH;
-    results.push(usual, { ...large, target: `≤ ${MOST_GROWTH}× the time`, isMet });
+    const target = `≤ ${MOST_GROWTH}× the time, and ≤ ${MOST_TIMES_DIRECT}× directly`;
+    const isNearDirect = !large.directMs || large.ms <= large.directMs * MOST_TIMES_DIRECT;
+    const isMet = large.ms <= usual.ms * MOST_GROWTH && isNearDirect;
+    results.push(usual, { ...large, target, isMet });
   }
   return results;
 }

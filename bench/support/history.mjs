@@ -12,7 +12,7 @@ const calls = (first, last, rows) => `
          CASE WHEN NOT refused THEN n END, at + INTERVAL '64 s', 20, refused, NOT refused, false,
          CASE WHEN NOT refused THEN 1000 END, CASE WHEN refused THEN 'closed' END,
          CASE WHEN n % 10 = 0 THEN 'big' ELSE 'earlier-' || n % 1000 END,
-         CASE WHEN n = 10 THEN 'idle' WHEN n % 100 = 0 THEN 'busy' ELSE 'member-' || n % 5000 END,
+         CASE WHEN n = 10 THEN 'idle' WHEN n % 100 = 0 THEN 'busy' ELSE 'member-' || n % 2000 END,
          'bench', 'key_0123456789ab', 'small', 'default', 'roomy', 'a2a-0.3',
          CASE WHEN refused THEN 'denied' ELSE 'completed' END, CASE WHEN refused THEN 'denied' END
   FROM generate_series(${first}, ${last}) n,

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { millisecondsOf } from '../../support/caller.mjs';
+import { configured } from '../../support/gateway.mjs';
 import { seedHistory } from '../../support/history.mjs';
 import { askAdmin, command } from '../../support/operator.mjs';
 import { authorize, refresh, register, signIn } from '../../support/person.mjs';
+import { query } from '../../support/postgres.mjs';
 import { chosen, median, precisely, progress, whole } from '../../support/report.mjs';
 import { restDatabase } from '../../support/seed.mjs';
 import { peakMegabytes } from '../../support/usage.mjs';
@@ -17,7 +19,20 @@ const CHANGES = {
   rules: [{ name: 'closed', when: 'caller.account == "closed"', then: 'deny' }],
 };
 
-async function casesFor(gateway) {
+/** The first 15 days of calls expire by a reload, and their seals are amended. */
+async function purgeOlderHalf(stage, { databaseUrl, folder, pid }) {
+  configured(
+    { ...stage.config, ...CHANGES, retention: { calls: '15d', purgeEvery: '1s' } },
+    folder,
+  );
+  process.kill(pid, 'SIGHUP');
+  // The purge goes from old to new, so these are the last to go.
+  const expired = `SELECT FROM calls WHERE at BETWEEN now() - INTERVAL '15 days 3 hours'
+                                                  AND now() - INTERVAL '15 days 1 hour' LIMIT 1`;
+  while ((await query(databaseUrl, expired)).length > 0) await sleep(200);
+}
+
+async function casesFor(stage, gateway) {
   const admin = (method, path, body) => () => askAdmin(gateway, method, path, body);
   const keyOf = async (subject) =>
     (await askAdmin(gateway, 'POST', '/keys', { account: 'big', subject, plan: 'roomy' })).key;
@@ -62,6 +77,7 @@ async function casesFor(gateway) {
     once('accounts forget earlier-1 --yes'),
     once('accounts forget big --subject busy --yes'),
     once('accounts forget big --yes'),
+    { name: 'Purging half of the ledger', run: () => purgeOlderHalf(stage, gateway), runs: 1 },
   ];
 }
 
@@ -74,7 +90,7 @@ async function timesWith(rows, stage, options) {
   await restDatabase(databaseUrl);
 
   const results = [];
-  const cases = chosen(await casesFor(gateway), options);
+  const cases = chosen(await casesFor(stage, gateway), options);
   for (const { name, run, growth = 'linear', runs = 2 * options.rounds + 1 } of cases) {
     const times = [];
     while (times.length < runs) times.push(await millisecondsOf(run));
