@@ -26,9 +26,9 @@ async function purgeOlderHalf(stage, { databaseUrl, folder, pid }) {
     folder,
   );
   process.kill(pid, 'SIGHUP');
-  // The purge goes from old to new, so these are the last to go.
-  const expired = `SELECT FROM calls WHERE at BETWEEN now() - INTERVAL '15 days 3 hours'
-                                                  AND now() - INTERVAL '15 days 1 hour' LIMIT 1`;
+  // These go last. The purge's clock starts at the newest call, which is about 7 hours old.
+  const expired = `SELECT FROM calls WHERE at BETWEEN now() - INTERVAL '15 days 10 hours'
+                                                  AND now() - INTERVAL '15 days 8 hours' LIMIT 1`;
   while ((await query(databaseUrl, expired)).length > 0) await sleep(200);
 }
 
