@@ -1,7 +1,8 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import type { DropCause } from '../contract/schemas/index.js';
 import { lastPlaceOf, type Stretch } from '../metering/ledger/feed-store.js';
 import type { PrismaClient } from '../platform/database/generated/client.js';
+import { digestOf } from '../platform/digest.js';
 import { sql, type Sql } from '../platform/database/sql.js';
 import { MOST_ROWS, type EventBatch } from './batches.js';
 
@@ -47,9 +48,7 @@ const MAY_OPEN_MORE = sql`s.place < ${LAST_PLACE} AND (
   SELECT count(*) < ${MOST_SET_ASIDE} AND bool_and(is_set_aside) IS NOT FALSE
   FROM deliveries WHERE subscription_id = s.id)`;
 
-export function bodyDigestOf({ body = '' }: EventBatch): string {
-  return createHash('sha256').update(body).digest('base64url');
-}
+export const bodyDigestOf = ({ body = '' }: EventBatch): string => digestOf(body);
 
 /** Adds the WITH query `dropped (subscription_id, count, feed_from)` to the dropped totals. */
 const recordDropped = (cause: DropCause): Sql => sql`

@@ -1,4 +1,5 @@
-import { createECDH, createHash, createPrivateKey, sign, type KeyObject } from 'node:crypto';
+import { createECDH, createPrivateKey, sign, type KeyObject } from 'node:crypto';
+import { digestOf } from '../../platform/digest.js';
 import type { JsonObject } from '../../platform/json/json.js';
 import { deriveKey } from './secret.js';
 
@@ -28,7 +29,7 @@ export class SigningKey {
     const y = point.toString('base64url', 33);
     const jwk = { crv: 'P-256', kty: 'EC', x, y };
     // The members are in the order that makes this the key's thumbprint (RFC 7638).
-    const kid = createHash('sha256').update(JSON.stringify(jwk)).digest('base64url');
+    const kid = digestOf(JSON.stringify(jwk));
     this.publicJwk = { ...jwk, kid, alg: 'ES256', use: 'sig' };
     this.privateKey = createPrivateKey({
       format: 'jwk',
