@@ -70,6 +70,13 @@ function batchOf(target: Sweep, start: string[] | undefined, rows: number, witne
   const first = start && join(start.map((value, n) => sql`${value}::text::${raw(types[n]!)}`));
   // The stored size is known without reading the value.
   const bytes = raw(target.payload ? `pg_column_size(${target.payload})` : '0');
+  const withinBytes = sql`
+    SELECT * FROM (
+      SELECT *, sum(bytes) FILTER (WHERE fate = 'wanted') OVER (
+        ORDER BY ${columns} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
+      FROM page
+    ) summed WHERE coalesce(bytes_before, 0) < ${BATCH_BYTES}`;
+  const isLeftOver = sql`fate IS NOT NULL AND (relation, place) NOT IN (SELECT * FROM locked)`;
   // A join by key could scan a table that has no statistics, so rows are found by ctid. With
   // tableoid, that is unique in a partitioned table too.
   return sql`
@@ -80,11 +87,7 @@ function batchOf(target: Sweep, start: string[] | undefined, rows: number, witne
       FROM ${table} WHERE ${all(target.range, first && sql`(${columns}) >= (${first})`)}
       ORDER BY ${columns} LIMIT ${rows}
     ), walked AS (
-      SELECT * FROM (
-        SELECT *, sum(bytes) FILTER (WHERE fate = 'wanted') OVER (
-          ORDER BY ${columns} ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
-        FROM page
-      ) summed WHERE coalesce(bytes_before, 0) < ${BATCH_BYTES}
+      ${target.payload ? withinBytes : sql`TABLE page`}
     ), locked AS (
       SELECT tableoid, ctid FROM ${table}
       WHERE ctid = ANY (ARRAY(SELECT place FROM walked WHERE fate = 'wanted'))
@@ -99,11 +102,12 @@ function batchOf(target: Sweep, start: string[] | undefined, rows: number, witne
     SELECT count(*)::integer AS walked, count(*) FILTER (WHERE fate = 'wanted')::integer AS wanted,
            (SELECT count(*)::integer FROM deleted) AS deleted,
            (SELECT encode(string_agg(witnessed, ''::bytea), 'hex') FROM deleted) AS witnessed,
-           array_agg(${raw(names[0]!)}::text) FILTER (
-             WHERE fate IS NOT NULL AND (relation, place) NOT IN (SELECT * FROM locked)) AS leftovers,
+           array_agg(${raw(names[0]!)}::text)
+             FILTER (WHERE ${target.leftovers ? isLeftOver : sql`false`}) AS leftovers,
            count(*) = ${rows} OR count(*) < (SELECT count(*) FROM page) AS "hasMore",
-           (SELECT ARRAY[${raw(names.map((name) => `${name}::text`).join())}] FROM walked
-            ORDER BY ${raw(names.map((name) => `${name} DESC`).join())} LIMIT 1) AS last
+           (SELECT ARRAY[${raw(names.map((name) => `${name}::text`).join())}] FROM (
+              SELECT ${columns} FROM walked
+              ORDER BY ${raw(names.map((name) => `${name} DESC`).join())} LIMIT 1) one) AS last
     FROM walked`;
 }
 
