@@ -18,10 +18,6 @@ function canonicalPart(part: Part): unknown {
 
 /** 128 bits, in hex. */
 function digest(chunks: (Buffer | string)[]): string {
-  // For a short text, one call costs a fraction of what a Hash object does.
-  if (chunks.every((chunk) => typeof chunk === 'string')) {
-    return hash('sha256', chunks.join('')).slice(0, 32);
-  }
   const sha256 = createHash('sha256');
   for (const chunk of chunks) sha256.update(chunk);
   return sha256.digest('hex').slice(0, 32);

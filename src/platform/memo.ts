@@ -1,11 +1,8 @@
 /** Memoizes the last call only, for a function that gets the same value many times in a row. */
-export function rememberingLast<Value, Result>(
-  compute: (value: Value) => Result,
-  isSame: (one: Value, other: Value) => boolean = Object.is,
-) {
+export function rememberingLast<Value, Result>(compute: (value: Value) => Result) {
   let last: { value: Value; result: Result } | undefined;
   return (value: Value): Result => {
-    if (!last || !isSame(last.value, value)) last = { value, result: compute(value) };
+    if (!last || last.value !== value) last = { value, result: compute(value) };
     return last.result;
   };
 }

@@ -1,5 +1,4 @@
 import { formatAmount } from '../contract/amounts.js';
-import { rememberingLast } from '../platform/memo.js';
 import type { A2aArtifact, A2aMessage, A2aStatus, A2aTask } from '../wire/a2a/shapes.js';
 import type { Artifact, Message, Part } from '../wire/parts.js';
 import type { Progress } from '../wire/progress.js';
@@ -29,11 +28,9 @@ function statusMessageOf(task: Task): Message | undefined {
   return { messageId: `${id}-status`, parts: [{ kind: 'text', text: reason }, ...(asked ?? [])] };
 }
 
-const timestampOf = rememberingLast((time: number) => new Date(time).toISOString());
-
 export function a2aStatus(task: Task): A2aStatus {
   const { state, updatedAt } = task;
-  const status: A2aStatus = { state, timestamp: timestampOf(updatedAt) };
+  const status: A2aStatus = { state, timestamp: new Date(updatedAt).toISOString() };
   const said = statusMessageOf(task);
   if (said) status.message = messageOf(task, 'agent', said);
   return status;

@@ -1,9 +1,8 @@
 import { randomUUID } from 'node:crypto';
-import { rememberingLast } from '../platform/memo.js';
 
-const hexOf = rememberingLast((time: number) => time.toString(16).padStart(12, '0'));
+const hexOf = (time: number): string => time.toString(16).padStart(12, '0');
 
-/** A UUIDv7. The uuid package's takes three times as long, and stays ahead of a corrected clock. */
+/** A UUIDv7. The uuid package's would stay ahead of a clock that has been corrected. */
 export function newTaskId(): string {
   const time = hexOf(Date.now());
   return `${time.slice(0, 8)}-${time.slice(8)}-7${randomUUID().slice(15)}`;

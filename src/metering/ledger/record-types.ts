@@ -2,7 +2,6 @@
 import { isMonthlyTotal, ROLLING_WINDOW_MS, TOTAL, type Limit } from '../../contract/limits.js';
 import { C_TEXT, RecordType } from '../../platform/database/record-array.js';
 import { toStored } from '../../platform/database/stored-text.js';
-import { rememberingLast } from '../../platform/memo.js';
 import { ABANDONED, stateOf } from '../../tasks/task.js';
 import { isOnMeter, type Claim, type Gauge, type Gauges } from '../limits/gauges.js';
 import type { Attempt, CallNews, Settlement } from './records.js';
@@ -90,19 +89,9 @@ export const SETTLEMENT = new RecordType<SettlementRow>('settlement', {
 
 export const CREATE_TYPES = [QUOTA, GAUGE, ATTEMPT, SETTLEMENT].map(({ sql }) => sql).join('\n');
 
-// Most calls in a batch are on the same plan as the one before.
-const encodeLimits = rememberingLast(
-  (limits: Limit[]) => QUOTA.encode(limits),
-  (one, other) =>
-    one.length === other.length &&
-    one.every(
-      ({ window, amount }, at) => window === other[at]!.window && amount === other[at]!.amount,
-    ),
-);
-
 export function encodeMeteredLimits(claim: Claim): Buffer | null {
   const limits = claim.limits?.filter((limit) => isOnMeter(claim, limit));
-  return limits ? encodeLimits(limits) : null;
+  return limits ? QUOTA.encode(limits) : null;
 }
 
 export function encodeGauges(gauges: Gauges): Buffer | null {

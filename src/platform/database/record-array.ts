@@ -24,33 +24,7 @@ export type WireValue = string | Buffer | Pieces | null | undefined;
 
 type Value = string | Buffer | number | boolean | null | undefined;
 
-// Up to this length, a loop is quicker than a call into Node.
-const SHORT_TEXT = 64;
-const DASH = 0x2d;
-
-function writeText(out: Buffer, at: number, text: string): number {
-  if (text.length > SHORT_TEXT) return out.write(text, at);
-  for (let next = 0; next < text.length; next++) {
-    const code = text.charCodeAt(next);
-    if (code > 0x7f) return out.write(text, at);
-    out[at + next] = code;
-  }
-  return text.length;
-}
-
-/** The value of a hex digit, in either case. */
-const digitOf = (code: number): number => (code & 0xf) + 9 * (code >> 6);
-
-function writeUuid(out: Buffer, at: number, uuid: string): number {
-  let length = 0;
-  for (let next = 0; next < uuid.length; next += 2) {
-    if (uuid.charCodeAt(next) === DASH) next++;
-    out[at + length++] = 16 * digitOf(uuid.charCodeAt(next)) + digitOf(uuid.charCodeAt(next + 1));
-  }
-  return length;
-}
-
-/** For whole numbers that a double holds. A BigInt would cost more than the rest of its row. */
+/** For whole numbers that a double holds. */
 function writeInt8(out: Buffer, at: number, value: number): number {
   out.writeInt32BE(Math.floor(value / 2 ** 32), at);
   return out.writeInt32BE(value | 0, at + 4) - at;
@@ -60,9 +34,9 @@ function writeInt8(out: Buffer, at: number, value: number): number {
 function writeValue(out: Buffer, at: number, oid: number, value: Value): number {
   switch (oid) {
     case OID.text:
-      return writeText(out, at, value as string);
+      return out.write(value as string, at);
     case OID.uuid:
-      return writeUuid(out, at, value as string);
+      return out.write((value as string).replaceAll('-', ''), at, 'hex');
     case OID.bool:
       return out.writeUInt8(Number(value), at) - at;
     case OID.int4:

@@ -8,8 +8,7 @@ function escape(character: string): string {
 }
 
 export function toStored(text: string): string {
-  // A test is several times quicker than a replace that finds nothing.
-  return UNSTORABLE.test(text) ? text.replace(UNSTORABLE, escape) : text;
+  return text.replace(UNSTORABLE, escape);
 }
 
 export function fromStored(stored: string): string {

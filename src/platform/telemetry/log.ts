@@ -1,6 +1,5 @@
-import { pino, type DestinationStream } from 'pino';
+import { pino, stdTimeFunctions, type DestinationStream } from 'pino';
 import type { Environment } from '../environment.js';
-import { rememberingLast } from '../memo.js';
 
 /** Fields must hold no token, secret or message content. */
 export type LogFields = Record<string, unknown>;
@@ -64,14 +63,12 @@ async function openOutput(): Promise<DestinationStream> {
   return { write: (line) => void process.stdout.write(pretty(line).replace(C1_CONTROL, escaped)) };
 }
 
-const timeField = rememberingLast((now: number) => `,"time":"${new Date(now).toISOString()}"`);
-
 /** JSON lines on standard output, or readable ones if that is a terminal. */
 export async function createLog({ logLevel }: Environment): Promise<Log> {
   const options = {
     level: logLevel,
     base: null,
-    timestamp: () => timeField(Date.now()),
+    timestamp: stdTimeFunctions.isoTime,
     formatters: { level: (level: string) => ({ level }) },
   };
   output ??= openOutput();
